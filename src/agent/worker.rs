@@ -1,0 +1,261 @@
+//! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held whole.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::permissions::{Mode, Permissions};
+use super::trouble::{Kind, Trouble};
+use super::{Adapter, Agent, GRACE, Launch, Report};
+use crate::error::{Error, IoContext, Result};
+use crate::process::site::Site;
+use crate::process::{Ending, Tail, Watcher};
+use crate::summary::Summary;
+use crate::{files, text};
+
+/// A longer event is skipped, and only the end of a longer message is kept.
+const LONGEST: usize = 1 << 20;
+const TRANSCRIPT_BYTES: usize = 16 << 20;
+/// Older transcripts go once there are more, or more bytes, than these.
+const KEPT_TRANSCRIPTS: (usize, u64) = (100, 256 << 20);
+
+pub struct Request<'a> {
+    pub agent: &'a Agent,
+    /// `RALPH_ROLE`: worker, planner, reviewer or chat.
+    pub role: &'static str,
+    pub prompt: &'a str,
+    pub permissions: &'a Permissions,
+    pub model: Option<&'a str>,
+    pub budget: Option<f64>,
+    pub timeout: Duration,
+    pub site: &'a Site,
+    pub transcript: &'a Path,
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub report: Report,
+    pub stderr: String,
+    /// Why it could not work at all, and the command that mends that.
+    pub fault: Option<Error>,
+}
+
+impl Finished {
+    /// The final message of an agent that is not judged by a gate, or why there is none.
+    pub fn answer(self) -> Result<String> {
+        let said = self.report.trouble.map(|trouble| trouble.message);
+        match (self.fault, self.ending, said) {
+            (Some(fault), ..) => Err(fault),
+            (_, Ending::Interrupted, _) => Err(Error::new("it was interrupted").exits(crate::error::exit::INTERRUPTED)),
+            (_, Ending::Exited(0) | Ending::Dismissed, None) => Ok(self.report.message),
+            (_, ending, said) => {
+                Err(Error::new(format!("the agent {ending}: {}", said.unwrap_or(text::fit(&self.stderr, 300))))
+                    .hint("try again"))
+            }
+        }
+    }
+}
+
+/// `attend` is given each new action, is called at least once a tick, and may answer that the worker must go.
+pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool) -> Result<Finished> {
+    let Request { agent, site, permissions, model, budget, timeout, .. } = *request;
+    let unstarted = |fault: Error| Finished {
+        ending: Ending::Exited(127),
+        report: Report::default(),
+        stderr: String::new(),
+        fault: Some(fault),
+    };
+    // Inside a container, the program need not exist out here.
+    if let Some(fault) =
+        agent.require(&site.root).err().filter(|_| site.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
+    {
+        return Ok(unstarted(fault));
+    }
+    let scratch = site.scratch.join(format!("policy-{}.toml", request.role));
+    let invocation = agent.invocation(&Launch { permissions, model, budget, timeout, scratch: &scratch });
+    invocation.file.iter().try_for_each(|text| std::fs::write(&scratch, text)).to("write", &scratch)?;
+    let mut process = site.process(&invocation.argv, Some(timeout));
+    process.input = request.prompt.as_bytes();
+    // Some versions of Claude Code refuse to start inside another.
+    process.command.env_remove("CLAUDECODE").envs(invocation.env).env("RALPH_ROLE", request.role);
+    process.command.envs(model.map(|model| ("RALPH_MODEL", model)));
+    process.command.envs((permissions.mode == Mode::ReadOnly).then_some(("RALPH_READ_ONLY", "1")));
+    let mut listener = Listener {
+        format: agent.format,
+        prompt: request.prompt,
+        report: Report::default(),
+        lines: Default::default(),
+        text: [Tail::new(LONGEST), Tail::new(2000)],
+        transcript: (open_transcript(request.transcript)?, 0),
+        heard: Instant::now(),
+        events: 0,
+        unread: false,
+        attend,
+    };
+    match process.run(&mut listener) {
+        Ok(ending) => Ok(listener.finish(ending, agent)),
+        Err(error) => {
+            let program = site.wrap.first().unwrap_or(&invocation.argv[0]);
+            Ok(unstarted(
+                Error::new(format!("cannot start `{program}`: {error}")).hint("`ralphloop doctor` checks the setup"),
+            ))
+        }
+    }
+}
+
+fn open_transcript(path: &Path) -> Result<File> {
+    let folder = files::folder_of(path);
+    let mut old: Vec<_> =
+        files::entries(folder).into_iter().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+    old.sort_by_key(|(file, _)| std::cmp::Reverse(file.modified().ok()));
+    let mut bytes = 0;
+    for ((file, path), count) in old.iter().zip(1..) {
+        bytes += file.len();
+        if count >= KEPT_TRANSCRIPTS.0 || bytes > KEPT_TRANSCRIPTS.1 {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+    std::fs::create_dir_all(folder).and_then(|()| File::create(path)).to("write", path)
+}
+
+struct Listener<'a> {
+    format: Option<&'static Adapter>,
+    prompt: &'a str,
+    report: Report,
+    /// For stdout and for stderr: the line so far, and the end of the whole.
+    lines: [Vec<u8>; 2],
+    text: [Tail; 2],
+    /// The file, and how much has been offered to it.
+    transcript: (File, usize),
+    /// When it last said something that changed the picture.
+    heard: Instant,
+    events: usize,
+    /// Plain text has come that was not yet searched for a summary.
+    unread: bool,
+    attend: &'a mut dyn FnMut(Option<String>) -> bool,
+}
+
+impl Listener<'_> {
+    fn take(&mut self, stream: usize, bytes: &[u8]) {
+        let (file, offered) = &mut self.transcript;
+        // A transcript is for reading afterwards. Failing to write it must not cost the work.
+        let _ = file.write_all(&bytes[..bytes.len().min(TRANSCRIPT_BYTES.saturating_sub(*offered))]);
+        *offered += bytes.len();
+        self.text[stream].stdout(bytes);
+        if self.format.is_none() {
+            let line = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            self.report.action = Some(String::from_utf8_lossy(&line[..line.len().min(300)]).into_owned());
+            (self.heard, self.unread) = (Instant::now(), true);
+            return;
+        }
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', bytes).map(Some).chain([None]) {
+            if self.lines[stream].len() <= 2 * LONGEST {
+                self.lines[stream].extend_from_slice(&bytes[start..end.unwrap_or(bytes.len())]);
+            }
+            if let Some(end) = end {
+                self.end_line(stream);
+                start = end + 1;
+            }
+        }
+    }
+
+    fn end_line(&mut self, stream: usize) {
+        let line = String::from_utf8_lossy(&self.lines[stream]);
+        // Many small values take far more memory than their text, and no event that matters is made of them.
+        let is_event = line.trim_start().starts_with('{')
+            && (line.len() < 1 << 17 || line.matches(['[', '{', ':']).count() < 50_000);
+        let event = match stream {
+            0 => is_event.then(|| serde_json::from_str::<Value>(&line).ok()).flatten(),
+            _ => Some(Value::String(text::head(&line, 2000))),
+        };
+        if let (Some(adapter), Some(event)) = (self.format, event) {
+            let was_waiting = self.report.patience.is_some();
+            (adapter.read)(&event, &mut self.report);
+            self.events += usize::from(stream == 0);
+            self.heard = if was_waiting { self.heard } else { Instant::now() };
+            if self.report.message.len() > 2 * LONGEST {
+                self.report.message = text::tail(&self.report.message, LONGEST);
+            }
+        }
+        self.lines[stream].clear();
+    }
+
+    /// Plain stdout, without any echo of the prompt.
+    fn plain_message(&self) -> String {
+        self.text[0].text().replace(self.prompt.trim(), "")
+    }
+
+    fn finish(mut self, ending: Ending, agent: &Agent) -> Finished {
+        (0..2).for_each(|stream| self.end_line(stream));
+        if self.transcript.1 > TRANSCRIPT_BYTES {
+            let end = text::tail(&self.text[0].text(), 1 << 16);
+            let _ = write!(self.transcript.0, "\n[cut at 16 MB of {} MB; it ends:]\n{end}", self.transcript.1 >> 20);
+        }
+        let stderr = text::clean(&self.text[1].text()).trim().to_owned();
+        self.report.message = if self.format.is_none() {
+            self.plain_message()
+        } else {
+            self.report.message.replace(self.prompt.trim(), "")
+        };
+        // An agent that fails before its first event can only say why on stderr.
+        let stillborn =
+            self.format.is_some() && self.events == 0 && matches!(ending, Ending::Exited(1..)) && !stderr.is_empty();
+        if stillborn && self.report.trouble.is_none() {
+            let trouble = Trouble::read(None, &text::tail(&stderr, 400));
+            let is_setup = trouble.kind == Kind::Other && agent.adapter().is_some();
+            self.report.trouble = Some(Trouble { kind: if is_setup { Kind::Setup } else { trouble.kind }, ..trouble });
+        }
+        let name = self.format.map_or("the agent", |adapter| adapter.name);
+        let fault = match self.report.trouble.as_ref().map(|trouble| (trouble.kind, &trouble.message)) {
+            Some((Kind::SignIn, said)) => {
+                let command = self.format.map_or("", |adapter| adapter.sign_in);
+                Some(
+                    Error::new(format!("{name} cannot sign in: {said}"))
+                        .hint(format!("run `{command}` to sign in, or mend its API key")),
+                )
+            }
+            Some((Kind::Billing, said)) => Some(
+                Error::new(format!("{name} cannot pay: {said}"))
+                    .hint("add credit to the account, or pick another `--agent`"),
+            ),
+            Some((Kind::Setup, said)) => Some(
+                Error::new(format!("{name} cannot start: {said}"))
+                    .hint("check `--model`, any arguments after `--`, and `ralphloop doctor`"),
+            ),
+            None if matches!(ending, Ending::Exited(126 | 127))
+                && self.events == 0
+                && self.report.message.trim().is_empty() =>
+            {
+                Some(
+                    Error::new(format!("the agent's command cannot start: {}", text::fit(&stderr, 200)))
+                        .hint("install it, or mend `--agent-cmd`"),
+                )
+            }
+            _ => None,
+        };
+        Finished { ending, report: self.report, stderr, fault }
+    }
+}
+
+impl Watcher for Listener<'_> {
+    fn stdout(&mut self, bytes: &[u8]) {
+        self.take(0, bytes);
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.take(1, bytes);
+    }
+
+    fn has_seen_enough(&mut self) -> bool {
+        let silence = self.heard.elapsed();
+        let has_summed_up =
+            silence > GRACE && std::mem::take(&mut self.unread) && Summary::parse(&self.plain_message()).is_some();
+        (self.attend)(self.report.action.take())
+            || has_summed_up
+            || self.report.patience.is_some_and(|patience| silence >= patience)
+    }
+}

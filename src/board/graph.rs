@@ -1,0 +1,141 @@
+//! The dependency graph: what can start, in what order, and where it loops.
+//!
+//! Nothing here recurses, because a board may be one chain of 100,000 tasks.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use super::{Board, Status};
+
+impl Board {
+    /// The tasks that `at` depends on and that exist.
+    pub fn dependencies(&self, at: usize) -> impl Iterator<Item = usize> {
+        self.rows()[at].depends_on.iter().filter_map(|id| self.find(id))
+    }
+
+    pub fn dependents(&self, of: usize) -> impl Iterator<Item = usize> {
+        (0..self.rows().len()).filter(move |at| self.dependencies(*at).any(|dependency| dependency == of))
+    }
+
+    pub fn is_done(&self, at: usize) -> bool {
+        self.rows()[at].status == Status::Done
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows().len()).filter(|at| !self.is_done(*at))
+    }
+
+    /// The ids that `at` waits for. One that does not exist is unmet.
+    pub fn unmet(&self, at: usize) -> impl Iterator<Item = &String> {
+        self.rows()[at].depends_on.iter().filter(|id| self.status_of(id) != Some(&Status::Done))
+    }
+
+    pub fn is_startable(&self, at: usize) -> bool {
+        let row = &self.rows()[at];
+        row.status == Status::Todo && !row.held && !row.id.is_empty() && self.unmet(at).next().is_none()
+    }
+
+    /// The startable tasks: by priority, then by board order.
+    pub fn ready(&self) -> Vec<usize> {
+        let mut ready: Vec<usize> = (0..self.rows().len()).filter(|at| self.is_startable(*at)).collect();
+        ready.sort_by_key(|at| self.rows()[*at].rank);
+        ready
+    }
+
+    fn reversed(&self) -> Vec<Vec<usize>> {
+        let mut dependents = vec![Vec::new(); self.rows().len()];
+        for at in 0..self.rows().len() {
+            self.dependencies(at).for_each(|dependency| dependents[dependency].push(at));
+        }
+        dependents
+    }
+
+    /// The order in which one worker that never fails would take the tasks that `may_run`.
+    pub fn order(&self, may_run: impl Fn(usize) -> bool) -> Vec<usize> {
+        let dependents = self.reversed();
+        let mut waits: Vec<usize> = (0..self.rows().len()).map(|at| self.unmet(at).count()).collect();
+        let entry = |at: usize| (!self.is_done(at) && may_run(at)).then(|| Reverse((self.rows()[at].rank, at)));
+        let mut ready: BinaryHeap<_> = self.unfinished().filter(|at| waits[*at] == 0).filter_map(entry).collect();
+        let mut order = Vec::new();
+        while let Some(Reverse((_, at))) = ready.pop() {
+            order.push(at);
+            for &dependent in &dependents[at] {
+                waits[dependent] -= 1;
+                ready.extend(entry(dependent).filter(|_| waits[dependent] == 0));
+            }
+        }
+        order
+    }
+
+    /// For each task, how many unfinished tasks the longest chain that begins with it has.
+    pub fn chains(&self) -> Vec<usize> {
+        let mut lengths = vec![1; self.rows().len()];
+        for at in self.order(|_| true).into_iter().rev() {
+            self.dependencies(at).for_each(|before| lengths[before] = lengths[before].max(lengths[at] + 1));
+        }
+        lengths
+    }
+
+    /// The longest chain of unfinished tasks, first task first.
+    pub fn critical_path(&self) -> Vec<usize> {
+        let (lengths, dependents) = (self.chains(), self.reversed());
+        let longest = |tasks: &mut dyn Iterator<Item = usize>| tasks.min_by_key(|at| Reverse(lengths[*at]));
+        let onward = |at: &usize| {
+            longest(&mut dependents[*at].iter().copied().filter(|d| !self.is_done(*d) && lengths[*d] < lengths[*at]))
+        };
+        std::iter::successors(longest(&mut self.unfinished()), onward).collect()
+    }
+
+    /// The dependencies that lie on a cycle, as (task, dependency), by Kosaraju's two passes.
+    pub fn cyclic_edges(&self) -> Vec<(usize, usize)> {
+        let (count, dependents) = (self.rows().len(), self.reversed());
+        let (mut seen, mut finished) = (vec![false; count], Vec::with_capacity(count));
+        let mut stack: Vec<(usize, bool)> = (0..count).map(|at| (at, false)).collect();
+        while let Some((at, leaving)) = stack.pop() {
+            if leaving {
+                finished.push(at);
+            } else if !std::mem::replace(&mut seen[at], true) {
+                stack.push((at, true));
+                stack.extend(self.dependencies(at).map(|dependency| (dependency, false)));
+            }
+        }
+        let mut component = vec![None; count];
+        for root in finished.into_iter().rev() {
+            let mut stack = vec![root];
+            while let Some(at) = stack.pop() {
+                if component[at].is_none() {
+                    component[at] = Some(root);
+                    stack.extend(&dependents[at]);
+                }
+            }
+        }
+        let edges = (0..count).flat_map(|at| self.dependencies(at).map(move |dependency| (at, dependency)));
+        edges.filter(|(at, dependency)| component[*at] == component[*dependency]).collect()
+    }
+
+    /// The shortest cycle through an edge: `task`, `dependency`, and so on back to `task`.
+    pub fn cycle_through(&self, (task, dependency): (usize, usize)) -> Vec<usize> {
+        let mut came_from = foldhash::HashMap::default();
+        let mut queue = VecDeque::from([(dependency, task)]);
+        while let Some((at, from)) = queue.pop_front().filter(|_| !came_from.contains_key(&task)) {
+            if let std::collections::hash_map::Entry::Vacant(unseen) = came_from.entry(at) {
+                unseen.insert(from);
+                queue.extend(self.dependencies(at).map(|next| (next, at)));
+            }
+        }
+        let back = |at: &usize| came_from.get(at).copied().filter(|from| *from != task);
+        let mut cycle: Vec<usize> = std::iter::successors(Some(task), back).chain([task]).collect();
+        cycle.reverse();
+        cycle
+    }
+
+    /// `at`, and every unfinished task that it waits for, however indirectly; nearest first.
+    pub fn upstream(&self, at: usize) -> Vec<usize> {
+        let (mut found, mut seen, mut next) = (vec![at], foldhash::HashSet::from_iter([at]), 0);
+        while let Some(&at) = found.get(next) {
+            found.extend(self.dependencies(at).filter(|d| !self.is_done(*d) && seen.insert(*d)));
+            next += 1;
+        }
+        found
+    }
+}

@@ -1,0 +1,250 @@
+//! Reads other tools' plans. Each format turns its files into [`Item`]s, and [`plan`] makes tasks of those.
+
+mod backlog;
+mod beads;
+pub mod checklist;
+mod github;
+mod plan;
+mod prd;
+mod taskmaster;
+mod todo;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub use plan::add;
+
+use super::Status;
+use crate::error::{Error, IoContext, Result};
+use crate::text::regex;
+use crate::{files, json, markdown, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Beads: issues.jsonl
+    Beads,
+    /// Task Master: tasks.json
+    #[value(alias = "task-master")]
+    Taskmaster,
+    /// prd.json: user stories, or a list of features
+    Prd,
+    /// A folder of *.pending.md, *.processing.md and *.completed.md
+    #[value(alias = "todo-folder")]
+    Todo,
+    /// A Markdown checklist
+    #[value(alias = "markdown")]
+    Checklist,
+    /// Backlog.md: the backlog folder
+    #[value(alias = "backlog-md")]
+    Backlog,
+    /// The JSON that `gh issue list --json` prints
+    #[value(alias = "gh")]
+    Github,
+}
+
+/// A piece of work as its source has it.
+#[derive(Debug, Default)]
+pub struct Item {
+    /// Empty when the source gives none.
+    id: String,
+    title: String,
+    description: String,
+    /// The source's own word for it.
+    state: String,
+    priority: Option<&'static str>,
+    group: String,
+    waits_for: Vec<String>,
+    parent: Option<Parent>,
+    criteria: Vec<String>,
+    docs: Vec<String>,
+    /// An epic: it holds work rather than being work.
+    container: bool,
+}
+
+#[derive(Debug)]
+enum Parent {
+    Id(String),
+    Item(usize),
+}
+
+#[derive(Debug, Default)]
+pub struct Source {
+    items: Vec<Item>,
+    /// What could not be carried, and how often.
+    lost: BTreeMap<String, usize>,
+}
+
+impl Source {
+    fn lose(&mut self, what: impl Into<String>) {
+        *self.lost.entry(what.into()).or_default() += 1;
+    }
+
+    /// Records each field of `record` that has a value and is not among the `carried`.
+    fn lose_fields(&mut self, record: &Value, carried: &str) {
+        let fields = record.as_object().into_iter().flatten().filter(|(_, value)| !json::strings(value).is_empty());
+        for (field, _) in fields.filter(|(field, _)| !carried.split(' ').any(|known| known == *field)) {
+            self.lose(format!("{FIELD}{field}"));
+        }
+    }
+}
+
+const FIELD: &str = "field ";
+
+/// Reads `path`, which is a file, the folder of a format, or a project that holds one of those.
+pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
+    let path = &if path.is_dir() { within(path, format)? } else { path.to_owned() };
+    let read = || {
+        if path.is_dir() {
+            let is_todo = format.map_or_else(|| todo::is_folder(path), |format| format == Format::Todo);
+            return Ok(if is_todo {
+                (Format::Todo, todo::read(path)?)
+            } else {
+                (Format::Backlog, backlog::read(path)?)
+            });
+        }
+        let text = files::read(path)?;
+        let format = format.map_or_else(|| detect(path, &text), Ok)?;
+        let source = match format {
+            Format::Beads => beads::read(&text),
+            Format::Taskmaster => json::parse(&text).map(|value| taskmaster::read(&value)),
+            Format::Prd => json::parse(&text).map(|value| prd::read(&value)),
+            Format::Github => json::parse(&text).map(|value| github::read(&value)),
+            Format::Checklist => Ok(checklist::read(&text)),
+            Format::Todo => todo::read(path),
+            Format::Backlog => backlog::read(path),
+        };
+        Ok((format, source.map_err(|error| error.within(files::shown(path)))?))
+    };
+    match read()? {
+        (_, Source { items, .. }) if items.is_empty() => {
+            Err(unknown(format!("found no task in {}", files::shown(path))))
+        }
+        found => Ok(found),
+    }
+}
+
+fn unknown(cause: String) -> Error {
+    Error::new(cause)
+        .hint("check the path, or name the format: --from beads|taskmaster|prd|todo|checklist|backlog|github")
+}
+
+fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
+    std::fs::read_dir(folder).to("read", folder)?;
+    let places = [
+        (Format::Todo, ". todo"),
+        (Format::Backlog, "backlog .backlog ."),
+        (Format::Beads, "issues.jsonl .beads/issues.jsonl"),
+        (Format::Taskmaster, "tasks.json tasks/tasks.json .taskmaster/tasks/tasks.json"),
+        (Format::Prd, "prd.json scripts/ralph/prd.json"),
+        (Format::Checklist, "fix_plan.md .ralph/fix_plan.md IMPLEMENTATION_PLAN.md tasks.md"),
+    ];
+    let holds = |format: Format, path: &Path| match format {
+        Format::Todo => todo::is_folder(path),
+        Format::Backlog => backlog::is_folder(path),
+        _ => path.is_file(),
+    };
+    let mut places = places.into_iter().filter(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
+    let found =
+        places.find_map(|(format, names)| names.split(' ').map(|name| folder.join(name)).find(|p| holds(format, p)));
+    let found = found.map(|path| path.components().collect());
+    found.ok_or_else(|| unknown(format!("found no plan of a known format in {}", files::shown(folder))))
+}
+
+fn detect(path: &Path, text: &str) -> Result<Format> {
+    let name = files::name_of(path).to_lowercase();
+    let plain = json::plain(text);
+    if todo::state_of(&name).is_some() {
+        return Ok(Format::Todo);
+    }
+    if name.ends_with(".md") || !(name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain)) {
+        return Ok(if backlog::is_task(text) { Format::Backlog } else { Format::Checklist });
+    }
+    let first_line = plain.trim_start().lines().next().and_then(|line| serde_json::from_str::<Value>(line).ok());
+    if name.ends_with(".jsonl") || first_line.is_some_and(|line| line.get("id").and(line.get("title")).is_some()) {
+        return Ok(Format::Beads);
+    }
+    let value = json::parse(text).map_err(|error| error.within(files::shown(path)))?;
+    match &value[0] {
+        first if first.get("number").is_some() => Ok(Format::Github),
+        first if first.get("issue_type").is_some() => Ok(Format::Beads),
+        _ if prd::is_one(&value) => Ok(Format::Prd),
+        _ if taskmaster::is_one(&value) => Ok(Format::Taskmaster),
+        _ => Err(unknown(format!("{} is JSON, but of no known format", files::shown(path)))),
+    }
+}
+
+/// Our status for another tool's word. Work that was given up has none.
+fn status(state: &str) -> Option<Status> {
+    Some(match state.to_lowercase().replace([' ', '-', '_'], "").as_str() {
+        "done" | "closed" | "completed" | "complete" | "merged" | "true" => Status::Done,
+        "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => Status::InProgress,
+        "blocked" | "deferred" | "onhold" => Status::Blocked,
+        "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" => return None,
+        _ => Status::Todo,
+    })
+}
+
+/// Our priority for a word, a label or `P0` to `P4`.
+fn priority(text: &str) -> Option<&'static str> {
+    let found = regex!(r"(?i)\b(critical|urgent|high|medium|low|p[0-4])\b").find(text)?;
+    Some(match found.as_str().to_lowercase().as_str() {
+        "critical" | "urgent" | "p0" => "critical",
+        "high" | "p1" => "high",
+        "medium" | "p2" => "medium",
+        _ => "low",
+    })
+}
+
+fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of several fields, a paragraph each.
+fn paragraphs(record: &Value, fields: &[&str]) -> String {
+    let parts = fields.iter().map(|field| json::prose(&record[field]).trim().to_owned());
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The items of a Markdown list, or the text itself when it has none.
+fn criteria(text: &str) -> Vec<String> {
+    let items = markdown::items(text);
+    let tidy = |item: &str| text::line(&regex!(r"^#\d+\s+").replace(item, ""));
+    let lines = if items.is_empty() {
+        vec![markdown::without_comments(text)]
+    } else {
+        items.into_iter().map(|i| i.text).collect()
+    };
+    lines.iter().map(|line| tidy(line)).filter(|line| !line.is_empty()).collect()
+}
+
+/// The criteria of a Markdown document, and the rest of it. Subsections belong to their section.
+fn take_criteria(document: &str) -> (Vec<String>, String) {
+    let (mut found, mut rest, mut inside) = (Vec::new(), String::new(), None);
+    for section in markdown::sections(document) {
+        let begins = (section.is("acceptance") || section.is("success criteria")) && section.level > 1;
+        inside = inside.filter(|level| section.level > *level).or(begins.then_some(section.level));
+        match inside {
+            Some(_) => found.extend(criteria(section.body)),
+            None if section.heading.eq_ignore_ascii_case("description") => rest.push_str(section.body),
+            None => rest.push_str(section.whole),
+        }
+    }
+    (found, markdown::without_comments(&rest))
+}
+
+/// A key that puts `4.2` before `4.10`.
+fn natural(text: &str) -> String {
+    regex!(r"\d+")
+        .replace_all(&text.to_lowercase(), |digits: &regex_lite::Captures<'_>| format!("{:0>12}", &digits[0]))
+        .into_owned()
+}
+
+/// A name as an id or a group can hold it.
+fn slug(name: &str) -> String {
+    let words: Vec<&str> =
+        name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
+    words.join("-").to_uppercase()
+}

@@ -1,0 +1,311 @@
+//! The board: its text, the tasks in it, and the three splices that every edit is made of.
+//!
+//! Nothing here knows of git, agents or the monitor.
+
+mod add;
+mod bounded;
+pub mod edit;
+pub mod graph;
+pub mod guard;
+pub mod import;
+pub mod jq;
+pub mod jsonpath;
+pub mod lint;
+pub mod merge;
+#[cfg(test)]
+mod properties;
+pub mod query;
+mod scan;
+pub mod schema;
+mod splice;
+pub mod store;
+mod style;
+pub mod task;
+pub mod validate;
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use scan::Row;
+use style::Style;
+pub use task::{Status, Task};
+
+use crate::error::{Error, Result};
+use crate::files::{self, Encoding};
+use crate::json::{self, Object};
+use crate::text;
+
+#[derive(Debug, Clone)]
+pub struct Board {
+    text: String,
+    pub encoding: Encoding,
+    outline: scan::Outline,
+    index: OnceLock<Index>,
+    /// The first task with each id in lower case, for ids that were typed in another.
+    folded: OnceLock<HashMap<String, usize>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Index {
+    first: HashMap<String, usize>,
+    /// The tasks whose id an earlier one has.
+    repeats: Vec<usize>,
+}
+
+/// What became of one task between two versions of a board.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub id: String,
+    pub before: Option<Task>,
+    pub after: Option<Task>,
+}
+
+impl Board {
+    pub fn parse(text: String, encoding: Encoding) -> Result<Self> {
+        let outline = scan::board(&text)?;
+        Ok(Self { text, encoding, outline, index: OnceLock::new(), folded: OnceLock::new() })
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        files::decode(bytes).and_then(|(text, encoding)| Self::parse(text, encoding))
+    }
+
+    /// A new board with no tasks, which names the schema beside it.
+    pub fn empty() -> Self {
+        let schema = "\n  \"$schema\": \"./workboard.schema.json\",";
+        let today = crate::clock::today();
+        let text = format!(
+            "{{{schema}\n  \"schema_version\": \"1.0.0\",\n  \"last_updated\": \"{today}\",\n  \"tasks\": []\n}}\n"
+        );
+        Self::parse(text, Encoding::Utf8).expect("a valid board")
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.encoding.encode(&self.text)
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.outline.rows
+    }
+
+    pub fn task(&self, at: usize) -> Result<Task> {
+        let text = self.stored(at);
+        let task = json::tolerantly(text, |plain| serde_json::from_str(plain));
+        task.map_err(|error| error.within(format!("in the task that begins on line {}", self.line_of(at))))
+    }
+
+    fn stored(&self, at: usize) -> &str {
+        &self.text[self.rows()[at].span.clone()]
+    }
+
+    /// A task's `title`, `status`, `priority` or `group_id` as stored, without parsing the task.
+    pub fn label(&self, at: usize, field: &str) -> Cow<'_, str> {
+        let label = scan::LABELS.iter().position(|label| *label == field).expect("a field that is scanned");
+        let place = &self.rows()[at].labels[label];
+        json::scalar(&self.stored(at)[place.start as usize..place.end as usize])
+    }
+
+    pub fn line_of(&self, at: usize) -> usize {
+        text::position(&self.text, self.rows()[at].span.start).0
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let mut index = Index::default();
+            index.first.reserve(self.rows().len());
+            for (at, row) in self.rows().iter().enumerate().filter(|(_, row)| !row.id.is_empty()) {
+                if *index.first.entry(row.id.clone()).or_insert(at) != at {
+                    index.repeats.push(at);
+                }
+            }
+            index
+        })
+    }
+
+    /// The first task with this id, in any letter case.
+    pub fn find(&self, id: &str) -> Option<usize> {
+        let fold = || self.rows().iter().enumerate().rev().map(|(at, row)| (row.id.to_lowercase(), at)).collect();
+        let folded = || self.folded.get_or_init(fold).get(&id.trim().to_lowercase()).filter(|_| !id.trim().is_empty());
+        self.index().first.get(id).or_else(folded).copied()
+    }
+
+    /// The one task with this id, or an error that helps.
+    pub fn require(&self, id: &str) -> Result<usize> {
+        let at = self.find(id).ok_or_else(|| {
+            Error::new(format!("there is no task {id}"))
+                .suggest(id, self.rows().iter().map(|row| row.id.as_str()))
+                .hint("`workboard query list --all --search TEXT` finds one")
+        })?;
+        self.repeats().iter().find(|repeat| self.rows()[**repeat].id == self.rows()[at].id).map_or(Ok(at), |repeat| {
+            Err(Error::new(self.describe_repeat(*repeat)).hint("give one of them another id, in an editor"))
+        })
+    }
+
+    pub fn get(&self, id: &str) -> Result<Task> {
+        self.task(self.require(id)?)
+    }
+
+    pub fn status_of(&self, id: &str) -> Option<&Status> {
+        self.find(id).map(|at| &self.rows()[at].status)
+    }
+
+    pub fn repeats(&self) -> &[usize] {
+        &self.index().repeats
+    }
+
+    pub fn describe_repeat(&self, at: usize) -> String {
+        let id = &self.rows()[at].id;
+        format!("duplicate id {id}, on line {} and on line {}", self.line_of(self.index().first[id]), self.line_of(at))
+    }
+
+    /// Everything but the tasks: an object, or an empty array for a board that is a bare list.
+    pub fn envelope(&self) -> Result<Value> {
+        let list = &self.outline.list;
+        json::parse(&format!("{}[]{}", &self.text[..list.start], &self.text[list.end..]))
+    }
+
+    /// Makes task `at` equal to `task`.
+    pub fn put(&mut self, at: usize, task: &Task) -> Result<()> {
+        let old = self.task(at)?;
+        if old == *task {
+            return Ok(());
+        }
+        let text = splice::reconcile(self.stored(at), &old.0, &task.0, &Style::near(self, at));
+        if json::parse(&text).ok().as_ref().and_then(Value::as_object) != Some(&task.0) {
+            return Err(unspliceable(self.line_of(at)));
+        }
+        let span = self.rows()[at].span.clone();
+        let row = Row { span: span.start..span.start + text.len(), ..scan::task(&text)? };
+        if row.id != self.rows()[at].id {
+            (self.index, self.folded) = Default::default();
+        }
+        self.replace(span, &text);
+        self.outline.rows[at] = row;
+        Ok(())
+    }
+
+    /// Changes a task through `change`, and returns it.
+    pub fn update(&mut self, at: usize, change: impl FnOnce(&mut Task)) -> Result<Task> {
+        let mut task = self.task(at)?;
+        change(&mut task);
+        self.put(at, &task).map(|()| task)
+    }
+
+    /// Puts `tasks` before task `at`.
+    pub fn insert(&mut self, at: usize, tasks: &[Task]) -> Result<()> {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        if self.text[self.outline.list.clone()] == *"null" {
+            self.replace(self.outline.list.clone(), "[]");
+        }
+        let style = Style::near(self, at.saturating_sub(1));
+        let new: Vec<String> = tasks.iter().map(|task| style.whole_task(&task.0)).collect();
+        let (layout, spans) = (style.tasks, self.spans());
+        splice::insert(&mut self.text, self.outline.list.clone(), &spans, at, &new, &layout);
+        self.rescan(spans.len() + tasks.len())
+    }
+
+    pub fn remove(&mut self, at: usize) -> Result<()> {
+        let spans = self.spans();
+        splice::remove(&mut self.text, self.outline.list.clone(), &spans, at);
+        self.rescan(spans.len() - 1)
+    }
+
+    /// Makes the members around the tasks equal to those of `envelope`.
+    pub fn put_envelope(&mut self, envelope: &Object) -> Result<()> {
+        let Value::Object(old) = self.envelope()? else { return Ok(()) };
+        let plain = json::plain(&self.text);
+        let object = json::span(&plain, plain.trim());
+        let text = splice::reconcile(&self.text[object.clone()], &old, envelope, &Style::top(self));
+        self.text.replace_range(object, &text);
+        self.rescan(self.rows().len())
+    }
+
+    /// Sets `last_updated`, where there is one, as a date or a time like the value that it replaces.
+    pub fn stamp(&mut self) {
+        let Some(place) = self.outline.stamp.clone() else { return };
+        let now = match json::scalar(&self.text[place.clone()]).contains('T') {
+            true => crate::clock::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            false => crate::clock::today(),
+        };
+        if self.text[place.clone()].starts_with('"') {
+            self.replace(place, &format!("\"{now}\""));
+        }
+    }
+
+    fn spans(&self) -> Vec<Range<usize>> {
+        self.rows().iter().map(|row| row.span.clone()).collect()
+    }
+
+    /// Replaces a value, and moves the offsets that lie after it.
+    fn replace(&mut self, old: Range<usize>, new: &str) {
+        self.text.replace_range(old.clone(), new);
+        let outline = &mut self.outline;
+        let spans =
+            outline.rows.iter_mut().map(|row| &mut row.span).chain([&mut outline.list]).chain(&mut outline.stamp);
+        for offset in spans.flat_map(|span| [&mut span.start, &mut span.end]).filter(|offset| **offset >= old.end) {
+            *offset = *offset + new.len() - old.len();
+        }
+    }
+
+    fn rescan(&mut self, tasks: usize) -> Result<()> {
+        let line = text::position(&self.text, self.outline.list.start).0;
+        self.outline =
+            scan::board(&self.text).ok().filter(|o| o.rows.len() == tasks).ok_or_else(|| unspliceable(line))?;
+        (self.index, self.folded) = Default::default();
+        Ok(())
+    }
+
+    /// The tasks that `after` changed, added or deleted. Only those are parsed.
+    pub fn changes(&self, after: &Self) -> Result<Vec<Change>> {
+        let same = |at: usize| at < self.rows().len().min(after.rows().len()) && self.stored(at) == after.stored(at);
+        let mut left: HashMap<&str, VecDeque<usize>> = HashMap::default();
+        for at in (0..self.rows().len()).filter(|at| !same(*at)) {
+            left.entry(&self.rows()[at].id).or_default().push_back(at);
+        }
+        let mut changes = Vec::new();
+        for at in (0..after.rows().len()).filter(|at| !same(*at)) {
+            let id = &after.rows()[at].id;
+            let old = left.get_mut(id.as_str()).and_then(VecDeque::pop_front);
+            if old.is_none_or(|old| self.stored(old) != after.stored(at)) {
+                let before = old.map(|old| self.task(old)).transpose()?;
+                changes.push(Change { id: id.clone(), before, after: Some(after.task(at)?) });
+            }
+        }
+        let mut deleted: Vec<usize> = left.into_values().flatten().collect();
+        deleted.sort_unstable();
+        for at in deleted {
+            changes.push(Change { id: self.rows()[at].id.clone(), before: Some(self.task(at)?), after: None });
+        }
+        changes.retain(|change| change.before != change.after);
+        Ok(changes)
+    }
+
+    /// Makes a change that was made to another copy of this board, touching only the fields that it touched.
+    pub fn replay(&mut self, change: &Change) -> Result<()> {
+        match (self.find(&change.id), &change.before, &change.after) {
+            (Some(at), Some(before), Some(after)) => {
+                self.update(at, |task| before.differences(after).iter().for_each(|f| task.copy(f, after))).map(drop)
+            }
+            (Some(at), _, None) => self.remove(at),
+            (None, None, Some(added)) => self.insert(self.rows().len(), std::slice::from_ref(added)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unspliceable(line: usize) -> Error {
+    Error::new(format!("cannot make this edit without disturbing the text that begins on line {line}"))
+        .hint("look there for a repeated key or an oddly placed comment, or make the edit by hand")
+}

@@ -1,0 +1,130 @@
+//! The two command lines: parse, call the library, print.
+
+mod detach;
+pub mod edit;
+mod help;
+pub mod inspect;
+pub mod query;
+mod ralphloop;
+mod run;
+mod setup;
+mod workboard;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, FromArgMatches};
+use serde::Serialize;
+
+use crate::board::Board;
+use crate::board::store::Store;
+use crate::error::{Error, Result, exit};
+use crate::view::console;
+
+/// Runs the `workboard` program on this process's arguments.
+pub fn workboard() -> ExitCode {
+    main(workboard::command, workboard::run)
+}
+
+/// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`, as it is for its
+/// workers, it is that program.
+pub fn ralphloop() -> ExitCode {
+    match std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("workboard")) {
+        true => workboard(),
+        false => main(ralphloop::command, ralphloop::run),
+    }
+}
+
+fn main(command: fn() -> clap::Command, run: fn(&ArgMatches) -> Result<Reply>) -> ExitCode {
+    clap_complete::CompleteEnv::with_factory(command).var(help::COMPLETE).complete();
+    crate::process::signals::survive_size_limit();
+    let matches = command().try_get_matches().unwrap_or_else(|error| error.exit());
+    let print = |reply: Reply| {
+        let mut stdout = std::io::stdout().lock();
+        let end = if reply.text.is_empty() || reply.text.ends_with('\n') { "" } else { "\n" };
+        match stdout
+            .write_all(reply.text.as_bytes())
+            .and_then(|()| stdout.write_all(end.as_bytes()))
+            .and_then(|()| stdout.flush())
+        {
+            // A reader that has had enough is no failure.
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(Error::new(format!("cannot write the output: {error}")).hint("mend that; any change was made"))
+            }
+            _ => Ok(reply.exit),
+        }
+    };
+    ExitCode::from(run(&matches).and_then(print).unwrap_or_else(|error| {
+        console::err(&error.to_string());
+        error.exit
+    }))
+}
+
+fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
+    T::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Everywhere")]
+struct Global {
+    /// The board [default: $WORKBOARD_FILE, else the nearest docs/workboard.json upward]
+    #[arg(long, global = true, value_name = "PATH")]
+    board: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+pub struct Context {
+    pub store: Store,
+    pub json: bool,
+}
+
+/// What a command prints on stdout, and its exit code.
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub exit: u8,
+}
+
+impl Reply {
+    fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), exit: exit::OK }
+    }
+
+    /// Text that must reach a pipe as it is, but may not reach a terminal so.
+    fn raw(text: String) -> Self {
+        Self::text(if std::io::stdout().is_terminal() { crate::text::clean(&text).into_owned() } else { text })
+    }
+
+    fn exits(self, exit: u8) -> Self {
+        Self { exit, ..self }
+    }
+
+    fn failing_if(self, failed: bool) -> Self {
+        self.exits(if failed { exit::FAILED } else { exit::OK })
+    }
+}
+
+impl Context {
+    fn of(global: &Global) -> Result<Self> {
+        Ok(Self { store: Store::find(global.board.as_deref())?, json: global.json })
+    }
+
+    fn reply(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Reply {
+        Reply::text(if self.json { serde_json::to_string(value).expect("our own types are JSON") } else { text() })
+    }
+
+    /// The board, with a warning if an answer from it could be about the wrong task.
+    fn board(&self) -> Result<Board> {
+        let board = self.store.load()?;
+        for repeat in board.repeats().iter().take(3) {
+            console::err(&format!(
+                "warning: {}; give one of them another id",
+                crate::text::line(&board.describe_repeat(*repeat))
+            ));
+        }
+        Ok(board)
+    }
+}

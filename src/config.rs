@@ -1,0 +1,212 @@
+//! `ralphloop.toml`: the settings that a project keeps. Flags are laid over them in `cli::run`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::text::{self, regex};
+use crate::{clock, files, json};
+
+pub const FILE_NAME: &str = "ralphloop.toml";
+
+/// The settings of ralphloop.toml. Flags win over them.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// claude, codex, gemini, copilot, opencode, or a name under `agents`.
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    /// The model for every attempt after a task's first.
+    pub escalate: Option<String>,
+    /// Agents to use while the first is at its usage limit.
+    #[serde(deserialize_with = "list")]
+    pub fallback: Vec<String>,
+    /// More commands that a worker may run, such as "docker *".
+    #[serde(deserialize_with = "list")]
+    pub allow: Vec<String>,
+    /// Lift the agent's permission checks.
+    pub yolo: bool,
+    /// The most worker launches in a run: a number, or "unlimited".
+    pub iterations: Option<Iterations>,
+    /// The most accepted tasks in a run.
+    pub tasks: Option<u32>,
+    /// More attempts for a task that fails.
+    pub retries: Option<u32>,
+    /// Workers at once, each in a worktree of its own.
+    pub jobs: Option<u32>,
+    /// Start no cycle after this long.
+    pub time: Option<Length>,
+    /// Start no cycle once this many US dollars are spent.
+    pub cost: Option<f64>,
+    /// The longest that one worker may take.
+    pub timeout: Option<Length>,
+    /// The longest wait for a usage limit to reset.
+    pub max_wait: Option<Length>,
+    /// Park a task that is blocked or out of retries, and go on.
+    pub keep_going: bool,
+    /// Refuse to start a task that has no runnable check.
+    pub require_checks: bool,
+    /// Have a second, read-only worker judge the diff.
+    pub review: bool,
+    /// Run a task's checks before its worker too.
+    pub fail_first: bool,
+    /// Run workers and checks under bubblewrap.
+    pub sandbox: bool,
+    /// More folders that are writable in the sandbox.
+    #[serde(deserialize_with = "list")]
+    pub writable: Vec<String>,
+    /// A command to put around workers and checks. `{root}` is the work tree.
+    pub wrap: Vec<String>,
+    /// A shell command that gets an event as JSON when the loop stops or needs a person.
+    pub notify: Option<String>,
+    /// A shell command that prepares a new worktree.
+    pub setup: Option<String>,
+    /// Untracked files to copy into each worktree.
+    #[serde(deserialize_with = "list")]
+    pub copy: Vec<String>,
+    /// A file in the repository that gets each cycle's summary.
+    pub progress: Option<String>,
+    /// Push each accepted task.
+    pub push: bool,
+    /// Pull with rebase before each task.
+    pub sync: bool,
+    /// How long a claim on a shared remote lasts without renewal.
+    pub lease: Option<Length>,
+    pub checks: Checks,
+    /// Other agent CLIs, by name.
+    pub agents: BTreeMap<String, CustomAgent>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    /// Run for every task, and once before a run's first fresh claim.
+    #[serde(deserialize_with = "list")]
+    pub always: Vec<String>,
+    /// Globs of task commands to run although they look manual.
+    #[serde(deserialize_with = "list")]
+    pub run: Vec<String>,
+    /// Globs of task commands never to run.
+    #[serde(deserialize_with = "list")]
+    pub skip: Vec<String>,
+    /// The longest that one check may take.
+    pub timeout: Option<Length>,
+    /// Files, folders or globs that a worker may not change.
+    #[serde(deserialize_with = "list")]
+    pub protect: Vec<String>,
+}
+
+impl Checks {
+    pub fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_mins(20), |length| length.0)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CustomAgent {
+    /// The program and its arguments. The prompt goes to its stdin, and `{model}` is replaced.
+    pub argv: Vec<String>,
+    /// How to read its output: text (the default), or the name of a built-in agent.
+    pub format: Option<String>,
+}
+
+/// A length of time such as "90s", "20m" or "1h30m".
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(extend("type" = ["string", "number"]))]
+pub struct Length(pub Duration);
+
+impl FromStr for Length {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        clock::length(text).map(Self)
+    }
+}
+
+impl TryFrom<Value> for Length {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        json::prose(&value).parse()
+    }
+}
+
+/// A number of worker launches, or "unlimited".
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(extend("type" = ["string", "integer"]))]
+pub struct Iterations(pub Option<u32>);
+
+impl FromStr for Iterations {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse() {
+            Ok(count @ 1..) => Ok(Self(Some(count))),
+            _ if text == "unlimited" => Ok(Self(None)),
+            _ => Err(format!("`{text}` is neither a number above 0 nor `unlimited`")),
+        }
+    }
+}
+
+impl TryFrom<Value> for Iterations {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        json::prose(&value).parse()
+    }
+}
+
+/// A list of strings, or one string where a list belongs.
+fn list<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(one) => Ok(vec![one]),
+        many => serde_json::from_value(many).map_err(|_| serde::de::Error::custom("expected a list of strings")),
+    }
+}
+
+impl Config {
+    /// The settings at `root`, or the defaults when it has none.
+    pub fn load(root: &Path) -> Result<Self> {
+        let path = root.join(FILE_NAME);
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        Self::parse(&files::read(&path)?).map_err(|error| error.within(files::shown(&path)))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let config: Self = toml::from_str(text).map_err(|error| {
+            let (line, column) = text::position(text, error.span().map_or(0, |span| span.start));
+            let conflict = regex!(r"^[<=>]{7}").is_match(text.lines().nth(line - 1).unwrap_or_default());
+            let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
+            match names.split_first() {
+                _ if conflict => Error::usage("a merge conflict marker"),
+                Some((key, known)) if error.message().starts_with("unknown field") => {
+                    let misplaced = ["agent", "allow", "retries", "notify"]
+                        .contains(key)
+                        .then_some("; it belongs above the first `[table]`");
+                    Error::usage(format!("unknown key `{key}`{}", misplaced.unwrap_or_default()))
+                        .suggest(key, known.iter().copied())
+                }
+                _ => Error::usage(text::line(error.message())),
+            }
+            .within(format!("line {line}, column {column}"))
+            .hint("mend it there; `workboard schema config` lists every setting")
+        })?;
+        // A pattern that cannot be read would protect nothing, without a word.
+        let mut globs = config.checks.protect.iter().filter(|entry| entry.contains(['*', '?', '{']));
+        match globs.find_map(|glob| globset::Glob::new(glob).err()) {
+            Some(error) => Err(Error::usage(format!("`checks.protect`: {error}")).hint("mend the pattern")),
+            None => Ok(config),
+        }
+    }
+}

@@ -1,0 +1,402 @@
+//! One cycle: freeze, run a worker, audit, gate, commit, record. The last steps are in [`super::finish`].
+//!
+//! Each step is journalled before it is taken. An error leaves the cycle open, exactly as a crash would, and
+//! [`super::recover`] settles both in the same way.
+
+use std::time::Instant;
+
+use super::audit::{self, Audit};
+use super::event::{Event, Progress, Record, Step, Verdict};
+use super::holding::Holding;
+use super::run::{Activity, Run};
+use super::settings::Work;
+use super::verdict::{self, Judgement};
+use super::workspace::Workspace;
+use super::{progress, queue};
+use crate::agent::Agent;
+use crate::agent::permissions::Permissions;
+use crate::agent::worker::{self, Finished, Request};
+use crate::board::{Board, Task};
+use crate::checks;
+use crate::error::{Error, Result};
+use crate::git::tree::Paths;
+use crate::process::site::Site;
+use crate::skills::Skill;
+use crate::skills::prompt::{self, Assignment};
+use crate::summary::{self, Summary};
+use crate::view::console;
+use crate::{clock, files, text};
+
+pub struct Cycle<'a> {
+    pub run: &'a Run,
+    pub space: &'a Workspace,
+    pub agent: Option<&'a Agent>,
+    pub holding: Holding,
+    pub record: Record,
+    pub task: Option<Task>,
+    /// The pieces, if the worker split its task.
+    pub pieces: Option<Vec<Task>>,
+    /// The fingerprint of `ralphloop.toml`, which git may be ignoring.
+    config: Option<String>,
+    changed: bool,
+    promised: bool,
+}
+
+pub struct Outcome {
+    pub judgement: Judgement,
+    /// The work that is still unfinished.
+    pub holding: Option<Holding>,
+    pub task: String,
+    pub changed: bool,
+    pub promised: bool,
+}
+
+/// Runs a cycle. No worker is launched when the holding has a report of success that is still to be judged.
+pub fn run(run: &Run, space: &Workspace, holding: Holding, agent: Option<&Agent>) -> Result<Outcome> {
+    let (mut cycle, board) = Cycle::open(run, space, holding, agent)?;
+    let judgement = match cycle.agent.filter(|_| cycle.holding.summary.is_none()) {
+        Some(agent) => cycle.attempt(agent, board.as_ref())?,
+        None => None,
+    };
+    drop(board);
+    let judgement = match judgement {
+        Some(judgement) => judgement,
+        None if cycle.pieces.is_some() => cycle.land()?,
+        None => cycle.prove()?.map_or_else(|| cycle.land(), Ok)?,
+    };
+    cycle.close(judgement)
+}
+
+impl<'a> Cycle<'a> {
+    /// The cycle that a journalled step belongs to.
+    pub fn at(run: &'a Run, space: &'a Workspace, Progress { record, holding, task, .. }: Progress) -> Self {
+        Self {
+            run,
+            space,
+            agent: None,
+            holding,
+            record,
+            task,
+            pieces: None,
+            config: None,
+            changed: false,
+            promised: false,
+        }
+    }
+
+    fn open(
+        run: &'a Run,
+        space: &'a Workspace,
+        mut holding: Holding,
+        agent: Option<&'a Agent>,
+    ) -> Result<(Self, Option<Board>)> {
+        let board = if holding.task.is_some() || space.store.exists() {
+            let _locked = space.store.lock()?;
+            let board = space.store.load()?;
+            Some(space.state.freeze(&board).map(|()| board)?)
+        } else {
+            None
+        };
+        let task = board.as_ref().zip(holding.task.as_ref()).map(|(board, id)| board.get(id)).transpose()?;
+        let tree = space.snapshot()?;
+        audit::repository(space, &tree, &tree)?;
+        space.insure(&tree, &holding.paths);
+        let counted = holding.resume(space, tree, task.as_ref());
+        let attempt = run.history(|history| history.attempts(holding.id())) + 1;
+        let has_worker = holding.summary.is_none();
+        let escalated = run
+            .settings
+            .config
+            .escalate
+            .clone()
+            .filter(|_| attempt > 1 && agent.map(|a| &a.name) == run.settings.agents.first().map(|a| &a.name));
+        let title = task.as_ref().map(Task::title).unwrap_or_default();
+        let record = Record {
+            cycle: {
+                let mut ledger = run.ledger();
+                ledger.cycles += 1;
+                ledger.activities.insert(
+                    space.slot,
+                    Activity { task: holding.id().to_owned(), since: Instant::now(), action: String::new() },
+                );
+                ledger.cycles
+            },
+            task: holding.task.clone(),
+            attempt,
+            agent: agent.filter(|_| has_worker).map_or("none", |agent| &agent.name).to_owned(),
+            model: escalated.or(agent.and_then(|agent| agent.model.clone())).filter(|_| has_worker),
+            summary: holding.summary.clone().filter(|_| !matches!(run.settings.work, Work::Accept(_))),
+            title: text::fit(&title, 200),
+            started_at: clock::now(),
+            ..Record::default()
+        };
+        let progress = Progress { slot: space.slot, step: Step::Worker, record, holding, task, trailer: String::new() };
+        let cycle =
+            Self { agent, config: Some(space.git.fingerprint(&space.config_path())), ..Self::at(run, space, progress) };
+        cycle.step(Step::Worker, "")?;
+        if !counted.is_empty() {
+            console::say(&format!(
+                "  changed since it halted, and counted as the task's: {}",
+                text::some(&counted, 12)
+            ));
+        }
+        Ok((cycle, board))
+    }
+
+    pub fn step(&self, step: Step, trailer: &str) -> Result<()> {
+        let (record, holding, task) = (self.record.clone(), self.holding.clone(), self.task.clone());
+        self.run.record(Event::Step(Box::new(Progress {
+            slot: self.space.slot,
+            step,
+            record,
+            holding,
+            task,
+            trailer: trailer.to_owned(),
+        })))
+    }
+
+    pub fn site(&self) -> Site {
+        let site = self
+            .space
+            .site
+            .clone()
+            .with("RALPH_CYCLE", self.record.cycle.to_string())
+            .with("RALPH_ATTEMPT", self.record.attempt.to_string());
+        if self.run.settings.is_free() { site } else { site.with("RALPH_TASK_ID", self.holding.id()) }
+    }
+
+    pub fn planned_checks(&self) -> Vec<checks::Check> {
+        checks::plan(
+            &self.task.as_ref().map(|task| task.list("commands")).unwrap_or_default(),
+            &self.run.settings.config.checks,
+        )
+    }
+
+    /// Runs a worker, and judges all that can be judged without the gate.
+    fn attempt(&mut self, agent: &Agent, board: Option<&Board>) -> Result<Option<Judgement>> {
+        let (settings, mut planned) = (&self.run.settings, self.planned_checks());
+        if settings.config.fail_first && self.record.attempt == 1 && !self.holding.has_work() {
+            self.check_first()?;
+        }
+        if let (Some(board), None, false) = (board, &self.task, settings.is_free()) {
+            let ready = board.ready().into_iter().take(20).filter_map(|at| board.task(at).ok());
+            planned = checks::plan(
+                &ready.flat_map(|task| task.list("commands")).collect::<Vec<String>>(),
+                &settings.config.checks,
+            );
+        }
+        let permissions = settings.permissions(&planned);
+        if agent.adapter().is_some() {
+            self.run.say_once(format!("  the worker {}", permissions.describe(&agent.name)));
+        }
+        let finished = self.launch(agent, "worker", &self.prompt(board)?, &permissions)?;
+        self.record.summary = Summary::parse(&finished.report.message);
+        self.promised = settings.is_free() && summary::has_promise(&finished.report.message, settings.until.as_deref());
+        if self.task.is_none() && !settings.is_free() {
+            self.holding.task =
+                audit::chosen(self.space, self.record.summary.as_ref().and_then(|summary| summary.task_id.as_deref()))?;
+            self.task = self.holding.task.as_ref().zip(board).map(|(id, board)| board.get(id)).transpose()?;
+            (self.record.task, self.record.title) =
+                (self.holding.task.clone(), self.task.as_ref().map(Task::title).unwrap_or_default());
+        }
+        let said = || {
+            verdict::of_summary(
+                self.record.summary.as_ref(),
+                &finished.report.message,
+                self.task.as_ref(),
+                settings.is_free(),
+            )
+        };
+        let judgement = verdict::of_ending(&finished).or_else(said);
+        let named = [
+            self.task.as_ref().map(|task| task.list("files")),
+            self.record.summary.as_ref().map(|s| s.files_changed.clone()),
+        ];
+        let named: Paths = named
+            .iter()
+            .flatten()
+            .flatten()
+            .map(|name| format!("{}{}", self.space.prefix, name.trim_start_matches("./")))
+            .collect();
+        self.space.reclaim(|path| named.contains(path))?;
+        let found = self.inspect(judgement.is_none())?;
+        let unchanged = || verdict::of_no_change(self.task.as_ref(), self.holding.has_work() || self.pieces.is_some());
+        let judgement = match judgement {
+            Some(stopped) if stopped.verdict == Verdict::Interrupted => Some(stopped),
+            judgement => found.or(judgement).or_else(unchanged),
+        };
+        Ok(judgement)
+    }
+
+    fn prompt(&self, board: Option<&Board>) -> Result<String> {
+        let settings = &self.run.settings;
+        let mut handoff = self.run.history(|history| history.handoff(self.holding.id()));
+        if let Some(relay) = progress::tail(self.space) {
+            handoff.recent = relay;
+        }
+        if self.holding.has_work() {
+            let (what, _) = handoff.failure.get_or_insert_with(|| ("It was cut short".to_owned(), String::new()));
+            *what = format!("Earlier work on this is in the tree: build on it. {what}");
+        }
+        if !self.holding.conflicts.is_empty() {
+            handoff.notes.push(format!(
+                "First settle the conflict markers in {}, keeping both sides' work.",
+                text::some(&self.holding.conflicts, 8)
+            ));
+        }
+        let free = |body: String| Skill { body, template: None, ..Skill::ours("start-task").expect("our own skill") };
+        let skill = match &settings.work {
+            Work::Tasks(skill) => skill.clone(),
+            Work::File(path) => free(files::read(path)?),
+            Work::Prompt(prompt) => free(prompt.clone()),
+            _ => unreachable!("only tasks and prompts have workers"),
+        };
+        let assignment = match (board.filter(|_| !settings.is_free()), &self.task) {
+            (Some(board), Some(task)) => Assignment::Task(board, task),
+            (Some(board), None) => Assignment::Choice(board),
+            (None, _) => Assignment::Free(settings.until.as_deref()),
+        };
+        prompt::render(&skill, &assignment, &handoff, &settings.config.checks)
+    }
+
+    pub fn launch(
+        &mut self,
+        agent: &Agent,
+        role: &'static str,
+        prompt: &str,
+        permissions: &Permissions,
+    ) -> Result<Finished> {
+        let (run, slot, id) = (self.run, self.space.slot, self.holding.task.clone());
+        let name = format!("transcripts/{}-{}-{role}.log", run.history(|history| history.runs), self.record.cycle);
+        let transcript = run.home.state.file(&name);
+        let budget = run.limits.cost.map(|most| most - run.ledger().tally.cost);
+        let model = self.record.model.clone().or(agent.model.clone());
+        let (site, timeout) = (&self.site(), run.settings.timeout());
+        let request = Request {
+            agent,
+            role,
+            prompt,
+            permissions,
+            model: model.as_deref(),
+            budget,
+            timeout,
+            site,
+            transcript: &transcript,
+        };
+        let mut skipped = false;
+        let mut finished = worker::run(&request, &mut |action| {
+            action.iter().for_each(|action| run.doing(slot, action));
+            skipped = id.is_some() && run.journal().history.run.skip == id;
+            skipped
+        })?;
+        if skipped {
+            finished.ending = crate::process::Ending::Interrupted;
+        }
+        let report = &finished.report;
+        run.ledger().tally.cost += report.cost.unwrap_or(0.0);
+        self.record.cost_usd =
+            report.cost.map(|cost| cost + self.record.cost_usd.unwrap_or(0.0)).or(self.record.cost_usd);
+        if let Some(used) = report.tokens {
+            let tokens = self.record.tokens.get_or_insert_default();
+            (tokens.input, tokens.output) =
+                (tokens.input.saturating_add(used.input), tokens.output.saturating_add(used.output));
+        }
+        self.record.denied.extend(report.denied.iter().cloned());
+        self.record.transcript.get_or_insert_with(|| transcript.display().to_string());
+        Ok(finished)
+    }
+
+    /// Takes what changed as the task's, and audits it.
+    pub fn inspect(&mut self, may_split: bool) -> Result<Option<Judgement>> {
+        let (then, now) = (self.holding.tree.clone().unwrap_or_default(), self.space.snapshot()?);
+        if let Err(disturbed) = audit::repository(self.space, &then, &now) {
+            // The changes are still the task's, but commits on another branch or history are not ours to count.
+            self.holding.tree.get_or_insert_default().head.clone_from(&now.head);
+            self.holding.absorb(self.space, now)?;
+            return Ok(Some(Judgement::halting(Verdict::Rejected, disturbed)));
+        }
+        let board = |tree: &crate::git::tree::Snapshot| {
+            self.space.board.as_ref().and_then(|board| tree.files.get(board).cloned())
+        };
+        self.changed |= board(&then) != board(&now);
+        let changed = self.holding.absorb(self.space, now)?;
+        self.changed |= !changed.is_empty();
+        for path in self.holding.mixed.intersection(&changed) {
+            if let Some(copy) = self.space.keep_insured(path, &then) {
+                console::say(&format!(
+                    "  {} held your uncommitted changes; your version is kept at {}",
+                    text::line(path),
+                    files::shown(&copy)
+                ));
+            }
+        }
+        self.audit(&changed, may_split)
+    }
+
+    /// Audits the board, and `changed` for protected paths.
+    pub fn audit(&mut self, changed: &Paths, may_split: bool) -> Result<Option<Judgement>> {
+        let is_free = self.holding.task.is_none() && !matches!(self.run.settings.work, Work::Tasks(_));
+        let audit: Audit = audit::board(self.space, Some(self.holding.id()).filter(|_| !is_free), may_split)?;
+        self.task = audit.task.clone().or(self.task.take());
+        self.pieces.clone_from(&audit.pieces);
+        let (config, git) = (self.space.config_path(), &self.space.git);
+        let mut touched: Paths =
+            changed.iter().filter(|path| self.space.protects(path, &self.run.settings)).cloned().collect();
+        touched.extend(self.config.as_ref().filter(|was| **was != git.fingerprint(&config)).map(|_| config.clone()));
+        self.holding.protected.extend(touched.iter().map(|path| (path.clone(), git.fingerprint(path))));
+        if touched.is_empty() {
+            return Ok(verdict::of_audit(&audit, self.holding.id()));
+        }
+        Ok(Some(Judgement::halting(Verdict::Rejected, protected(&touched, self.holding.id()))))
+    }
+
+    fn land(&mut self) -> Result<Judgement> {
+        if self.space.is_desk() { queue::land(self) } else { self.commit() }
+    }
+
+    pub fn close(mut self, judgement: Judgement) -> Result<Outcome> {
+        let judgement = verdict::with_denials(judgement, &self.record.denied);
+        let (run, space, task) = (self.run, self.space, self.holding.id().to_owned());
+        if judgement.verdict == Verdict::Blocked && judgement.halt.is_none() && !task.is_empty() {
+            space.store.mark(|board| board.block(&task, &text::fit(&judgement.reason, 500)).map(|_| board.stamp()))?;
+        }
+        self.holding.waiting = judgement.verdict == Verdict::Limited;
+        self.holding.summary = self.holding.summary.take().filter(|_| judgement.report_stands);
+        let holding = match (judgement.verdict, &self.pieces) {
+            (Verdict::Accepted, _) => None,
+            // What the worker wrote before it split the task is the first piece's to build on.
+            (Verdict::Split, Some(pieces)) => {
+                Some(Holding { task: Some(pieces[0].id()), committed: false, ..self.holding }).filter(Holding::has_work)
+            }
+            _ => Some(self.holding),
+        };
+        let seconds = (clock::seconds_between(self.record.started_at, clock::now()) * 1000.0).round() / 1000.0;
+        let mut record = Record {
+            verdict: judgement.verdict,
+            reason: text::line(&judgement.reason),
+            detail: judgement.detail.clone(),
+            seconds,
+            ..self.record
+        };
+        record.commit = record.commit.filter(|_| record.verdict.landed());
+        if !record.verdict.landed() && !space.is_desk() {
+            progress::append(space, &record)?;
+        }
+        run.ledger().activities.remove(&space.slot);
+        run.record(Event::Cycle {
+            slot: space.slot,
+            record: Box::new(record),
+            holding: holding.clone().map(Box::new),
+        })?;
+        space.state.thaw();
+        Ok(Outcome { judgement, holding, task, changed: self.changed, promised: self.promised })
+    }
+}
+
+/// A protected file is not ours to revert.
+pub fn protected<'p>(paths: impl IntoIterator<Item = &'p String>, id: &str) -> Error {
+    let keep = if id.is_empty() { "commit it".to_owned() } else { format!("`ralphloop accept {}`", text::quoted(id)) };
+    Error::new(format!("the worker changed what is protected: {}", text::some(paths, 5))).hint(format!(
+        "look at it with `git diff`; to refuse it, restore it and run the loop again; to keep it, {keep}"
+    ))
+}

@@ -1,0 +1,96 @@
+//! The append-only journal. The loop and the commands that steer it all write here, and read what the others wrote.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use super::event::{Entry, Event, VERSION};
+use super::history::History;
+use crate::clock;
+use crate::error::{Error, IoContext, Result};
+use crate::state::StateFolder;
+
+#[derive(Debug)]
+pub struct Journal {
+    path: PathBuf,
+    /// How many bytes of it [`Self::history`] has taken in.
+    pub read: u64,
+    /// Where the latest run begins.
+    pub run_start: u64,
+    pub history: History,
+}
+
+impl Journal {
+    pub fn open(state: &StateFolder) -> Result<Self> {
+        let mut journal =
+            Self { path: state.file("journal.jsonl"), read: 0, run_start: 0, history: History::default() };
+        journal.catch_up(|_| {}).map(|()| journal)
+    }
+
+    /// Takes in what has been written since the last call, showing each entry to `each`.
+    pub fn catch_up(&mut self, mut each: impl FnMut(&Entry)) -> Result<()> {
+        let size = self.path.metadata().map_or(0, |file| file.len());
+        // A journal that was deleted begins again.
+        let (path, from) = (self.path.clone(), if size < self.read { 0 } else { self.read });
+        self.read = scan(&path, from..size, |entry, offset| {
+            each(&entry);
+            self.run_start = if matches!(entry.event, Event::Run(_)) { offset } else { self.run_start };
+            self.history.take(entry);
+        })?;
+        Ok(())
+    }
+
+    /// Shows `each` the entries that were already taken in, from an offset on.
+    pub fn replay(&self, from: u64, mut each: impl FnMut(Entry)) -> Result<()> {
+        scan(&self.path, from..self.read, |entry, _| each(entry)).map(drop)
+    }
+
+    /// Returns once the event is on disk.
+    pub fn append(&mut self, event: Event) -> Result<()> {
+        let mut line =
+            serde_json::to_string(&Entry { v: VERSION, at: clock::now(), event }).expect("an event is JSON") + "\n";
+        let mut write = || -> io::Result<()> {
+            std::fs::create_dir_all(crate::files::folder_of(&self.path))?;
+            let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
+            file.lock()?;
+            let mut last = [b'\n'];
+            let size = file.metadata()?.len();
+            // A torn line is spoilt for good, even one that lacks only its line end: others have acted without it.
+            if size > 0 && file.read_exact_at(&mut last, size - 1).is_ok() && last != *b"\n" {
+                line.insert_str(0, " torn\n");
+            }
+            let written = file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
+            file.unlock().and(written)
+        };
+        write().to("write", &self.path)?;
+        self.catch_up(|_| {})
+    }
+}
+
+/// Reads the whole lines in a range, and returns the offset after the last. A line that cannot be read is skipped.
+fn scan(path: &std::path::Path, range: std::ops::Range<u64>, mut each: impl FnMut(Entry, u64)) -> Result<u64> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        v: u32,
+    }
+    if range.is_empty() {
+        return Ok(range.start);
+    }
+    let mut file = BufReader::new(File::open(path).to("read", path)?);
+    let (mut offset, mut line) = (file.seek(SeekFrom::Start(range.start)).to("read", path)?, Vec::new());
+    while offset < range.end && file.read_until(b'\n', &mut line).to("read", path)? > 0 && line.ends_with(b"\n") {
+        let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        match serde_json::from_slice::<Entry>(json) {
+            Ok(entry) if entry.v <= VERSION => each(entry, offset),
+            _ if serde_json::from_slice::<Versioned>(json).is_ok_and(|line| line.v > VERSION) => {
+                return Err(Error::new(format!("{} was written by a later ralphloop", path.display()))
+                    .hint("upgrade ralphloop, or delete that file, which loses only history"));
+            }
+            _ => {}
+        }
+        offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(offset)
+}

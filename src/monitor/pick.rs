@@ -1,0 +1,250 @@
+//! Chooses what a job does next, and claims it.
+
+use super::event::Stop;
+use super::history::Answer;
+use super::holding::Holding;
+use super::queue::{self, Tip};
+use super::run::Run;
+use super::settings::Work;
+use super::{cycle, park, sync};
+use crate::board::task::overlap;
+use crate::board::{Board, Status, Task, query};
+use crate::checks::{self, Proof};
+use crate::error::{Error, Result, exit};
+use crate::git::commit::Committed;
+use crate::git::tree::Paths;
+use crate::text;
+
+pub enum Pick {
+    /// With the tip to start from, for a desk.
+    Work(Box<Holding>, Option<Box<Tip>>),
+    /// Nothing now, but something may come: for this reason, if it is not merely our own jobs.
+    Later(Option<String>),
+    Nothing(Stop),
+}
+
+pub fn next(run: &Run, slot: u32) -> Result<Pick> {
+    if let Some(holding) = unfinished(run)? {
+        return Ok(Pick::Work(Box::new(holding), None));
+    }
+    if run.settings.is_free() {
+        sync::pull(run)?;
+        return Ok(Pick::Work(Box::default(), None));
+    }
+    loop {
+        sync::pull(run)?;
+        let tip = run.settings.uses_desks().then(|| queue::tip(run)).transpose()?;
+        let board = tip.as_ref().map_or_else(|| run.home.store.load(), |tip| Ok(tip.board.clone()))?;
+        let Some(task) = choose(run, &board)? else { return nothing(run, &board) };
+        if run.settings.agent_picks && task.status() == Status::Todo && run.ledger().first_task.is_none() {
+            return Ok(Pick::Work(Box::default(), None));
+        }
+        let (id, mut holding) = (task.id(), Holding::of(Some(task.id())));
+        if !vet(run, &task, &mut holding)? {
+            run.ledger().first_task = None;
+            continue;
+        }
+        let claimed = match &run.remote {
+            Some(remote) => remote.claim(run, &id)?.map(Some),
+            None => {
+                // The journal comes first, or a crash would leave a task in progress that nobody knows.
+                run.record(super::event::Event::Hold { slot, holding: Some(Box::new(holding.clone())) })?;
+                let still_there = |board: &Board| board.get(&id).is_ok_and(|now| now == task);
+                let mark = |board: &mut Board| {
+                    still_there(board)
+                        .then(|| board.set_status(&id, &Status::InProgress).map(|_| board.clone()))
+                        .transpose()
+                };
+                run.home.store.mark(mark)?.map(|board| tip.map(|tip| Tip { board, ..tip }))
+            }
+        };
+        run.ledger().first_task = None;
+        if let Some(tip) = claimed {
+            run.ledger().running.insert(id, task.list("files"));
+            return Ok(Pick::Work(Box::new(holding), tip.map(Box::new)));
+        }
+        run.record(super::event::Event::Hold { slot, holding: None })?;
+    }
+}
+
+/// The work that lies in the person's tree, if it is to go on. While it lies there, nothing else starts.
+fn unfinished(run: &Run) -> Result<Option<Holding>> {
+    let (home, settings) = (&run.home, &run.settings);
+    let Some(mut holding) = run.history(|history| history.holdings.get(&0).cloned()) else { return Ok(None) };
+    let mut seen = holding.clone();
+    seen.settle(home, home.snapshot()?);
+    if !seen.protected.is_empty() {
+        return Err(cycle::protected(seen.protected.keys(), seen.id()).exits(exit::NEEDS_PERSON));
+    }
+    let Some(id) = holding.task.clone() else {
+        let goes_on = settings.is_free() || settings.agent_picks;
+        return if goes_on { Ok(Some(holding)) } else { park::hold(run, home, None).map(|()| None) };
+    };
+    let board = home.store.load()?;
+    let at = board.find(&id);
+    let is_open = at
+        .is_some_and(|at| board.rows()[at].status == Status::InProgress || (board.is_startable(at) && seen.has_work()));
+    let wanted = run.ledger().first_task.as_ref().is_none_or(|first| board.find(first) == at) && !settings.is_free();
+    if is_open && wanted && !settings.uses_desks() {
+        home.store.mark(|board| board.set_status(&id, &Status::InProgress))?;
+        run.ledger().first_task = None;
+        return Ok(Some(holding));
+    }
+    let is_blocked = board.status_of(&id) == Some(&Status::Blocked);
+    if seen.paths.is_empty() && !is_open {
+        return park::hold(run, home, None).map(|()| None);
+    }
+    if seen.paths.is_empty() || (is_open && settings.uses_desks()) || (is_blocked && settings.config.keep_going) {
+        holding.resume(home, home.snapshot()?, board.get(&id).ok().as_ref());
+        let reason = board.get(&id)?.list("blocked_by").into_iter().next().filter(|_| is_blocked);
+        return park::park(run, home, holding, reason.as_deref()).map(|()| None);
+    }
+    let (task, status) =
+        (text::quoted(&id), board.status_of(&id).map_or("gone from the board".to_owned(), Status::to_string));
+    let go_on = if is_open {
+        "`ralphloop start-task`".to_owned()
+    } else {
+        format!("`workboard edit unblock {task}`, then run the loop")
+    };
+    Err(Error::needs_person(format!(
+        "{id} is {status}, and its changes are still in the tree: {}",
+        text::some(&seen.paths, 8)
+    ))
+    .hint(format!("to go on with it: {go_on}"))
+    .hint(format!("to check and commit it as it is: `ralphloop accept {task}`"))
+    .hint(format!("to set it aside on a branch: `ralphloop skip {task}`; or commit or remove the changes yourself")))
+}
+
+/// `--task`, else a task of ours to resume, else the best ready one that no other job is in the way of.
+fn choose(run: &Run, board: &Board) -> Result<Option<Task>> {
+    let first = run.ledger().first_task.clone();
+    if let Some(id) = first {
+        let at = board.require(&id)?;
+        if board.rows()[at].status != Status::InProgress {
+            board.clone().claim(Some(&id))?;
+        }
+        return board.task(at).map(Some);
+    }
+    let shelved: Vec<String> = run.history(|history| history.shelved.keys().cloned().collect());
+    let in_progress = (0..board.rows().len()).filter(|at| board.rows()[*at].status == Status::InProgress);
+    let (mut ready, mut theirs): (Vec<usize>, Vec<usize>) =
+        in_progress.partition(|at| shelved.contains(&board.rows()[*at].id) && run.remote.is_none());
+    theirs.retain(|at| !run.ledger().running.contains_key(&board.rows()[*at].id));
+    for id in theirs.iter().take(10).map(|at| text::line(&board.rows()[*at].id)) {
+        run.say_once(format!(
+            "{id} is in progress elsewhere, so it is passed by; `--task {}` adopts it",
+            text::quoted(&id)
+        ));
+    }
+    let mut fresh = board.ready();
+    if run.settings.uses_desks() {
+        // Hosts that all reach for the same task lose to each other, so they break ties at random.
+        if run.remote.as_ref().is_some_and(|remote| !remote.others().is_empty()) {
+            fastrand::shuffle(&mut fresh);
+        }
+        let chains = board.chains();
+        fresh.sort_by_key(|at| (board.rows()[*at].rank, std::cmp::Reverse(chains[*at])));
+    }
+    ready.extend(fresh);
+    let claims = run.remote.iter().flat_map(|remote| remote.others());
+    let mut busy: Vec<(String, Vec<String>)> =
+        claims.filter_map(|claim| Some((claim.task.clone(), board.get(&claim.task).ok()?.list("files")))).collect();
+    busy.extend(run.ledger().running.clone());
+    for at in ready.into_iter().filter(|at| !run.ledger().passed_by.contains_key(&board.rows()[*at].id)) {
+        let task = board.get(&board.rows()[at].id)?;
+        if !busy.iter().any(|(id, files)| *id == task.id() || overlap(&task.list("files"), files).is_some()) {
+            return Ok(Some(task));
+        }
+    }
+    Ok(None)
+}
+
+fn nothing(run: &Run, board: &Board) -> Result<Pick> {
+    let is_unfinished = |id: &String| board.find(id).is_some_and(|at| !board.is_done(at));
+    let claims: Vec<String> =
+        run.remote.iter().flat_map(|remote| remote.others()).map(|claim| claim.task).filter(is_unfinished).collect();
+    let (is_busy, passed_by) = {
+        let ledger = run.ledger();
+        (!ledger.running.is_empty(), ledger.passed_by.values().next().cloned())
+    };
+    Ok(match passed_by {
+        _ if is_busy => Pick::Later(None),
+        _ if !claims.is_empty() => Pick::Later(Some("other hosts hold every task that could start".to_owned())),
+        _ if run.settings.watch => {
+            run.ledger().passed_by.clear();
+            Pick::Later(Some("nothing is startable; watching the board for new tasks".to_owned()))
+        }
+        Some(stop) => Pick::Nothing(stop),
+        None if board.unfinished().next().is_none() => Pick::Nothing(all_done(board)),
+        None => Pick::Nothing(query::why_none(board, None).into()),
+    })
+}
+
+pub fn all_done(board: &Board) -> Stop {
+    let reason = if board.rows().is_empty() { "the board has no tasks" } else { "every task is done" };
+    Stop::new(exit::OK, reason).then("`ralphloop report` shows what landed; `ralphloop plan \"an idea\"` adds work")
+}
+
+/// Says whether a worker may be spent on a task. If not, and the run can go on, the task is passed by.
+fn vet(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
+    let (home, config, id) = (&run.home, &run.settings.config, task.id());
+    let pass_by = |error: Error| {
+        run.say_once(format!("passed by: {}", text::line(&error.cause)));
+        run.ledger().passed_by.insert(id.clone(), error.into());
+        Ok(false)
+    };
+    if config.require_checks && Proof::of(&checks::plan(&task.list("commands"), &config.checks)) == Proof::Unverified {
+        return pass_by(
+            Error::needs_person(format!(
+                "{id} has no runnable check, and --require-checks refuses a task that would be unverified"
+            ))
+            .hint(format!(
+                "workboard edit append {} commands \"a command that fails before the work\"",
+                text::quoted(&id)
+            )),
+        );
+    }
+    if run.remote.is_some()
+        || (task.list("files").is_empty() && task.list("docs").is_empty())
+        || !matches!(run.settings.work, Work::Tasks(_))
+    {
+        return Ok(true);
+    }
+    // While a desk lands, the files that it brings look changed.
+    let tree = (super::lock(&run.landing), home.snapshot()?).1;
+    let theirs: Paths =
+        tree.files.keys().filter(|path| !home.is_ours(path) && home.names(task, path)).cloned().collect();
+    // A task in progress that is adopted comes with the work that was done on it.
+    if theirs.is_empty()
+        || (task.status() == Status::InProgress && run.ledger().first_task.is_some() && !run.settings.uses_desks())
+    {
+        holding.paths = theirs;
+        return Ok(true);
+    }
+    let cause = format!("{id} names files that hold your uncommitted changes: {}", text::some(&theirs, 8));
+    let refusal = Error::needs_person(&cause)
+        .hint("commit them, then run the loop again; on a terminal it offers to commit or include them");
+    if config.keep_going {
+        return pass_by(refusal);
+    }
+    let include = if run.settings.uses_desks() { "" } else { ", /accept to include them in the task's commit" };
+    let answer = run.ask(Some(&id), &cause, &format!("Type `commit` to commit them first{include}, or /stop."))?;
+    let words = match &answer {
+        Some(Answer::Words(words)) => words.trim().to_lowercase(),
+        Some(Answer::Order(super::event::Order::Accept)) => "include".to_owned(),
+        _ => String::new(),
+    };
+    match words.as_str() {
+        "include" | "i" if !run.settings.uses_desks() => holding.paths = theirs,
+        "commit" | "c" => {
+            let message = format!("Keep changes made before {}", text::line(&id));
+            if let Committed::Refused(output) = home.git.commit(&theirs, &tree, &message, config.checks.timeout())? {
+                return Err(Error::new(format!("a commit hook refused your changes: {}", text::fit(&output, 300)))
+                    .hint("commit them by hand"));
+            }
+            return Ok(false);
+        }
+        _ => return Err(refusal),
+    }
+    Ok(true)
+}

@@ -1,0 +1,149 @@
+//! A worker's prompt: the skill, one task, a bounded handoff, and the rules that override the skill.
+//!
+//! Only the template is evaluated. Skill text and task text are values in it, so `{{ }}` in them stays text.
+
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+
+use super::Skill;
+use crate::board::{Board, Task};
+use crate::checks::{self, Outcome};
+use crate::config::Checks;
+use crate::error::{Error, Result};
+use crate::text::{self, regex};
+
+const TEMPLATE: &str = include_str!("../../skills/start-task/prompt.md.j2");
+
+/// With our own skill, a prompt is at most this much larger than its task.
+const BUDGET: usize = 4000;
+
+pub const SUMMARY_FORMAT: &str = "\
+RALPH-SUMMARY-START
+STATUS: SUCCESS|FAILURE|BLOCKED
+TASK_ID: <task id or n/a>
+TASK_TITLE: <task title or one-line summary>
+DOCS: UPDATED|N/A|MISSING (<brief detail>)
+TESTS: PASS|FAIL|SKIP (<brief detail>)
+FILES_CHANGED: <comma-separated paths, max 5>
+COMMIT_MSG: <one-line commit message, max 72 chars>
+PUSHED: YES|NO (<sha or reason>)
+FAILURE_REASON: <reason or none>
+WORK_DONE: <brief summary of completed work before stop, or none>
+PRESERVED_CHANGES: YES|NO (<brief worktree state or reason>)
+RALPH-SUMMARY-END";
+
+/// What earlier cycles and the person leave for this worker.
+#[derive(Debug, Default)]
+pub struct Handoff {
+    /// What became of the last attempt, and the output that shows it.
+    pub failure: Option<(String, String)>,
+    pub notes: Vec<String>,
+    pub recent: Vec<String>,
+}
+
+pub enum Assignment<'a> {
+    Task(&'a Board, &'a Task),
+    /// The worker chooses among the ready tasks.
+    Choice(&'a Board),
+    /// A free prompt, and the promise that ends its loop.
+    Free(Option<&'a str>),
+}
+
+#[derive(Default, Serialize)]
+struct Values {
+    skill: String,
+    task: String,
+    choices: Vec<String>,
+    dependencies: Vec<String>,
+    checks: String,
+    manual: String,
+    recent: String,
+    notes: String,
+    failure: String,
+}
+
+/// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's content.
+pub fn inert(text: &str) -> String {
+    regex!(r"(^|[^\\])@+([^\s@])")
+        .replace_all(&text::clean(text), |found: &regex_lite::Captures<'_>| found[0].replace('@', "\\@"))
+        .into_owned()
+}
+
+pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, settings: &Checks) -> Result<String> {
+    let quoted =
+        |commands: Vec<&String>| inert(&text::head(&text::some(commands.iter().map(|c| format!("`{c}`")), 6), 240));
+    let line = |board: &Board, at: usize| {
+        inert(&text::head(&text::line(&format!("{}: {}", board.rows()[at].id, board.label(at, "title"))), 80))
+    };
+    let mut values =
+        Values { skill: skill.body.clone(), checks: quoted(settings.always.iter().collect()), ..Values::default() };
+    let rules = match assignment {
+        Assignment::Task(board, task) => {
+            let finished: Vec<usize> = task
+                .list("depends_on")
+                .iter()
+                .filter_map(|id| board.find(id))
+                .filter(|at| board.is_done(*at))
+                .collect();
+            values.dependencies = finished.iter().take(6).map(|at| line(board, *at)).collect();
+            values.dependencies.extend((finished.len() > 6).then(|| format!("and {} more", finished.len() - 6)));
+            let planned = checks::plan(&task.list("commands"), settings);
+            values.manual = quoted(
+                planned.iter().filter(|check| check.result == Outcome::Skipped).map(|check| &check.command).collect(),
+            );
+            values.task = inert(&task.describe());
+            format!(
+                "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
+                inert(&task.id())
+            )
+        }
+        Assignment::Choice(board) => {
+            values.choices = board.ready().into_iter().take(20).map(|at| line(board, at)).collect();
+            "Choose one of the ready tasks, and claim it with `workboard edit claim ID`, which prints it. Do only that one. \
+             Don't mark it done or commit"
+                .to_owned()
+        }
+        Assignment::Free(promise) => {
+            let promise = promise.unwrap_or("RALPH_DONE");
+            format!(
+                "When no work is left, and only then, put `{promise}` alone on a line of your final message. Don't commit"
+            )
+        }
+    };
+    let ending = format!(
+        "# Rules that override all above\n\n{rules}: the monitor runs the checks and commits. Nobody can answer you now, \
+         so put a question in FAILURE_REASON, with STATUS BLOCKED. End your final message with this block:\n\n{SUMMARY_FORMAT}\n"
+    );
+    let fill = |values: &Values| Ok(format!("{}\n\n{ending}", evaluate(skill, values)?.trim_end()));
+    // The person's words come first, then the failure, then what is merely recent.
+    let ours = Skill::ours("start-task").map_or(0, |ours| ours.body.len());
+    let fixed = (fill(&values)?.len() + ours).saturating_sub(values.task.len() + skill.body.len());
+    let mut room = BUDGET.saturating_sub(fixed + 70).max(600);
+    let mut take = |text: String, most: usize, cut: fn(&str, usize) -> String| {
+        let kept =
+            Some(most.min(room)).filter(|room| *room > 20).map(|room| cut(&inert(&text), room)).unwrap_or_default();
+        room -= kept.len();
+        kept
+    };
+    let bullets = |lines: &[String]| lines.iter().map(|line| format!("- {line}")).collect::<Vec<String>>().join("\n");
+    values.notes = take(bullets(&handoff.notes), if handoff.failure.is_some() { 1000 } else { 2000 }, text::tail);
+    if let Some((what, output)) = &handoff.failure {
+        values.failure =
+            take(format!("{what}\n"), 420, text::head) + &take(text::indent(output, "| "), BUDGET, text::tail);
+    }
+    values.recent = take(bullets(&handoff.recent), 1200, text::tail);
+    fill(&values)
+}
+
+fn evaluate(skill: &Skill, values: &Values) -> Result<String> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().expect("the default delimiters");
+    environment.set_syntax(syntax);
+    environment.render_str(skill.template.as_deref().unwrap_or(TEMPLATE), minijinja::value::Serde(values)).map_err(
+        |error| {
+            Error::new(format!("the prompt.md.j2 beside {} cannot be rendered: {error}", skill.source()))
+                .hint("mend it, or remove it to use ours")
+        },
+    )
+}
