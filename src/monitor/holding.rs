@@ -64,10 +64,10 @@ impl Holding {
             for path in space.changes(then, &now).into_iter().filter(|path| now.has(path)) {
                 let is_named = || task.is_some_and(|task| space.names(task, &path));
                 match (self.paths.contains(&path), self.waiting) {
-                    (true, true) => drop(self.mixed.insert(path)),
-                    (true, false) => drop(counted.insert(path)),
+                    (true, true) => _ = self.mixed.insert(path),
+                    (true, false) => _ = counted.insert(path),
                     (false, false) if !then.has(&path) && (!now.new.contains(&path) || is_named()) => {
-                        drop(counted.insert(path))
+                        _ = counted.insert(path)
                     }
                     _ => {}
                 }
@@ -78,6 +78,7 @@ impl Holding {
         self.paths.extend(counted.iter().cloned());
         self.base = self.base.take().or(now.head.clone());
         self.waiting = false;
+        self.mixed.retain(|path| now.has(path));
         self.settle(space, now);
         counted
     }
@@ -95,17 +96,13 @@ impl Holding {
             self.committed |= changed.len() > before || self.paths.iter().any(|path| !now.has(path));
         }
         self.saved &= changed.is_empty();
-        let overwritten: Paths = self.mixed.intersection(&changed).cloned().collect();
         self.settle(space, now);
-        // The person's changes may have been reverted or committed along with the worker's. They must still hear of it.
-        self.mixed.extend(overwritten);
         Ok(changed)
     }
 
     /// Forgets what no longer differs from the head.
     pub fn settle(&mut self, space: &Workspace, now: Snapshot) {
         self.paths.retain(|path| now.has(path));
-        self.mixed.retain(|path| now.has(path));
         self.protected.retain(|path, left| space.is_uncommitted(path, &now) && space.git.fingerprint(path) == *left);
         self.tree = Some(now);
     }

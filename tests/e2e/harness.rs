@@ -1,0 +1,390 @@
+//! A scratch repository with its own HOME, and a PATH on which no real agent can be found.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+pub use rustix::process::Signal;
+pub use serde_json::{Value, json};
+
+pub const BOARD: &str = "docs/workboard.json";
+pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+const TOOLS: &str = "bash bwrap cat chmod cksum cp cut date env false git grep head ln ls mkdir mktemp mv perl printf rm sed setsid \
+    sh sleep sort tail test touch tr true uname uniq wc yes";
+
+pub fn on_real_path(tool: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(tool)).find(|path| path.is_file())
+}
+
+static TOOL_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
+    fs::create_dir_all(&folder).unwrap();
+    let ours = [env!("CARGO_BIN_EXE_workboard"), env!("CARGO_BIN_EXE_ralphloop")].map(PathBuf::from);
+    for tool in TOOLS.split_whitespace().filter_map(on_real_path).chain(ours) {
+        let link = folder.join(tool.file_name().unwrap());
+        if fs::read_link(&link).ok().as_ref() != Some(&tool) {
+            let _ = fs::remove_file(&link);
+            let _ = std::os::unix::fs::symlink(tool, link);
+        }
+    }
+    folder
+});
+
+/// A task that is done once `ID.txt` exists, which is what the scripted worker's `work` makes.
+pub fn task(id: &str) -> Value {
+    json!({"id": id, "title": format!("Do {id}"), "status": "todo", "acceptance_criteria": ["It exists"],
+        "files": [format!("{id}.txt")], "commands": [format!("test -f {id}.txt")]})
+}
+
+pub trait With {
+    fn with(self, field: &str, value: impl Into<Value>) -> Value;
+}
+
+impl With for Value {
+    fn with(mut self, field: &str, value: impl Into<Value>) -> Value {
+        self[field] = value.into();
+        self
+    }
+}
+
+pub fn tasks(ids: &str) -> Vec<Value> {
+    ids.split(' ').map(task).collect()
+}
+
+#[derive(Clone)]
+pub struct Repo {
+    base: Arc<tempfile::TempDir>,
+    pub root: PathBuf,
+    pub out: PathBuf,
+}
+
+impl Repo {
+    /// A repository with no commit. Its path has a space in it.
+    pub fn empty() -> Self {
+        let base = Arc::new(tempfile::tempdir().unwrap());
+        let folder = base.path().canonicalize().unwrap();
+        let repo = Self { root: folder.join("my project"), out: folder.join("out"), base };
+        [&repo.root, &repo.out, &repo.home(), &repo.out.join("bin")]
+            .iter()
+            .for_each(|folder| fs::create_dir_all(folder).unwrap());
+        let identity =
+            "[user]\nname = Test\nemail = test@example.com\nuseConfigOnly = true\n[init]\ndefaultBranch = main\n";
+        fs::write(repo.home().join(".gitconfig"), identity).unwrap();
+        repo.sh("git init -q").ok();
+        repo.worker("work; ok")
+    }
+
+    pub fn new(tasks: impl IntoIterator<Item = Value>) -> Self {
+        let board = json!({"last_updated": "2020-01-01", "tasks": Vec::from_iter(tasks)});
+        Self::empty().commit(BOARD, &format!("{board:#}\n"))
+    }
+
+    pub fn of(ids: &str) -> Self {
+        Self::new(tasks(ids))
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.out.with_file_name("home")
+    }
+
+    /// Another folder that shares this one's HOME and worker.
+    pub fn at(&self, folder: &str) -> Self {
+        let root = self.root.join(folder);
+        fs::create_dir_all(&root).unwrap();
+        Self { root: root.canonicalize().unwrap(), ..self.clone() }
+    }
+
+    /// Pushes to a new bare remote, `../remote.git`.
+    pub fn with_remote(self) -> Self {
+        self.sh("git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main")
+            .ok();
+        self
+    }
+
+    pub fn cloned(&self, name: &str) -> Self {
+        self.sh(&format!("git clone -q ../remote.git ../{name}")).ok();
+        self.at(&format!("../{name}"))
+    }
+
+    pub fn commit(self, path: &str, text: &str) -> Self {
+        self.write(path, text);
+        self.sh(&format!("git add '{path}' && git commit -qm 'Set up' '{path}'")).ok();
+        self
+    }
+
+    pub fn config(self, toml: &str) -> Self {
+        self.commit("ralphloop.toml", toml)
+    }
+
+    /// Sets the script of the worker, which may call the functions of `worker.sh`.
+    pub fn worker(self, script: &str) -> Self {
+        self.program("worker", &format!("listen\n{script}"))
+    }
+
+    /// Puts a scripted program on the PATH.
+    pub fn program(self, name: &str, script: &str) -> Self {
+        executable(&self.out.join("bin").join(name), &format!("{}\n{script}", include_str!("worker.sh")));
+        self
+    }
+
+    pub fn hook(self, name: &str, script: &str) -> Self {
+        executable(&self.root.join(".git/hooks").join(name), &format!("{}\n{script}", include_str!("worker.sh")));
+        self
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(TOOL_FOLDER.join("bash"));
+        let path = format!("{}:{}", self.out.join("bin").display(), TOOL_FOLDER.display());
+        command.args(["--norc", "-c", line]).current_dir(&self.root).env_clear();
+        command.env("PATH", path).env("HOME", self.home()).env("OUT", &self.out).env("TMPDIR", self.base.path());
+        command
+            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC"), ("LANG", "C.UTF-8")])
+            .env("RALPH_CLOCK_FILE", self.out.join("clock"));
+        command
+    }
+
+    pub fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {
+        let mut child =
+            self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ran::new(line, output.status.code(), text(&output.stdout), text(&output.stderr))
+    }
+
+    pub fn sh(&self, line: &str) -> Ran {
+        self.feed(line, "")
+    }
+
+    /// `ralphloop start-task` with the scripted worker.
+    pub fn run(&self, args: &str) -> Ran {
+        self.sh(&format!("ralphloop start-task --agent-cmd worker {args}"))
+    }
+
+    /// The same, left running.
+    pub fn start(&self, args: &str) -> Running {
+        self.spawn(&format!("ralphloop start-task --agent-cmd worker {args}"))
+    }
+
+    pub fn spawn(&self, line: &str) -> Running {
+        let log = tempfile::NamedTempFile::new_in(&self.out).unwrap();
+        let mut command = self.command(&format!("exec {line}"));
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(log.as_file().try_clone().unwrap())
+            .stderr(log.as_file().try_clone().unwrap())
+            .spawn()
+            .unwrap();
+        Running { child, log, line: line.to_owned() }
+    }
+
+    pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.root.join(path).parent().unwrap()).unwrap();
+        fs::write(self.root.join(path), text).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.root.join(path).exists()
+    }
+
+    pub fn git(&self, args: &str) -> String {
+        self.sh(&format!("git {args}")).ok().stdout.trim_end().to_owned()
+    }
+
+    pub fn task(&self, id: &str) -> Value {
+        self.sh(&format!("workboard query show {id} --json")).ok().json()
+    }
+
+    /// Each task's status, in board order.
+    pub fn statuses(&self) -> String {
+        column(self.sh("workboard query list --all --json").ok().json().as_array().unwrap(), "status")
+    }
+
+    /// The tasks that commits have finished, oldest first.
+    pub fn landed(&self) -> String {
+        self.git("log --reverse --format=%B")
+            .lines()
+            .filter_map(|line| line.strip_prefix("Task: "))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    pub fn files_of(&self, commit: &str) -> String {
+        self.git(&format!("show --format= --name-only {commit}")).replace('\n', " ")
+    }
+
+    pub fn log(&self) -> Vec<Value> {
+        self.sh("ralphloop log --json").ok().stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn verdicts(&self) -> String {
+        column(&self.log(), "verdict")
+    }
+
+    pub fn status(&self) -> Value {
+        self.sh("ralphloop status --json").ok().json()
+    }
+
+    /// What the scripted worker left in `$OUT`.
+    pub fn noted(&self, name: &str) -> String {
+        fs::read_to_string(self.out.join(name)).unwrap_or_default()
+    }
+
+    /// The task of each launch so far.
+    pub fn launches(&self) -> String {
+        self.noted("launches").split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn signal(&self, name: &str) {
+        fs::write(self.out.join(name), "").unwrap();
+    }
+
+    pub fn await_signal(&self, name: &str) -> String {
+        until(name, || self.out.join(name).exists());
+        self.noted(name)
+    }
+
+    pub fn await_state(&self, state: &str) -> Value {
+        until(state, || self.status()["state"] == state);
+        self.status()
+    }
+
+    /// Puts the monitor's wall clock this far ahead of the real one.
+    pub fn advance(&self, seconds: u64) {
+        fs::write(self.out.join("clock.new"), seconds.to_string()).unwrap();
+        fs::rename(self.out.join("clock.new"), self.out.join("clock")).unwrap();
+    }
+
+    pub fn state_file(&self, name: &str) -> PathBuf {
+        let mut entries =
+            fs::read_dir(self.root.join(".git/ralphloop/main")).unwrap().map(|entry| entry.unwrap().path());
+        entries.find(|path| path.is_dir()).unwrap().join(name)
+    }
+}
+
+/// Written by a child, because a file that this process has open for writing cannot be run by another thread's.
+fn executable(path: &Path, script: &str) {
+    let source = path.with_extension("source");
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&source, format!("#!/bin/sh\n{script}\n")).unwrap();
+    let _ = fs::remove_file(path);
+    assert!(Command::new(TOOL_FOLDER.join("cp")).args([&source, path]).status().unwrap().success());
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+pub fn column(rows: &[Value], key: &str) -> String {
+    rows.iter()
+        .map(|row| row[key].as_str().map_or_else(|| row[key].to_string(), String::from))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Waits for something to become true. The deadline only keeps a broken build from hanging.
+pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !happened() {
+        assert!(began.elapsed() < Duration::from_secs(120), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+pub fn is_alive(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+pub struct Running {
+    child: Child,
+    log: tempfile::NamedTempFile,
+    line: String,
+}
+
+impl Running {
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    pub fn send(self, signal: Signal) -> Ran {
+        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal);
+        self.finish()
+    }
+
+    pub fn finish(mut self) -> Ran {
+        until(&self.line.clone(), || self.has_ended());
+        Ran::new(&self.line, self.child.wait().unwrap().code(), self.output(), String::new())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if !self.has_ended() {
+            eprintln!("`{}` was still running:\n{}", self.line, self.output());
+            let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), Signal::TERM);
+            let _ = self.child.wait();
+        }
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    story: String,
+}
+
+impl Ran {
+    fn new(line: &str, code: Option<i32>, stdout: String, stderr: String) -> Self {
+        let story = format!("$ {line}\n{stdout}{stderr}[exit {code:?}]");
+        assert!(!story.contains("panicked at"), "{story}");
+        Self { code, stdout, stderr, story }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}", self.story);
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stdout.contains(words) || self.stderr.contains(words), "expected {words:?} in\n{}", self.story);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, words: &str) -> Self {
+        assert!(
+            !self.stdout.contains(words) && !self.stderr.contains(words),
+            "did not expect {words:?} in\n{}",
+            self.story
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in\n{}", self.story))
+    }
+}

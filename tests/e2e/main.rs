@@ -1,0 +1,25 @@
+//! End-to-end tests, on real repositories and real processes. Only the model is scripted.
+
+mod board;
+mod control;
+mod crashes;
+mod formats;
+mod harness;
+mod import;
+mod limits;
+mod loops;
+mod mcp;
+mod merge;
+mod parallel;
+mod planning;
+mod processes;
+mod proof;
+mod quoted;
+mod reading;
+mod real_agents;
+mod released;
+mod shared;
+mod soak;
+mod terminal;
+mod views;
+mod work;

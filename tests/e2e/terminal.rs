@@ -1,0 +1,179 @@
+//! A person at a real pseudo-terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use rustix::pty;
+
+use crate::harness::*;
+
+struct Terminal {
+    keys: File,
+    screen: Arc<Mutex<Vec<u8>>>,
+    /// How much of the screen has been looked at.
+    seen: usize,
+    child: Child,
+}
+
+impl Terminal {
+    fn open(repo: &Repo, line: &str) -> Self {
+        let keys = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+        rustix::io::fcntl_setfd(&keys, rustix::io::FdFlags::CLOEXEC).unwrap();
+        pty::grantpt(&keys).and_then(|()| pty::unlockpt(&keys)).unwrap();
+        let name = pty::ptsname(&keys, Vec::new()).unwrap();
+        let side = File::from(
+            rustix::fs::open(
+                name,
+                rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC,
+                0.into(),
+            )
+            .unwrap(),
+        );
+        rustix::termios::tcsetwinsize(
+            &side,
+            rustix::termios::Winsize { ws_row: 40, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 },
+        )
+        .unwrap();
+        let mut command = repo.command(line);
+        command.env("TERM", "xterm").stdin(side.try_clone().unwrap()).stdout(side.try_clone().unwrap()).stderr(side);
+        // SAFETY: two system calls, which neither allocate nor lock.
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+            })
+        };
+        let (child, keys, screen) = (command.spawn().unwrap(), File::from(keys), Arc::<Mutex<Vec<u8>>>::default());
+        let (mut output, shown) = (keys.try_clone().unwrap(), screen.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(read @ 1..) = output.read(&mut buffer) {
+                shown.lock().unwrap().extend(&buffer[..read]);
+            }
+        });
+        Self { keys, screen, seen: 0, child }
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
+    }
+
+    fn shows(&mut self, words: &str) -> &mut Self {
+        until(words, || self.text().get(self.seen..).is_some_and(|new| new.contains(words)));
+        self.seen += self.text()[self.seen..].find(words).unwrap() + words.len();
+        self
+    }
+
+    fn types(&mut self, keys: &str) -> &mut Self {
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Types once the line editor is reading, as a person would.
+    fn enters(&mut self, keys: &str) -> &mut Self {
+        until("the prompt", || !self.is_cooked());
+        self.types(keys)
+    }
+
+    fn is_cooked(&self) -> bool {
+        rustix::termios::tcgetattr(&self.keys)
+            .is_ok_and(|modes| modes.local_modes.contains(rustix::termios::LocalModes::ICANON))
+    }
+
+    fn exits(&mut self, code: i32) {
+        until("its exit", || self.child.try_wait().unwrap().is_some());
+        assert_eq!((self.child.wait().unwrap().code(), self.is_cooked()), (Some(code), true));
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.text().replace('\u{1b}', "␛"));
+            let _ = self.child.kill();
+        }
+    }
+}
+
+#[test]
+fn from_an_idea_through_a_question_to_a_commit() {
+    let plan = task("A").to_string();
+    let repo = Repo::empty().program(
+        "claude",
+        &format!(
+            "case $RALPH_ROLE in
+               planner) printf 'Web or desktop? '; read -r answer; echo \"$answer\" >docs/notes.md; echo '{plan}' | workboard edit add --from - ;;
+               chat) echo 'It cannot choose a database alone.' | result ;;
+               worker) listen; case $prompt in *'Use Postgres'*) work; ok ;; *) blocked 'Which database?' ;; esac | result ;;
+             esac"
+        ),
+    );
+    let mut terminal = Terminal::open(&repo, "workboard init && ralphloop plan 'A notes app' && ralphloop start-task");
+    terminal.shows("Web or desktop?").types("web\n").shows("A Do A").shows("Commit the plan").types("\n");
+    terminal.shows("A is blocked: Which database?").enters("/why\r").shows("attempt 1");
+    terminal.enters("why is it stuck?\r").shows("cannot choose a database").enters("Use Postgres\r");
+    terminal.shows("every task is done").exits(0);
+    assert!(repo.noted("prompt-2").contains("Use Postgres") && repo.git("show HEAD~:docs/notes.md") == "web");
+    assert_eq!(
+        (repo.verdicts(), repo.landed(), repo.git("status --porcelain")),
+        ("blocked accepted".into(), "A".into(), "".into())
+    );
+}
+
+#[test]
+fn the_live_line_shows_the_worker_s_action_and_ctrl_c_interrupts() {
+    let repo = Repo::of("A").worker("printf 'editing \\033]0;evil\\007the parser\\n'; hang");
+    let mut terminal = Terminal::open(&repo, "exec ralphloop start-task --agent-cmd worker");
+    terminal.shows("editing the parser").enters("\u{3}").shows("interrupted").exits(130);
+    assert!(!terminal.text().contains("evil") && !is_alive(&repo.await_signal("pid")));
+}
+
+#[test]
+fn the_person_s_changes_can_be_committed_first_or_included() {
+    for (answer, commits) in [("commit\r", "3"), ("/accept\r", "2")] {
+        let repo = Repo::new([task("A").with("docs", ["notes.md"])]);
+        repo.write("notes.md", "mine");
+        Terminal::open(&repo, "ralphloop start-task --agent-cmd worker").shows("Type `commit`").enters(answer).exits(0);
+        assert_eq!((repo.git("rev-list --count HEAD"), repo.git("status --porcelain")), (commits.into(), "".into()));
+    }
+}
+
+#[test]
+fn after_a_failure_the_person_can_mend_and_accept_or_skip() {
+    let repo = Repo::of("A B").worker("echo $id >draft-$id; ok");
+    let mut terminal = Terminal::open(&repo, "ralphloop start-task --agent-cmd worker");
+    terminal.shows("Type your answer");
+    repo.write("A.txt", "mended");
+    terminal.enters("/accept\r").shows("Type your answer").enters("/skip\r").exits(3);
+    assert_eq!(
+        (repo.launches(), repo.statuses(), repo.git("show ralph/B:draft-B")),
+        ("A B".into(), "done blocked".into(), "B".into())
+    );
+}
+
+#[test]
+fn closing_the_chat_never_stops_a_detached_loop() {
+    let repo = Repo::of("A").worker("signal began; await go; work; ok");
+    Terminal::open(&repo, "ralphloop start-task --agent-cmd worker --detach").exits(0);
+    repo.await_signal("began");
+    for key in ["\u{3}", "\u{4}"] {
+        Terminal::open(&repo, "ralphloop chat").shows("running").enters(key).exits(0);
+    }
+    let mut chat = Terminal::open(&repo, "ralphloop chat");
+    chat.shows("running");
+    repo.signal("go");
+    chat.shows("every task is done").enters("/quit\r").exits(0);
+    assert_eq!(repo.landed(), "A");
+}
+
+#[test]
+fn colour_is_for_terminals_that_want_it() {
+    let repo = Repo::of("A");
+    for (setting, is_coloured) in [("", true), ("NO_COLOR=1", false)] {
+        let mut terminal = Terminal::open(&repo, &format!("{setting} workboard board"));
+        terminal.shows("A Do A").exits(0);
+        assert_eq!(terminal.text().contains('\u{1b}'), is_coloured);
+    }
+}
