@@ -2,12 +2,14 @@
 
 mod detach;
 pub mod edit;
+mod follow;
 mod help;
 pub mod inspect;
 pub mod query;
 mod ralphloop;
 mod run;
 mod setup;
+mod start;
 mod workboard;
 
 use std::io::{IsTerminal, Write};

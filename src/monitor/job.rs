@@ -59,6 +59,9 @@ impl<'a> Job<'a> {
             if let Some(stop) = decide::spent(&tally, &run.limits, clock::now()).filter(|_| !self.granted) {
                 return Ok(stop);
             }
+            if self.is_withdrawn()? {
+                self.leave()?;
+            }
             let picked = match self.holding.take() {
                 Some(holding) => Pick::Work(Box::new(holding), None),
                 // The tasks in hand may be all that `tasks:N` still wants.
@@ -124,6 +127,16 @@ impl<'a> Job<'a> {
             }
             run.nap(2 * TICK);
         }
+    }
+
+    /// Whether a person has blocked, released or finished the task between its cycles. Picking says what then.
+    fn is_withdrawn(&self) -> Result<bool> {
+        let Some(id) =
+            self.holding.as_ref().and_then(|holding| holding.task.as_ref()).filter(|_| self.run.remote.is_none())
+        else {
+            return Ok(false);
+        };
+        Ok(self.run.home.store.load()?.status_of(id) != Some(&Status::InProgress))
     }
 
     fn is_skipped(&self) -> bool {
@@ -203,7 +216,8 @@ impl<'a> Job<'a> {
 
     fn landed(&mut self, id: &str) -> Result<()> {
         let run = self.run;
-        let commands = self.space().store.load().and_then(|board| board.get(id)).map(|task| task.list("commands"));
+        let board = run.settings.config.push.then(|| self.space().store.load().ok()).flatten();
+        let commands = board.and_then(|board| board.get(id).ok()).map(|task| task.list("commands"));
         // After a split, the first piece is claimed like any task, and finds its work in the journal.
         self.holding = None;
         self.let_go_of(id);

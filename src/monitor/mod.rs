@@ -1,6 +1,7 @@
 //! The monitor. A run is one or more jobs ([`job`]), each taking tasks ([`pick`]) through cycles ([`cycle`]).
 
 mod accept;
+mod attempt;
 mod audit;
 pub mod control;
 mod cycle;
@@ -70,7 +71,7 @@ pub fn start(store: Store, settings: Settings, begun: impl FnOnce()) -> Result<u
     let lease = settings.config.lease.map_or(Duration::from_mins(2), |length| length.0);
     let remote = settings.shared.then(|| shared::Remote::connect(&home, lease)).transpose()?;
     let run = &Run::new(settings, home, remote)?;
-    recover::settle(run)?;
+    recover::settle(run, run.history(|history| history.run.start.is_some() && history.run.stop.is_none()))?;
     vet(run)?;
     let settings = &run.settings;
     // `accept` and `skip` are part of the run that they follow up, so going on means going on with that.
@@ -180,7 +181,7 @@ fn conclude(run: &Run, again: &str) -> Stop {
         let ledger = run.ledger();
         (ledger.halt.clone(), ledger.finish.clone(), ledger.parked.clone())
     };
-    if let Err(error) = recover::settle(run) {
+    if let Err(error) = recover::settle(run, false) {
         console::say(&format!("warning: the next run will settle what this one left open: {}", error.cause));
     }
     run.home.drop_insurance();
@@ -205,6 +206,6 @@ fn conclude(run: &Run, again: &str) -> Stop {
     stop.then(if is_complete {
         "`ralphloop report` shows what landed".to_owned()
     } else {
-        format!("to go on: {again}")
+        format!("to go on, run {again}")
     })
 }

@@ -1,6 +1,8 @@
 //! Chooses what a job does next, and claims it.
 
-use super::event::Stop;
+use std::collections::BTreeMap;
+
+use super::event::{Event, Order, Stop};
 use super::history::Answer;
 use super::holding::Holding;
 use super::queue::{self, Tip};
@@ -33,9 +35,13 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
     }
     loop {
         sync::pull(run)?;
+        // Before the board, so that a task which lands in between is seen as one or the other.
+        let running = run.ledger().running.clone();
         let tip = run.settings.uses_desks().then(|| queue::tip(run)).transpose()?;
         let board = tip.as_ref().map_or_else(|| run.home.store.load(), |tip| Ok(tip.board.clone()))?;
-        let Some(task) = choose(run, &board)? else { return nothing(run, &board) };
+        let Some(task) = choose(run, &board, &running)? else {
+            return Ok(if running.is_empty() { nothing(run, &board) } else { Pick::Later(None) });
+        };
         if run.settings.agent_picks && task.status() == Status::Todo && run.ledger().first_task.is_none() {
             return Ok(Pick::Work(Box::default(), None));
         }
@@ -48,14 +54,14 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
             Some(remote) => remote.claim(run, &id)?.map(Some),
             None => {
                 // The journal comes first, or a crash would leave a task in progress that nobody knows.
-                run.record(super::event::Event::Hold { slot, holding: Some(Box::new(holding.clone())) })?;
+                run.record(Event::Hold { slot, holding: Some(Box::new(holding.clone())) })?;
                 let still_there = |board: &Board| board.get(&id).is_ok_and(|now| now == task);
-                let mark = |board: &mut Board| {
-                    still_there(board)
-                        .then(|| board.set_status(&id, &Status::InProgress).map(|_| board.clone()))
-                        .transpose()
+                let claim = |board: &mut Board| {
+                    board
+                        .set_status(&id, &Status::InProgress)
+                        .map(|_| tip.map(|tip| Tip { board: board.clone(), ..tip }))
                 };
-                run.home.store.mark(mark)?.map(|board| tip.map(|tip| Tip { board, ..tip }))
+                run.home.store.mark(|board| still_there(board).then(|| claim(board)).transpose())?
             }
         };
         run.ledger().first_task = None;
@@ -63,7 +69,7 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
             run.ledger().running.insert(id, task.list("files"));
             return Ok(Pick::Work(Box::new(holding), tip.map(Box::new)));
         }
-        run.record(super::event::Event::Hold { slot, holding: None })?;
+        run.record(Event::Hold { slot, holding: None })?;
     }
 }
 
@@ -116,7 +122,7 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
 }
 
 /// `--task`, else a task of ours to resume, else the best ready one that no other job is in the way of.
-fn choose(run: &Run, board: &Board) -> Result<Option<Task>> {
+fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> Result<Option<Task>> {
     let first = run.ledger().first_task.clone();
     if let Some(id) = first {
         let at = board.require(&id)?;
@@ -129,7 +135,7 @@ fn choose(run: &Run, board: &Board) -> Result<Option<Task>> {
     let in_progress = (0..board.rows().len()).filter(|at| board.rows()[*at].status == Status::InProgress);
     let (mut ready, mut theirs): (Vec<usize>, Vec<usize>) =
         in_progress.partition(|at| shelved.contains(&board.rows()[*at].id) && run.remote.is_none());
-    theirs.retain(|at| !run.ledger().running.contains_key(&board.rows()[*at].id));
+    theirs.retain(|at| !running.contains_key(&board.rows()[*at].id));
     for id in theirs.iter().take(10).map(|at| text::line(&board.rows()[*at].id)) {
         run.say_once(format!(
             "{id} is in progress elsewhere, so it is passed by; `--task {}` adopts it",
@@ -149,7 +155,7 @@ fn choose(run: &Run, board: &Board) -> Result<Option<Task>> {
     let claims = run.remote.iter().flat_map(|remote| remote.others());
     let mut busy: Vec<(String, Vec<String>)> =
         claims.filter_map(|claim| Some((claim.task.clone(), board.get(&claim.task).ok()?.list("files")))).collect();
-    busy.extend(run.ledger().running.clone());
+    busy.extend(running.clone());
     for at in ready.into_iter().filter(|at| !run.ledger().passed_by.contains_key(&board.rows()[*at].id)) {
         let task = board.get(&board.rows()[at].id)?;
         if !busy.iter().any(|(id, files)| *id == task.id() || overlap(&task.list("files"), files).is_some()) {
@@ -159,16 +165,12 @@ fn choose(run: &Run, board: &Board) -> Result<Option<Task>> {
     Ok(None)
 }
 
-fn nothing(run: &Run, board: &Board) -> Result<Pick> {
+fn nothing(run: &Run, board: &Board) -> Pick {
     let is_unfinished = |id: &String| board.find(id).is_some_and(|at| !board.is_done(at));
     let claims: Vec<String> =
         run.remote.iter().flat_map(|remote| remote.others()).map(|claim| claim.task).filter(is_unfinished).collect();
-    let (is_busy, passed_by) = {
-        let ledger = run.ledger();
-        (!ledger.running.is_empty(), ledger.passed_by.values().next().cloned())
-    };
-    Ok(match passed_by {
-        _ if is_busy => Pick::Later(None),
+    let passed_by = run.ledger().passed_by.values().next().cloned();
+    match passed_by {
         _ if !claims.is_empty() => Pick::Later(Some("other hosts hold every task that could start".to_owned())),
         _ if run.settings.watch => {
             run.ledger().passed_by.clear();
@@ -177,7 +179,7 @@ fn nothing(run: &Run, board: &Board) -> Result<Pick> {
         Some(stop) => Pick::Nothing(stop),
         None if board.unfinished().next().is_none() => Pick::Nothing(all_done(board)),
         None => Pick::Nothing(query::why_none(board, None).into()),
-    })
+    }
 }
 
 pub fn all_done(board: &Board) -> Stop {
@@ -231,7 +233,7 @@ fn vet(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
     let answer = run.ask(Some(&id), &cause, &format!("Type `commit` to commit them first{include}, or /stop."))?;
     let words = match &answer {
         Some(Answer::Words(words)) => words.trim().to_lowercase(),
-        Some(Answer::Order(super::event::Order::Accept)) => "include".to_owned(),
+        Some(Answer::Order(Order::Accept)) => "include".to_owned(),
         _ => String::new(),
     };
     match words.as_str() {

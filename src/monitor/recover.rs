@@ -16,12 +16,12 @@ use crate::process::TICK;
 use crate::view::console;
 use crate::{files, git};
 
-pub fn settle(run: &Run) -> Result<()> {
+pub fn settle(run: &Run, after_crash: bool) -> Result<()> {
     let slots: Vec<u32> = run.history(|history| history.holdings.keys().copied().collect());
-    quiet(run, &run.home);
+    quiet(run, &run.home, after_crash);
     for slot in slots {
         let desk = if slot == 0 { None } else { desk::existing(run, slot)? };
-        desk.iter().for_each(|desk| quiet(run, desk));
+        desk.iter().for_each(|desk| quiet(run, desk, after_crash));
         let space = desk.as_ref().unwrap_or(&run.home);
         if let Some(progress) = run.history(|history| history.open.get(&slot).cloned()) {
             match space.slot == slot {
@@ -47,11 +47,11 @@ pub fn settle(run: &Run) -> Result<()> {
 }
 
 /// Ends what an earlier monitor left running in a workspace, and clears the locks that its git calls left.
-pub fn quiet(run: &Run, space: &Workspace) {
+fn quiet(run: &Run, space: &Workspace, after_crash: bool) {
     if space.site.leash.end_survivors() {
         console::say("ended a worker that had outlived its monitor");
     }
-    if !run.history(|history| history.run.start.is_some() && history.run.stop.is_none()) {
+    if !after_crash {
         return;
     }
     // A commit that is under way is better finished than cut off.

@@ -297,9 +297,13 @@ impl Remote {
         push().or_else(|_| self.refresh(run).and_then(|()| push()))
     }
 
-    /// Brings the person's branch up to the remote's, if their tree allows it.
+    /// Deletes the expired claims of hosts that died, and brings the person's branch up to the remote's if their
+    /// tree allows it.
     pub fn catch_up(&self, run: &Run) {
         if self.refresh(run).is_ok() {
+            for claim in lock(&self.claims).values().filter(|claim| claim.expires_at <= clock::now()) {
+                let _ = self.push(run, &claim.task, &claim.commit, &[&format!(":{CLAIMS}/{}", ref_name(&claim.task))]);
+            }
             let _ = run.home.git.run(&[
                 "merge",
                 "--quiet",

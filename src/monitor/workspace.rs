@@ -23,7 +23,7 @@ const LOCKFILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json pnpm-l
     Package.resolved packages.lock.json gradle.lockfile";
 
 pub fn is_lockfile(path: &str) -> bool {
-    LOCKFILES.split(' ').any(|name| path.rsplit('/').next() == Some(name))
+    LOCKFILES.split(' ').any(|name| path.rsplit('/').next() == Some(name)) && !path.contains("node_modules/")
 }
 
 /// What only checks and setup have made. It is nobody's work: neither committed, nor taken for the person's.

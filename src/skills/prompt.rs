@@ -64,9 +64,7 @@ struct Values {
 
 /// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's content.
 pub fn inert(text: &str) -> String {
-    regex!(r"(^|[^\\])@+([^\s@])")
-        .replace_all(&text::clean(text), |found: &regex_lite::Captures<'_>| found[0].replace('@', "\\@"))
-        .into_owned()
+    regex!(r"\\?@").replace_all(&text::clean(text), "\\@").replace("\\@\\@ ", "@@ ").replace(" \\@ ", " @ ")
 }
 
 pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, settings: &Checks) -> Result<String> {

@@ -37,13 +37,7 @@ pub fn phase(phase: &Phase) -> String {
 }
 
 pub fn stop(stop: &Stop) -> String {
-    let next = stop.next.iter().map(|next| {
-        if next.starts_with("to ") {
-            format!("\n{}", text::line(next))
-        } else {
-            format!("\nnext: {}", text::line(next))
-        }
-    });
+    let next = stop.next.iter().map(|next| format!("\nnext: {}", text::line(next)));
     format!("{} {}{}", paint("stopped:", BOLD), text::fit(&stop.reason, 900), next.collect::<String>())
 }
 

@@ -109,6 +109,17 @@ fn what_a_person_does_during_a_wait_is_never_taken_for_the_worker_s() {
 }
 
 #[test]
+fn a_task_that_a_person_blocks_during_a_wait_costs_no_worker() {
+    let repo = Repo::of("A B").worker("if once limit; then limited 'try again in 1h'; fi; work; ok | result");
+    let running = repo.start("--agent-format claude");
+    repo.await_state("waiting");
+    repo.sh("workboard edit block A 'not now'").ok();
+    repo.advance(3601);
+    running.finish().exits(3);
+    assert_eq!((repo.launches(), repo.statuses()), ("A B".into(), "blocked done".into()));
+}
+
+#[test]
 fn budgets_of_cost_and_time_are_checked_between_cycles() {
     let repo = Repo::of("A B C D").program("claude", "echo \"$@\" >\"$OUT/argv\"; work; ok | result 3");
     repo.sh("ralphloop start-task cost:5").ok().says("cost:5 is reached").says("$6.00");

@@ -199,6 +199,6 @@ fn notify_hears_of_the_stop() {
     let repo = Repo::of("A").config("notify = 'cat >>\"$OUT/events\"'").worker("blocked 'Which key?'");
     repo.run("").exits(3);
     let event: Value = serde_json::from_str(&repo.noted("events")).unwrap();
-    assert_eq!(column(&[event.clone()], "reason"), "A is blocked: Which key?");
+    assert_eq!(event["reason"], "A is blocked: Which key?");
     assert_eq!((&event["state"], &event["task"], &event["exit"]), (&json!("halted"), &json!("A"), &json!(3)));
 }

@@ -11,7 +11,7 @@ fn three_iterations_make_three_proven_commits() {
         task("D"),
     ])
     .worker("work; ok \"TASK_ID: $id\" \"COMMIT_MSG: Add $id\" \"WORK_DONE: wrote $id\"");
-    repo.run("iterations:3").ok().says("iterations:3 is reached").says("to go on: `ralphloop start-task");
+    repo.run("iterations:3").ok().says("iterations:3 is reached").says("to go on, run `ralphloop start-task");
     assert_eq!((repo.landed(), repo.statuses()), ("A B C".into(), "done done done todo".into()));
     assert_eq!(repo.git("log -1 --format=%B"), "Add C\n\nTask: C");
     assert_eq!(

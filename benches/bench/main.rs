@@ -1,0 +1,28 @@
+//! Times whole processes, and prints the tables of docs/performance.md. Every worker is scripted.
+//!
+//! `cargo bench` runs every part, and `cargo bench -- board cycle` some. It needs jq and GNU time. `BACKLOG` may name
+//! the `backlog` program of the npm package backlog.md, and `GRAPH` a board whose graph is to be timed with jobs.
+
+mod board;
+#[path = "../../tests/e2e/harness.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod harness;
+mod monitor;
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let parts: [(&str, fn()); 5] = [
+        ("board", board::speed),
+        ("cycle", monitor::cycle),
+        ("memory", monitor::memory),
+        ("jobs", monitor::jobs),
+        ("hosts", monitor::hosts),
+    ];
+    // `cargo test --all-targets` runs this too, without the flag.
+    for (name, part) in parts.into_iter().filter(|_| std::env::args().any(|arg| arg == "--bench")) {
+        if wanted.is_empty() || wanted.iter().any(|part| part == name) {
+            println!("\n## {name}\n");
+            part();
+        }
+    }
+}
