@@ -67,6 +67,20 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
     Ok((text, encoding))
 }
 
+/// Room for a text of this size, and for an edit of it. A large one asks for huge pages: taking its memory 4 KB at a
+/// time costs more than reading it.
+pub fn buffer(size: usize) -> Vec<u8> {
+    let mut bytes: Vec<u8> = Vec::with_capacity(size + 4096);
+    #[cfg(target_os = "linux")]
+    if size > 4 << 20 {
+        let pages = bytes.as_mut_ptr().wrapping_add(bytes.as_ptr().align_offset(4096));
+        // SAFETY: the range lies within the buffer, and this advice changes no byte of it.
+        let _ = unsafe { rustix::mm::madvise(pages.cast(), size, rustix::mm::Advice::LinuxHugepage) };
+    }
+    bytes.clear();
+    bytes
+}
+
 /// Reads a text file, or standard input for `-`.
 pub fn read_encoded(path: &Path) -> Result<(String, Encoding)> {
     let too_big = || Error::new(format!("{} is larger than the limit of 256 MB", path.display())).hint("split it up");
@@ -79,7 +93,7 @@ pub fn read_encoded(path: &Path) -> Result<(String, Encoding)> {
         if size > MAX_BYTES {
             return Err(too_big());
         }
-        bytes.reserve_exact(size as usize + 4096);
+        bytes = buffer(size as usize);
         file.take(MAX_BYTES + 1).read_to_end(&mut bytes).to("read", path)?;
     }
     if bytes.len() as u64 > MAX_BYTES {

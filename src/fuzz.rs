@@ -11,6 +11,10 @@ use crate::summary::Summary;
 /// what the board says that it holds.
 pub fn splicer(data: &[u8]) {
     let (text, edits) = data.split_at(data.iter().position(|byte| *byte == 0).unwrap_or(data.len()));
+    if let Ok(board) = Board::from_bytes(text.to_vec()) {
+        serde_json::from_str::<serde::de::IgnoredAny>(&json::plain(board.text()))
+            .expect("only JSON is read as a board");
+    }
     let Some(mut board) = Board::from_bytes(text.to_vec()).ok().filter(|board| json::parse(board.text()).is_ok())
     else {
         return;

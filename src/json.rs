@@ -18,9 +18,13 @@ pub type Object = serde_json::Map<String, Value>;
 
 pub const MAX_DEPTH: usize = 128;
 
-/// Parses a whole document. A repeated key is an error, because either reading of it may be the wrong one.
 pub fn parse(text: &str) -> Result<Value> {
-    tolerantly(text, |plain| serde_json::from_str::<UniqueKeys>(plain).and_then(|_| serde_json::from_str(plain)))
+    check(text).and_then(|()| tolerantly(text, |plain| serde_json::from_str(plain)))
+}
+
+/// Refuses what is not JSON. A repeated key is refused too, because either reading of it may be the wrong one.
+pub fn check(text: &str) -> Result<()> {
+    tolerantly(text, |plain| serde_json::from_str::<UniqueKeys>(plain).map(drop))
 }
 
 /// Runs `read` on the text, and once more without comments and trailing commas if that fails.
@@ -39,6 +43,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
     let place = format!("line {}, column {}", error.line(), error.column().max(1));
     let message = error.to_string();
     let cause = match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
+        _ if text.trim_start().starts_with("```") => "a Markdown code fence stands around the JSON".to_owned(),
         _ if error.is_eof() => "the file ends too early, as if it was cut off".to_owned(),
         "recursion limit exceeded" => format!("nesting reaches the limit of {MAX_DEPTH}"),
         cause => cause.to_owned(),
@@ -100,11 +105,12 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
 }
 
 /// The text of a JSON string or number. Anything else has none.
+#[inline]
 pub fn scalar(raw: &str) -> Cow<'_, str> {
     match raw.as_bytes() {
-        [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => Cow::Borrowed(&raw[1..raw.len() - 1]),
+        [b'"', inside @ .., b'"'] if inside.iter().all(|byte| *byte != b'\\') => Cow::Borrowed(&raw[1..raw.len() - 1]),
         [b'"', ..] => Cow::Owned(serde_json::from_str(raw).unwrap_or_else(|_| raw.to_owned())),
-        [b'-' | b'0'..=b'9', ..] => Cow::Borrowed(raw),
+        [b'-' | b'0'..=b'9', ..] => Cow::Borrowed(raw.trim_end_matches(".0")),
         _ => Cow::Borrowed(""),
     }
 }
@@ -168,29 +174,6 @@ pub fn locate(text: &str, path: &[String]) -> usize {
     found.start
 }
 
-/// Whether a value that lies `around` containers deep stays within the nesting limit.
-pub fn is_shallow(raw: &str, around: usize) -> bool {
-    let bytes = raw.as_bytes();
-    if !raw.starts_with(['[', '{']) || bytes.len() < 2 * (MAX_DEPTH - around) {
-        return true;
-    }
-    let (mut at, mut depth) = (0, around);
-    while let Some(&byte) = bytes.get(at) {
-        match byte {
-            b'[' | b'{' if depth + 1 >= MAX_DEPTH => return false,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        at = if byte == b'"' { string_end(bytes, at) } else { at + 1 };
-    }
-    true
-}
-
-pub fn repeated<E: de::Error>(key: &str) -> E {
-    E::custom(format!("the key `{key}` is repeated"))
-}
-
 /// Any value in which no object repeats a key.
 struct UniqueKeys;
 
@@ -224,7 +207,7 @@ impl<'a> Visitor<'a> for UniqueKeys {
         let mut seen = foldhash::HashSet::default();
         while let Some(key) = map.next_key::<String>()? {
             if let Some(key) = seen.replace(key) {
-                return Err(repeated(&key));
+                return Err(de::Error::custom(format!("the key `{key}` is repeated")));
             }
             map.next_value::<Self>()?;
         }
@@ -237,6 +220,8 @@ pub fn prose(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
+        // Some tools write the id 4 as 4.0.
+        Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
         Value::Array(parts) => parts.iter().map(prose).collect::<Vec<_>>().join("\n"),
         other => other.to_string(),
     }

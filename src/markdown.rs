@@ -6,6 +6,11 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::text::{self, regex};
 
+/// Markdown that may have been copied from a terminal or a web page, whose colours and hard spaces hide its structure.
+pub fn tidy(text: &str) -> String {
+    text::clean(text).replace('\u{a0}', " ")
+}
+
 /// The YAML front matter, or null when there is none, and the text after it.
 pub fn front_matter(text: &str) -> Result<(Value, &str)> {
     let Some(block) = regex!(r"(?s)\A\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)").captures(text) else {

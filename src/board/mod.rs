@@ -31,6 +31,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_128;
 
 pub use scan::Row;
 use style::Style;
@@ -41,7 +42,7 @@ use crate::files::{self, Encoding};
 use crate::json::{self, Object};
 use crate::text;
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Board {
     text: String,
     pub encoding: Encoding,
@@ -51,9 +52,24 @@ pub struct Board {
     folded: OnceLock<HashMap<String, usize>>,
 }
 
-#[derive(Debug, Clone, Default)]
+impl Clone for Board {
+    fn clone(&self) -> Self {
+        let mut text = String::from_utf8(files::buffer(self.text.len())).expect("an empty buffer");
+        text.push_str(&self.text);
+        Self {
+            text,
+            encoding: self.encoding,
+            outline: self.outline.clone(),
+            index: OnceLock::new(),
+            folded: OnceLock::new(),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
 struct Index {
-    first: HashMap<String, usize>,
+    /// By the id's 128-bit hash, which spares a copy of every id.
+    first: HashMap<u128, usize>,
     /// The tasks whose id an earlier one has.
     repeats: Vec<usize>,
 }
@@ -124,7 +140,7 @@ impl Board {
             let mut index = Index::default();
             index.first.reserve(self.rows().len());
             for (at, row) in self.rows().iter().enumerate().filter(|(_, row)| !row.id.is_empty()) {
-                if *index.first.entry(row.id.clone()).or_insert(at) != at {
+                if *index.first.entry(xxh3_128(row.id.as_bytes())).or_insert(at) != at {
                     index.repeats.push(at);
                 }
             }
@@ -136,7 +152,7 @@ impl Board {
     pub fn find(&self, id: &str) -> Option<usize> {
         let fold = || self.rows().iter().enumerate().rev().map(|(at, row)| (row.id.to_lowercase(), at)).collect();
         let folded = || self.folded.get_or_init(fold).get(&id.trim().to_lowercase()).filter(|_| !id.trim().is_empty());
-        self.index().first.get(id).or_else(folded).copied()
+        self.index().first.get(&xxh3_128(id.as_bytes())).or_else(folded).copied()
     }
 
     /// The one task with this id, or an error that helps.
@@ -165,7 +181,11 @@ impl Board {
 
     pub fn describe_repeat(&self, at: usize) -> String {
         let id = &self.rows()[at].id;
-        format!("duplicate id {id}, on line {} and on line {}", self.line_of(self.index().first[id]), self.line_of(at))
+        format!(
+            "duplicate id {id}, on line {} and on line {}",
+            self.line_of(self.index().first[&xxh3_128(id.as_bytes())]),
+            self.line_of(at)
+        )
     }
 
     /// Everything but the tasks: an object, or an empty array for a board that is a bare list.

@@ -189,6 +189,13 @@ proptest! {
     }
 
     #[test]
+    fn the_scanner_accepts_what_serde_does(value in r#"(\[|\]|\{|\}|"k":|,| {1,9}|"|\\|\\u00e9|\\n|é|\t|abcdefgh|-?[01](\.5|e3)?|null|tru){1,6}"#) {
+        let text = format!(r#"{{"tasks": [{{"id": "A", "x": [{value}]}}]}}"#);
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&json::plain(&text)).is_ok();
+        prop_assert_eq!(Board::parse(text, Encoding::Utf8).is_ok(), is_json);
+    }
+
+    #[test]
     fn adding_a_task_and_deleting_it_restores_the_text(format in format(), tasks in tasks(0..5), at in 0..5usize) {
         let mut board = format.board(&tasks);
         let (text, at) = (board.text().to_owned(), at.min(tasks.len()));

@@ -1,18 +1,14 @@
 //! Reads a board in one pass, keeping only what choosing a task needs and where everything else lies.
 //!
-//! Building a tree of the whole file costs five times the time and ten times the memory, and most commands
-//! look at one task.
+//! Most commands look at one task. Building a tree of the whole file costs ten times the time and memory, and
+//! skipping through it with serde three times. So this accepts exactly JSON by itself, and asks serde only to
+//! explain what it did not accept.
 
-use std::borrow::Cow;
-use std::fmt;
 use std::ops::Range;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::task::{Status, rank};
-use crate::error::Result;
-use crate::json::{self, scalar, span};
+use super::task::{FIELDS, Status, rank};
+use crate::error::{Error, Result};
+use crate::json::{self, MAX_DEPTH, scalar};
 
 #[derive(Debug, Clone)]
 pub struct Row {
@@ -40,176 +36,190 @@ pub struct Outline {
 }
 
 pub fn board(text: &str) -> Result<Outline> {
-    json::tolerantly(text, |plain| {
-        let mut reader = serde_json::Deserializer::from_str(plain);
-        let outline = reader.deserialize_any(Document(plain))?;
-        reader.end().map(|()| outline)
-    })
+    whole(text, |cursor| cursor.document())
 }
 
 /// Reads the text of a single task.
 pub fn task(text: &str) -> Result<Row> {
-    json::tolerantly(text, |plain| Entry(plain, 0).deserialize(&mut serde_json::Deserializer::from_str(plain)))
+    whole(text, |cursor| cursor.task())
 }
 
-/// The offset of the next `byte`. Only punctuation and spaces lie between, in a text that has parsed so far.
-fn next(text: &str, from: usize, byte: u8) -> usize {
-    from + text.as_bytes()[from..].iter().position(|b| *b == byte).unwrap_or(0)
+/// Reads all of a text, and once more without comments and trailing commas if that fails.
+fn whole<T>(text: &str, read: impl Fn(&mut Cursor<'_>) -> Option<T>) -> Result<T> {
+    let attempt = |text: &str| {
+        let mut cursor = Cursor { text, at: 0, wanted: "JSON" };
+        read(&mut cursor).filter(|_| cursor.peek().is_none()).ok_or((cursor.at, cursor.wanted))
+    };
+    attempt(text).or_else(|_| attempt(&json::plain(text))).or_else(|(at, wanted)| {
+        json::check(text)?;
+        let (line, column) = crate::text::position(text, at);
+        Err(Error::new(format!("line {line}, column {column}: expected {wanted}"))
+            .hint("mend it there; `workboard import` reads other tools' files"))
+    })
 }
 
-fn shallow<E: de::Error>(value: &RawValue, around: usize) -> Result<&str, E> {
-    match json::is_shallow(value.get(), around) {
-        true => Ok(value.get()),
-        false => Err(E::custom(format!("nesting reaches the limit of {}", json::MAX_DEPTH))),
+struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+    /// What a board has here, for when the text is JSON but not a board.
+    wanted: &'static str,
+}
+
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
+impl<'a> Cursor<'a> {
+    /// The next eight bytes, with zeros after the end.
+    fn word(&self) -> u64 {
+        let rest = self.text.as_bytes().get(self.at..).unwrap_or_default();
+        let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+        u64::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
     }
-}
 
-/// The keys of one object. Most have a dozen, for which a list beats a hash set.
-#[derive(Default)]
-struct Keys<'a>(Vec<Cow<'a, str>>, foldhash::HashSet<Cow<'a, str>>);
-
-impl<'a> Keys<'a> {
-    fn add<E: de::Error>(&mut self, key: &'a RawValue) -> Result<Cow<'a, str>, E> {
-        let key = scalar(key.get());
-        if self.0.contains(&key) || (self.0.len() == 32 && !self.1.insert(key.clone())) {
-            return Err(json::repeated(&key));
+    /// Skips white space, and returns the byte after it.
+    #[inline(always)]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.as_bytes().get(self.at)? {
+                b' ' => self.at += (self.word() ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8,
+                b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return Some(byte),
+            }
         }
-        if self.0.len() < 32 {
-            self.0.reserve_exact(32 - self.0.len());
-            self.0.push(key.clone());
-        }
-        Ok(key)
-    }
-}
-
-struct Document<'a>(&'a str);
-
-impl<'a> Visitor<'a> for Document<'a> {
-    type Value = Outline;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a board: an object with `tasks`")
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, seq: A) -> Result<Outline, A::Error> {
-        List(self.0, 0).visit_seq(seq)
+    #[inline(always)]
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Outline, A::Error> {
-        let (mut keys, mut outline, mut stamp, mut schema) = (Keys::default(), None, None, None);
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            let name = keys.add(key)?;
-            if name == "tasks" {
-                outline = Some(map.next_value_seed(List(self.0, span(self.0, key.get()).end))?);
+    /// A string, quotes included.
+    #[inline(always)]
+    fn string(&mut self) -> Option<&'a str> {
+        self.eat(b'"').then_some(())?;
+        let start = self.at - 1;
+        loop {
+            // Eight bytes at a time: the high bit is set in the first that is a quote, a backslash or a control.
+            let (word, below) = (self.word(), |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word);
+            let special = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
+            if special & (ONES * 0x80) == 0 {
+                self.at += 8;
                 continue;
             }
-            let value = shallow(map.next_value()?, 1)?;
-            match &*name {
-                "last_updated" => stamp = Some(span(self.0, value)),
-                "$schema" => schema = Some(scalar(value).into_owned()),
-                _ => {}
+            self.at += (special & (ONES * 0x80)).trailing_zeros() as usize / 8;
+            self.at += match self.text.as_bytes().get(self.at..)? {
+                [b'"', ..] => break,
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+                _ => return None,
+            };
+        }
+        self.at += 1;
+        self.text.get(start..self.at)
+    }
+
+    /// An array or object, with `item` reading each thing in it. Returns where it lies.
+    #[inline(always)]
+    fn each(&mut self, [open, close]: &[u8; 2], mut item: impl FnMut(&mut Self) -> Option<()>) -> Option<Range<usize>> {
+        self.eat(*open).then_some(())?;
+        let (start, mut is_first) = (self.at - 1, true);
+        while !self.eat(*close) {
+            (std::mem::take(&mut is_first) || self.eat(b',')).then_some(())?;
+            item(self)?;
+        }
+        Some(start..self.at)
+    }
+
+    #[inline(always)]
+    fn key(&mut self) -> Option<&'a str> {
+        self.string().filter(|_| self.eat(b':'))
+    }
+
+    /// Any value that lies `depth` containers deep. Returns where it lies.
+    fn value(&mut self, depth: usize) -> Option<Range<usize>> {
+        let (first, start) = (self.peek()?, self.at);
+        match first {
+            b'"' => self.string().map(|_| start..self.at),
+            b'[' | b'{' if depth + 1 >= MAX_DEPTH => None,
+            b'[' => self.each(b"[]", |cursor| cursor.value(depth + 1).map(drop)),
+            b'{' => self.each(b"{}", |cursor| cursor.key().and_then(|_| cursor.value(depth + 1)).map(drop)),
+            _ => {
+                self.at +=
+                    self.text[start..].bytes().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();
+                serde_json::from_str::<serde::de::IgnoredAny>(&self.text[start..self.at]).ok().map(|_| start..self.at)
             }
         }
-        let missing = || de::Error::custom("there is no `tasks` list (`workboard import` reads other tools' files)");
-        Ok(Outline { stamp, schema, ..outline.ok_or_else(missing)? })
-    }
-}
-
-/// The array of tasks, which begins at or after the offset.
-struct List<'a>(&'a str, usize);
-
-impl<'a> DeserializeSeed<'a> for List<'a> {
-    type Value = Outline;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Outline, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'a> Visitor<'a> for List<'a> {
-    type Value = Outline;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of tasks")
     }
 
-    fn visit_unit<E>(self) -> Result<Outline, E> {
-        let start = next(self.0, self.1, b'n');
-        Ok(Outline { list: start..start + "null".len(), ..Outline::default() })
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> Result<Outline, A::Error> {
-        let start = next(self.0, self.1, b'[');
-        let (mut rows, mut end) = (Vec::new(), start);
-        while let Some(row) = seq.next_element_seed(Entry(self.0, end))? {
-            end = row.span.end;
-            rows.push(row);
+    fn document(&mut self) -> Option<Outline> {
+        if self.peek()? == b'[' {
+            return self.list();
         }
-        Ok(Outline { rows, list: start..next(self.0, end, b']') + 1, ..Outline::default() })
-    }
-}
-
-/// One task, which begins at or after the offset.
-struct Entry<'a>(&'a str, usize);
-
-impl<'a> DeserializeSeed<'a> for Entry<'a> {
-    type Value = Row;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Row, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Entry<'a> {
-    type Value = Row;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a task: an object with `id`, `title` and `status`")
+        let (mut keys, mut outline, mut stamp, mut schema) = (foldhash::HashSet::default(), None, None, None);
+        self.wanted = "a board: an object with `tasks`";
+        self.each(b"{}", |cursor| {
+            let key = Some(scalar(cursor.key()?)).filter(|key| keys.insert(key.clone()))?;
+            match &*key {
+                "tasks" => outline = Some(cursor.list()?),
+                "last_updated" => stamp = Some(cursor.value(1)?),
+                "$schema" => schema = Some(scalar(&cursor.text[cursor.value(1)?]).into_owned()),
+                _ => _ = cursor.value(1)?,
+            }
+            Some(())
+        })?;
+        self.wanted = "a board, but there is no `tasks` list";
+        Some(Outline { stamp, schema, ..outline? })
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Row, A::Error> {
-        let start = next(self.0, self.1, b'{');
-        let mut row = Row {
-            span: start..start,
-            id: String::new(),
-            status: Status::Other(String::new()),
-            rank: rank(""),
-            depends_on: Vec::new(),
-            held: false,
-            labels: Default::default(),
-        };
-        let mut keys = Keys::default();
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            let name = keys.add(key)?;
-            let value = shallow(map.next_value()?, 3)?;
-            let place = span(self.0, value);
-            row.span.end = place.end;
-            match &*name {
+    fn list(&mut self) -> Option<Outline> {
+        self.wanted = "a list of tasks";
+        if self.peek()? == b'n' {
+            return Some(Outline { list: self.value(1)?, ..Outline::default() });
+        }
+        let mut rows = Vec::new();
+        let list = self.each(b"[]", |cursor| cursor.task().map(|row| rows.push(row)))?;
+        Some(Outline { rows, list, ..Outline::default() })
+    }
+
+    fn task(&mut self) -> Option<Row> {
+        self.wanted = "a task: an object with `id`, `title` and `status`";
+        let (text, start) = (self.text, self.peek().map(|_| self.at)?);
+        let (id, status, depends_on) = (String::new(), Status::Other(String::new()), Vec::new());
+        let mut row =
+            Row { span: 0..0, id, status, rank: rank(""), depends_on, held: false, labels: Default::default() };
+        // The keys seen so far: a bit for each of ours, and a set for the owner's.
+        let (mut ours, mut others) = (0u16, None::<foldhash::HashSet<_>>);
+        row.span = self.each(b"{}", |cursor| {
+            let (key, place) = (scalar(cursor.key()?), cursor.value(3)?);
+            let Some(field) = FIELDS.iter().position(|field| *field == key) else {
+                return others.get_or_insert_default().insert(key).then_some(());
+            };
+            ours = Some(ours | 1 << field).filter(|now| *now != ours)?;
+            let (value, label) = (&text[place.clone()], (place.start - start) as u32..(place.end - start) as u32);
+            match &*key {
                 "id" => row.id = scalar(value).into_owned(),
-                "status" => row.status = Status::read(&scalar(value)),
-                "priority" => row.rank = rank(&scalar(value)),
+                "title" => row.labels[0] = label,
+                "status" => (row.status, row.labels[1]) = (Status::read(&scalar(value)), label),
+                "priority" => (row.rank, row.labels[2]) = (rank(&scalar(value)), label),
+                "group_id" => row.labels[3] = label,
                 "depends_on" => row.depends_on = strings(value),
                 "blocked_by" => row.held = !strings(value).is_empty(),
                 _ => {}
             }
-            if let Some(label) = LABELS.iter().position(|label| *label == name) {
-                row.labels[label] = (place.start - start) as u32..(place.end - start) as u32;
-            }
-        }
-        row.span.end = next(self.0, row.span.end, b'}') + 1;
-        Ok(row)
+            Some(())
+        })?;
+        Some(row)
     }
 }
 
+/// The strings of a value that should be a list of them.
 fn strings(raw: &str) -> Vec<String> {
-    if raw == "[]" {
-        return Vec::new();
-    }
-    match serde_json::from_str::<Vec<String>>(raw) {
-        Ok(mut strings) => {
-            strings.retain(|text| !text.trim().is_empty());
-            strings
-        }
-        Err(_) => serde_json::from_str(raw).map_or_else(|_| vec![raw.to_owned()], |value| json::strings(&value)),
-    }
+    let mut plain = Vec::new();
+    let is_plain = Cursor { text: raw, at: 0, wanted: "" }.each(b"[]", |cursor| {
+        plain.extend(Some(scalar(cursor.string()?).into_owned()).filter(|text| !text.trim().is_empty()));
+        Some(())
+    });
+    let any = || serde_json::from_str(raw).map_or_else(|_| vec![raw.to_owned()], |value| json::strings(&value));
+    is_plain.map_or_else(any, |_| plain)
 }

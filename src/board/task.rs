@@ -37,6 +37,11 @@ pub enum Status {
 
 impl Status {
     pub fn read(stored: &str) -> Self {
+        match stored {
+            "done" => return Self::Done,
+            "todo" => return Self::Todo,
+            _ => {}
+        }
         let letters = || stored.bytes().filter(|b| !b" _-".contains(b)).map(|b| b.to_ascii_lowercase());
         [("done", Self::Done), ("todo", Self::Todo), ("inprogress", Self::InProgress), ("blocked", Self::Blocked)]
             .into_iter()

@@ -26,7 +26,7 @@ use crate::view::console;
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
-    main(workboard::command, workboard::run)
+    main(workboard::bare, workboard::command, workboard::run)
 }
 
 /// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`, as it is for its
@@ -34,14 +34,19 @@ pub fn workboard() -> ExitCode {
 pub fn ralphloop() -> ExitCode {
     match std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("workboard")) {
         true => workboard(),
-        false => main(ralphloop::command, ralphloop::run),
+        false => main(ralphloop::command, ralphloop::command, ralphloop::run),
     }
 }
 
-fn main(command: fn() -> clap::Command, run: fn(&ArgMatches) -> Result<Reply>) -> ExitCode {
+/// `bare` is `command` without the examples, which only help needs and which take time to add.
+fn main(
+    bare: fn() -> clap::Command,
+    command: fn() -> clap::Command,
+    run: fn(&ArgMatches) -> Result<Reply>,
+) -> ExitCode {
     clap_complete::CompleteEnv::with_factory(command).var(help::COMPLETE).complete();
     crate::process::signals::survive_size_limit();
-    let matches = command().try_get_matches().unwrap_or_else(|error| error.exit());
+    let matches = bare().try_get_matches().unwrap_or_else(|_| command().get_matches());
     let print = |reply: Reply| {
         let mut stdout = std::io::stdout().lock();
         let end = if reply.text.is_empty() || reply.text.ends_with('\n') { "" } else { "\n" };

@@ -174,6 +174,10 @@ completions: source <(workboard completions bash)
 man: workboard man ~/.local/share/man/man1
 "#;
 
+pub fn bare() -> clap::Command {
+    Cli::command()
+}
+
 pub fn command() -> clap::Command {
     help::with_examples(Cli::command(), EXAMPLES)
 }

@@ -262,9 +262,11 @@ impl<'a> Job<'a> {
 
     /// Unfinished work stays in the person's tree, but leaves a desk for its branch.
     fn leave(&mut self) -> Result<()> {
-        let Some(holding) = self.holding.take().filter(|_| self.desk.is_some()) else { return Ok(()) };
+        let Some(holding) = self.holding.take() else { return Ok(()) };
         let id = holding.id().to_owned();
-        park::park(self.run, self.space(), holding, None)?;
+        if let Some(desk) = &self.desk {
+            park::park(self.run, desk, holding, None)?;
+        }
         self.let_go_of(&id);
         Ok(())
     }

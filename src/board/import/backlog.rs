@@ -31,7 +31,7 @@ fn files_of(path: &Path) -> Vec<PathBuf> {
 pub fn read(path: &Path) -> Result<Source> {
     let mut source = Source::default();
     for file in files_of(path) {
-        let text = files::read(&file)?;
+        let text = markdown::tidy(&files::read(&file)?);
         let (matter, body) = markdown::front_matter(&text).map_err(|error| error.within(files::shown(&file)))?;
         if matter.get("id").is_none() {
             let name = files::name_of(&file);

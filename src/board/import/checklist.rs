@@ -5,7 +5,7 @@ use crate::markdown;
 use crate::text::{self, regex};
 
 pub fn read(text: &str) -> Source {
-    let mut source = Source::default();
+    let (mut source, text) = (Source::default(), &markdown::tidy(text));
     let mut headings: Vec<(usize, &str)> = Vec::new();
     for section in markdown::sections(text) {
         headings.retain(|(level, _)| *level < section.level);

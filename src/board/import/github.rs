@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Item, Parent, Source, elements, priority, take_criteria};
+use super::{Item, Parent, Source, elements, natural, priority, take_criteria};
 use crate::json::prose;
 use crate::markdown;
 use crate::text::{self, regex};
@@ -11,8 +11,10 @@ pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
     let mut issues: Vec<&Value> = elements(file).iter().filter(|issue| issue.is_object()).collect();
     // gh lists the newest first.
-    issues.sort_by_key(|issue| issue["number"].as_u64());
-    let id = |issue: &Value| issue.get("number").map(|number| format!("GH-{}", prose(number)));
+    issues.sort_by_key(|issue| natural(&prose(&issue["number"])));
+    let id = |issue: &Value| {
+        issue.get("number").filter(|number| !number.is_null()).map(|number| format!("GH-{}", prose(number)))
+    };
     for issue in issues {
         let body = prose(&issue["body"]).replace("\r\n", "\n");
         let (mut criteria, description) = take_criteria(&body);

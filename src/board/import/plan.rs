@@ -32,6 +32,15 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
         source.lose(format!("items in the state `{state}`"));
     }
     let items = &source.items;
+    let known = text::regex!(r"(?i)^(|open|pending|to.?do|false|backlog|new)$");
+    let odd = items
+        .iter()
+        .map(|item| &item.state)
+        .filter(|state| status(state) == Some(Status::Todo) && !known.is_match(state));
+    let odd: std::collections::BTreeSet<&String> = odd.collect();
+    outcome
+        .notes
+        .extend((!odd.is_empty()).then(|| format!("unknown states were taken as todo: {}", text::some(odd, 8))));
     let links = Links::of(items, &states, &mut outcome.notes);
     for at in 0..items.len() {
         if states[at].is_some() && links.ancestors(at).any(|parent| states[parent] == Some(Status::Done)) {

@@ -14,7 +14,9 @@ fn tags(file: &Value) -> Vec<(&str, &[Value])> {
 pub fn is_one(file: &Value) -> bool {
     // A board of ours has `tasks` too, and would lose its dependencies and commands without a word.
     let is_ours = |task: &Value| task.get("depends_on").or(task.get("commands")).is_some();
-    tags(file).first().is_some_and(|(_, tasks)| tasks[0].get("title").is_some() && !tasks.iter().any(is_ours))
+    tags(file)
+        .first()
+        .is_some_and(|(_, tasks)| tasks.iter().any(|task| task.get("title").is_some()) && !tasks.iter().any(is_ours))
 }
 
 pub fn read(file: &Value) -> Source {

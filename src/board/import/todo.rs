@@ -43,7 +43,7 @@ pub fn read(path: &Path) -> Result<Source> {
     let number = |stem: &str| regex!(r"^(\d{1,6})([-_ ]|$)").captures(stem).and_then(|n| n[1].parse::<u32>().ok());
     let id = |stem: &str| number(stem).map_or_else(|| format!("TODO-{}", slug(stem)), |n| format!("TODO-{n:03}"));
     for (state, stem, file) in furthest.values() {
-        let text = files::read(file)?;
+        let text = markdown::tidy(&files::read(file)?);
         let sections = markdown::sections(&text);
         let heading = sections.iter().find(|section| section.level > 0);
         let title = heading.map_or(stem.as_str(), |section| section.heading);
