@@ -129,7 +129,14 @@ fn run_headless(space: &Workspace, settings: &Settings, prompt: &str) -> Result<
         false
     });
     console::end_live();
-    finished?.answer()
+    let finished = finished?;
+    for command in &finished.report.denied {
+        console::say(&format!(
+            "the planner was denied `{}`; `allow` in ralphloop.toml permits more",
+            text::fit(command, 80)
+        ));
+    }
+    finished.answer()
 }
 
 /// Opens the person's own agent on the terminal.

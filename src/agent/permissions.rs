@@ -80,8 +80,14 @@ impl Permissions {
                     forbidden.split_terminator(',').map(|subcommand| Rule::open(&format!("{program} {subcommand}"))),
                 );
             }
+            // A runner is allowed on any test, not only on the one that the check names.
+            let runner =
+                crate::text::regex!(r"^(python[\d.]* -m|npx|bundle exec) [\w@/.-]+|^node --test\b").find(&written);
+            allow.extend(runner.map(|runner| Rule::open(runner.as_str())));
             // A rule cannot hold brackets or a line break. `workboard verify` runs such a check all the same.
-            if (tool.is_none() || command.written[0] != *program) && !written.contains(['(', ')', '\n']) {
+            if ((tool.is_none() && runner.is_none()) || command.written[0] != *program)
+                && !written.contains(['(', ')', '\n'])
+            {
                 allow.push(Rule { open: command.words.len() > 1 || program.contains('/'), command: written.clone() });
             }
             needed.push(written);

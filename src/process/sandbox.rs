@@ -32,6 +32,10 @@ pub fn command(around: &Path, writable: &[PathBuf], sealed: &[PathBuf]) -> Resul
     ];
     let base = "bwrap --die-with-parent --unshare-pid --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
     let mut argv: Vec<String> = base.split(' ').map(String::from).collect();
+    if rustix::process::geteuid().is_root() {
+        // Without this, root cannot start a further sandbox inside, as Codex does for each command.
+        argv.extend(["--cap-add", "CAP_SETFCAP"].map(String::from));
+    }
     for (flag, paths) in layers {
         for path in paths.iter().filter_map(|path| path.canonicalize().ok()).map(|path| path.display().to_string()) {
             argv.extend([flag.to_owned(), path.clone(), path]);

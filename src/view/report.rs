@@ -62,9 +62,10 @@ impl Report {
         let run = &control.journal.history.run;
         let (mut needs, mut landed) = (Vec::new(), Vec::new());
         match &run.stop {
-            Some(stop) if stop.exit != exit::OK => {
-                needs.push(Need { what: format!("The loop stopped: {}", stop.reason), next: stop.next.clone() })
-            }
+            Some(stop) if stop.exit != exit::OK => needs.push(Need {
+                what: format!("The loop stopped: {}", stop.reason),
+                next: stop.next.iter().filter(|next| !next.contains("ralphloop report")).cloned().collect(),
+            }),
             None if phase.state == State::Interrupted || run.asking.is_some() => {
                 needs.push(Need { what: narrate::phase(&phase), next: Vec::new() })
             }

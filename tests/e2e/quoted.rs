@@ -21,12 +21,14 @@ fn commands(path: &Path) -> Vec<String> {
             Event::Code(code) => found.push(code.to_string()),
             Event::Start(Tag::CodeBlock(kind)) => in_shell = format!("{kind:?}").contains("\"sh\""),
             Event::End(_) => in_shell = false,
-            Event::Text(block) if in_shell && block.contains("<<") => found.push(block.to_string()),
+            Event::Text(block) if in_shell && (block.contains("\\\n") || block.starts_with("echo")) => {
+                found.push(block.to_string())
+            }
             Event::Text(block) if in_shell => found.extend(block.lines().map(String::from)),
             _ => {}
         }
     }
-    found.retain(|line| line.starts_with("workboard ") || line.starts_with("ralphloop "));
+    found.retain(|line| ["workboard ", "ralphloop ", "echo "].iter().any(|start| line.starts_with(start)));
     found
 }
 

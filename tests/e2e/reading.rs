@@ -231,17 +231,25 @@ fn a_denied_command_is_named_only_if_the_work_failed() {
 
 #[test]
 fn a_worker_is_allowed_its_checks_and_their_build_tools_and_nothing_is_lifted_silently() {
-    let repo = Repo::new([task("A").with("commands", ["test -f A.txt || (cd web && npm test)", "npm run db:migrate"])])
-        .config("allow = ['docker *']")
-        .program("claude", "printf '%s\\n' \"$@\" \"$BASH_DEFAULT_TIMEOUT_MS\" >\"$OUT/argv\"; work; ok | result");
+    let repo = Repo::new([task("A")
+        .with("commands", ["test -f A.txt || (cd web && npm test && python -m pytest a.py)", "npm run db:migrate"])])
+    .config("allow = ['docker *']")
+    .program("claude", "printf '%s\\n' \"$@\" \"$BASH_DEFAULT_TIMEOUT_MS\" >\"$OUT/argv\"; work; ok | result");
     repo.sh("ralphloop start-task --dry-run --yolo").ok().says("bypassPermissions").says("--yolo");
     repo.sh("ralphloop start-task --model small -- --max-turns 9").ok().says("the worker may edit files").says("npm *");
     let argv = repo.noted("argv").replace('\n', "|");
     let (allowed, denied) = argv.split_once("--disallowedTools").unwrap();
     assert!(
-        ["acceptEdits", "Bash(workboard *)", "Bash(git diff *)", "Bash(npm *)", "Bash(docker *)"]
-            .iter()
-            .all(|rule| allowed.contains(rule)),
+        [
+            "acceptEdits",
+            "Bash(workboard *)",
+            "Bash(git diff *)",
+            "Bash(npm *)",
+            "Bash(python -m pytest *)",
+            "Bash(docker *)"
+        ]
+        .iter()
+        .all(|rule| allowed.contains(rule)),
         "{argv}"
     );
     assert!(
