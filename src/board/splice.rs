@@ -101,16 +101,11 @@ pub fn insert(
     };
     // A comment at the end of a line belongs to the item before it, so the new ones go below it.
     let gap = previous..items.get(at).map_or(close, |next| next.start);
-    let line_end = text[gap.clone()].find(['\r', '\n']).map(|end| previous + end);
+    let line_end = text[gap].find(['\r', '\n']).map(|end| previous + end);
     let below = line_end.filter(|end| text[previous..*end].trim_start_matches([' ', '\t', ',']).starts_with("//"));
-    match (
-        below,
-        between
-            .split_once(',')
-            .filter(|(before, after)| before.is_empty() && after.contains('\n'))
-            .map(|(_, after)| space(after)),
-    ) {
-        (Some(end), Some(space)) if comma(text, gap).is_some_and(|comma| comma < end) => {
+    let line_break = between.strip_prefix(',').filter(|after| after.contains('\n')).map(space);
+    match (below, line_break) {
+        (Some(end), Some(space)) if comma(text, previous..end).is_some() => {
             text.insert_str(end, &format!("{space}{new},"));
         }
         (Some(end), Some(space)) => {
@@ -146,5 +141,52 @@ pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at
     text.replace_range(item.start - if ends_line { space(&text[..item.start]).len() } else { 0 }..item.end, "");
     if let Some(comma) = earlier_comma {
         text.remove(comma);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The arrays stand after other text, as they do in a board.
+    fn spliced(array: &str, splice: impl FnOnce(&mut String, Range<usize>, &[Range<usize>])) -> String {
+        let (mut text, items) = (format!("a/ {array}"), spans(&json::items(array)));
+        splice(&mut text, 3..3 + array.len(), &Vec::from_iter(items.iter().map(|item| item.start + 3..item.end + 3)));
+        text.strip_prefix("a/ ").unwrap().to_owned()
+    }
+
+    #[test]
+    fn an_item_goes_in_without_taking_another_s_comment() {
+        let layout = Layout { open: "<".into(), between: ", ".into(), close: ">".into() };
+        for (before, at, after) in [
+            ("[ ]", 0, "[<0>]"),
+            ("[/* none */]", 0, "[<0/* none */]"),
+            ("[1]", 0, "[0, 1]"),
+            ("[\n 1 // one\n]", 1, "[\n 1, // one\n 0\n]"),
+            ("[\n 1, // one\n 2\n]", 1, "[\n 1, // one\n 0,\n 2\n]"),
+            ("[1, 2 // two\n]", 2, "[1, 2, 0 // two\n]"),
+        ] {
+            assert_eq!(
+                spliced(before, |text, whole, items| insert(text, whole, items, at, &["0".into()], &layout)),
+                after
+            );
+        }
+    }
+
+    #[test]
+    fn an_item_comes_out_and_every_comment_stays() {
+        for (before, at, after) in [
+            ("[ 1, ]", 0, "[]"),
+            ("[ 1,  2, 3 ]", 0, "[ 2, 3 ]"),
+            ("[ 1,  2, 3 ]", 1, "[ 1, 3 ]"),
+            ("[/* a */ 1]", 0, "[/* a */ ]"),
+            ("[1 /* a */]", 0, "[ /* a */]"),
+            ("[1, /* a */ 2]", 0, "[ /* a */ 2]"),
+            ("[/* a */ 1, 2]", 0, "[/* a */  2]"),
+            ("[1, // a\n 2]", 1, "[1 // a\n ]"),
+            ("[1, // a\n 2\n]", 1, "[1 // a\n]"),
+        ] {
+            assert_eq!(spliced(before, |text, whole, items| remove(text, whole, items, at)), after);
+        }
     }
 }

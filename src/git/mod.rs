@@ -65,7 +65,9 @@ impl Git {
             .map(|arg| arg.as_ref().to_string_lossy())
             .find(|arg| !arg.contains('=') && !arg.starts_with('-'));
         let name = name.unwrap_or_default().into_owned();
-        if !["status", "log", "show", "diff", "rev-parse", "for-each-ref", "config"].contains(&name.as_str()) {
+        if !["status", "log", "show", "diff", "rev-parse", "for-each-ref", "config", "symbolic-ref"]
+            .contains(&name.as_str())
+        {
             process.command.env(self.leash().mark, "1");
         }
         Call { process: Process { interruptible: false, ..process }, name, input: Vec::new() }

@@ -152,10 +152,13 @@ fn show(desk: &Workspace, base: &Board, edited: Option<&Board>) -> Result<()> {
     files::write(&desk.state.file("base.json"), base.text(), base.encoding)
 }
 
+pub fn base(desk: &Workspace) -> Result<Board> {
+    Store { path: desk.state.file("base.json") }.load()
+}
+
 /// Makes in `latest` the edits that were made at a desk.
 pub fn carry_edits(desk: &Workspace, edited: &Board, latest: &mut Board) -> Result<()> {
-    let base = Store { path: desk.state.file("base.json") }.load()?;
-    let outcome = merge::merge(&base, latest, edited)?;
+    let outcome = merge::merge(&base(desk)?, latest, edited)?;
     outcome
         .conflicts
         .iter()

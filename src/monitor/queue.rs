@@ -25,7 +25,12 @@ pub fn tip(run: &Run) -> Result<Tip> {
     if let Some(remote) = &run.remote {
         return remote.tip(run);
     }
-    let commit = run.home.git.resolve("HEAD").ok_or_else(|| {
+    let (git, began_on) = (&run.home.git, &run.branch);
+    if git.branch() != *began_on || git.unfinished().is_some() {
+        return Err(Error::needs_person("your tree has left its branch or is in a merge, so nothing can land on it")
+            .hint(format!("go back to {}, then run the loop again", began_on.as_deref().unwrap_or("where it was"))));
+    }
+    let commit = git.resolve("HEAD").ok_or_else(|| {
         Error::new("parallel jobs branch from a commit, and this repository has none")
             .hint("commit the plan first, or leave out `jobs:`")
     })?;

@@ -127,14 +127,19 @@ fn is_older(space: &Workspace, path: &str, run: &Run) -> bool {
     modified(space.git.path(path)) < gate
 }
 
-/// A desk's board may be half way through a landing. The frozen copy is whole, and has the worker's edits by then.
+/// After the worker, a desk's board may be half way through a landing, where its differences from its base are not
+/// all the worker's. Carrying those home could reopen a finished task, so only added tasks are kept.
 fn restore_board(space: &Workspace, step: Step, cycle: &mut Cycle<'_>) -> Result<Option<Judgement>> {
-    if let (Step::Gate | Step::Commit, Some((frozen, _))) = (step, space.state.frozen()) {
-        files::write(&space.store.path, frozen.text(), frozen.encoding)?;
-        files::write(&space.state.file("base.json"), frozen.text(), frozen.encoding)?;
-        return Ok(None);
+    if step == Step::Worker {
+        return cycle.audit(&Default::default(), false);
     }
-    cycle.audit(&Default::default(), false)
+    let (mut board, piece) = (desk::base(space)?, format!("{}_", cycle.holding.id()));
+    let changes = space.store.load().and_then(|left| board.changes(&left)).unwrap_or_default();
+    let is_open = |task: &crate::board::Task| task.status() != Status::Done && !task.id().starts_with(&piece);
+    let mut added =
+        changes.iter().filter(|change| change.before.is_none() && change.after.as_ref().is_some_and(is_open));
+    added.try_for_each(|change| board.replay(change))?;
+    files::write(&space.store.path, board.text(), board.encoding).map(|()| None)
 }
 
 /// The commit was made, and only what follows it is left to do.

@@ -25,6 +25,8 @@ pub struct Run {
     pub limits: Limits,
     /// The person's own work tree.
     pub home: Workspace,
+    /// The branch that it was on when the run began.
+    pub branch: Option<String>,
     pub remote: Option<Remote>,
     journal: Mutex<Journal>,
     ledger: Mutex<Ledger>,
@@ -73,6 +75,7 @@ impl Run {
         let tally = Tally { started: clock::now(), ..Tally::default() };
         Ok(Self {
             limits: settings.limits(),
+            branch: home.git.branch(),
             journal: Mutex::new(Journal::open(&home.state)?),
             ledger: Mutex::new(Ledger { tally, first_task: settings.first_task.clone(), ..Ledger::default() }),
             settings,

@@ -148,6 +148,19 @@ fn the_relay_keeps_a_progress_file_and_lets_the_worker_choose() {
 }
 
 #[test]
+fn the_relay_judges_the_ready_task_that_was_claimed_or_else_named() {
+    for (script, judged, verdict) in [
+        ("id=B; work; ok 'TASK_ID: B'", json!("B"), "accepted"),
+        ("id=C; work; ok 'TASK_ID: C'", Value::Null, "rejected"),
+        ("id=A; workboard edit claim A; work; ok 'TASK_ID: B'", json!("A"), "rejected"),
+    ] {
+        let repo = Repo::new([task("A"), task("B"), task("C").with("depends_on", ["A"])]).worker(script);
+        repo.run("--pick agent iterations:1");
+        assert_eq!((&repo.log()[0]["task"], repo.verdicts()), (&judged, verdict.into()), "{script}");
+    }
+}
+
+#[test]
 fn a_standing_worker_waits_for_tasks_and_spends_nothing_meanwhile() {
     let repo = Repo::new([]);
     let running = repo.start("--watch tasks:1");

@@ -59,6 +59,13 @@ fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
 }
 
 #[test]
+fn conflict_markers_never_land() {
+    let repo = Repo::of("A B").worker(&format!("{RACE}; work; first && echo $id >same.txt; ok"));
+    repo.run("jobs:2 retries:1").exits(1).says("conflict markers remain in same.txt");
+    assert_eq!((repo.landed(), repo.git("show ralph/B:same.txt")), ("A".into(), "B".into()));
+}
+
+#[test]
 fn work_that_passes_alone_and_fails_combined_does_not_land() {
     let repo =
         Repo::new([task("A"), task("B").with("commands", ["test ! -f A.txt"])]).worker(&format!("{RACE}; work; ok"));
@@ -102,6 +109,25 @@ fn a_killed_or_stopped_run_resumes_every_job() {
         assert!(pids.iter().all(|pid| !is_alive(pid)) && repo.has("half-A") && repo.has("half-B"));
         assert_eq!((repo.landed().len(), repo.git("status --porcelain")), (3, "".into()));
     }
+}
+
+#[test]
+fn a_kill_in_a_worktree_s_gate_keeps_the_work_and_the_tasks_that_it_added() {
+    let repo = Repo::new([task("A").with("commands", ["check"])])
+        .program("check", "if once check; then hang; fi")
+        .worker("if once A; then work; workboard edit add --id N-1 --title Found --status blocked; fi; ok");
+    let running = repo.start("jobs:2");
+    repo.await_signal("pid");
+    running.send(Signal::KILL);
+    repo.run("jobs:2").exits(3);
+    assert_eq!((repo.statuses(), repo.files_of("HEAD")), ("done blocked".into(), "A.txt docs/workboard.json".into()));
+}
+
+#[test]
+fn nothing_lands_on_a_branch_that_the_person_has_switched_to() {
+    let repo = Repo::of("A").worker("git -C \"$OUT/../my project\" switch -qc mine; work; ok");
+    repo.run("jobs:2").exits(3).says("go back to main");
+    assert_eq!((repo.landed(), repo.git("show ralph/A:A.txt")), ("".into(), "work on A".into()));
 }
 
 #[test]

@@ -203,6 +203,11 @@ fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() 
         ("git switch -qc side", "the branch changed from main to side", "## side"),
         ("git commit -q --amend -m Rewritten", "history was rewritten", "## main"),
         ("git merge -q --no-ff --no-commit other", "a merge is unfinished", "A  other.txt"),
+        (
+            "echo x >other.txt; git add other.txt; git commit -qm Mine; git merge --squash other",
+            "unmerged conflicts",
+            "AA other.txt",
+        ),
     ] {
         let repo = Repo::of("A").worker(&format!("work; {script}; ok"));
         repo.sh("git switch -qc other && touch other.txt && git add . && git commit -qm Other && git switch -q main")
