@@ -27,6 +27,15 @@ fn manual_commands_are_skipped_and_the_proof_says_so() {
 }
 
 #[test]
+fn a_command_of_checks_always_runs_however_it_looks() {
+    let repo = Repo::new([task("A").with("commands", ["deploy", "seed"])])
+        .config("checks.always = ['seed']")
+        .program("seed", "");
+    repo.run("").ok();
+    assert_eq!(column(repo.log()[0]["checks"].as_array().unwrap(), "result"), "skipped pass");
+}
+
+#[test]
 fn verify_runs_the_gate_by_hand() {
     let repo = Repo::new([task("A").with("commands", ["echo why; test -f A.txt", "npm run dev"])]);
     repo.sh("workboard verify A --done").exits(1).says("| why").says("skipped");

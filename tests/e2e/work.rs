@@ -210,8 +210,10 @@ fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() 
         ),
     ] {
         let repo = Repo::of("A").worker(&format!("work; {script}; ok"));
-        repo.sh("git switch -qc other && touch other.txt && git add . && git commit -qm Other && git switch -q main")
-            .ok();
+        repo.sh(
+            "git switch -qc other && echo other >other.txt && git add . && git commit -qm Other && git switch -q main",
+        )
+        .ok();
         repo.run("retries:2 --keep-going").exits(1).says(said);
         assert!(
             repo.git("status -sb").contains(state)
