@@ -32,8 +32,8 @@ fn the_demo_catches_a_false_claim_and_lands_three_tasks() {
 
 #[test]
 fn a_question_with_no_summary_fails_and_is_shown() {
-    let repo = Repo::of("A").worker("echo 'Which database should I use?'");
-    repo.run("").exits(1).says("no summary").says("Which database should I use?");
+    let repo = Repo::of("A").worker("echo 'Which database should I use?'; echo");
+    repo.run("").exits(1).says("no summary; it ended with: Which database should I use?");
     assert_eq!((repo.verdicts(), repo.statuses()), ("failed".into(), "in_progress".into()));
 }
 
@@ -144,6 +144,13 @@ fn what_the_worker_admits_is_held_against_it() {
         repo.run("").exits(1).says(reason);
         assert_eq!((repo.verdicts(), repo.landed()), (verdict.into(), "".into()));
     }
+}
+
+#[test]
+fn an_agent_s_own_failure_with_no_summary_is_no_limit() {
+    let repo = Repo::of("A")
+        .worker(r#"echo '{"type":"result","is_error":true,"api_error_status":400,"result":"Prompt is too long"}'"#);
+    repo.run("--agent-format claude --max-wait 0").exits(1).says("A failed: the agent failed: Prompt is too long");
 }
 
 #[test]
