@@ -152,7 +152,7 @@ impl<'a> Job<'a> {
             if self.desk.is_none() {
                 self.desk = Some(desk::open(run, self.slot, &tip.commit)?);
             }
-            run.record(super::event::Event::Hold { slot: self.slot, holding: Some(Box::new(holding.clone())) })?;
+            park::hold(run, self.space(), Some(&holding))?;
         }
         let space = self.space();
         let ready = (|| {
