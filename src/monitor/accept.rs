@@ -59,7 +59,7 @@ pub fn accept(run: &Run, id: &str) -> Result<Stop> {
         text::line(&id),
         if holding.paths.is_empty() { "no changed file".to_owned() } else { text::some(&holding.paths, 20) }
     ));
-    park::hold(run, home, Some(&holding))?;
+    run.hold(home.slot, Some(&holding))?;
     home.store.mark(|board| board.unblock(&id).and_then(|_| board.set_status(&id, &Status::InProgress)))?;
     let judgement = cycle::run(run, home, holding, None)?.judgement;
     if judgement.verdict == Verdict::Accepted {

@@ -152,7 +152,7 @@ impl<'a> Job<'a> {
             if self.desk.is_none() {
                 self.desk = Some(desk::open(run, self.slot, &tip.commit)?);
             }
-            park::hold(run, self.space(), Some(&holding))?;
+            run.hold(self.slot, Some(&holding))?;
         }
         let space = self.space();
         let ready = (|| {

@@ -15,10 +15,6 @@ use crate::git::tree::Paths;
 use crate::text;
 use crate::view::console;
 
-pub fn hold(run: &Run, space: &Workspace, holding: Option<&Holding>) -> Result<()> {
-    run.record(Event::Hold { slot: space.slot, holding: holding.cloned().map(Box::new) })
-}
-
 /// Commits the work to its branch, and returns that commit.
 pub fn save(space: &Workspace, holding: &Holding, why: &str) -> Result<String> {
     let head = space.git.resolve("HEAD");
@@ -61,7 +57,7 @@ pub fn park(run: &Run, space: &Workspace, mut holding: Holding, reason: Option<&
         })?;
     }
     holding.leaving = true;
-    hold(run, space, Some(&holding))?;
+    run.hold(space.slot, Some(&holding))?;
     // Only what is still as the branch has it: after a crash, a person may have been here since.
     let (saved, now) = (holding.tree.clone().unwrap_or_default(), space.snapshot()?);
     let paths: Paths =
@@ -89,7 +85,7 @@ pub fn release(run: &Run, space: &Workspace, holding: &Holding) -> Result<()> {
             queue::hand_back(run, space, id, None)?;
         }
     }
-    hold(run, space, None)
+    run.hold(space.slot, None)
 }
 
 /// Brings back into the tree whatever the task's branch holds.
@@ -121,7 +117,7 @@ pub fn restore(run: &Run, space: &Workspace, holding: &mut Holding) -> Result<()
         }
         holding.conflicts = conflicts.into_iter().filter(|path| !space.is_ours(path)).collect();
         (holding.arriving, holding.saved) = (Some(tree), true);
-        hold(run, space, Some(holding))?;
+        run.hold(space.slot, Some(holding))?;
     }
     let tree = holding.arriving.take().unwrap_or_default();
     git.lay_out(&tree, &holding.paths).or_else(|_| {
@@ -133,5 +129,5 @@ pub fn restore(run: &Run, space: &Workspace, holding: &mut Holding) -> Result<()
     // What was protected when it was parked is protected still.
     let protected = holding.paths.iter().filter(|path| space.protects(path, &run.settings));
     holding.protected = protected.map(|path| (path.clone(), git.fingerprint(path))).collect();
-    hold(run, space, Some(holding))
+    run.hold(space.slot, Some(holding))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::event::{Event, Order, Stop};
+use super::event::{Order, Stop};
 use super::history::Answer;
 use super::holding::Holding;
 use super::queue::{self, Tip};
@@ -37,14 +37,18 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
         sync::pull(run)?;
         // Before the board, so that a task which lands in between is seen as one or the other.
         let running = run.ledger().running.clone();
-        let tip = run.settings.uses_desks().then(|| queue::tip(run)).transpose()?;
-        let board = tip.as_ref().map_or_else(|| run.home.store.load(), |tip| Ok(tip.board.clone()))?;
+        let board = match &run.remote {
+            Some(remote) => remote.tip(run)?.board,
+            None => run.home.store.load()?,
+        };
         let Some(task) = choose(run, &board, &running)? else {
             return Ok(if running.is_empty() { nothing(run, &board) } else { Pick::Later(None) });
         };
         if run.settings.agent_picks && task.status() == Status::Todo && run.ledger().first_task.is_none() {
             return Ok(Pick::Work(Box::default(), None));
         }
+        // After the board, so that the commit holds every task that the board showed as done.
+        let head = (run.settings.uses_desks() && run.remote.is_none()).then(|| queue::head(run)).transpose()?;
         let (id, mut holding) = (task.id(), Holding::of(Some(task.id())));
         if !vet(run, &task, &mut holding)? {
             run.ledger().first_task = None;
@@ -54,14 +58,14 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
             Some(remote) => remote.claim(run, &id)?.map(Some),
             None => {
                 // The journal comes first, or a crash would leave a task in progress that nobody knows.
-                run.record(Event::Hold { slot, holding: Some(Box::new(holding.clone())) })?;
-                let still_there = |board: &Board| board.get(&id).is_ok_and(|now| now == task);
-                let claim = |board: &mut Board| {
-                    board
-                        .set_status(&id, &Status::InProgress)
-                        .map(|_| tip.map(|tip| Tip { board: board.clone(), ..tip }))
-                };
-                run.home.store.mark(|board| still_there(board).then(|| claim(board)).transpose())?
+                run.hold(slot, Some(&holding))?;
+                run.home.store.mark(|board| {
+                    if board.get(&id).ok().as_ref() != Some(&task) {
+                        return Ok(None);
+                    }
+                    board.set_status(&id, &Status::InProgress)?;
+                    Ok(Some(head.map(|commit| Tip { commit, board: board.clone() })))
+                })?
             }
         };
         run.ledger().first_task = None;
@@ -69,7 +73,7 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
             run.ledger().running.insert(id, task.list("files"));
             return Ok(Pick::Work(Box::new(holding), tip.map(Box::new)));
         }
-        run.record(Event::Hold { slot, holding: None })?;
+        run.hold(slot, None)?;
     }
 }
 
@@ -84,7 +88,7 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
     }
     let Some(id) = holding.task.clone() else {
         let goes_on = settings.is_free() || settings.agent_picks;
-        return if goes_on { Ok(Some(holding)) } else { park::hold(run, home, None).map(|()| None) };
+        return if goes_on { Ok(Some(holding)) } else { run.hold(home.slot, None).map(|()| None) };
     };
     let board = home.store.load()?;
     let at = board.find(&id);
@@ -98,7 +102,7 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
     }
     let is_blocked = board.status_of(&id) == Some(&Status::Blocked);
     if seen.paths.is_empty() && !is_open {
-        return park::hold(run, home, None).map(|()| None);
+        return run.hold(home.slot, None).map(|()| None);
     }
     if seen.paths.is_empty() || (is_open && settings.uses_desks()) || (is_blocked && settings.config.keep_going) {
         holding.resume(home, home.snapshot()?, board.get(&id).ok().as_ref());

@@ -21,20 +21,24 @@ pub struct Tip {
     pub board: Board,
 }
 
-pub fn tip(run: &Run) -> Result<Tip> {
-    if let Some(remote) = &run.remote {
-        return remote.tip(run);
+fn tip(run: &Run) -> Result<Tip> {
+    match &run.remote {
+        Some(remote) => remote.tip(run),
+        None => Ok(Tip { commit: head(run)?, board: run.home.store.load()? }),
     }
+}
+
+/// The latest commit of the person's branch, which must still be checked out.
+pub fn head(run: &Run) -> Result<String> {
     let (git, began_on) = (&run.home.git, &run.branch);
     if git.branch() != *began_on || git.unfinished().is_some() {
         return Err(Error::needs_person("your tree has left its branch or is in a merge, so nothing can land on it")
             .hint(format!("go back to {}, then run the loop again", began_on.as_deref().unwrap_or("where it was"))));
     }
-    let commit = git.resolve("HEAD").ok_or_else(|| {
+    git.resolve("HEAD").ok_or_else(|| {
         Error::new("parallel jobs branch from a commit, and this repository has none")
             .hint("commit the plan first, or leave out `jobs:`")
-    })?;
-    Ok(Tip { commit, board: run.home.store.load()? })
+    })
 }
 
 pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::decide::{Limits, Tally};
 use super::event::{Event, Order, Phase, Stop};
 use super::history::{Answer, History};
+use super::holding::Holding;
 use super::journal::Journal;
 use super::lock;
 use super::settings::Settings;
@@ -97,6 +98,11 @@ impl Run {
         told.iter().for_each(|told| console::say(told));
         printed.iter().for_each(|json| console::json(json));
         recorded
+    }
+
+    /// Journals what a slot holds from now on.
+    pub fn hold(&self, slot: u32, holding: Option<&Holding>) -> Result<()> {
+        self.record(Event::Hold { slot, holding: holding.cloned().map(Box::new) })
     }
 
     /// Looks at the history, with whatever a person has just written.

@@ -39,6 +39,19 @@ fn overlapping_tasks_wait_and_the_longest_chain_goes_first() {
 }
 
 #[test]
+fn a_task_never_starts_from_a_commit_that_lacks_its_dependency() {
+    // The second job's look at the head is held back until A has landed.
+    let slow_git = r#"case $PWD:$* in *'my project:'*'HEAD^{commit}') if ! once first && once second; then
+            head=$(REAL "$@"); signal looked; until grep -q done docs/workboard.json; do sleep 0.02; done; echo $head; exit
+        fi ;; esac; exec REAL "$@""#;
+    let repo = Repo::new([task("A"), task("B").with("depends_on", ["A"]), task("C")])
+        .worker("await looked; work; if [ $id != B ] || [ -f A.txt ]; then ok; else blocked 'A is missing'; fi")
+        .program("git", &slow_git.replace("REAL", &format!("'{}'", on_real_path("git").unwrap().display())));
+    repo.run("jobs:2").ok();
+    assert_eq!(repo.statuses(), "done done done");
+}
+
+#[test]
 fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
     let script = format!(
         "{RACE}; work; if first; then echo $id >same.txt; else grep -c '^<<<<<<<' same.txt >\"$OUT/markers\"; echo both >same.txt; fi; ok"
