@@ -116,7 +116,8 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
     }
     if let Ok(git) = git {
         let settings = Settings { agents: agent.into_iter().collect(), config, ..Settings::default() };
-        match StateFolder::of(&git, &store.path).lock() {
+        let state = StateFolder::of(&git, &store.path);
+        match state.lock() {
             Ok(_only_loop) if settings.config.checks.always.is_empty() && !settings.config.sandbox => {
                 found.add(
                     "checks",
@@ -126,9 +127,7 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
                 );
             }
             Ok(_only_loop) => found.add("checks", "fail", always(store, &settings)),
-            Err(error) => {
-                found.add("checks", if error.cause.contains("already running") { "warn" } else { "fail" }, Err(error))
-            }
+            Err(error) => found.add("checks", if state.is_locked() { "warn" } else { "fail" }, Err(error)),
         }
     }
     found.0

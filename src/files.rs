@@ -70,14 +70,13 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
 /// Room for a text of this size, and for an edit of it. A large one asks for huge pages: taking its memory 4 KB at a
 /// time costs more than reading it.
 pub fn buffer(size: usize) -> Vec<u8> {
-    let mut bytes: Vec<u8> = Vec::with_capacity(size + 4096);
+    let bytes: Vec<u8> = Vec::with_capacity(size + 4096);
     #[cfg(target_os = "linux")]
     if size > 4 << 20 {
-        let pages = bytes.as_mut_ptr().wrapping_add(bytes.as_ptr().align_offset(4096));
+        let pages = bytes.as_ptr().wrapping_add(bytes.as_ptr().align_offset(4096));
         // SAFETY: the range lies within the buffer, and this advice changes no byte of it.
-        let _ = unsafe { rustix::mm::madvise(pages.cast(), size, rustix::mm::Advice::LinuxHugepage) };
+        let _ = unsafe { rustix::mm::madvise(pages.cast_mut().cast(), size, rustix::mm::Advice::LinuxHugepage) };
     }
-    bytes.clear();
     bytes
 }
 

@@ -173,16 +173,7 @@ enum Refusal {
 }
 
 fn examine(store: &Store, settings: &Settings, before: &Board) -> Result<Plan, Refusal> {
-    let invalid = |error: Error| {
-        Refusal::Invalid(
-            [
-                vec![error.cause.replace("the edit is refused: ", "")],
-                error.hints.into_iter().filter(|h| h.starts_with("also")).collect(),
-            ]
-            .concat()
-            .join("; "),
-        )
-    };
+    let invalid = |error: Error| Refusal::Invalid([vec![error.cause], error.hints].concat().join("; "));
     let board = store.load().map_err(invalid)?;
     let changes = before.changes(&board).map_err(invalid)?;
     let touched: Vec<&String> =

@@ -3,6 +3,7 @@
 //! It is found without running git, because `workboard edit` must not run anything.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -51,7 +52,8 @@ impl StateFolder {
     pub fn lock(&self) -> Result<RunLock> {
         let path = self.tree.join("run.lock");
         let open = fs::create_dir_all(&self.path).and_then(|()| File::options().append(true).create(true).open(&path));
-        let mut file = open.to("write", &path).map_err(|error| match error.hints[0].contains("permissions") {
+        let is_sealed = open.as_ref().is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem));
+        let mut file = open.to("write", &path).map_err(|error| match is_sealed {
             true => {
                 Error::new(format!("{}; git's directory is read-only here, so nothing could be committed", error.cause))
                     .hint(OUTSIDE)

@@ -5,16 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::{self, regex};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Status {
     Success,
+    #[default]
     Failure,
     Blocked,
 }
 
 /// What a worker says of its attempt. Only `status` is required.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub status: Status,
     pub task_id: Option<String>,

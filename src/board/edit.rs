@@ -138,6 +138,20 @@ impl Board {
         self.set_status(&id, &Status::InProgress)
     }
 
+    /// Takes back a claim. A task that has another status by now keeps it.
+    pub fn unclaim(&mut self, id: &str) -> Result<()> {
+        match self.status_of(id) {
+            Some(Status::InProgress) => self.set_status(id, &Status::Todo).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Marks a task as in progress again, whatever blocked it.
+    pub fn reopen(&mut self, id: &str) -> Result<Task> {
+        self.unblock(id)?;
+        self.set_status(id, &Status::InProgress)
+    }
+
     pub fn block(&mut self, id: &str, reason: &str) -> Result<Task> {
         if reason.trim().is_empty() {
             return Err(Error::usage("the reason is empty").hint("say what the task waits for"));

@@ -30,7 +30,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use scan::Row;
@@ -94,11 +94,9 @@ impl Board {
 
     /// A new board with no tasks, which names the schema beside it.
     pub fn empty() -> Self {
-        let schema = "\n  \"$schema\": \"./workboard.schema.json\",";
         let today = crate::clock::today();
-        let text = format!(
-            "{{{schema}\n  \"schema_version\": \"1.0.0\",\n  \"last_updated\": \"{today}\",\n  \"tasks\": []\n}}\n"
-        );
+        let board = json!({"$schema": "./workboard.schema.json", "schema_version": "1.0.0", "last_updated": today, "tasks": []});
+        let text = format!("{board:#}\n");
         Self::parse(text, Encoding::Utf8).expect("a valid board")
     }
 

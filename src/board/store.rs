@@ -110,7 +110,8 @@ impl Draft {
         let value = change(&mut after, schema)?;
         let changes = before.changes(&after)?;
         if !changes.is_empty() {
-            validate::edit(&before, &after, &changes, schema)?;
+            validate::edit(&before, &after, &changes, schema)
+                .map_err(|error| error.within("the edit is refused, and nothing was changed"))?;
             after.stamp();
         }
         Ok((value, Self { before, after, changes }))

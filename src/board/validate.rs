@@ -98,10 +98,10 @@ pub fn edit(before: &Board, after: &Board, changes: &[Change], schema: &Schema) 
     match added.split_first() {
         None => Ok(()),
         Some((first, rest)) => {
-            let refusal = Error::new(format!("the edit is refused: {}", first.describe()));
+            let refusal = Error::new(first.describe());
             let refusal =
                 rest.iter().take(8).fold(refusal, |error, also| error.hint(format!("also {}", also.describe())));
-            Err(refusal.hint(format!("nothing was changed; {advice}")))
+            Err(refusal.hint(advice))
         }
     }
 }

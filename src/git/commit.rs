@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Git;
 use super::tree::{Paths, Snapshot};
+use super::{Git, UNTRACK};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -17,28 +17,25 @@ impl Git {
     /// `tree` is the work tree as it is now, and `paths` are among its changes.
     pub fn commit(&self, paths: &Paths, tree: &Snapshot, message: &str, timeout: Duration) -> Result<Committed> {
         let untracked: Vec<&String> = paths.intersection(&tree.untracked).collect();
-        if !untracked.is_empty() {
-            self.call(&["add", "--intent-to-add"]).on(untracked.iter().copied()).done()?;
-        }
+        self.call(&["add", "--intent-to-add"]).done_on(untracked.iter().copied())?;
         let commit =
             self.call(&["commit", "--quiet", "--only", "--allow-empty", "--cleanup=whitespace", "--message", message]);
         let output = if paths.is_empty() { commit } else { commit.on(paths) }.bounded(timeout, true).output();
         if output.as_ref().is_ok_and(|output| output.ending.succeeded()) {
             return self.run(&["rev-parse", "HEAD"]).map(Committed::As);
         }
-        if !untracked.is_empty() {
-            self.call(&["rm", "--cached", "--quiet", "--force", "--ignore-unmatch"]).on(untracked).done()?;
-        }
+        self.call(&UNTRACK).done_on(untracked)?;
         let output = output?;
         let said =
             text::clean(&(String::from_utf8_lossy(&output.stdout) + output.stderr.text().as_str())).trim().to_owned();
         // git itself dies with 128. A hook's refusal is 1.
         match output.ending {
             crate::process::Ending::Exited(1) => Ok(Committed::Refused(said)),
-            _ if self.identity().is_err() => Err(self.identity().expect_err("there is no identity")),
-            ending => Err(Error::new(format!("`git commit` {ending}: {}", text::fit(&said, 400))).hint(
+            ending => self
+                .identity()
+                .and(Err(Error::new(format!("`git commit` {ending}: {}", text::fit(&said, 400))).hint(
                 "mend what git reports, then run the loop again: it will check and commit the work without a worker",
-            )),
+            ))),
         }
     }
 
@@ -52,12 +49,25 @@ impl Git {
             })
     }
 
-    /// Takes back the commit that we have just made on `parent`. Its changes stay in the tree.
+    /// Takes back the commit that we have just made on `parent`. Its changes stay in the tree, unstaged.
     pub fn uncommit(&self, commit: &str, parent: Option<&str>) -> Result<()> {
+        let paths = self.changed_between(parent, commit)?;
         match parent {
-            Some(parent) => self.call(&["update-ref", "HEAD", parent, commit]).done(),
-            None => self.call(&["update-ref", "-d", "HEAD", commit]).done(),
+            Some(parent) => self.call(&["update-ref", "HEAD", parent, commit]).done()?,
+            None => self.call(&["update-ref", "-d", "HEAD", commit]).done()?,
         }
+        self.stage_from(None, &paths)
+    }
+
+    /// Puts `paths` in the index as a commit has them, or else the head. No file changes.
+    pub fn stage_from<'p>(&self, commit: Option<&str>, paths: impl IntoIterator<Item = &'p String>) -> Result<()> {
+        self.call(&[&["reset", "--quiet"], commit.as_slice()].concat()).done_on(paths)
+    }
+
+    /// Moves the branch on to a descendant, unless that would overwrite a file that git could not bring back.
+    pub fn fast_forward(&self, commit: &str) -> Result<()> {
+        let safely = ["--ff-only", "--no-autostash", "--no-overwrite-ignore"];
+        self.call(&[&["merge", "--quiet", "--no-verify-signatures"], &safely[..], &[commit]].concat()).done()
     }
 
     /// A commit that no hook sees and no branch points to yet. It needs no identity of the person's.

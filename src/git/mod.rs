@@ -7,13 +7,17 @@ pub mod tree;
 pub mod upstream;
 
 use std::ffi::OsStr;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Result, exit};
+use crate::error::{Error, IoContext, Result, exit};
 use crate::process::family::Leash;
 use crate::process::{Ending, Output, Process};
 use crate::text;
+
+/// Takes paths out of the index, and leaves their files.
+const UNTRACK: [&str; 5] = ["rm", "--cached", "--quiet", "--force", "--ignore-unmatch"];
 
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -27,7 +31,9 @@ pub struct Git {
 pub struct Call<'a> {
     process: Process<'a>,
     name: String,
-    input: Vec<u8>,
+    /// The list of paths that it is limited to, and the folder in which that can be kept.
+    paths: Vec<u8>,
+    dir: &'a Path,
 }
 
 impl Git {
@@ -51,7 +57,7 @@ impl Git {
         Leash::new(self.dir.join("ralphloop-git"))
     }
 
-    pub fn call(&self, args: &[impl AsRef<OsStr>]) -> Call<'static> {
+    pub fn call(&self, args: &[impl AsRef<OsStr>]) -> Call<'_> {
         // Maintenance is left to the person's own commands: it would go on in the background, with our mark.
         let mut process = Process::new(&["git", "-c", "maintenance.auto=false", "-c", "gc.auto=0"], &self.top);
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_LITERAL_PATHSPECS"] {
@@ -70,7 +76,7 @@ impl Git {
         {
             process.command.env(self.leash().mark, "1");
         }
-        Call { process: Process { interruptible: false, ..process }, name, input: Vec::new() }
+        Call { process: Process { interruptible: false, ..process }, name, paths: Vec::new(), dir: &self.dir }
     }
 
     pub fn run(&self, args: &[&str]) -> Result<String> {
@@ -138,8 +144,8 @@ impl Git {
 
 impl Call<'_> {
     /// Limits the call to these paths, each taken literally.
-    pub fn on<'p>(mut self, paths: impl IntoIterator<Item = &'p String>) -> Self {
-        self.input = paths
+    fn on<'p>(mut self, paths: impl IntoIterator<Item = &'p String>) -> Self {
+        self.paths = paths
             .into_iter()
             .flat_map(|path| [b":(literal)".to_vec(), tree::encode(path), vec![0]])
             .flatten()
@@ -159,9 +165,14 @@ impl Call<'_> {
         self
     }
 
-    pub fn output(self) -> Result<Output> {
-        let output = Process { input: &self.input, ..self.process }.output();
-        match output.map_err(|error| {
+    pub fn output(mut self) -> Result<Output> {
+        if !self.paths.is_empty() {
+            // Not through a pipe: if we were killed before writing it all, git would act on what it got.
+            let list =
+                tempfile::tempfile_in(self.dir).and_then(|list| list.write_all_at(&self.paths, 0).map(|()| list));
+            self.process.command.stdin(list.to("write in", self.dir)?);
+        }
+        match self.process.output().map_err(|error| {
             Error::new(format!("cannot run git: {error}")).hint("install git, and put it on the PATH")
         })? {
             Output { ending: Ending::Interrupted | Ending::Killed(2), .. } => {
@@ -189,6 +200,12 @@ impl Call<'_> {
 
     pub fn done(self) -> Result<()> {
         self.bytes().map(drop)
+    }
+
+    /// Makes the call for these paths alone. With none it does nothing, where git would take that for all of them.
+    fn done_on<'p>(self, paths: impl IntoIterator<Item = &'p String>) -> Result<()> {
+        let call = self.on(paths);
+        if call.paths.is_empty() { Ok(()) } else { call.done() }
     }
 
     fn paths(self) -> Result<Vec<String>> {

@@ -1,7 +1,7 @@
 //! Moves uncommitted work to a branch and back, without touching the index or any other file.
 
-use super::Git;
 use super::tree::{Paths, Snapshot};
+use super::{Git, UNTRACK};
 use crate::error::{Error, IoContext, Result};
 use crate::process::Ending;
 
@@ -30,14 +30,10 @@ impl Git {
         call(&["read-tree", head.unwrap_or("--empty")]).done()?;
         let (present, absent): (Vec<&String>, Vec<&String>) =
             paths.iter().partition(|p| self.path(p).symlink_metadata().is_ok());
-        if !absent.is_empty() {
-            call(&["rm", "--cached", "--quiet", "--force", "--ignore-unmatch"]).on(absent).done()?;
-        }
-        if !present.is_empty() {
-            call(&["add", "--all", "--force"]).on(present).done()?;
-        }
+        call(&UNTRACK).done_on(absent)?;
+        call(&["add", "--all", "--force"]).done_on(present)?;
         if let Some((commit, path)) = pinned {
-            call(&["reset", "--quiet", commit]).on([path]).done()?;
+            call(&["reset", "--quiet", commit]).done_on([path])?;
         }
         call(&["write-tree"]).text()
     }
@@ -65,23 +61,20 @@ impl Git {
     pub fn withdraw(&self, paths: &Paths, tree: &Snapshot) -> Result<()> {
         let (new, old): (Vec<&String>, Vec<&String>) =
             paths.iter().filter(|p| tree.has(p)).partition(|p| tree.new.contains(*p));
-        if !new.is_empty() {
-            self.call(&["rm", "--cached", "--quiet", "--force", "--ignore-unmatch"]).on(new.iter().copied()).done()?;
-        }
-        // A folder here is a repository of its own, whose content no branch of ours holds.
-        for path in new
-            .into_iter()
-            .map(|path| self.path(path))
-            .filter(|path| path.symlink_metadata().is_ok_and(|f| !f.is_dir()))
-        {
+        self.call(&UNTRACK).done_on(new.iter().copied())?;
+        new.into_iter().try_for_each(|path| self.remove(path))?;
+        self.call(&["restore", "--source=HEAD", "--staged", "--worktree"]).done_on(old)
+    }
+
+    /// Removes a file, and the folders that this empties. A folder stays: it is a repository of its own, whose content
+    /// no branch of ours holds.
+    fn remove(&self, name: &str) -> Result<()> {
+        let path = self.path(name);
+        if path.symlink_metadata().is_ok_and(|file| !file.is_dir()) {
             std::fs::remove_file(&path).to("remove", &path)?;
             path.ancestors().skip(1).take_while(|folder| std::fs::remove_dir(folder).is_ok()).for_each(drop);
         }
-        if old.is_empty() {
-            Ok(())
-        } else {
-            self.call(&["restore", "--source=HEAD", "--staged", "--worktree"]).on(old).done()
-        }
+        Ok(())
     }
 
     /// Merges two commits in memory.
@@ -105,8 +98,10 @@ impl Git {
         }
     }
 
-    /// Writes `paths` as `tree` has them, leaving them unstaged.
+    /// Makes `paths` as `tree` has them, leaving them unstaged. After a crash it can be done again.
     pub fn lay_out(&self, tree: &str, paths: &Paths) -> Result<()> {
-        if paths.is_empty() { Ok(()) } else { self.call(&["restore", "--worktree", "--source", tree]).on(paths).done() }
+        let held: Paths = self.changed_between(None, tree)?.into_iter().filter(|path| paths.contains(path)).collect();
+        paths.difference(&held).try_for_each(|path| self.remove(path))?;
+        self.call(&["restore", "--worktree", "--source", tree]).done_on(&held)
     }
 }

@@ -37,17 +37,19 @@ impl Upstream {
         git.call(&["push", "--quiet", &self.remote, &format!("HEAD:{}", self.branch)]).bounded(PATIENCE, true).done()
     }
 
-    /// Rebases a clean tree on the remote branch, and says whether that brought anything. `board` is merged by task,
-    /// through the `workboard` in `scratch`, whether or not the driver is registered.
-    pub fn pull(&self, git: &Git, board: Option<&str>, scratch: &Path) -> Result<bool> {
+    /// Fetches the branch, and says whether it has commits that the head lacks.
+    pub fn fetch(&self, git: &Git) -> Result<bool> {
         let wanted = format!("+{}:{}", self.branch, Self::SEEN);
         match git.call(&["fetch", "--quiet", "--no-tags", &self.remote, &wanted]).bounded(PATIENCE, true).done() {
-            Err(error) if error.cause.contains("couldn't find remote ref") => return Ok(false),
-            fetched => fetched?,
+            // git has no exit code of its own for a branch that was never pushed.
+            Err(error) if error.cause.contains("couldn't find remote ref") => Ok(false),
+            fetched => fetched.map(|()| !git.is_ancestor(Self::SEEN, "HEAD")),
         }
-        if git.is_ancestor(Self::SEEN, "HEAD") {
-            return Ok(false);
-        }
+    }
+
+    /// Rebases a clean tree on what was fetched. `board` is merged by task, through the `workboard` in `scratch`,
+    /// whether or not the driver is registered.
+    pub fn rebase(&self, git: &Git, board: Option<&str>, scratch: &Path) -> Result<()> {
         let attributes = scratch.join("attributes");
         std::fs::write(&attributes, board.map(merge_attribute).unwrap_or_default()).to("write", &attributes)?;
         let driver = format!(
@@ -56,7 +58,7 @@ impl Upstream {
         );
         let attributes = format!("core.attributesFile={}", attributes.display());
         git.run(&["-c", &driver, "-c", &attributes, "rebase", "--quiet", "--no-autostash", Self::SEEN])
-            .map(|_| true)
+            .map(drop)
             .map_err(|error| {
                 let _ = git.run(&["rebase", "--abort"]);
                 Error::new(format!(

@@ -8,7 +8,7 @@ use super::workspace::Workspace;
 use super::{cycle, park, sync};
 use crate::board::Status;
 use crate::error::{Error, Result, exit};
-use crate::summary::Summary;
+use crate::summary::{self, Summary};
 use crate::text;
 use crate::view::console;
 
@@ -19,8 +19,7 @@ pub fn vouch(space: &Workspace, mut holding: Holding) -> Result<Holding> {
     holding.paths.extend(space.changes(&holding.tree.take().unwrap_or_default(), &now));
     holding.settle(space, now);
     (holding.mixed, holding.protected, holding.waiting) = Default::default();
-    holding.summary =
-        holding.summary.or_else(|| Summary::parse("RALPH-SUMMARY-START\nSTATUS: SUCCESS\nRALPH-SUMMARY-END"));
+    holding.summary.get_or_insert(Summary { status: summary::Status::Success, ..Summary::default() });
     Ok(holding)
 }
 
@@ -60,7 +59,7 @@ pub fn accept(run: &Run, id: &str) -> Result<Stop> {
         if holding.paths.is_empty() { "no changed file".to_owned() } else { text::some(&holding.paths, 20) }
     ));
     run.hold(home.slot, Some(&holding))?;
-    home.store.mark(|board| board.unblock(&id).and_then(|_| board.set_status(&id, &Status::InProgress)))?;
+    home.store.mark(|board| board.reopen(&id))?;
     let judgement = cycle::run(run, home, holding, None)?.judgement;
     if judgement.verdict == Verdict::Accepted {
         return sync::push(run, &task.list("commands")).map(|()| Stop::new(exit::OK, format!("{id} is accepted")));

@@ -51,9 +51,7 @@ pub fn board(space: &Workspace, own: Option<&str>, may_split: bool) -> Result<Au
     }
     let mended = space.store.load().and_then(|board| mend(space, &expected, board, own, may_split, &mut audit));
     let board = mended.unwrap_or_else(|damage| {
-        audit
-            .violations
-            .push(format!("damage the board ({})", damage.cause.trim_start_matches("the edit is refused: ")));
+        audit.violations.push(format!("damage the board ({})", damage.cause));
         audit.pieces = None;
         expected
     });

@@ -83,9 +83,7 @@ pub fn decide(tally: &Tally, cycle: Cycle<'_>, limits: &Limits, now: Timestamp) 
             let delay = Duration::from_secs(10 << tally.limits.saturating_sub(1).min(8)).min(Duration::from_mins(30));
             Next::WaitUntil(judgement.resets.filter(|resets| *resets > now).unwrap_or(clock::after(now, delay)))
         }
-        (Verdict::Accepted, _) if promised => {
-            Next::Stop(Stop::new(exit::OK, "the worker gave the completion promise, and no check failed"))
-        }
+        (Verdict::Accepted, _) if promised => Next::Stop(complete()),
         (verdict, _) if task.is_empty() && verdict != Verdict::Blocked && tally.idle >= IN_A_ROW => Next::Stop(
             Stop::new(exit::FAILED, format!("no progress: {IN_A_ROW} cycles in a row changed nothing"))
                 .then("`ralphloop log` shows what the workers said"),
@@ -95,6 +93,12 @@ pub fn decide(tally: &Tally, cycle: Cycle<'_>, limits: &Limits, now: Timestamp) 
         _ if limits.keep_going && !task.is_empty() => Next::Park,
         _ => Next::Ask(stop_for(judgement, task)),
     }
+}
+
+/// The end of a free prompt's loop that has nothing more to do.
+pub fn complete() -> Stop {
+    Stop::new(exit::OK, "the worker gave the completion promise, and no check failed")
+        .then("`ralphloop report` shows what landed")
 }
 
 /// Why no further worker may be launched, if that is so.

@@ -257,11 +257,7 @@ impl Cycle<'_> {
 
     /// Undoes our own commit of a moment ago. Its changes are uncommitted again.
     pub fn take_back(&mut self, commit: &str, parent: Option<&str>) -> Result<()> {
-        let paths = self.space.git.changed_between(parent, commit)?;
         self.space.git.uncommit(commit, parent)?;
-        if !paths.is_empty() {
-            self.space.git.call(&["reset", "--quiet"]).on(&paths).done()?;
-        }
         self.unmark()
     }
 

@@ -234,9 +234,7 @@ impl<'a> Job<'a> {
             (Some(Answer::Order(Order::Skip)), Some(_)) => self.park(reason),
             (Some(answer), _) => {
                 if let Some(id) = &task {
-                    self.space()
-                        .store
-                        .mark(|board| board.unblock(id).and_then(|_| board.set_status(id, &Status::InProgress)))?;
+                    self.space().store.mark(|board| board.reopen(id))?;
                 }
                 if let Some(holding) = self.holding.take_if(|_| answer == Answer::Order(Order::Accept)) {
                     self.holding = Some(accept::vouch(self.space(), holding)?);

@@ -191,21 +191,16 @@ fn conclude(run: &Run, again: &str) -> Stop {
     if done.is_some() && run.settings.uses_desks() {
         desk::clear_away(run, "HEAD");
     }
-    let stop =
-        match signals::interrupted().then(Stop::interrupted).or(halt).or(finish).unwrap_or_else(Stop::interrupted) {
-            Stop { exit: exit::OK | exit::NEEDS_PERSON, reason, .. }
-                if done.is_none() && !parked.is_empty() && run.limits.keep_going =>
-            {
-                Stop::new(exit::NEEDS_PERSON, format!("{reason}; parked: {}", text::some(&parked, 8)))
-                    .then("`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one")
-            }
-            Stop { exit: exit::OK, .. } if done.is_some() => return done.unwrap_or_else(Stop::interrupted),
-            stop => stop,
-        };
-    let is_complete = stop.reason.contains("completion promise");
-    stop.then(if is_complete {
-        "`ralphloop report` shows what landed".to_owned()
-    } else {
-        format!("to go on, run {again}")
-    })
+    let stop = signals::interrupted().then(Stop::interrupted).or(halt).or(finish).unwrap_or_else(Stop::interrupted);
+    let go_on = format!("to go on, run {again}");
+    match (stop.exit, done) {
+        (exit::OK, Some(done)) => done,
+        (exit::OK | exit::NEEDS_PERSON, None) if !parked.is_empty() && run.limits.keep_going => {
+            Stop::new(exit::NEEDS_PERSON, format!("{}; parked: {}", stop.reason, text::some(&parked, 8)))
+                .then("`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one")
+                .then(go_on)
+        }
+        _ if stop == decide::complete() => stop,
+        _ => stop.then(go_on),
+    }
 }

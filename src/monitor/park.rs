@@ -8,7 +8,6 @@ use super::holding::Holding;
 use super::queue;
 use super::run::Run;
 use super::workspace::Workspace;
-use crate::board::Status;
 use crate::error::{Error, Result};
 use crate::git::shelf::branch_of;
 use crate::git::tree::Paths;
@@ -77,10 +76,7 @@ pub fn park(run: &Run, space: &Workspace, mut holding: Holding, reason: Option<&
 /// Gives up a claim on which nothing was done.
 pub fn release(run: &Run, space: &Workspace, holding: &Holding) -> Result<()> {
     if let Some(id) = &holding.task {
-        space.store.mark(|board| match board.status_of(id) {
-            Some(Status::InProgress) => board.set_status(id, &Status::Todo).map(drop),
-            _ => Ok(()),
-        })?;
+        space.store.mark(|board| board.unclaim(id))?;
         if space.is_desk() {
             queue::hand_back(run, space, id, None)?;
         }
@@ -120,11 +116,7 @@ pub fn restore(run: &Run, space: &Workspace, holding: &mut Holding) -> Result<()
         run.hold(space.slot, Some(holding))?;
     }
     let tree = holding.arriving.take().unwrap_or_default();
-    git.lay_out(&tree, &holding.paths).or_else(|_| {
-        // A second time, a file that is gone already matches nothing.
-        holding.paths.iter().for_each(|path| drop(git.lay_out(&tree, &Paths::from([path.clone()]))));
-        Ok(())
-    })?;
+    git.lay_out(&tree, &holding.paths)?;
     console::say(&format!("{} starts from its work on {branch}", text::line(&id)));
     // What was protected when it was parked is protected still.
     let protected = holding.paths.iter().filter(|path| space.protects(path, &run.settings));

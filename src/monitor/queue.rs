@@ -123,18 +123,9 @@ fn publish(run: &Run, desk: &Workspace, id: &str, commit: &str, parent: &str) ->
     let mut board = home.store.load()?;
     desk::carry_edits(desk, &desk.store.load()?, &mut board)?;
     // The board differs from every commit, by the jobs' claims. Staging the new version lets git pass it over.
-    let stage = |version: &str| home.git.call(&["reset", "--quiet", version]).on(&home.board).done();
-    stage(commit)?;
-    if let Err(error) = home.git.run(&[
-        "merge",
-        "--quiet",
-        "--ff-only",
-        "--no-autostash",
-        "--no-overwrite-ignore",
-        "--no-verify-signatures",
-        commit,
-    ]) {
-        stage("HEAD")?;
+    home.git.stage_from(Some(commit), &home.board)?;
+    if let Err(error) = home.git.fast_forward(commit) {
+        home.git.stage_from(None, &home.board)?;
         return Err(Error::needs_person(format!(
             "{id} is proven, but cannot land without disturbing your tree: {}",
             error.cause
@@ -163,10 +154,7 @@ pub fn hand_back(run: &Run, desk: &Workspace, id: &str, branch: Option<&str>) ->
             &mut Holding { base: desk.git.resolve("HEAD"), ..Holding::of(Some(id.to_owned())) },
             &tip,
         )?;
-        desk.store.mark(|board| match board.status_of(id) {
-            Some(Status::InProgress) => board.set_status(id, &Status::Todo).map(drop),
-            _ => Ok(()),
-        })?;
+        desk.store.mark(|board| board.unclaim(id))?;
         if !remote.holds(id) || tip.board.changes(&desk.store.load()?)?.is_empty() {
             return remote.release(run, id);
         }

@@ -150,8 +150,8 @@ fn landed(mut cycle: Cycle<'_>, commit: String) -> Result<()> {
         // git writes the index last, so it may still show the committed files as changed.
         let paths =
             home.git.changed_between(cycle.holding.tree.as_ref().and_then(|tree| tree.head.as_deref()), &commit)?;
-        if !paths.is_empty() && home.git.resolve("HEAD").as_ref() == Some(&commit) {
-            home.git.call(&["reset", "--quiet"]).on(&paths).done()?;
+        if home.git.resolve("HEAD").as_ref() == Some(&commit) {
+            home.git.stage_from(None, &paths)?;
         }
     } else if run.remote.is_none() && home.store.load()?.status_of(&id) == Some(&Status::InProgress) {
         let edited = space.store.load()?;

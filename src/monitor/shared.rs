@@ -304,14 +304,7 @@ impl Remote {
             for claim in lock(&self.claims).values().filter(|claim| claim.expires_at <= clock::now()) {
                 let _ = self.push(run, &claim.task, &claim.commit, &[&format!(":{CLAIMS}/{}", ref_name(&claim.task))]);
             }
-            let _ = run.home.git.run(&[
-                "merge",
-                "--quiet",
-                "--ff-only",
-                "--no-autostash",
-                "--no-overwrite-ignore",
-                Upstream::SEEN,
-            ]);
+            let _ = run.home.git.fast_forward(Upstream::SEEN);
         }
     }
 }

@@ -18,8 +18,8 @@ fn is_clean(run: &Run) -> Result<bool> {
     Ok(tree.files.keys().all(|path| tree.untracked.contains(path)) && tree.head.is_some())
 }
 
-fn rebase(run: &Run, upstream: &Upstream) -> Result<bool> {
-    upstream.pull(&run.home.git, run.home.board.as_deref(), &run.home.state.path)
+fn rebase(run: &Run, upstream: &Upstream) -> Result<()> {
+    upstream.rebase(&run.home.git, run.home.board.as_deref(), &run.home.state.path)
 }
 
 /// Pulls with rebase, if that was asked for and the tree is clean.
@@ -35,13 +35,13 @@ pub fn pull(run: &Run) -> Result<()> {
         run.say_once("--sync waits for a clean tree, and this one has uncommitted changes".to_owned());
         return Ok(());
     }
-    match rebase(run, &Upstream::of(&run.home.git)?) {
-        Ok(true) => console::say("pulled new commits"),
+    let upstream = Upstream::of(&run.home.git)?;
+    match upstream.fetch(&run.home.git) {
+        Ok(true) => rebase(run, &upstream).map(|()| console::say("pulled new commits"))?,
+        Ok(false) => {}
+        Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
         // A remote that is away is no reason to waste the night.
-        Err(error) if error.cause.starts_with("`git fetch`") && error.exit != exit::INTERRUPTED => {
-            run.say_once(format!("warning: {}", error.cause))
-        }
-        pulled => drop(pulled?),
+        Err(error) => run.say_once(format!("warning: {}", error.cause)),
     }
     Ok(())
 }
@@ -55,14 +55,12 @@ pub fn push(run: &Run, commands: &[String]) -> Result<()> {
     let mut tries = 0;
     while let Err(refusal) = upstream.push(&home.git) {
         tries += 1;
-        if refusal.exit == exit::INTERRUPTED || tries == 4 || !is_clean(run)? || !rebase(run, &upstream)? {
-            return Err(Error {
-                cause: format!("the push was refused, and is never forced: {}", refusal.cause),
-                hints: Vec::new(),
-                ..refusal
-            }
-            .hint("the work is committed here; `git pull --rebase && git push` sends it"));
+        if refusal.exit == exit::INTERRUPTED || tries == 4 || !is_clean(run)? || !upstream.fetch(&home.git)? {
+            return Err(Error::new(format!("the push was refused, and is never forced: {}", refusal.cause))
+                .exits(refusal.exit)
+                .hint("the work is committed here; `git pull --rebase && git push` sends it"));
         }
+        rebase(run, &upstream)?;
         console::say("  the remote had moved: rebased, and running the checks again");
         let planned = checks::plan(commands, &run.settings.config.checks);
         if let Some((reason, output)) = finish::check_aside(run, home, planned)? {

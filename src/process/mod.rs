@@ -125,7 +125,7 @@ pub struct Process<'a> {
 impl Process<'_> {
     pub fn new(argv: &[impl AsRef<OsStr>], folder: &Path) -> Self {
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(folder);
+        command.args(&argv[1..]).current_dir(folder).stdin(Stdio::null());
         Self { command, input: &[], timeout: None, leash: None, interruptible: true }
     }
 
@@ -137,18 +137,20 @@ impl Process<'_> {
 
     /// Hands it our terminal until it exits.
     pub fn interactive(mut self) -> io::Result<Ending> {
-        self.command.status().map(ending_of)
+        self.command.stdin(Stdio::inherit()).status().map(ending_of)
     }
 
     /// Starts it in a session of its own, with its output in `log`, to outlive us.
     pub fn detach(mut self, log: File) -> io::Result<std::process::Child> {
         family::own_session(&mut self.command, None);
-        self.command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        self.command.stdout(log.try_clone()?).stderr(log).spawn()
     }
 
     pub fn run(mut self, watcher: &mut dyn Watcher) -> io::Result<Ending> {
-        let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if !self.input.is_empty() {
+            self.command.stdin(Stdio::piped());
+        }
+        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let hold = self.leash.map(|leash| leash.tie(&mut self.command)).transpose()?;
         let mut child = self.command.spawn()?;
         drop(hold);

@@ -46,6 +46,17 @@ fn a_kill_in_the_gate_or_the_commit_costs_no_worker_and_no_second_commit() {
 }
 
 #[test]
+fn a_commit_that_outlives_the_monitor_holds_all_of_the_work() {
+    // More paths than a pipe holds, each 128 bytes as git is given it, so that a list cut short would look whole.
+    let repo = Repo::new([task("A").with("commands", ["true"])])
+        .worker("n=0; while [ $((n += 1)) -le 600 ]; do : >a$(printf %0116d $n); done; ok")
+        .before_git("case $* in *' commit '*) once kill && kill -9 $PPID ;; esac");
+    assert_eq!(repo.run("").code, None);
+    repo.run("").ok();
+    assert_eq!((repo.files_of("HEAD").split(' ').count(), repo.git("status --porcelain")), (601, "".into()));
+}
+
+#[test]
 fn the_journal_survives_a_torn_line_and_its_loss_costs_only_history() {
     let repo = Repo::of("A B C");
     repo.run("tasks:1").ok();

@@ -56,9 +56,21 @@ pub fn tasks(ids: &str) -> Vec<Value> {
     ids.split(' ').map(task).collect()
 }
 
+/// A temporary folder that a failing test leaves behind, to be looked at.
+struct Scratch(tempfile::TempDir);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.disable_cleanup(true);
+            eprintln!("the test's files are kept in {}", self.0.path().display());
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Repo {
-    base: Arc<tempfile::TempDir>,
+    base: Arc<Scratch>,
     pub root: PathBuf,
     pub out: PathBuf,
 }
@@ -66,8 +78,8 @@ pub struct Repo {
 impl Repo {
     /// A repository with no commit. Its path has a space in it.
     pub fn empty() -> Self {
-        let base = Arc::new(tempfile::tempdir().unwrap());
-        let folder = base.path().canonicalize().unwrap();
+        let base = Arc::new(Scratch(tempfile::tempdir().unwrap()));
+        let folder = base.0.path().canonicalize().unwrap();
         let repo = Self { root: folder.join("my project"), out: folder.join("out"), base };
         [&repo.root, &repo.out, &repo.home(), &repo.out.join("bin")]
             .iter()
@@ -132,6 +144,12 @@ impl Repo {
         self
     }
 
+    /// Runs a script before each call of the real git, which it can call as `real_git`.
+    pub fn before_git(self, script: &str) -> Self {
+        let git = TOOL_FOLDER.join("git");
+        self.program("git", &format!("real_git() {{ '{0}' \"$@\"; }}\n{script}\nexec '{0}' \"$@\"", git.display()))
+    }
+
     pub fn hook(self, name: &str, script: &str) -> Self {
         executable(&self.root.join(".git/hooks").join(name), &format!("{}\n{script}", include_str!("worker.sh")));
         self
@@ -141,7 +159,7 @@ impl Repo {
         let mut command = Command::new(TOOL_FOLDER.join("bash"));
         let path = format!("{}:{}", self.out.join("bin").display(), TOOL_FOLDER.display());
         command.args(["--norc", "-c", line]).current_dir(&self.root).env_clear();
-        command.env("PATH", path).env("HOME", self.home()).env("OUT", &self.out).env("TMPDIR", self.base.path());
+        command.env("PATH", path).env("HOME", self.home()).env("OUT", &self.out).env("TMPDIR", self.base.0.path());
         command
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC"), ("LANG", "C.UTF-8")])
             .env("RALPH_CLOCK_FILE", self.out.join("clock"));

@@ -42,11 +42,11 @@ fn overlapping_tasks_wait_and_the_longest_chain_goes_first() {
 fn a_task_never_starts_from_a_commit_that_lacks_its_dependency() {
     // The second job's look at the head is held back until A has landed.
     let slow_git = r#"case $PWD:$* in *'my project:'*'HEAD^{commit}') if ! once first && once second; then
-            head=$(REAL "$@"); signal looked; until grep -q done docs/workboard.json; do sleep 0.02; done; echo $head; exit
-        fi ;; esac; exec REAL "$@""#;
+            head=$(real_git "$@"); signal looked; until grep -q done docs/workboard.json; do sleep 0.02; done; echo $head; exit
+        fi ;; esac"#;
     let repo = Repo::new([task("A"), task("B").with("depends_on", ["A"]), task("C")])
         .worker("await looked; work; if [ $id != B ] || [ -f A.txt ]; then ok; else blocked 'A is missing'; fi")
-        .program("git", &slow_git.replace("REAL", &format!("'{}'", on_real_path("git").unwrap().display())));
+        .before_git(slow_git);
     repo.run("jobs:2").ok();
     assert_eq!(repo.statuses(), "done done done");
 }

@@ -24,7 +24,14 @@ first() { [ "$RALPH_ATTEMPT" = 1 ]; }
 once() { mkdir "$OUT/once-$1" 2>/dev/null; }
 as_person() { env -u RALPH_TASK_ID "$@"; }
 signal() { touch "$OUT/$1"; }
-await() { until [ -e "$OUT/$1" ]; do sleep 0.02; done; }
+# Gives up after some minutes, so that a test that is killed leaves nothing running for ever.
+await() {
+  polls=0
+  until [ -e "$OUT/$1" ]; do
+    [ $((polls += 1)) -lt 9000 ] || exit 1
+    sleep 0.02
+  done
+}
 hang() { echo $$ >"$OUT/pid.new" && mv "$OUT/pid.new" "$OUT/pid" && await never; }
 
 # Wraps stdin as the result event of Claude Code's stream.
