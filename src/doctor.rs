@@ -12,7 +12,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::monitor::settings::Settings;
 use crate::monitor::workspace::Workspace;
-use crate::monitor::{self, finish};
+use crate::monitor::{self, gate};
 use crate::process::{self, Process, signals};
 use crate::skills::{Skill, install};
 use crate::state::StateFolder;
@@ -199,7 +199,7 @@ fn always(store: &Store, settings: &Settings) -> Result<String> {
     let space = Workspace::open(0, store.clone(), settings)?;
     let planned = checks::plan(&[], &settings.config.checks);
     let checks =
-        finish::Gate::run(&space, &space.site, planned, &settings.config.checks, &space.snapshot()?, &|_| {})?.checks?;
+        gate::Gate::run(&space, &space.site, planned, &settings.config.checks, &space.snapshot()?, &|_| {})?.checks?;
     match checks::failure(&checks) {
         Some((reason, output)) => Err(Error::new(format!("{reason}: {}", text::tail(&text::line(&output), 200)))
             .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same")),

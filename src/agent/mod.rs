@@ -6,6 +6,7 @@ mod copilot;
 mod gemini;
 mod opencode;
 pub mod permissions;
+mod transcript;
 pub mod trouble;
 pub mod worker;
 

@@ -1,26 +1,22 @@
 //! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held whole.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::permissions::{Mode, Permissions};
+use super::transcript::Transcript;
 use super::trouble::{Kind, Trouble};
 use super::{Adapter, Agent, GRACE, Launch, Report};
 use crate::error::{Error, IoContext, Result};
 use crate::process::site::Site;
 use crate::process::{Ending, Tail, Watcher};
 use crate::summary::Summary;
-use crate::{files, text};
+use crate::text;
 
 /// A longer event is skipped, and only the end of a longer message is kept.
 const LONGEST: usize = 1 << 20;
-const TRANSCRIPT_BYTES: usize = 16 << 20;
-/// Older transcripts go once there are more, or more bytes, than these.
-const KEPT_TRANSCRIPTS: (usize, u64) = (100, 256 << 20);
 
 pub struct Request<'a> {
     pub agent: &'a Agent,
@@ -89,7 +85,7 @@ pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool
         report: Report::default(),
         lines: Default::default(),
         text: [Tail::new(LONGEST), Tail::new(2000)],
-        transcript: (open_transcript(request.transcript)?, 0),
+        transcript: Transcript::create(request.transcript)?,
         heard: Instant::now(),
         events: 0,
         unread: false,
@@ -106,21 +102,6 @@ pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool
     }
 }
 
-fn open_transcript(path: &Path) -> Result<File> {
-    let folder = files::folder_of(path);
-    let mut old: Vec<_> =
-        files::entries(folder).into_iter().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
-    old.sort_by_key(|(file, _)| std::cmp::Reverse(file.modified().ok()));
-    let mut bytes = 0;
-    for ((file, path), count) in old.iter().zip(1..) {
-        bytes += file.len();
-        if count >= KEPT_TRANSCRIPTS.0 || bytes > KEPT_TRANSCRIPTS.1 {
-            let _ = std::fs::remove_file(path);
-        }
-    }
-    std::fs::create_dir_all(folder).and_then(|()| File::create(path)).to("write", path)
-}
-
 struct Listener<'a> {
     format: Option<&'static Adapter>,
     prompt: &'a str,
@@ -128,8 +109,7 @@ struct Listener<'a> {
     /// For stdout and for stderr: the line so far, and the end of the whole.
     lines: [Vec<u8>; 2],
     text: [Tail; 2],
-    /// The file, and how much has been offered to it.
-    transcript: (File, usize),
+    transcript: Transcript,
     /// When it last said something that changed the picture.
     heard: Instant,
     events: usize,
@@ -140,10 +120,7 @@ struct Listener<'a> {
 
 impl Listener<'_> {
     fn take(&mut self, stream: usize, bytes: &[u8]) {
-        let (file, offered) = &mut self.transcript;
-        // A transcript is for reading afterwards. Failing to write it must not cost the work.
-        let _ = file.write_all(&bytes[..bytes.len().min(TRANSCRIPT_BYTES.saturating_sub(*offered))]);
-        *offered += bytes.len();
+        self.transcript.write(bytes);
         self.text[stream].stdout(bytes);
         if self.format.is_none() {
             let line = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -191,10 +168,7 @@ impl Listener<'_> {
 
     fn finish(mut self, ending: Ending, agent: &Agent) -> Finished {
         (0..2).for_each(|stream| self.end_line(stream));
-        if self.transcript.1 > TRANSCRIPT_BYTES {
-            let end = text::tail(&self.text[0].text(), 1 << 16);
-            let _ = write!(self.transcript.0, "\n[cut at 16 MB of {} MB; it ends:]\n{end}", self.transcript.1 >> 20);
-        }
+        self.transcript.close(&self.text[0].text());
         let stderr = text::clean(&self.text[1].text()).trim().to_owned();
         self.report.message = if self.format.is_none() {
             self.plain_message()

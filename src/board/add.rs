@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::edit::typed;
+use super::field::typed;
 use super::schema::Schema;
 use super::task::{FIELDS, LISTS};
 use super::{Board, Status, Task};

@@ -128,7 +128,7 @@ pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at
     if at > 0 && bare(&before) {
         return text.replace_range(before.start..item.end, "");
     }
-    if at + 1 < items.len() && bare(&before) && bare(&after) {
+    if bare(&before) && bare(&after) {
         return text.replace_range(item.start..after.end, "");
     }
     let own_comma = comma(text, after.clone());

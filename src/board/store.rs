@@ -1,4 +1,4 @@
-//! Finds the board, and changes it under a lock so that no update is lost.
+//! Reads the board, and changes it under a lock so that no update is lost.
 //!
 //! The lock is on the board's folder: the file itself is replaced by each write, and a lock file would be left
 //! behind or need a writable `.git`.
@@ -20,18 +20,6 @@ pub struct Store {
 }
 
 impl Store {
-    /// `given`, else `$WORKBOARD_FILE`, else the nearest board upward, else where a new one belongs.
-    pub fn find(given: Option<&Path>) -> Result<Self> {
-        let here = std::env::current_dir().to("find", "the current folder")?;
-        let named = given.map(Path::to_owned).or_else(|| std::env::var_os("WORKBOARD_FILE").map(PathBuf::from));
-        let nearest = || here.ancestors().map(|folder| folder.join(DEFAULT_PATH)).find(|path| path.exists());
-        let top = || here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).join(DEFAULT_PATH);
-        let path = named.filter(|path| !path.as_os_str().is_empty()).map(|path| here.join(path));
-        let path = path.or_else(nearest).unwrap_or_else(top);
-        let folder = files::folder_of(&path);
-        Ok(Self { path: folder.canonicalize().map(|f| f.join(path.file_name().unwrap_or_default())).unwrap_or(path) })
-    }
-
     /// The folder above the board's `docs/`: where checks run and task paths begin.
     pub fn root(&self) -> &Path {
         let folder = files::folder_of(&self.path);

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
 use serde_json::Value;
 
 use super::help::task_ids;
-use super::{Context, Reply};
+use super::{Context, Reply, batch};
 use crate::board::edit::{Edit, Id};
 use crate::board::{Status, Task};
 use crate::error::{Error, Result};
@@ -175,7 +174,7 @@ fn read_json(path: &Path) -> Result<Value> {
 }
 
 impl Command {
-    fn edits(self) -> Result<Vec<Edit>> {
+    pub fn edits(self) -> Result<Vec<Edit>> {
         Ok(vec![match self {
             Self::Add(new) => {
                 Edit::Add { tasks: new.from.clone().as_deref().map_or_else(|| new.one.task(), read_json)? }
@@ -194,75 +193,9 @@ impl Command {
             Self::Unblock(task) => Edit::Unblock { id: Id(task.id) },
             Self::Split { task, from } => Edit::Split { id: Id(task.id), tasks: read_json(&from)? },
             Self::Delete(task) => Edit::Delete { id: Id(task.id) },
-            Self::Batch { file } => return batch(&files::read(&file)?),
+            Self::Batch { file } => return batch::from_text(&files::read(&file)?),
         }])
     }
-}
-
-fn from_words(words: &[String]) -> Result<Vec<Edit>> {
-    #[derive(Parser)]
-    #[command(no_binary_name = true, disable_help_flag = true, disable_help_subcommand = true)]
-    struct Line {
-        #[command(subcommand)]
-        command: Command,
-    }
-    let words = words.iter().skip_while(|word| ["workboard", "edit"].contains(&word.as_str()));
-    let refuse = |cause: &str| {
-        Error::new(text::line(cause.trim_start_matches("error: ")))
-            .hint("write each edit as it would follow `workboard edit`")
-    };
-    match Line::try_parse_from(words)
-        .map_err(|error| refuse(error.to_string().split("\nUsage").next().unwrap_or_default()))?
-        .command
-    {
-        Command::Batch { .. } => Err(refuse("a batch cannot hold a batch")),
-        command => command.edits(),
-    }
-}
-
-/// Edits as JSON: objects with an `op`, or arrays of words.
-pub fn from_json(edits: &Value) -> Result<Vec<Edit>> {
-    let read = |edit: &Value| match edit {
-        Value::Array(words) => from_words(
-            &words
-                .iter()
-                .map(|word| word.as_str().map_or_else(|| word.to_string(), String::from))
-                .collect::<Vec<String>>(),
-        ),
-        _ => serde_json::from_value(edit.clone()).map(|edit| vec![edit]).map_err(|error| {
-            Error::new(error.to_string())
-                .hint(r#"an edit is like {"op": "set", "id": "A-1", "field": "priority", "value": "high"}"#)
-        }),
-    };
-    let all = edits
-        .as_array()
-        .filter(|all| !all.first().is_some_and(Value::is_string))
-        .map_or(std::slice::from_ref(edits), Vec::as_slice);
-    let read = all.iter().zip(1..).map(|(edit, nth)| read(edit).map_err(|error| error.within(format!("edit {nth}"))));
-    read.collect::<Result<Vec<Vec<Edit>>>>().map(|edits| edits.concat())
-}
-
-fn batch(text: &str) -> Result<Vec<Edit>> {
-    let whole = json::parse(text);
-    let is_one_document = json::plain(text)
-        .trim_start()
-        .lines()
-        .next()
-        .is_some_and(|first| first.starts_with(['[', '{']) && json::parse(first).is_err());
-    if whole.is_ok() || is_one_document {
-        return from_json(&whole?);
-    }
-    let read = |line: &str| match line.trim() {
-        line if line.starts_with(['[', '{']) => from_json(&json::parse(line)?),
-        line => match shlex::split(line) {
-            Some(words) if words.is_empty() => Ok(Vec::new()),
-            Some(words) => from_words(&words),
-            None => Err(Error::new("a quotation is never closed").hint("keep each edit on one line")),
-        },
-    };
-    let lines =
-        text.lines().zip(1..).map(|(line, number)| read(line).map_err(|error| error.within(format!("line {number}"))));
-    lines.collect::<Result<Vec<Vec<Edit>>>>().map(|edits| edits.concat())
 }
 
 pub fn run(context: &Context, command: Command, dry_run: bool) -> Result<Reply> {

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::run::{self, AgentArgs};
+use super::agent::AgentArgs;
+use super::flags;
 use super::{Context, Reply};
-use crate::chat::{self, Chat};
+use crate::chat::Chat;
 use crate::config::Config;
 use crate::error::Result;
 use crate::monitor::control::{Control, is_live};
@@ -15,8 +16,7 @@ use crate::view::{console, narrate, status};
 use crate::{doctor, monitor, text};
 
 pub fn examine(context: &Context, agent: &AgentArgs) -> Reply {
-    let findings =
-        doctor::examine(&context.store, Config::load(context.store.root()), |config| agent.resolve(config, false));
+    let findings = doctor::examine(&context.store, Config::load(context.store.root()), |config| agent.resolve(config));
     let line = |finding: &doctor::Finding| {
         let remedy =
             finding.remedy.as_ref().map(|remedy| format!("\n{:15}{}", "", text::line(remedy))).unwrap_or_default();
@@ -30,12 +30,11 @@ pub fn examine(context: &Context, agent: &AgentArgs) -> Reply {
 pub fn converse(context: &Context, control: Control, agent: AgentArgs) -> Result<Reply> {
     let last_used = control.journal.history.run.start.as_ref().filter(|_| !agent.is_given());
     let agent = last_used
-        .and_then(|start| run::parse::<AgentArgs>(&start.agent_args).ok())
+        .and_then(|start| flags::parse::<AgentArgs>(&start.agent_args).ok())
         .filter(AgentArgs::is_given)
         .unwrap_or(agent);
-    let settings = Config::load(context.store.root()).and_then(|config| {
-        Ok(Settings { agents: vec![agent.resolve(&config, false)?], config, ..Settings::default() })
-    });
+    let settings = Config::load(context.store.root())
+        .and_then(|config| Ok(Settings { agents: vec![agent.resolve(&config)?], config, ..Settings::default() }));
     Chat::new(control, settings).attached().map(|()| Reply::default())
 }
 
@@ -48,7 +47,7 @@ pub fn log(context: &Context, mut control: Control, id: Option<&str>, follow: bo
     let so_far = if context.json {
         records.iter().map(as_json).collect()
     } else {
-        chat::log(&records, id.is_some(), usize::MAX) + "\n"
+        narrate::log(&records, id.is_some(), usize::MAX) + "\n"
     };
     if !follow {
         return Ok(Reply::text(so_far));
@@ -61,7 +60,7 @@ pub fn log(context: &Context, mut control: Control, id: Option<&str>, follow: bo
         Event::Cycle { record, .. } => console::out(&if context.json {
             as_json(record)
         } else {
-            chat::log(std::slice::from_ref(record), id.is_some(), 1) + "\n"
+            narrate::log(std::slice::from_ref(record), id.is_some(), 1) + "\n"
         }),
         event @ (Event::Stop(_) | Event::Phase(_) | Event::Ask { .. }) if !context.json => {
             narrate::event(event).iter().for_each(|line| console::out(&format!("{line}\n")))

@@ -6,7 +6,6 @@ use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 use clap_complete::env::Shells;
 
 use super::Reply;
-use crate::board::store::Store;
 use crate::error::{IoContext, Result};
 use crate::text;
 
@@ -51,7 +50,7 @@ impl Command {
 
 pub fn task_ids() -> ArgValueCandidates {
     ArgValueCandidates::new(|| {
-        let Ok(board) = Store::find(None).and_then(|store| store.load()) else { return Vec::new() };
+        let Ok(board) = super::find_board(None).and_then(|store| store.load()) else { return Vec::new() };
         let candidate = |at: usize| {
             CompletionCandidate::new(text::line(&board.rows()[at].id))
                 .help(Some(text::fit(&board.label(at, "title"), 60).into()))

@@ -1,11 +1,15 @@
 //! The two command lines: parse, call the library, print.
 
+mod agent;
+mod batch;
 mod detach;
-pub mod edit;
+mod edit;
+mod flags;
 mod follow;
 mod help;
-pub mod inspect;
-pub mod query;
+mod inspect;
+mod mcp;
+mod query;
 mod ralphloop;
 mod run;
 mod setup;
@@ -13,15 +17,16 @@ mod start;
 mod workboard;
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ArgMatches, FromArgMatches};
 use serde::Serialize;
 
 use crate::board::Board;
-use crate::board::store::Store;
-use crate::error::{Error, Result, exit};
+use crate::board::store::{DEFAULT_PATH, Store};
+use crate::error::{Error, IoContext, Result, exit};
+use crate::files;
 use crate::view::console;
 
 /// Runs the `workboard` program on this process's arguments.
@@ -83,16 +88,28 @@ struct Global {
     json: bool,
 }
 
-pub struct Context {
-    pub store: Store,
-    pub json: bool,
+/// `given`, else `$WORKBOARD_FILE`, else the nearest board upward, else where a new one belongs.
+fn find_board(given: Option<&Path>) -> Result<Store> {
+    let here = std::env::current_dir().to("find", "the current folder")?;
+    let named = given.map(Path::to_owned).or_else(|| std::env::var_os("WORKBOARD_FILE").map(PathBuf::from));
+    let nearest = || here.ancestors().map(|folder| folder.join(DEFAULT_PATH)).find(|path| path.exists());
+    let top = || here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).join(DEFAULT_PATH);
+    let path = named.filter(|path| !path.as_os_str().is_empty()).map(|path| here.join(path));
+    let path = path.or_else(nearest).unwrap_or_else(top);
+    let folder = files::folder_of(&path);
+    Ok(Store { path: folder.canonicalize().map(|f| f.join(path.file_name().unwrap_or_default())).unwrap_or(path) })
+}
+
+struct Context {
+    store: Store,
+    json: bool,
 }
 
 /// What a command prints on stdout, and its exit code.
 #[derive(Debug, Default)]
-pub struct Reply {
-    pub text: String,
-    pub exit: u8,
+struct Reply {
+    text: String,
+    exit: u8,
 }
 
 impl Reply {
@@ -116,7 +133,7 @@ impl Reply {
 
 impl Context {
     fn of(global: &Global) -> Result<Self> {
-        Ok(Self { store: Store::find(global.board.as_deref())?, json: global.json })
+        Ok(Self { store: find_board(global.board.as_deref())?, json: global.json })
     }
 
     fn reply(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Reply {

@@ -3,17 +3,18 @@
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 use serde_json::json;
 
+use super::agent::AgentArgs;
+use super::flags::RunArgs;
 use super::follow::{converse, examine, log, stop, wait};
 use super::help::{self, task_ids};
-use super::run::{AgentArgs, RunArgs};
-use super::start::{by_hand, demonstrate, make_plan, own_args, start};
+use super::start::{by_hand, demonstrate, make_plan, start};
 use super::{Context, Global, Reply, parsed};
 use crate::chat::Chat;
 use crate::error::{Error, Result};
 use crate::monitor::control::Control;
 use crate::monitor::event::Order;
 use crate::monitor::settings::{Settings, Work};
-use crate::view::report::Report;
+use crate::report::Report;
 use crate::view::{self, status};
 
 /// Leaves coding agents working through a plan, and proves each task before it commits it
@@ -154,7 +155,7 @@ pub fn command() -> clap::Command {
 pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let cli: Cli = parsed(matches);
     let context = &Context::of(&cli.global)?;
-    let Some(subcommand) = cli.command else { return start(context, cli.words, &cli.run, own_args()) };
+    let Some(subcommand) = cli.command else { return start(context, &cli.words, cli.run.typed_as(matches)) };
     let is_given = |arg: &&clap::Arg| {
         !arg.is_global_set()
             && matches.value_source(arg.get_id().as_str()) == Some(clap::parser::ValueSource::CommandLine)
@@ -167,7 +168,10 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let said = |message: String| context.reply(&json!({"message": message}), || message.clone());
     match subcommand {
         Command::Demo(agent) => demonstrate(context, agent),
-        Command::Plan { words, yes, then_run, run } => make_plan(context, words, &run, yes, then_run),
+        Command::Plan { words, yes, then_run, run } => {
+            let run = run.typed_as(matches.subcommand_matches("plan").expect("the command that was parsed"));
+            make_plan(context, words, run, yes, then_run)
+        }
         Command::Doctor(agent) => Ok(examine(context, &agent)),
         Command::Status { shared } if context.json => {
             Ok(Reply::text(status::json(&mut control()?, shared)?.to_string()))

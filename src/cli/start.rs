@@ -1,9 +1,9 @@
 //! The `ralphloop` commands that start something: a loop, a plan, the demo.
 
+use super::agent::AgentArgs;
+use super::flags::{self, RunArgs};
 use super::ralphloop::command;
-
-use super::run::{self, AgentArgs, RunArgs};
-use super::{Context, Reply, detach};
+use super::{Context, Reply, detach, run};
 use crate::board::store::Store;
 use crate::chat::Chat;
 use crate::config::Config;
@@ -15,23 +15,11 @@ use crate::plan::{self, Idea};
 use crate::view::{self, console};
 use crate::{demo, files, monitor, text};
 
-pub fn own_args() -> Vec<String> {
-    std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect()
-}
-
-/// `args` without a flag, and without its value if it `takes` one. What follows `--` is the agent's.
-fn without(args: &[String], flag: &str, takes: bool) -> Vec<String> {
-    let ours = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
-    let is_it = |at: usize| {
-        args[at] == flag || args[at].starts_with(&format!("{flag}=")) || (takes && at > 0 && args[at - 1] == flag)
-    };
-    (0..args.len()).filter(|at| *at >= ours || !is_it(*at)).map(|at| args[at].clone()).collect()
-}
-
-pub fn start(context: &Context, mut words: Vec<String>, run: &RunArgs, args: Vec<String>) -> Result<Reply> {
+pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Reply> {
     let (store, program) = (&context.store, command());
     let commands: Vec<&str> = program.get_subcommands().map(clap::Command::get_name).collect();
-    let limits = run::take_limits(&mut words)?;
+    let mut words = typed.to_vec();
+    let limits = flags::take_limits(&mut words)?;
     // A misspelt word is refused before anyone is asked which agent to use.
     run::work(&words, store, crate::skills::FOLDERS[0], &commands)?;
     let mut settings = run.settings(store, limits)?;
@@ -40,15 +28,11 @@ pub fn start(context: &Context, mut words: Vec<String>, run: &RunArgs, args: Vec
     if run.dry_run {
         return view::preview::preview(store, &settings).map(|(text, value)| context.reply(&value, || text));
     }
-    let was_asked =
-        !run.agent.is_given() && settings.config.agent.is_none() && crate::agent::Agent::installed().len() > 1;
-    let args =
-        [if was_asked { settings.agent_args[..1].to_vec() } else { Vec::new() }, without(&args, "--detach", false)]
-            .concat();
+    settings.args = run.again(typed);
     if run.detach {
-        return detach::start(context, &without(&args, "--json", false));
+        let first = run.task.iter().map(|id| format!("--task={id}"));
+        return detach::start(context, &first.chain(settings.args).collect::<Vec<String>>());
     }
-    settings.args = without(&without(&args, "--task", true), "--json", false);
     attend(context, store.clone(), settings)
 }
 
@@ -81,10 +65,10 @@ pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
             "Its worker is scripted, not a model, and will claim one success falsely. The monitor, checks and git are real.\n",
         );
     }
-    let run = RunArgs::with_agent(if is_real { agent } else { AgentArgs::command(scripted) });
-    let mut settings = run.settings(&store, run::take_limits(&mut vec!["retries:1".to_owned()])?)?;
+    let mut run = RunArgs { agent: if is_real { agent } else { AgentArgs::command(scripted) }, ..RunArgs::default() };
+    let mut settings = run.settings(&store, flags::Limits { retries: Some(1), ..Default::default() })?;
     settings.work = Work::Tasks(crate::skills::Skill::ours("start-task").expect("our own skill"));
-    settings.args = [vec!["start-task".to_owned(), "retries:1".to_owned()], settings.agent_args.clone()].concat();
+    settings.args = run.again(&["start-task", "retries:1"].map(String::from));
     let reply = if is_real {
         attend(context, store, settings)?
     } else {
@@ -102,12 +86,15 @@ pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
     Ok(reply)
 }
 
-pub fn make_plan(context: &Context, mut words: Vec<String>, run: &RunArgs, yes: bool, then_run: bool) -> Result<Reply> {
-    let given = words.clone();
-    let mut later = words.split_off(1);
-    let limits = run::take_limits(&mut later)?;
-    let limit_words: Vec<String> = given[1..].iter().filter(|word| !later.contains(word)).cloned().collect();
-    words.extend(later);
+pub fn make_plan(
+    context: &Context,
+    mut words: Vec<String>,
+    mut run: RunArgs,
+    yes: bool,
+    then_run: bool,
+) -> Result<Reply> {
+    let limit_words: Vec<String> = words.extract_if(1.., |word| flags::is_limit(word)).collect();
+    let limits = flags::take_limits(&mut limit_words.clone())?;
     let file = words[0].strip_prefix('@').filter(|_| words.len() == 1).map(std::path::PathBuf::from);
     let idea = Idea { text: file.as_deref().map_or_else(|| Ok(words.join(" ")), files::read)?, file };
     if idea.text.trim().is_empty() {
@@ -126,16 +113,5 @@ pub fn make_plan(context: &Context, mut words: Vec<String>, run: &RunArgs, yes: 
     if !then_run {
         return Ok(Reply::text(if committed { "next: `ralphloop start-task iterations:3`" } else { "" }));
     }
-    // The loop's own command line is this one without what was the planner's.
-    let mut args = ["--yes", "-y", "--run"].iter().fold(own_args(), |args, flag| without(&args, flag, false));
-    for word in ["plan"].into_iter().chain(words.iter().map(String::as_str)) {
-        args.iter().position(|arg| arg == word).map(|at| args.remove(at));
-    }
-    args.insert(0, "start-task".to_owned());
-    let mut run = run.clone();
-    if !run.agent.is_given() {
-        args.insert(1, settings.agent_args[0].clone());
-        run.agent = run.agent.named(&settings.agents[0].name);
-    }
-    start(context, [vec!["start-task".to_owned()], limit_words].concat(), &run, args)
+    start(context, &[vec!["start-task".to_owned()], limit_words].concat(), run)
 }

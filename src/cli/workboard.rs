@@ -199,7 +199,7 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         Command::Skills(Skills::List) => Ok(setup::list_skills(context)),
         Command::Import { path, from, dry_run } => setup::import(context, &path, from, dry_run),
         Command::Merge { base, ours, theirs } => setup::merge(context, [&base, &ours, &theirs]),
-        Command::Mcp => crate::mcp::serve(context.store.clone()).map(|()| Reply::default()),
+        Command::Mcp => super::mcp::serve(context.store.clone()).map(|()| Reply::default()),
         Command::Schema { name } => Ok(Reply::text(setup::schema(name))),
         Command::Help(help) => help.run(command()),
     }

@@ -1,6 +1,7 @@
 //! The one way to call git. The program is run, rather than a library, so that the person's hooks, signing and
 //! credentials apply.
 
+pub mod claims;
 pub mod commit;
 pub mod shelf;
 pub mod tree;

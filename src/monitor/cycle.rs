@@ -1,5 +1,5 @@
 //! One cycle: freeze, run a worker, audit, gate, commit, record. The worker's part is in
-//! [`super::attempt`], and the last steps in [`super::finish`].
+//! [`super::attempt`], and the last steps in [`super::gate`] and [`super::commit`].
 //!
 //! Each step is journalled before it is taken. An error leaves the cycle open, exactly as a crash would, and
 //! [`super::recover`] settles both in the same way.

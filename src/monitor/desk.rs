@@ -8,7 +8,7 @@ use super::holding::Holding;
 use super::queue::Tip;
 use super::run::Run;
 use super::workspace::{Workspace, is_lockfile};
-use super::{finish, lock, park};
+use super::{gate, lock, park};
 use crate::board::store::Store;
 use crate::board::{Board, Status, merge};
 use crate::checks;
@@ -122,7 +122,7 @@ pub fn set_up(run: &Run, desk: &Workspace) -> Result<()> {
         return Ok(());
     }
     let planned = checks::plan(&[], &Checks { always: vec![command.clone()], ..Checks::default() });
-    match finish::check_aside(run, desk, planned)? {
+    match gate::check_aside(run, desk, planned)? {
         Some((reason, output)) => {
             Err(Error::new(format!("the setup of a worktree failed: {reason}: {}", text::tail(&output, 600)))
                 .hint("mend `setup` or `copy` in ralphloop.toml"))

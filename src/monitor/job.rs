@@ -10,13 +10,12 @@ use super::pick::{self, Pick};
 use super::queue::Tip;
 use super::run::Run;
 use super::workspace::Workspace;
-use super::{accept, cycle, desk, finish, lock, park, sync};
+use super::{accept, cycle, desk, gate, lock, park, sync};
 use crate::agent::Agent;
 use crate::board::Status;
-use crate::error::{Error, Result, exit};
+use crate::clock;
+use crate::error::{Result, exit};
 use crate::process::TICK;
-use crate::view::console;
-use crate::{checks, clock, text};
 
 struct Job<'a> {
     run: &'a Run,
@@ -158,7 +157,7 @@ impl<'a> Job<'a> {
         let ready = (|| {
             tip.iter().try_for_each(|tip| desk::prepare(run, space, &mut holding, tip))?;
             if holding.tree.is_none() && holding.arriving.is_none() && !run.settings.is_free() {
-                baseline(run, space)?;
+                gate::baseline(run, space)?;
             }
             park::restore(run, space, &mut holding)?;
             match holding.protected.is_empty() || holding.tree.is_some() {
@@ -281,23 +280,4 @@ impl<'a> Job<'a> {
         self.run.ledger().activities.remove(&self.slot);
         self.let_go_of(&held.unwrap_or_default());
     }
-}
-
-/// Runs `checks.always` once before a run's first fresh task: if it is red already, no worker could be accepted.
-fn baseline(run: &Run, space: &Workspace) -> Result<()> {
-    let planned = checks::plan(&[], &run.settings.config.checks);
-    if planned.is_empty() || run.settings.allow_red {
-        return Ok(());
-    }
-    let check = || {
-        console::say(&format!(
-            "running checks.always before any work: {}",
-            text::some(planned.iter().map(|check| &check.command), 4)
-        ));
-        let Some((reason, output)) = finish::check_aside(run, space, planned.clone())? else { return Ok(()) };
-        console::say(&text::indent(&text::tail(&output, 1500), "  | "));
-        Err(Error::new(format!("checks.always was red already, before any work: {reason}"))
-            .hint("mend it, or pass `--allow-red` if the first task is the one that mends it"))
-    };
-    lock(&run.baseline).get_or_insert_with(check).clone()
 }

@@ -3,12 +3,14 @@
 mod accept;
 mod attempt;
 mod audit;
+mod commit;
+mod confine;
 pub mod control;
 mod cycle;
 mod decide;
 mod desk;
 pub mod event;
-pub mod finish;
+pub mod gate;
 pub mod history;
 mod holding;
 mod job;
@@ -21,9 +23,10 @@ mod recover;
 mod review;
 mod run;
 pub mod settings;
-pub mod shared;
+mod shared;
 mod sync;
 mod verdict;
+mod vet;
 pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -37,7 +40,6 @@ use workspace::Workspace;
 use crate::board::store::Store;
 use crate::error::{Error, Result, exit};
 use crate::git::Git;
-use crate::git::upstream::Upstream;
 use crate::process::{TICK, signals};
 use crate::state::{OUTSIDE, StateFolder};
 use crate::text;
@@ -72,7 +74,7 @@ pub fn start(store: Store, settings: Settings, begun: impl FnOnce()) -> Result<u
     let remote = settings.shared.then(|| shared::Remote::connect(&home, lease)).transpose()?;
     let run = &Run::new(settings, home, remote)?;
     recover::settle(run, run.history(|history| history.run.start.is_some() && history.run.stop.is_none()))?;
-    vet(run)?;
+    vet::run(run)?;
     let settings = &run.settings;
     // `accept` and `skip` are part of the run that they follow up, so going on means going on with that.
     let earlier = run.history(|history| history.run.start.clone()).filter(|_| settings.agents.is_empty());
@@ -104,29 +106,6 @@ pub fn start(store: Store, settings: Settings, begun: impl FnOnce()) -> Result<u
     let _ = run.record(Event::Stop(stop.clone()));
     run.notify("stopped", run.history(|history| history.current_task()).as_deref(), &stop.reason, Some(&stop));
     Ok(stop.exit)
-}
-
-/// Finds before the run begins what would otherwise be found after a worker was spent.
-fn vet(run: &Run) -> Result<()> {
-    let (settings, home) = (&run.settings, &run.home);
-    if !settings.is_free() {
-        let board = home.store.load()?;
-        let named = match &settings.work {
-            Work::Accept(id) | Work::Park(id) => Some(id),
-            _ => settings.first_task.as_ref().filter(|_| !settings.shared),
-        };
-        named.map(|id| board.require(id)).transpose()?;
-    }
-    if settings.config.push || settings.config.sync {
-        Upstream::of(&home.git)?;
-    }
-    if settings.config.progress.is_some()
-        && home.progress.as_ref().is_none_or(|file| file.contains("..") || home.board.as_ref() == Some(file))
-    {
-        return Err(Error::usage("the progress file must be a file of its own inside the repository")
-            .hint("try `--progress docs/progress.md`"));
-    }
-    Ok(())
 }
 
 fn work(run: &Run) {

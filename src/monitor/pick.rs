@@ -2,19 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::event::{Order, Stop};
-use super::history::Answer;
+use super::event::Stop;
 use super::holding::Holding;
 use super::queue::{self, Tip};
 use super::run::Run;
-use super::settings::Work;
-use super::{cycle, park, sync};
+use super::{cycle, park, sync, vet};
 use crate::board::task::overlap;
 use crate::board::{Board, Status, Task, query};
-use crate::checks::{self, Proof};
 use crate::error::{Error, Result, exit};
-use crate::git::commit::Committed;
-use crate::git::tree::Paths;
 use crate::text;
 
 pub enum Pick {
@@ -50,7 +45,7 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
         // After the board, so that the commit holds every task that the board showed as done.
         let head = (run.settings.uses_desks() && run.remote.is_none()).then(|| queue::head(run)).transpose()?;
         let (id, mut holding) = (task.id(), Holding::of(Some(task.id())));
-        if !vet(run, &task, &mut holding)? {
+        if !vet::task(run, &task, &mut holding)? {
             run.ledger().first_task = None;
             continue;
         }
@@ -189,68 +184,4 @@ fn nothing(run: &Run, board: &Board) -> Pick {
 pub fn all_done(board: &Board) -> Stop {
     let reason = if board.rows().is_empty() { "the board has no tasks" } else { "every task is done" };
     Stop::new(exit::OK, reason).then("`ralphloop report` shows what landed; `ralphloop plan \"an idea\"` adds work")
-}
-
-/// Says whether a worker may be spent on a task. If not, and the run can go on, the task is passed by.
-fn vet(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
-    let (home, config, id) = (&run.home, &run.settings.config, task.id());
-    let pass_by = |error: Error| {
-        run.say_once(format!("passed by: {}", text::line(&error.cause)));
-        run.ledger().passed_by.insert(id.clone(), error.into());
-        Ok(false)
-    };
-    if config.require_checks && Proof::of(&checks::plan(&task.list("commands"), &config.checks)) == Proof::Unverified {
-        return pass_by(
-            Error::needs_person(format!(
-                "{id} has no runnable check, and --require-checks refuses a task that would be unverified"
-            ))
-            .hint(format!(
-                "workboard edit append {} commands \"a command that fails before the work\"",
-                text::quoted(&id)
-            )),
-        );
-    }
-    if run.remote.is_some()
-        || (task.list("files").is_empty() && task.list("docs").is_empty())
-        || !matches!(run.settings.work, Work::Tasks(_))
-    {
-        return Ok(true);
-    }
-    // While a desk lands, the files that it brings look changed.
-    let tree = (super::lock(&run.landing), home.snapshot()?).1;
-    let theirs: Paths =
-        tree.files.keys().filter(|path| !home.is_ours(path) && home.names(task, path)).cloned().collect();
-    // A task in progress that is adopted comes with the work that was done on it.
-    if theirs.is_empty()
-        || (task.status() == Status::InProgress && run.ledger().first_task.is_some() && !run.settings.uses_desks())
-    {
-        holding.paths = theirs;
-        return Ok(true);
-    }
-    let cause = format!("{id} names files that hold your uncommitted changes: {}", text::some(&theirs, 8));
-    let refusal = Error::needs_person(&cause)
-        .hint("commit them, then run the loop again; on a terminal it offers to commit or include them");
-    if config.keep_going {
-        return pass_by(refusal);
-    }
-    let include = if run.settings.uses_desks() { "" } else { ", /accept to include them in the task's commit" };
-    let answer = run.ask(Some(&id), &cause, &format!("Type `commit` to commit them first{include}, or /stop."))?;
-    let words = match &answer {
-        Some(Answer::Words(words)) => words.trim().to_lowercase(),
-        Some(Answer::Order(Order::Accept)) => "include".to_owned(),
-        _ => String::new(),
-    };
-    match words.as_str() {
-        "include" | "i" if !run.settings.uses_desks() => holding.paths = theirs,
-        "commit" | "c" => {
-            let message = format!("Keep changes made before {}", text::line(&id));
-            if let Committed::Refused(output) = home.git.commit(&theirs, &tree, &message, config.checks.timeout())? {
-                return Err(Error::new(format!("a commit hook refused your changes: {}", text::fit(&output, 300)))
-                    .hint("commit them by hand"));
-            }
-            return Ok(false);
-        }
-        _ => return Err(refusal),
-    }
-    Ok(true)
 }

@@ -1,15 +1,11 @@
 //! `--shared`: many clones work one board, with the git remote as their only meeting place.
 //!
-//! A claim is the ref `refs/ralph/claims/ID`, pointing at a commit that says who holds it and until when. Every
-//! change to one is a compare-and-swap. Landing moves the branch and deletes the claim in one atomic push, so a host
-//! whose claim was taken over cannot land. The branch itself is never forced.
+//! A host holds a task through a claim ([`claims`]), which it renews as a lease. Landing moves the branch and deletes
+//! the claim in one atomic push, so a host whose claim was taken over cannot land. The branch itself is never forced.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::event::Phase;
 use super::lock;
@@ -18,25 +14,11 @@ use super::run::Run;
 use super::workspace::Workspace;
 use crate::board::Board;
 use crate::error::{Error, IoContext, Result, exit};
-use crate::git::Git;
+use crate::git::claims::{self, CLAIMS, Claim, SEEN_PARKED};
 use crate::git::shelf::{branch_of, ref_name};
 use crate::git::upstream::{PATIENCE, Upstream};
 use crate::process::{TICK, signals};
 use crate::{clock, files, text};
-
-const CLAIMS: &str = "refs/ralph/claims";
-/// Our copies of the remote's claims and parked branches.
-const SEEN_CLAIMS: &str = "refs/ralph/seen-claims";
-const SEEN_PARKED: &str = "refs/ralph/seen-parked";
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Claim {
-    pub task: String,
-    pub holder: String,
-    pub expires_at: Timestamp,
-    #[serde(skip)]
-    commit: String,
-}
 
 #[derive(Debug)]
 pub struct Remote {
@@ -51,42 +33,11 @@ pub struct Remote {
     wanted: Mutex<Vec<String>>,
 }
 
-/// Fetches the branch, the claims and the parked work, and returns the claims.
-pub fn fetch(git: &Git, upstream: &Upstream, patience: Duration) -> Result<BTreeMap<String, Claim>> {
-    let refs = [
-        format!("+{}:{}", upstream.branch, Upstream::SEEN),
-        format!("+{CLAIMS}/*:{SEEN_CLAIMS}/*"),
-        format!("+refs/heads/ralph/*:{SEEN_PARKED}/*"),
-    ];
-    let fetch = [
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        "--prune",
-        "--no-write-fetch-head",
-        &upstream.remote,
-        &refs[0],
-        &refs[1],
-        &refs[2],
-    ];
-    git.call(&fetch).bounded(patience, false).done()?;
-    seen_claims(git)
-}
-
-pub fn seen_claims(git: &Git) -> Result<BTreeMap<String, Claim>> {
-    let read = |line: &str| {
-        let (commit, message) = line.split_once(' ')?;
-        let claim = Claim { commit: commit.to_owned(), ..serde_json::from_str(message).ok()? };
-        Some((claim.task.clone(), claim))
-    };
-    Ok(git.run(&["for-each-ref", "--format=%(objectname) %(subject)", SEEN_CLAIMS])?.lines().filter_map(read).collect())
-}
-
 impl Remote {
     pub fn connect(home: &Workspace, lease: Duration) -> Result<Self> {
         let (git, name) = (&home.git, home.state.file("host"));
         let upstream = Upstream::of(git)?;
-        let claims = fetch(git, &upstream, PATIENCE)
+        let claims = claims::fetch(git, &upstream, PATIENCE)
             .map_err(|error| error.hint("`--shared` needs the branch to be on the remote: `git push -u`"))?;
         let tree = home.snapshot()?;
         // A new hostname alone would not do: containers and CI runners often share one.
@@ -110,7 +61,7 @@ impl Remote {
         let (since, mut delay) = (clock::now(), Duration::from_millis(500));
         loop {
             let mut claims = lock(&self.claims);
-            let error = match fetch(&run.home.git, &self.upstream, PATIENCE) {
+            let error = match claims::fetch(&run.home.git, &self.upstream, PATIENCE) {
                 Ok(fetched) => {
                     *claims = fetched;
                     drop(claims);
@@ -157,14 +108,6 @@ impl Remote {
             .collect()
     }
 
-    fn push(&self, run: &Run, id: &str, expected: &str, refs: &[&str]) -> Result<()> {
-        let lease = format!("--force-with-lease={CLAIMS}/{}:{expected}", ref_name(id));
-        // A claim holds no code, so the person's pre-push hook has nothing to check.
-        let hook = if refs.len() == 1 { "--no-verify" } else { "--verify" };
-        let args = [&["push", "--quiet", "--atomic", hook, &lease, &self.upstream.remote], refs].concat();
-        run.home.git.call(&args).bounded(PATIENCE, false).done()
-    }
-
     /// Writes our claim over the one last seen, unless that is a live one of another host's.
     fn write_claim(&self, run: &Run, id: &str, renewing: bool) -> Result<bool> {
         let mut claims = lock(&self.claims);
@@ -183,12 +126,9 @@ impl Remote {
             &[],
             &serde_json::to_string(&claim).expect("a claim is JSON"),
         )?;
-        self.push(
-            run,
-            id,
-            seen.map_or("", |seen| &seen.commit),
-            &[&format!("{}:{CLAIMS}/{}", claim.commit, ref_name(id))],
-        )?;
+        let (expected, write) =
+            (seen.map_or("", |seen| &seen.commit), format!("{}:{}", claim.commit, claims::name(id)));
+        claims::swap(&run.home.git, &self.upstream, id, expected, &[write])?;
         Ok(claims.insert(id.to_owned(), claim).is_some() || !renewing)
     }
 
@@ -236,7 +176,7 @@ impl Remote {
         for id in wanted.iter().filter(|id| lock(&self.claims).get(*id).is_some_and(|claim| claim.expires_at < soon)) {
             if self.write_claim(run, id, true).is_err() {
                 let mut claims = lock(&self.claims);
-                *claims = fetch(&run.home.git, &self.upstream, PATIENCE).unwrap_or_else(|_| claims.clone());
+                *claims = claims::fetch(&run.home.git, &self.upstream, PATIENCE).unwrap_or_else(|_| claims.clone());
             }
         }
     }
@@ -250,9 +190,9 @@ impl Remote {
         let refs: Vec<String> = commit
             .map(|commit| format!("{commit}:{}", self.upstream.branch))
             .into_iter()
-            .chain([format!(":{CLAIMS}/{}", ref_name(id))])
+            .chain([format!(":{}", claims::name(id))])
             .collect();
-        self.push(run, id, &claim.commit, &refs.iter().map(String::as_str).collect::<Vec<&str>>())?;
+        claims::swap(&run.home.git, &self.upstream, id, &claim.commit, &refs)?;
         claims.remove(id);
         lock(&self.wanted).retain(|wanted| wanted != id);
         Ok(())
@@ -302,7 +242,8 @@ impl Remote {
     pub fn catch_up(&self, run: &Run) {
         if self.refresh(run).is_ok() {
             for claim in lock(&self.claims).values().filter(|claim| claim.expires_at <= clock::now()) {
-                let _ = self.push(run, &claim.task, &claim.commit, &[&format!(":{CLAIMS}/{}", ref_name(&claim.task))]);
+                let delete = format!(":{}", claims::name(&claim.task));
+                let _ = claims::swap(&run.home.git, &self.upstream, &claim.task, &claim.commit, &[delete]);
             }
             let _ = run.home.git.fast_forward(Upstream::SEEN);
         }

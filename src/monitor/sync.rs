@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::run::Run;
-use super::{finish, lock};
+use super::{gate, lock};
 use crate::checks;
 use crate::error::{Error, Result, exit};
 use crate::git::upstream::Upstream;
@@ -63,7 +63,7 @@ pub fn push(run: &Run, commands: &[String]) -> Result<()> {
         rebase(run, &upstream)?;
         console::say("  the remote had moved: rebased, and running the checks again");
         let planned = checks::plan(commands, &run.settings.config.checks);
-        if let Some((reason, output)) = finish::check_aside(run, home, planned)? {
+        if let Some((reason, output)) = gate::check_aside(run, home, planned)? {
             console::say(&crate::text::indent(&output, "  | "));
             return Err(Error::new(format!("once rebased on {}, {reason}, so nothing was pushed", upstream.remote))
                 .hint("mend that, commit, and `git push`"));

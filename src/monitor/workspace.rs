@@ -6,15 +6,14 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::lock;
 use super::settings::Settings;
+use super::{confine, lock};
 use crate::board::store::Store;
 use crate::board::task::{Task, covers};
 use crate::error::Result;
 use crate::files::{self, Encoding};
 use crate::git::Git;
 use crate::git::tree::{HASHED_BYTES, Paths, Snapshot};
-use crate::process::sandbox;
 use crate::process::site::Site;
 use crate::state::StateFolder;
 
@@ -55,7 +54,7 @@ impl Workspace {
         let git = Git::find(&root)?;
         let state = StateFolder::of(&git, &store.path);
         let mut site = Site::new(&root, &store.path, &state.path, "worker")?;
-        site.wrap = confinement(&git, &root, settings)?;
+        site.wrap = confine::command(&git, &root, settings)?;
         let prefix = git.name(&root).filter(|prefix| !prefix.is_empty()).map(|prefix| prefix + "/").unwrap_or_default();
         let byproducts =
             std::fs::read(state.file("byproducts.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -173,39 +172,4 @@ impl Workspace {
     pub fn drop_insurance(&self) {
         let _ = std::fs::remove_dir_all(self.state.file("theirs"));
     }
-}
-
-/// The command that goes around workers and checks.
-fn confinement(git: &Git, root: &std::path::Path, settings: &Settings) -> Result<Vec<String>> {
-    let config = &settings.config;
-    let mut wrap: Vec<String> =
-        config.wrap.iter().map(|word| word.replace("{root}", &root.to_string_lossy())).collect();
-    if config.sandbox {
-        let home = files::home().unwrap_or_default();
-        let own = settings
-            .agents
-            .iter()
-            .filter_map(|agent| agent.format)
-            .flat_map(|adapter| adapter.state)
-            .map(|state| home.join(state));
-        let mut writable: Vec<PathBuf> = own.collect();
-        // A folder that is not there yet could not be made from inside.
-        writable
-            .iter()
-            .filter(|state| state.extension().is_none())
-            .for_each(|state| drop(std::fs::create_dir_all(state)));
-        writable.extend(["CLAUDE_CONFIG_DIR", "CODEX_HOME"].iter().filter_map(std::env::var_os).map(PathBuf::from));
-        writable.extend(
-            config
-                .writable
-                .iter()
-                .map(|folder| folder.strip_prefix("~/").map_or(root.join(folder), |inside| home.join(inside))),
-        );
-        writable.push(git.top.clone());
-        let hooks = git.top.join(git.run(&["rev-parse", "--git-path", "hooks"])?);
-        let _ = std::fs::create_dir_all(&hooks);
-        let sealed = [git.common.clone(), git.top.join(".git"), hooks];
-        wrap.splice(..0, sandbox::command(files::folder_of(&git.common), &writable, &sealed)?);
-    }
-    Ok(wrap)
 }

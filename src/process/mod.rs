@@ -1,10 +1,10 @@
 //! The one way to run a process.
 //!
-//! One thread feeds stdin and drains both outputs through `poll`, so a child that never reads, or never stops
-//! writing, cannot deadlock us. A child's exit and the closing of its pipes are separate facts: we go by the exit,
-//! because a grandchild may hold a pipe for ever.
+//! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a grandchild may hold a
+//! pipe for ever.
 
 pub mod family;
+mod pipes;
 pub mod sandbox;
 pub mod signals;
 pub mod site;
@@ -12,8 +12,7 @@ mod table;
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -21,7 +20,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use family::{Family, Leash};
-use rustix::event::{PollFd, PollFlags, Timespec};
+use pipes::Pipes;
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 pub use table::is_running_in;
 
@@ -156,13 +155,7 @@ impl Process<'_> {
         drop(hold);
         let pid = Pid::from_child(&child);
         let mut family = Family::new(pid, self.leash);
-        let mut pipes = Pipes {
-            input: self.input,
-            stdin: child.stdin.take().map(pipe),
-            outputs: [child.stdout.take().map(pipe), child.stderr.take().map(pipe)],
-            exit: exit_notice(pid),
-            buffer: vec![0; 1 << 16],
-        };
+        let mut pipes = Pipes::of(&mut child, self.input);
         // The child stays unreaped until its family is gone, so that its id cannot pass to another process.
         let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let started = Instant::now();
@@ -179,7 +172,7 @@ impl Process<'_> {
             }
             family.observe();
         };
-        (pipes.stdin, pipes.exit) = (None, None);
+        pipes.only_drain();
         if cut_short.is_some() || self.leash.is_some() {
             family.end(|| _ = pipes.pump(watcher, TICK / 5));
         }
@@ -193,61 +186,6 @@ impl Process<'_> {
 
 fn ending_of(status: std::process::ExitStatus) -> Ending {
     status.code().map_or_else(|| Ending::Killed(status.signal().unwrap_or(0)), Ending::Exited)
-}
-
-fn pipe(end: impl Into<OwnedFd>) -> File {
-    let end = end.into();
-    let _ = rustix::io::ioctl_fionbio(&end, true);
-    end.into()
-}
-
-/// A descriptor that becomes readable when the process exits.
-#[cfg(target_os = "linux")]
-fn exit_notice(pid: Pid) -> Option<OwnedFd> {
-    rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn exit_notice(_: Pid) -> Option<OwnedFd> {
-    None
-}
-
-struct Pipes<'a> {
-    input: &'a [u8],
-    stdin: Option<File>,
-    outputs: [Option<File>; 2],
-    exit: Option<OwnedFd>,
-    buffer: Vec<u8>,
-}
-
-impl Pipes<'_> {
-    /// Waits up to `patience` for something to happen, moves what can be moved, and says whether anything was read.
-    fn pump(&mut self, watcher: &mut dyn Watcher, patience: Duration) -> bool {
-        let mut waits: Vec<PollFd<'_>> =
-            self.outputs.iter().flatten().map(|end| PollFd::new(end, PollFlags::IN)).collect();
-        waits.extend(self.stdin.iter().map(|end| PollFd::new(end, PollFlags::OUT)));
-        waits.extend(self.exit.iter().map(|notice| PollFd::new(notice, PollFlags::IN)));
-        let patience = if waits.is_empty() { patience.min(Duration::from_millis(1)) } else { patience };
-        let _ = rustix::event::poll(&mut waits, Timespec::try_from(patience).ok().as_ref());
-        let later = |error: &io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
-        match self.stdin.as_mut().map(|stdin| stdin.write(self.input)) {
-            Some(Ok(written)) if written < self.input.len() => self.input = &self.input[written..],
-            Some(Err(error)) if later(&error) => {}
-            _ => self.stdin = None,
-        }
-        let mut any = false;
-        for (end, is_stdout) in self.outputs.iter_mut().zip([true, false]) {
-            match end.as_mut().map(|end| end.read(&mut self.buffer)) {
-                Some(Ok(read @ 1..)) => {
-                    any = true;
-                    if is_stdout { watcher.stdout(&self.buffer[..read]) } else { watcher.stderr(&self.buffer[..read]) }
-                }
-                Some(Err(error)) if later(&error) => {}
-                _ => *end = None,
-            }
-        }
-        any
-    }
 }
 
 /// Where a program is: as given if it has a slash, else on the PATH.

@@ -3,9 +3,9 @@
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
 use serde_json::{Value, json};
 
-use super::report::Report;
 use super::{cost, narrate};
 use crate::monitor::event::Record;
+use crate::report::Report;
 use crate::{clock, text};
 
 pub fn page(report: &Report) -> String {

@@ -6,7 +6,7 @@ pub mod graph;
 pub mod html;
 pub mod narrate;
 pub mod preview;
-pub mod report;
+mod report;
 pub mod status;
 
 use anstyle::{AnsiColor, Style};

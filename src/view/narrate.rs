@@ -112,6 +112,18 @@ pub fn in_full(record: &Record) -> String {
     lines.join("\n")
 }
 
+/// The last `most` of some cycles, a line each or in full.
+pub fn log(records: &[Record], whole: bool, most: usize) -> String {
+    let shown = &records[records.len().saturating_sub(most)..];
+    let earlier = (records.len() > shown.len()).then(|| format!("… {} earlier", records.len() - shown.len()));
+    let lines = shown.iter().map(|record| if whole { in_full(record) } else { brief(record, 400) });
+    if records.is_empty() {
+        "no cycle has finished".to_owned()
+    } else {
+        earlier.into_iter().chain(lines).collect::<Vec<String>>().join("\n")
+    }
+}
+
 /// The end of the latest run's cycles, and its totals.
 pub fn table(journal: &Journal) -> Option<String> {
     let (mut last, run) = (std::collections::VecDeque::new(), &journal.history.run);

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::{cost, narrate};
 use crate::board::query;
 use crate::error::Result;
+use crate::git::claims::{self, Claim};
 use crate::git::upstream::Upstream;
 use crate::monitor::control::{Control, is_live};
 use crate::monitor::event::{Phase, Record, State};
-use crate::monitor::shared::{self, Claim};
 use crate::{clock, text};
 
 fn short(text: &str, bytes: usize) -> String {
@@ -18,11 +18,11 @@ fn short(text: &str, bytes: usize) -> String {
 /// Who holds what on a shared remote. A running loop keeps our copy fresh; otherwise the remote is asked.
 fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
     let was_shared = control.journal.history.run.start.as_ref().is_some_and(|start| start.shared);
-    let asked = || shared::fetch(&control.git, &Upstream::of(&control.git)?, std::time::Duration::from_secs(10));
+    let asked = || claims::fetch(&control.git, &Upstream::of(&control.git)?, std::time::Duration::from_secs(10));
     let claims = match (ask || was_shared, is_live(phase)) {
         (false, _) => return Vec::new(),
-        (true, true) => shared::seen_claims(&control.git),
-        (true, false) => asked().or_else(|_| shared::seen_claims(&control.git)),
+        (true, true) => claims::seen(&control.git),
+        (true, false) => asked().or_else(|_| claims::seen(&control.git)),
     };
     claims.unwrap_or_default().into_values().collect()
 }

@@ -43,6 +43,18 @@ fn stop_now_ends_the_worker_and_keeps_its_work() {
 }
 
 #[test]
+fn a_detached_loop_gets_every_flag_and_going_on_repeats_those_that_last() {
+    let repo = Repo::of("A B").worker("work; echo \"$@\" >\"$OUT/arguments\"; ok");
+    repo.sh("mv docs/workboard.json plan.json").ok();
+    repo.run("--board plan.json tasks:1 --task B --keep-going --timeout 9m --detach --json -- --task -x").ok();
+    until("the end", || repo.sh("ralphloop status --board plan.json").stdout.starts_with("finished"));
+    assert_eq!((repo.launches(), repo.noted("arguments")), ("B".into(), "--task -x\n".into()));
+    repo.sh("ralphloop status --board plan.json").says(
+        "`ralphloop start-task tasks:1 --keep-going --timeout=9m --board=plan.json --agent-cmd=worker -- --task -x`",
+    );
+}
+
+#[test]
 fn an_order_with_no_loop_says_so() {
     let repo = Repo::of("A");
     for order in ["pause", "resume", "stop", "stop --now", "wait"] {

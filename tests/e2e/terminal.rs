@@ -154,6 +154,16 @@ fn after_a_failure_the_person_can_mend_and_accept_or_skip() {
 }
 
 #[test]
+fn among_several_agents_the_person_chooses_once() {
+    let repo = Repo::of("A").program("codex", "signal codex").program("claude", "listen; work; ok | result");
+    repo.sh("ralphloop start-task").exits(2).says("several agents are installed: claude, codex");
+    Terminal::open(&repo, "ralphloop start-tsak").shows("did you mean").exits(2);
+    Terminal::open(&repo, "ralphloop start-task --detach").shows("Which agent").types("cl\n").exits(0);
+    repo.await_state("finished");
+    assert!(repo.landed() == "A" && !repo.out.join("codex").exists());
+}
+
+#[test]
 fn closing_the_chat_never_stops_a_detached_loop() {
     let repo = Repo::of("A").worker("signal began; await go; work; ok");
     Terminal::open(&repo, "ralphloop start-task --agent-cmd worker --detach").exits(0);

@@ -11,10 +11,10 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
+use super::query::{self, Query};
+use super::{Context, batch, edit, inspect};
 use crate::board::query::Filter;
 use crate::board::store::Store;
-use crate::cli::query::Query;
-use crate::cli::{self, Context};
 use crate::error::{Error, IoContext, Result, exit};
 use crate::json::{Object, prose};
 use crate::process::{self, Process};
@@ -87,16 +87,13 @@ impl Server {
         let bad = |cause: String| Error::usage(cause).hint("the tool's description gives its arguments");
         let given = |name: &str| Some(prose(&arguments[name])).filter(|value| !value.is_empty());
         let needed = |name: &str| given(name).ok_or_else(|| bad(format!("`{name}` is missing")));
-        let query = |query: Query| cli::query::run(&self.0, query);
+        let query = |query: Query| query::run(&self.0, query);
         let reply = match (tool, given("what").as_deref()) {
-            ("edit", _) => cli::edit::apply(
-                &self.0,
-                &cli::edit::from_json(&arguments["edits"])?,
-                arguments["dry_run"] == true,
-                true,
-            ),
-            ("check", Some("validate")) => cli::inspect::validate(&self.0),
-            ("check", Some("lint")) => cli::inspect::lint(&self.0, false),
+            ("edit", _) => {
+                edit::apply(&self.0, &batch::from_json(&arguments["edits"])?, arguments["dry_run"] == true, true)
+            }
+            ("check", Some("validate")) => inspect::validate(&self.0),
+            ("check", Some("lint")) => inspect::lint(&self.0, false),
             ("query", Some("next")) => query(Query::Next { group: given("group") }),
             ("query", Some("show")) => query(Query::Show { id: needed("id")?, fields: Vec::new() }),
             ("query", Some("why")) => query(Query::Why { id: needed("id")? }),

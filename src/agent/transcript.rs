@@ -1,0 +1,49 @@
+//! An agent's output on disk, within bounds. It is for reading afterwards, so failing to write it costs no work.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use crate::error::{IoContext, Result};
+use crate::{files, text};
+
+const LONGEST: usize = 16 << 20;
+/// Older transcripts go once there are more, or more bytes, than these.
+const KEPT: usize = 100;
+const KEPT_BYTES: u64 = 256 << 20;
+
+pub struct Transcript {
+    file: File,
+    offered: usize,
+}
+
+impl Transcript {
+    pub fn create(path: &Path) -> Result<Self> {
+        let folder = files::folder_of(path);
+        let mut old: Vec<_> =
+            files::entries(folder).into_iter().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+        old.sort_by_key(|(file, _)| std::cmp::Reverse(file.modified().ok()));
+        let mut bytes = 0;
+        for ((file, path), count) in old.iter().zip(1..) {
+            bytes += file.len();
+            if count >= KEPT || bytes > KEPT_BYTES {
+                let _ = std::fs::remove_file(path);
+            }
+        }
+        let file = std::fs::create_dir_all(folder).and_then(|()| File::create(path)).to("write", path)?;
+        Ok(Self { file, offered: 0 })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        let _ = self.file.write_all(&bytes[..bytes.len().min(LONGEST.saturating_sub(self.offered))]);
+        self.offered += bytes.len();
+    }
+
+    /// If it was cut, says so and adds the `end` of the output.
+    pub fn close(&mut self, end: &str) {
+        if self.offered > LONGEST {
+            let (kept, whole) = (LONGEST >> 20, self.offered >> 20);
+            let _ = write!(self.file, "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}", text::tail(end, 1 << 16));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A run's flags, and the words like `iterations:3` that stand for some of them.
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command};
+
+use super::Global;
+use super::agent::AgentArgs;
+use super::help::task_ids;
+use crate::config::{Iterations, Length};
+use crate::error::{Error, Result};
+use crate::text::regex;
+
+const LIMITS: [&str; 6] = ["iterations", "tasks", "retries", "jobs", "time", "cost"];
+
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Limits (each may also be written as a word, like iterations:3)")]
+pub struct Limits {
+    /// Worker launches, or `unlimited` [default: 10]
+    #[arg(long, value_name = "N")]
+    pub iterations: Option<Iterations>,
+    /// Accepted tasks
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub tasks: Option<u32>,
+    /// More attempts for a task that fails [default: 0]
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+    /// Workers at once, each in a worktree [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
+    pub jobs: Option<u32>,
+    /// Start no cycle after this long, waiting included
+    #[arg(long, value_name = "2h")]
+    pub time: Option<Length>,
+    /// Start no cycle once this many US dollars are spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub cost: Option<f64>,
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|cost: &f64| cost.is_finite() && *cost > 0.0)
+        .ok_or("not an amount above 0, like 5 or 0.50".to_owned())
+}
+
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "The loop")]
+pub struct RunArgs {
+    /// Start with this task, or adopt one that is in progress
+    #[arg(long, value_name = "ID", add = task_ids())]
+    pub task: Option<String>,
+    /// Show the order of tasks, their checks and the agent's argv, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Return once the loop has started, and leave it running
+    #[arg(long, action = ArgAction::SetTrue, overrides_with = "detach")]
+    pub detach: bool,
+    /// Park a task that is blocked or out of retries on the branch ralph/ID, and go on
+    #[arg(long)]
+    pub keep_going: bool,
+    /// The longest that one worker may take [default: 60m]
+    #[arg(long, value_name = "60m")]
+    pub timeout: Option<Length>,
+    /// The longest wait for a usage limit to reset [default: 6h]
+    #[arg(long, value_name = "6h")]
+    pub max_wait: Option<Length>,
+    /// Start although checks.always fails before any work
+    #[arg(long)]
+    pub allow_red: bool,
+    /// Start no task that would be unverified
+    #[arg(long)]
+    pub require_checks: bool,
+    /// Have a second, read-only worker judge the diff
+    #[arg(long)]
+    pub review: bool,
+    /// Run a task's checks before its worker too; if they pass, it is only partly verified
+    #[arg(long)]
+    pub fail_first: bool,
+    /// Lift the agent's permission checks
+    #[arg(long)]
+    pub yolo: bool,
+    /// Run workers and checks under bubblewrap
+    #[arg(long)]
+    pub sandbox: bool,
+    /// The line that ends a free prompt's loop [default: RALPH_DONE]
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub until: Option<String>,
+    /// Append each cycle's summary to this file, and give its end to the next worker
+    #[arg(long, value_name = "FILE")]
+    pub progress: Option<String>,
+    /// Who chooses among the ready tasks
+    #[arg(long, value_name = "WHO", value_parser = ["monitor", "agent"])]
+    pub pick: Option<String>,
+    /// When nothing is startable, wait for new tasks
+    #[arg(long)]
+    pub watch: bool,
+    /// Pull with rebase before each task, when the tree is clean
+    #[arg(long)]
+    pub sync: bool,
+    /// Push each accepted task, never by force
+    #[arg(long)]
+    pub push: bool,
+    /// Work the board together with other clones, through the git remote
+    #[arg(long)]
+    pub shared: bool,
+    /// How long a claim of --shared lasts if its host dies [default: 2m]
+    #[arg(long, value_name = "2m")]
+    pub lease: Option<Length>,
+    #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
+    pub agent: AgentArgs,
+    /// The flags, the agent's aside, that belong to the run rather than to this start of it.
+    #[arg(skip)]
+    pub lasting: Vec<String>,
+}
+
+impl RunArgs {
+    /// Notes the flags that were typed, so that the run can be started [`Self::again`].
+    pub fn typed_as(self, matches: &ArgMatches) -> Self {
+        let (all, agent) =
+            (Global::augment_args(Self::augment_args(Command::new(""))), AgentArgs::augment_args(Command::new("")));
+        let lasts = |arg: &&Arg| {
+            let id = arg.get_id().as_str();
+            matches.value_source(id) == Some(ValueSource::CommandLine)
+                && !["task", "detach", "json"].contains(&id)
+                && !agent.get_arguments().any(|own| own.get_id() == id)
+        };
+        let typed = |arg: &Arg| {
+            let (flag, value) = (arg.get_long()?, matches.get_raw(arg.get_id().as_str())?.next()?.to_string_lossy());
+            Some(if arg.get_action().takes_values() { format!("--{flag}={value}") } else { format!("--{flag}") })
+        };
+        Self { lasting: all.get_arguments().filter(lasts).filter_map(typed).collect(), ..self }
+    }
+
+    /// The arguments that start a run of `words` with these flags in another process.
+    pub fn again(&self, words: &[String]) -> Vec<String> {
+        let divider = Vec::from_iter((!self.agent.extra.is_empty()).then(|| "--".to_owned()));
+        [words, &self.lasting, &self.agent.flags(None), &divider, &self.agent.extra].concat()
+    }
+}
+
+/// Whether a word is written like the limit `iterations:3`.
+pub fn is_limit(word: &str) -> bool {
+    regex!(r"^[A-Za-z_-]+[:=]\S*$").is_match(word)
+}
+
+/// Reads flags that did not come from this process's own command line.
+pub fn parse<T: Args>(flags: &[String]) -> Result<T, clap::Error> {
+    T::from_arg_matches(&T::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(flags)?)
+}
+
+/// Takes the words like `iterations:3` out of `words`.
+pub fn take_limits(words: &mut Vec<String>) -> Result<Limits> {
+    let mut flags = Vec::new();
+    for word in words.extract_if(.., |word| is_limit(word)) {
+        let (name, value) = word.split_once([':', '=']).unwrap_or_default();
+        if !LIMITS.contains(&name) {
+            return Err(Error::usage(format!("there is no limit `{name}`"))
+                .suggest(name, LIMITS)
+                .hint("the limits are iterations:N tasks:N retries:N jobs:N time:2h cost:5"));
+        }
+        flags.push(format!("--{name}={value}"));
+    }
+    parse(&flags).map_err(|error| {
+        let cause = error.to_string().lines().next().unwrap_or_default().replace("error: ", "").replace("'--", "'");
+        Error::usage(cause).hint("write limits like iterations:3 retries:1 time:2h cost:5")
+    })
+}
