@@ -144,10 +144,7 @@ impl Context {
     fn board(&self) -> Result<Board> {
         let board = self.store.load()?;
         for repeat in board.repeats().iter().take(3) {
-            console::err(&format!(
-                "warning: {}; give one of them another id",
-                crate::text::line(&board.describe_repeat(*repeat))
-            ));
+            console::warn(&format!("{}; give one of them another id", board.describe_repeat(*repeat)));
         }
         Ok(board)
     }

@@ -7,9 +7,13 @@ use std::path::PathBuf;
 
 use super::event::{Entry, Event, VERSION};
 use super::history::History;
-use crate::clock;
 use crate::error::{Error, IoContext, Result};
 use crate::state::StateFolder;
+use crate::view::console;
+use crate::{clock, files, text};
+
+/// What ends a line that its writer did not finish.
+const TORN: &str = " torn\n";
 
 #[derive(Debug)]
 pub struct Journal {
@@ -19,13 +23,23 @@ pub struct Journal {
     /// Where the latest run begins.
     pub run_start: u64,
     pub history: History,
+    /// How many lines since then cannot be read. One that a crash tore is not among them: nobody acted on it.
+    damaged: usize,
 }
 
 impl Journal {
     pub fn open(state: &StateFolder) -> Result<Self> {
-        let mut journal =
-            Self { path: state.file("journal.jsonl"), read: 0, run_start: 0, history: History::default() };
-        journal.catch_up(|_| {}).map(|()| journal)
+        let path = state.file("journal.jsonl");
+        let mut journal = Self { path, read: 0, run_start: 0, history: History::default(), damaged: 0 };
+        journal.catch_up(|_| {})?;
+        if journal.damaged > 0 {
+            console::warn(&format!(
+                "{} of {} cannot be read, so the latest run's history has gaps; the board and git are not affected",
+                text::count(journal.damaged, "line"),
+                files::shown(&journal.path)
+            ));
+        }
+        Ok(journal)
     }
 
     /// Takes in what has been written since the last call, showing each entry to `each`.
@@ -34,8 +48,11 @@ impl Journal {
         // A journal that was deleted begins again.
         let (path, from) = (self.path.clone(), if size < self.read { 0 } else { self.read });
         self.read = scan(&path, from..size, |entry, offset| {
+            let Some(entry) = entry else { return self.damaged += 1 };
             each(&entry);
-            self.run_start = if matches!(entry.event, Event::Run(_)) { offset } else { self.run_start };
+            if matches!(entry.event, Event::Run(_)) {
+                (self.run_start, self.damaged) = (offset, 0);
+            }
             self.history.take(entry);
         })?;
         Ok(())
@@ -43,7 +60,7 @@ impl Journal {
 
     /// Shows `each` the entries that were already taken in, from an offset on.
     pub fn replay(&self, from: u64, mut each: impl FnMut(Entry)) -> Result<()> {
-        scan(&self.path, from..self.read, |entry, _| each(entry)).map(drop)
+        scan(&self.path, from..self.read, |entry, _| entry.into_iter().for_each(&mut each)).map(drop)
     }
 
     /// Returns once the event is on disk.
@@ -51,14 +68,14 @@ impl Journal {
         let mut line =
             serde_json::to_string(&Entry { v: VERSION, at: clock::now(), event }).expect("an event is JSON") + "\n";
         let mut write = || -> io::Result<()> {
-            std::fs::create_dir_all(crate::files::folder_of(&self.path))?;
+            std::fs::create_dir_all(files::folder_of(&self.path))?;
             let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
             file.lock()?;
             let mut last = [b'\n'];
             let size = file.metadata()?.len();
             // A torn line is spoilt for good, even one that lacks only its line end: others have acted without it.
             if size > 0 && file.read_exact_at(&mut last, size - 1).is_ok() && last != *b"\n" {
-                line.insert_str(0, " torn\n");
+                line.insert_str(0, TORN);
             }
             let written = file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
             file.unlock().and(written)
@@ -68,8 +85,8 @@ impl Journal {
     }
 }
 
-/// Reads the whole lines in a range, and returns the offset after the last. A line that cannot be read is skipped.
-fn scan(path: &std::path::Path, range: std::ops::Range<u64>, mut each: impl FnMut(Entry, u64)) -> Result<u64> {
+/// Reads the whole lines in a range, and returns the offset after the last. A damaged line is `None`.
+fn scan(path: &std::path::Path, range: std::ops::Range<u64>, mut each: impl FnMut(Option<Entry>, u64)) -> Result<u64> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         v: u32,
@@ -82,12 +99,13 @@ fn scan(path: &std::path::Path, range: std::ops::Range<u64>, mut each: impl FnMu
     while offset < range.end && file.read_until(b'\n', &mut line).to("read", path)? > 0 && line.ends_with(b"\n") {
         let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         match serde_json::from_slice::<Entry>(json) {
-            Ok(entry) if entry.v <= VERSION => each(entry, offset),
+            Ok(entry) if entry.v <= VERSION => each(Some(entry), offset),
             _ if serde_json::from_slice::<Versioned>(json).is_ok_and(|line| line.v > VERSION) => {
                 return Err(Error::new(format!("{} was written by a later ralphloop", path.display()))
                     .hint("upgrade ralphloop, or delete that file, which loses only history"));
             }
-            _ => {}
+            _ if json.ends_with(TORN.as_bytes()) || json.trim_ascii().is_empty() => {}
+            _ => each(None, offset),
         }
         offset += line.len() as u64;
         line.clear();

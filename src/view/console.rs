@@ -2,6 +2,7 @@
 //!
 //! Writing never fails. A closed pipe or terminal is no reason to abandon a cycle.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, IsTerminal, Write};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, MutexGuard};
@@ -25,6 +26,7 @@ struct Console {
     prompt: Option<Prompt>,
     /// stdout carries JSON, so all else goes to stderr.
     json: bool,
+    warned: BTreeSet<String>,
 }
 
 struct Prompt {
@@ -34,7 +36,8 @@ struct Prompt {
 }
 
 fn console() -> MutexGuard<'static, Console> {
-    static CONSOLE: Mutex<Console> = Mutex::new(Console { live: Vec::new(), plain: None, prompt: None, json: false });
+    static CONSOLE: Mutex<Console> =
+        Mutex::new(Console { live: Vec::new(), plain: None, prompt: None, json: false, warned: BTreeSet::new() });
     crate::monitor::lock(&CONSOLE)
 }
 
@@ -52,6 +55,13 @@ pub fn is_closed() -> bool {
 
 pub fn err(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A warning on stderr, given once however often its cause is met.
+pub fn warn(warning: &str) {
+    if console().warned.insert(warning.to_owned()) {
+        err(&format!("warning: {}", text::line(warning)));
+    }
 }
 
 fn is_screen() -> bool {

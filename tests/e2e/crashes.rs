@@ -69,6 +69,11 @@ fn the_journal_survives_a_torn_line_and_its_loss_costs_only_history() {
     assert_eq!(repo.verdicts(), "accepted");
     repo.run("tasks:1").ok();
     assert_eq!(column(&repo.log(), "task"), "B");
+    repo.sh("ralphloop status").ok().never_says("warning");
+    repo.sh("echo '{\"v\": 1, \"event\": ' >>.git/ralphloop/main/*/journal.jsonl; ralphloop log")
+        .ok()
+        .says("warning: 1 line of .git/ralphloop")
+        .says("B accepted");
     repo.sh("rm -r .git/ralphloop").ok();
     assert_eq!(repo.status()["state"], "idle");
     repo.run("").ok();
