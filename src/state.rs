@@ -45,10 +45,6 @@ impl StateFolder {
         self.path.join(name)
     }
 
-    pub fn make(&self) -> Result<()> {
-        fs::create_dir_all(&self.path).to("make", &self.path)
-    }
-
     pub fn lock(&self) -> Result<RunLock> {
         let path = self.tree.join("run.lock");
         let open = fs::create_dir_all(&self.path).and_then(|()| File::options().append(true).create(true).open(&path));

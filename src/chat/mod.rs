@@ -3,6 +3,7 @@
 //! It reaches the loop only through the journal, so it is the same under a running loop and attached from elsewhere.
 
 mod ask;
+mod diff;
 mod show;
 mod steer;
 
@@ -23,7 +24,7 @@ const HELP: [(&str, &str); 14] = [
     ("/status", "where the loop is"),
     ("/log", "[ID]  the cycles so far"),
     ("/why", "[ID]  why it stopped, or what holds a task"),
-    ("/diff", "the changes in the tree, or the last commit"),
+    ("/diff", "the work under way, or that of the last cycle"),
     ("/checks", "the last checks and their output"),
     ("/next", "the tasks that come next"),
     ("/say", "NOTE  a note for the next worker"),
@@ -136,7 +137,7 @@ impl Chat {
             ("/status", _) => status::text(&mut self.control, false),
             ("/log", _) => Ok(narrate::log(&self.control.records(named)?, named.is_some(), 20)),
             ("/why", _) => self.why(named),
-            ("/diff", _) => self.diff(),
+            ("/diff", _) => diff::diff(&self.control),
             ("/checks", _) => self.checks(),
             ("/next", _) => self.next(),
             ("/say", asking) => self.control.say(rest, asking.flatten().as_deref()),

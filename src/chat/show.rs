@@ -1,11 +1,10 @@
-//! The commands that only look: `/why`, `/checks`, `/next` and `/diff`.
+//! The commands that only look: `/why`, `/checks` and `/next`.
 
 use super::Chat;
 use crate::board::{Status, query};
 use crate::error::Result;
-use crate::monitor::event::Verdict;
+use crate::text;
 use crate::view::narrate;
-use crate::{git, text};
 
 impl Chat {
     pub(super) fn why(&mut self, named: Option<&str>) -> Result<String> {
@@ -45,39 +44,5 @@ impl Chat {
             .map(|at| text::fit(&format!("{} {}", board.rows()[at].id, board.label(at, "title")), 100))
             .collect();
         Ok(if lines.is_empty() { text::line(&query::why_none(&board, None).cause) } else { lines.join("\n") })
-    }
-
-    pub(super) fn diff(&self) -> Result<String> {
-        let (git, history) = (&self.control.git, &self.control.journal.history);
-        let tree = git.snapshot(&Default::default())?;
-        let mut paths: git::tree::Paths = tree
-            .files
-            .keys()
-            .filter(|path| Some(*path) != git.name(&self.control.store.path).as_ref())
-            .cloned()
-            .collect();
-        if let Some(holding) = history.holdings.get(&0) {
-            paths.retain(|path| {
-                holding.paths.contains(path) || holding.tree.as_ref().is_none_or(|then| !then.has(path))
-            });
-        }
-        let last = history
-            .run
-            .last
-            .as_ref()
-            .filter(|record| record.verdict == Verdict::Accepted)
-            .and_then(|record| record.commit.as_deref());
-        let style = ["--no-ext-diff", "--no-color", "--stat", "--patch"];
-        let diff = match last.filter(|_| paths.is_empty() || history.holdings.is_empty()) {
-            Some(commit) => git.run(&[&["show", "--format=%h %s"], &style[..], &[commit, "--"]].concat())?,
-            None if paths.is_empty() => return Ok("nothing has changed in the tree".to_owned()),
-            None => {
-                self.control.state.make()?;
-                let [before, after] =
-                    [&Default::default(), &paths].map(|paths| git.tree_with(tree.head.as_deref(), paths, None));
-                git.run(&[&["diff"], &style[..], &[&before?, &after?, "--"]].concat())?
-            }
-        };
-        Ok(text::head(&text::clean(&diff), 6000))
     }
 }

@@ -16,14 +16,20 @@ use crate::config::Checks;
 use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::git::tree::Paths;
+use crate::state::StateFolder;
 use crate::view::console;
 use crate::{clock, files, text};
 
-fn folder(run: &Run) -> PathBuf {
+/// Where the desks of a work tree and its state folder are, each under its slot's number.
+pub fn folder_of(home: &Git, own: &StateFolder) -> PathBuf {
     let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|state| state.is_absolute());
     let state = state.or(files::home().map(|home| home.join(".local/state"))).unwrap_or_else(std::env::temp_dir);
-    let key = xxhash_rust::xxh3::xxh3_64(run.home.state.path.as_os_str().as_encoded_bytes()) as u32;
-    state.join("ralphloop/desks").join(format!("{}-{key:08x}", files::name_of(&run.home.git.top)))
+    let key = xxhash_rust::xxh3::xxh3_64(own.path.as_os_str().as_encoded_bytes()) as u32;
+    state.join("ralphloop/desks").join(format!("{}-{key:08x}", files::name_of(&home.top)))
+}
+
+fn folder(run: &Run) -> PathBuf {
+    folder_of(&run.home.git, &run.home.state)
 }
 
 /// The desk of a slot, if it has one.

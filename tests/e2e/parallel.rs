@@ -52,6 +52,20 @@ fn a_task_never_starts_from_a_commit_that_lacks_its_dependency() {
 }
 
 #[test]
+fn the_chat_shows_each_worktree_s_changes_and_then_what_was_left_on_a_branch() {
+    let repo = Repo::of("A B").worker("work; signal began-$id; await go-$id; [ $id = A ] && ok");
+    let running = repo.start("jobs:2");
+    repo.await_signal("began-A");
+    repo.await_signal("began-B");
+    repo.feed("ralphloop chat", "/diff\n").ok().says("+work on A").says("+work on B").never_says("workboard.json");
+    repo.signal("go-A");
+    until("A lands", || repo.verdicts() == "accepted");
+    repo.signal("go-B");
+    running.finish().exits(1);
+    repo.feed("ralphloop chat", "/diff\n").ok().says("+work on B").never_says("work on A");
+}
+
+#[test]
 fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
     let script = format!(
         "{RACE}; work; if first; then echo $id >same.txt; else grep -c '^<<<<<<<' same.txt >\"$OUT/markers\"; echo both >same.txt; fi; ok"
