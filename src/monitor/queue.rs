@@ -2,6 +2,8 @@
 //!
 //! The tip is the person's branch, or with `--shared` the remote's. Only [`tip`] and [`publish`] know which.
 
+use std::time::{Duration, Instant};
+
 use super::cycle::Cycle;
 use super::event::Verdict;
 use super::holding::Holding;
@@ -14,6 +16,7 @@ use crate::error::{Error, Result, exit};
 use crate::git::commit::Committed;
 use crate::git::shelf::branch_of;
 use crate::git::tree::Paths;
+use crate::process::signals;
 use crate::text;
 
 pub struct Tip {
@@ -56,8 +59,9 @@ pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {
         desk.git.withdraw(&cycle.holding.paths, &desk.snapshot()?)?;
         cycle.holding = Holding { base: desk.git.resolve("HEAD"), ..Holding::of(Some(id.clone())) };
     }
+    let mut losses = 0;
     loop {
-        let tip = tip(run)?;
+        let (began, tip) = (Instant::now(), tip(run)?);
         if run.remote.as_ref().is_some_and(|remote| !remote.holds(&id)) {
             return Ok(Judgement::new(Verdict::Interrupted, "its claim expired, and another host took the task over"));
         }
@@ -100,7 +104,17 @@ pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {
         };
         match publish(run, desk, &id, &commit, &tip.commit) {
             Ok(true) => return Ok(judgement),
-            Ok(false) => cycle.take_back(&commit, Some(&tip.commit))?,
+            Ok(false) => {
+                cycle.take_back(&commit, Some(&tip.commit))?;
+                // Hosts that all try again at once go on losing to each other, each time at the price of a gate.
+                signals::sleep(
+                    began
+                        .elapsed()
+                        .mul_f64(fastrand::f64() * f64::from(losses.min(4) * 4))
+                        .min(Duration::from_mins(10)),
+                );
+                losses += 1;
+            }
             Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
             Err(error) => {
                 cycle.take_back(&commit, Some(&tip.commit))?;

@@ -17,7 +17,7 @@ use crate::error::{Error, IoContext, Result, exit};
 use crate::git::claims::{self, CLAIMS, Claim, SEEN_PARKED};
 use crate::git::shelf::{branch_of, ref_name};
 use crate::git::upstream::{PATIENCE, Upstream};
-use crate::process::{TICK, signals};
+use crate::process::signals;
 use crate::{clock, files, text};
 
 #[derive(Debug)]
@@ -77,10 +77,7 @@ impl Remote {
                 return Err(error.exits(if signals::interrupted() { exit::INTERRUPTED } else { exit::NEEDS_PERSON }));
             }
             run.enter(Phase::waiting(format!("the remote {} cannot be reached", self.upstream.remote), None))?;
-            let until = clock::after(clock::now(), delay);
-            while clock::now() < until && !signals::interrupted() {
-                std::thread::sleep(TICK);
-            }
+            signals::sleep(delay);
             delay = (delay * 2).min(Duration::from_secs(15));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGXFSZ};
@@ -20,6 +21,14 @@ pub fn has_children() -> bool {
 
 pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Sleeps, unless an interrupt comes first.
+pub fn sleep(length: Duration) {
+    let began = Instant::now();
+    while let Some(left) = length.checked_sub(began.elapsed()).filter(|_| !interrupted()) {
+        std::thread::sleep(left.min(super::TICK));
+    }
 }
 
 pub fn set_interrupted(interrupted: bool) {

@@ -44,7 +44,9 @@ fn a_child_that_holds_the_pipe_does_not_hold_the_cycle_and_is_gone() {
 fn a_check_that_never_ends_times_out() {
     let repo = Repo::new([task("A").with("commands", ["cat; sleep 300"])]).config("checks.timeout = '300ms'");
     repo.run("").exits(1).says("timed out");
-    assert_eq!(repo.log()[0]["checks"][0]["result"], "timeout");
+    let (cycle, seconds) = (&repo.log()[0], |of: &Value| of["seconds"].as_f64().unwrap());
+    assert_eq!(cycle["checks"][0]["result"], "timeout");
+    assert!((0.3..=seconds(cycle)).contains(&seconds(&cycle["checks"][0])), "{cycle}");
 }
 
 #[test]
