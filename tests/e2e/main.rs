@@ -6,6 +6,7 @@ mod crashes;
 mod formats;
 mod harness;
 mod import;
+mod kills;
 mod limits;
 mod loops;
 mod mcp;
