@@ -1,4 +1,4 @@
-//! `/diff`: the work that is under way, wherever it lies, or else that of the last cycle.
+//! `/diff`: the work that is under way, wherever it lies, else what the run left on a branch, else its last commit.
 
 use crate::error::Result;
 use crate::git::Git;
@@ -28,13 +28,15 @@ pub fn diff(control: &Control) -> Result<String> {
         }
     }
     diffs.retain(|(_, diff)| !diff.is_empty());
-    if let Some(last) = history.run.last.as_ref().filter(|_| diffs.is_empty()) {
-        let id = last.task.as_deref().unwrap_or_default();
-        match (&last.commit, history.shelved.get(id)) {
-            (Some(commit), _) => diffs.push((id, show(home, &["show", "--format=%h %s", commit])?)),
-            (_, Some(Some(branch))) => diffs.push((id, show(home, &["diff", &format!("{branch}^"), branch])?)),
-            _ => {}
-        }
+    let records = if diffs.is_empty() { control.records(None)? } else { Vec::new() };
+    let shelved = records.iter().rev().find_map(|record| {
+        let (id, branch) = history.shelved.get_key_value(record.task.as_ref()?)?;
+        Some((id, branch.as_ref()?))
+    });
+    if let Some((id, branch)) = shelved {
+        diffs.push((id, show(home, &["diff", &format!("{branch}^"), branch])?));
+    } else if let Some(commit) = records.last().and_then(|last| last.commit.as_ref()) {
+        diffs.push(("", show(home, &["show", "--format=%h %s", commit])?));
     }
     let shown = |(id, diff): &(&str, String)| {
         text::head(text::clean(&format!("{id}\n{diff}")).trim(), MOST_BYTES / diffs.len())

@@ -24,7 +24,7 @@ const HELP: [(&str, &str); 14] = [
     ("/status", "where the loop is"),
     ("/log", "[ID]  the cycles so far"),
     ("/why", "[ID]  why it stopped, or what holds a task"),
-    ("/diff", "the work under way, or that of the last cycle"),
+    ("/diff", "the unfinished work, or the last commit"),
     ("/checks", "the last checks and their output"),
     ("/next", "the tasks that come next"),
     ("/say", "NOTE  a note for the next worker"),
@@ -153,7 +153,14 @@ impl Chat {
                     .suggest(command, HELP.map(|(name, _)| name))
                     .hint("/help lists them"))
             }
-            (_, Some(task)) if !line.ends_with('?') => self.control.say(line, task.as_deref()),
+            (_, Some(task)) if !line.ends_with('?') => {
+                let run = &self.control.journal.history.run;
+                if !run.choices.is_empty() && run.chosen(line).is_none() {
+                    return Err(Error::usage("that is none of the choices")
+                        .hint(format!("type {} or /stop", run.choices.join(", "))));
+                }
+                self.control.say(line, task.as_deref())
+            }
             _ => self.ask(line),
         }
     }

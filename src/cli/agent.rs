@@ -39,7 +39,10 @@ impl AgentArgs {
     /// Lets the person choose, where neither a flag nor the settings do and several agents are installed.
     pub fn ask(&mut self, config: &Config) {
         let installed = Agent::installed();
-        if !self.is_given() && config.agent.is_none() && installed.len() > 1 {
+        if !self.is_given() && config.agent.is_none() && installed.len() > 1 && console::is_interactive() {
+            console::say(
+                "Several agents are installed. `agent = \"NAME\"` in ralphloop.toml spares you this question.",
+            );
             let answer =
                 console::ask(&format!("Which agent: {}?", installed.join(", "))).filter(|answer| !answer.is_empty());
             self.agent = answer

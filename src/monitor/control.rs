@@ -89,7 +89,11 @@ impl Control {
         let task = task.map(|id| self.store.load()?.get(id).map(|task| task.id())).transpose()?;
         let whom =
             task.as_ref().map_or("the next worker".to_owned(), |id| format!("every worker on {}", text::line(id)));
+        let chosen = self.journal.history.run.chosen(words).cloned();
         self.journal.append(Event::Note { task, text: words.trim().to_owned() })?;
+        if let Some(choice) = chosen {
+            return Ok(format!("answered: {choice}"));
+        }
         let cut = if words.len() > 1000 {
             "; a prompt may have room for only its last 1,000 bytes, so put more in a doc"
         } else {

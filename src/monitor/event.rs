@@ -53,6 +53,9 @@ pub enum Event {
     Ask {
         task: Option<String>,
         question: String,
+        /// The only answers that it takes. With none, any words are an answer, and go to the next worker.
+        #[serde(default)]
+        choices: Vec<String>,
     },
     Note {
         task: Option<String>,

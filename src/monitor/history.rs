@@ -44,6 +44,15 @@ pub struct Latest {
     /// The task that the loop is asking about, and then the reply.
     pub asking: Option<Option<String>>,
     pub answer: Option<Answer>,
+    /// The only answers that the question takes, if it is that kind.
+    pub choices: Vec<String>,
+}
+
+impl Latest {
+    /// The choice that some words make, by being its start.
+    pub fn chosen(&self, words: &str) -> Option<&String> {
+        self.choices.iter().find(|choice| self.asking.is_some() && choice.starts_with(&words.trim().to_lowercase()))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -103,11 +112,17 @@ impl History {
                 self.shelved.insert(task, branch);
             }
             Event::Phase(phase) => (self.run.phase, self.run.asking, self.run.answer) = (phase, None, None),
-            Event::Ask { task, question } => {
+            Event::Ask { task, question, choices } => {
                 (self.run.phase, self.run.asking, self.run.answer) = (Phase::waiting(question, None), Some(task), None);
+                self.run.choices = choices;
             }
             Event::Note { task, text } => {
-                if self.run.asking.as_ref().is_some_and(|asked| task.is_none() || *asked == task) {
+                let is_reply = self.run.asking.as_ref().is_some_and(|asked| task.is_none() || *asked == task);
+                // A choice is for the monitor. A worker would take "commit" for an order.
+                if let Some(choice) = self.run.chosen(&text).filter(|_| is_reply) {
+                    return self.run.answer = Some(Answer::Words(choice.clone()));
+                }
+                if is_reply && self.run.choices.is_empty() {
                     self.run.answer = Some(Answer::Words(text.clone()));
                 }
                 self.notes.push(Note { task, text, given_to: None });

@@ -227,9 +227,8 @@ impl<'a> Job<'a> {
     /// Puts a failure to the person at the terminal. With nobody there, the loop stops.
     fn ask(&mut self, stop: Stop, reason: &str) -> Result<()> {
         let (run, task) = (self.run, self.holding.as_ref().and_then(|holding| holding.task.clone()));
-        let choices =
-            "Type your answer for the next attempt, or a question ending in `?`. Or /retry, /accept, /skip, /stop.";
-        match (run.ask(task.as_deref(), &stop.reason, choices)?, &task) {
+        let how = "Type your answer for the next attempt, or a question ending in `?`. Or /why, /retry, /accept, /skip, /stop.";
+        match (run.ask(task.as_deref(), &stop.reason, &[], how)?, &task) {
             (Some(Answer::Order(Order::Skip)), Some(_)) => self.park(reason),
             (Some(answer), _) => {
                 if let Some(id) = &task {

@@ -173,14 +173,16 @@ impl Run {
         }
     }
 
-    /// Puts a question to the person at the terminal, and waits. `None` means that nobody is there to answer.
-    pub fn ask(&self, task: Option<&str>, question: &str, choices: &str) -> Result<Option<Answer>> {
+    /// Puts a question to the person at the terminal, says `how` to answer, and waits. With `choices`, no other words
+    /// are an answer. `None` means that nobody is there.
+    pub fn ask(&self, task: Option<&str>, question: &str, choices: &[&str], how: &str) -> Result<Option<Answer>> {
         let _one_at_a_time = lock(&self.asking);
         if !console::is_attended() || self.must_stop().is_some() {
             return Ok(None);
         }
-        self.record(Event::Ask { task: task.map(String::from), question: question.to_owned() })?;
-        console::say(choices);
+        let choices = choices.iter().copied().map(String::from).collect();
+        self.record(Event::Ask { task: task.map(String::from), question: question.to_owned(), choices })?;
+        console::say(how);
         self.notify("question", task, question, None);
         let answer = loop {
             match self.history(|history| history.run.answer.clone()) {

@@ -145,6 +145,6 @@ pub fn stop_for(judgement: &Judgement, id: &str) -> Stop {
                 judgement.reason
             ),
         )
-        .then(format!("`ralphloop log {task}` shows why; if you mend it yourself, `ralphloop accept {task}`")),
+        .then(format!("`ralphloop log {task}` shows why; `ralphloop accept {task}` checks it again in your tree, where you can mend it")),
     }
 }

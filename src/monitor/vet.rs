@@ -78,16 +78,21 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
     if config.keep_going {
         return pass_by(refusal);
     }
-    let include = if run.settings.uses_desks() { "" } else { ", /accept to include them in the task's commit" };
-    let answer = run.ask(Some(&id), &cause, &format!("Type `commit` to commit them first{include}, or /stop."))?;
-    let words = match &answer {
-        Some(Answer::Words(words)) => words.trim().to_lowercase(),
+    let (choices, how) = match run.settings.uses_desks() {
+        true => (&["commit"][..], "Type `commit` to commit them first, or /stop."),
+        false => (
+            &["commit", "include"][..],
+            "Type `commit` to commit them first, `include` to make them part of the task, or /stop.",
+        ),
+    };
+    let choice = match run.ask(Some(&id), &cause, choices, how)? {
+        Some(Answer::Words(choice)) => choice,
         Some(Answer::Order(Order::Accept)) => "include".to_owned(),
         _ => String::new(),
     };
-    match words.as_str() {
-        "include" | "i" if !run.settings.uses_desks() => holding.paths = theirs,
-        "commit" | "c" => {
+    match choice.as_str() {
+        "include" if choices.contains(&"include") => holding.paths = theirs,
+        "commit" => {
             let message = format!("Keep changes made before {}", text::line(&id));
             if let Committed::Refused(output) = home.git.commit(&theirs, &tree, &message, config.checks.timeout())? {
                 return Err(Error::new(format!("a commit hook refused your changes: {}", text::fit(&output, 300)))

@@ -68,6 +68,9 @@ fn cycle(record: &Record) -> String {
     let verdict = paint(record.verdict, style_of(record.verdict));
     let mut lines = vec![format!("  {task}{verdict}: {} ({})", text::fit(&outcome(record), 600), spent(record))];
     let end: Vec<&str> = record.detail.lines().rev().take(12).collect();
+    if let Some(id) = record.task.as_ref().filter(|_| record.detail.lines().count() > end.len()) {
+        lines.push(format!("  | … `ralphloop log {}` shows more", text::quoted(&text::line(id))));
+    }
     lines.extend(end.into_iter().rev().map(|line| format!("  | {}", text::head(&text::clean(line), 300))));
     lines.extend(
         record

@@ -69,9 +69,10 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
         let stats = query::stats(&board);
         let count = |status: &str| stats.by_status[status];
         lines.push(format!(
-            "board: {} of {} done, {} ready, {} blocked",
+            "board: {} of {} done, {} in progress, {} ready, {} blocked",
             count("done"),
             stats.total,
+            count("in_progress"),
             stats.startable,
             count("blocked")
         ));

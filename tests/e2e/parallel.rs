@@ -58,9 +58,9 @@ fn the_chat_shows_each_worktree_s_changes_and_then_what_was_left_on_a_branch() {
     repo.await_signal("began-A");
     repo.await_signal("began-B");
     repo.feed("ralphloop chat", "/diff\n").ok().says("+work on A").says("+work on B").never_says("workboard.json");
-    repo.signal("go-A");
-    until("A lands", || repo.verdicts() == "accepted");
     repo.signal("go-B");
+    until("B fails", || repo.verdicts() == "failed");
+    repo.signal("go-A");
     running.finish().exits(1);
     repo.feed("ralphloop chat", "/diff\n").ok().says("+work on B").never_says("work on A");
 }
