@@ -105,7 +105,8 @@ pub fn run(mut checks: Vec<Check>, settings: &Checks, site: &Site, starting: &dy
         starting(&check.command);
         let (started, mut output) = (Instant::now(), Tail::new(8000));
         let process = site.process(&process::shell(&check.command), Some(settings.timeout()));
-        let ending = process.run(&mut output).to("start a shell for", text::fit(&check.command, 60))?;
+        let program = process.command.get_program().to_owned();
+        let ending = process.run(&mut output).to("start", program)?;
         (check.result, check.reason) = match ending {
             Ending::Exited(0) => (Outcome::Pass, String::new()),
             Ending::Interrupted => return Err(Error::new("the checks were interrupted").exits(exit::INTERRUPTED)),

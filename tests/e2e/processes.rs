@@ -71,9 +71,17 @@ fn an_interrupted_gate_costs_no_second_worker() {
     let repo = Repo::new([task("A").with("commands", ["check"])]).program("check", "if once check; then hang; fi");
     let running = repo.start("");
     repo.await_signal("pid");
-    running.send(Signal::INT).exits(130);
+    running.send(Signal::INT).exits(130).says("the checks were interrupted");
     repo.run("").ok().says("checks only");
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
+}
+
+#[test]
+fn a_check_that_cannot_start_is_an_error_and_proves_nothing() {
+    let repo = Repo::of("A").config("wrap = ['no-such-container']");
+    repo.write("A.txt", "by hand");
+    repo.sh("ralphloop accept A").exits(1).says("cannot start");
+    assert_eq!(repo.landed(), "");
 }
 
 #[test]

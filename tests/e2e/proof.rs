@@ -36,6 +36,19 @@ fn a_command_of_checks_always_runs_however_it_looks() {
 }
 
 #[test]
+fn every_failing_check_is_shown_and_the_first_comes_last() {
+    let fails = |word: &str| format!("echo {word}; false");
+    for (commands, detail) in [
+        (vec![fails("one"), "true".into()], "one"),
+        (vec![fails("one"), fails("two")], "`echo two; false` exited 1\ntwo\n`echo one; false` exited 1\none"),
+    ] {
+        let repo = Repo::new([task("A").with("commands", commands)]);
+        repo.run("").exits(1).says("rejected: `echo one; false` exited 1");
+        assert_eq!(repo.log()[0]["detail"], detail);
+    }
+}
+
+#[test]
 fn verify_runs_the_gate_by_hand() {
     let repo = Repo::new([task("A").with("commands", ["echo why; test -f A.txt", "npm run dev"])]);
     repo.sh("workboard verify A --done").exits(1).says("| why").says("skipped");

@@ -320,6 +320,30 @@ fn a_split_does_not_stand_without_success() {
 }
 
 #[test]
+fn what_only_looks_like_a_split_is_none() {
+    let (first, last) = (task("A_1"), task("A_2").with("commands", ["test -f A.txt"]));
+    for (board, verdict, said) in [
+        (vec![task("B")], "rejected", "may not delete A"),
+        (vec![first.clone(), task("A_2"), task("B")], "rejected", "may not delete A"),
+        (vec![first.clone(), last.clone()], "rejected", "may not delete B"),
+        (vec![task("A").with("title", "Kept"), first, last, task("B")], "accepted", "A accepted"),
+    ] {
+        let repo = Repo::of("A B").worker("work; cp \"$OUT/board\" docs/workboard.json; ok");
+        std::fs::write(repo.out.join("board"), format!("{:#}", json!({"tasks": board}))).unwrap();
+        repo.run("iterations:1").says(said);
+        assert_eq!((repo.verdicts(), &repo.task("A")["commands"]), (verdict.into(), &task("A")["commands"]));
+        assert_eq!(repo.task("B"), task("B"));
+    }
+}
+
+#[test]
+fn a_file_of_the_task_s_that_a_check_reformats_is_committed_so() {
+    let repo = Repo::new([task("A").with("commands", ["echo tidy >A.txt"])]);
+    repo.run("").ok().never_says("made by the checks");
+    assert_eq!((repo.git("show HEAD:A.txt"), repo.git("status --porcelain")), ("tidy".into(), "".into()));
+}
+
+#[test]
 fn accept_gates_a_person_s_own_work_and_skip_sets_work_aside() {
     let repo = Repo::of("A B").worker("echo half >half.txt; ok");
     repo.sh("ralphloop accept A").exits(1).says("`test -f A.txt` exited 1");
