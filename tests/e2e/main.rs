@@ -1,5 +1,6 @@
 //! End-to-end tests, on real repositories and real processes. Only the model is scripted.
 
+mod audit;
 mod board;
 mod control;
 mod crashes;
