@@ -4,7 +4,7 @@
 //! the `backlog` program of the npm package backlog.md, and `GRAPH` a board whose graph is to be timed with jobs.
 
 mod board;
-#[path = "../../tests/e2e/harness.rs"]
+#[path = "../../tests/e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
 mod monitor;

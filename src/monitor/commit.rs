@@ -116,8 +116,8 @@ impl Cycle<'_> {
         // A subject that reads as a trailer would make this commit pass for another task's.
         let own =
             summary.and_then(|summary| summary.commit_msg.clone()).filter(|subject| !subject.starts_with("Task: "));
-        let subject = text::fit(&own.unwrap_or(fallback), 72);
-        (if subject.ends_with('…') && subject.len() > 72 { text::head(&subject, 72) } else { subject }, trailer)
+        let subject = text::line(&own.unwrap_or(fallback));
+        (if subject.chars().count() > 72 { text::head(&subject, 72) } else { subject }, trailer)
     }
 
     fn unmark(&mut self) -> Result<()> {

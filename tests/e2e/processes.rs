@@ -77,6 +77,17 @@ fn an_interrupted_gate_costs_no_second_worker() {
 }
 
 #[test]
+fn an_interrupted_commit_is_no_rejection() {
+    let repo = Repo::of("A").hook("pre-commit", "if once hook; then hang; fi");
+    let running = repo.start("");
+    repo.await_signal("pid");
+    running.send(Signal::INT).exits(130);
+    assert_eq!((repo.verdicts(), repo.statuses()), ("interrupted".into(), "in_progress".into()));
+    repo.run("").ok();
+    assert_eq!((repo.launches(), repo.landed(), &repo.log()[0]["reason"]), ("A".into(), "A".into(), &json!("")));
+}
+
+#[test]
 fn a_check_that_cannot_start_is_an_error_and_proves_nothing() {
     let repo = Repo::of("A").config("wrap = ['no-such-container']");
     repo.write("A.txt", "by hand");

@@ -141,6 +141,33 @@ fn a_board_inside_a_larger_repository_with_no_commit_works() {
 }
 
 #[test]
+fn what_a_refusing_hook_leaves_behind_is_not_taken_for_the_task_s() {
+    let repo = Repo::of("A")
+        .commit("hook.log", "")
+        .hook("pre-commit", "if once hook; then echo refused >hook.log; exit 1; fi");
+    repo.run("retries:1").ok();
+    assert_eq!(
+        (repo.files_of("HEAD"), repo.read("hook.log")),
+        ("A.txt docs/workboard.json".into(), "refused\n".into())
+    );
+}
+
+#[test]
+fn a_subject_of_72_characters_stays_whole() {
+    let subject = "é".repeat(72);
+    let repo = Repo::of("A").worker(&format!("work; ok 'COMMIT_MSG: {subject}'"));
+    repo.run("").ok();
+    assert_eq!(repo.git("log -1 --format=%s"), subject);
+}
+
+#[test]
+fn a_free_prompt_that_changes_nothing_makes_no_commit() {
+    let repo = Repo::of("A").worker("ok");
+    repo.sh("ralphloop 'Look around' iterations:1 --agent-cmd worker").ok().says("nothing was left to commit");
+    assert_eq!(repo.git("rev-list --count HEAD"), "1");
+}
+
+#[test]
 fn a_file_of_the_task_s_that_a_check_reformats_is_committed_so() {
     let repo = Repo::new([task("A").with("commands", ["echo tidy >A.txt"])]);
     repo.run("").ok().never_says("made by the checks");
