@@ -58,7 +58,7 @@ fn a_hook_that_refuses_or_a_missing_identity_leaves_the_task_undone() {
     let repo = Repo::of("A");
     repo.git("config --global --unset user.email");
     repo.run("retries:2").exits(1).says("no identity").says("git config user.name");
-    assert_eq!(repo.statuses(), "in_progress");
+    assert_eq!((repo.statuses(), repo.verdicts()), ("in_progress".into(), "rejected".into()));
     repo.git("config user.email test@example.com");
     repo.run("").ok();
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
