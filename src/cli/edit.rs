@@ -218,13 +218,13 @@ pub fn apply(context: &Context, edits: &[Edit], dry_run: bool, gives_many: bool)
     let text = || match (edits, &tasks[..]) {
         ([Edit::Claim { .. }], [task]) => task.describe(),
         (_, []) => "nothing to do".to_owned(),
-        _ => tasks
-            .iter()
-            .take(50)
-            .map(line)
-            .chain((tasks.len() > 50).then(|| format!("… and {} more", tasks.len() - 50)))
-            .collect::<Vec<String>>()
-            .join("\n"),
+        _ => {
+            let mut lines: Vec<String> = tasks.iter().take(50).map(line).collect();
+            // A batch may change one task several times.
+            lines.dedup();
+            lines.extend((tasks.len() > 50).then(|| format!("… and {} more", tasks.len() - 50)));
+            lines.join("\n")
+        }
     };
     Ok(match &tasks[..] {
         _ if dry_run && !context.json && draft.changes.is_empty() => Reply::text("nothing would change"),

@@ -1,4 +1,4 @@
-//! The loop of one job: wait for a turn, pick, run a cycle, and do as [`decide`] says. One job or many, it is this.
+//! The loop of one job: wait for a turn, pick, run a cycle, and do as [`decide()`] says. One job or many, it is this.
 
 use std::time::Duration;
 

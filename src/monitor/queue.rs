@@ -106,13 +106,7 @@ pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {
             Ok(true) => return Ok(judgement),
             Ok(false) => {
                 cycle.take_back(&commit, Some(&tip.commit))?;
-                // Hosts that all try again at once go on losing to each other, each time at the price of a gate.
-                signals::sleep(
-                    began
-                        .elapsed()
-                        .mul_f64(fastrand::f64() * f64::from(losses.min(4) * 4))
-                        .min(Duration::from_mins(10)),
-                );
+                signals::sleep(standing_back(losses, began.elapsed()));
                 losses += 1;
             }
             Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
@@ -122,6 +116,12 @@ pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {
             }
         }
     }
+}
+
+/// How long to wait after losing the race to land, given the earlier `losses` and what one `landing` takes. Hosts that
+/// all try again at once go on losing to each other, each time at the price of a gate.
+fn standing_back(losses: u32, landing: Duration) -> Duration {
+    (landing * 4 * losses.min(4)).mul_f64(fastrand::f64()).min(Duration::from_mins(10))
 }
 
 /// Moves the branch from `parent` to `commit`. False means that it had moved on already.
