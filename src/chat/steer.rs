@@ -7,7 +7,7 @@ use crate::board::edit::Edit;
 use crate::error::{Error, IoContext, Result};
 use crate::monitor::event::Order;
 use crate::process::{self, Process};
-use crate::view::console::{self};
+use crate::view::console;
 
 impl Chat {
     pub(super) fn order(&mut self, order: Order, task: Option<String>) -> Result<String> {

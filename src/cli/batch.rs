@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::edit::Command;
 use crate::board::edit::Edit;
 use crate::error::{Error, Result};
-use crate::json::{self};
+use crate::json;
 use crate::text;
 
 fn from_words(words: &[String]) -> Result<Vec<Edit>> {

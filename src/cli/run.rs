@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::monitor::settings::{Settings, Work};
 use crate::skills::{self, Skill};
-use crate::text::{self};
+use crate::text;
 
 impl RunArgs {
     /// Everything but what the work is.

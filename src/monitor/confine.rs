@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::settings::Settings;
 use crate::error::Result;
-use crate::files::{self};
+use crate::files;
 use crate::git::Git;
 use crate::process::sandbox;
 

@@ -62,7 +62,10 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
         return Ok(true);
     }
     // While a desk lands, the files that it brings look changed.
-    let tree = (super::lock(&run.landing), home.snapshot()?).1;
+    let tree = {
+        let _between_landings = super::lock(&run.landing);
+        home.snapshot()?
+    };
     let theirs: Paths =
         tree.files.keys().filter(|path| !home.is_ours(path) && home.names(task, path)).cloned().collect();
     // A task in progress that is adopted comes with the work that was done on it.

@@ -1,10 +1,10 @@
 //! The report as text and as Markdown.
 
 use super::{BOLD, cost, narrate, paint};
-use crate::git::{self};
+use crate::git;
 use crate::monitor::event::{Record, Verdict};
 use crate::report::{Landed, Report};
-use crate::text::{self};
+use crate::text;
 
 impl Report {
     fn setbacks(&self) -> impl Iterator<Item = &Record> {
