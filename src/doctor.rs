@@ -198,14 +198,13 @@ fn signed_in(agent: &Agent, root: &std::path::Path) -> Result<String> {
 fn always(store: &Store, settings: &Settings) -> Result<String> {
     let space = Workspace::open(0, store.clone(), settings)?;
     let planned = checks::plan(&[], &settings.config.checks);
-    let checks =
-        gate::Gate::run(&space, &space.site, planned, &settings.config.checks, &space.snapshot()?, &|_| {})?.checks?;
-    match checks::failure(&checks) {
+    let count = planned.len();
+    match gate::check_aside(&space, planned, &settings.config.checks)? {
         Some((reason, output)) => Err(Error::new(format!("{reason}: {}", text::tail(&text::line(&output), 200)))
             .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same")),
         None => Ok(format!(
             "{} passed{}",
-            text::count(checks.len(), "check"),
+            text::count(count, "check"),
             if settings.config.sandbox { ", in the sandbox" } else { "" }
         )),
     }

@@ -8,7 +8,7 @@ use crate::clock;
 use crate::error::{Result, exit};
 use crate::git::{self, Git};
 use crate::monitor::control::{Control, is_live};
-use crate::monitor::event::{Event, Phase, Record, State, Verdict};
+use crate::monitor::event::{Phase, Record, State, Verdict};
 use crate::text::{self, regex};
 use crate::view::{cost, narrate};
 
@@ -53,12 +53,7 @@ impl Report {
     /// Of the latest run, or of `every` one.
     pub fn of(control: &mut Control, every: bool) -> Result<Self> {
         let (phase, mut cycles) = (control.phase()?, Vec::new());
-        let keep = |entry: crate::monitor::event::Entry| {
-            if let Event::Cycle { record, .. } = entry.event {
-                cycles.push(*record)
-            }
-        };
-        control.journal.replay(if every { 0 } else { control.journal.run_start }, keep)?;
+        control.journal.cycles(every, |record| cycles.push(record))?;
         let run = &control.journal.history.run;
         let (mut needs, mut landed) = (Vec::new(), Vec::new());
         match &run.stop {

@@ -104,14 +104,10 @@ pub fn hosts() {
         let tasks = numbered(100).enumerate().map(|(n, task)| {
             task.with("depends_on", before(n)).with("commands", ["echo >>\"$OUT/gates\"; test -f $RALPH_TASK_ID.txt"])
         });
-        let git = format!(
-            "case \" $* \" in *' push '*) echo >>\"$OUT/pushes\" ;; esac; exec {} \"$@\"",
-            on_real_path("git").expect("git").display()
-        );
         let repo = Repo::new(tasks)
             .with_remote()
             .worker("echo $id >\"$OUT/busy-$HOST\"; sleep 2; rm \"$OUT/busy-$HOST\"; work; ok")
-            .program("git", &git);
+            .before_git("case \" $* \" in *' push '*) echo >>\"$OUT/pushes\" ;; esac");
         let port =
             std::net::TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port").port();
         let serve = format!(

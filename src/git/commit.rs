@@ -20,7 +20,7 @@ impl Git {
         self.call(&["add", "--intent-to-add"]).done_on(untracked.iter().copied())?;
         let commit =
             self.call(&["commit", "--quiet", "--only", "--allow-empty", "--cleanup=whitespace", "--message", message]);
-        let output = if paths.is_empty() { commit } else { commit.on(paths) }.bounded(timeout, true).output();
+        let output = commit.on(paths).bounded(timeout, true).output();
         if output.as_ref().is_ok_and(|output| output.ending.succeeded()) {
             return self.run(&["rev-parse", "HEAD"]).map(Committed::As);
         }
@@ -31,11 +31,12 @@ impl Git {
         // git itself dies with 128. A hook's refusal is 1.
         match output.ending {
             crate::process::Ending::Exited(1) => Ok(Committed::Refused(said)),
-            ending => self
-                .identity()
-                .and(Err(Error::new(format!("`git commit` {ending}: {}", text::fit(&said, 400))).hint(
-                "mend what git reports, then run the loop again: it will check and commit the work without a worker",
-            ))),
+            ending => {
+                self.identity()?;
+                Err(Error::new(format!("`git commit` {ending}: {}", text::fit(&said, 400))).hint(
+                    "mend what git reports, then run the loop again: it will check and commit the work without a worker",
+                ))
+            }
         }
     }
 

@@ -144,14 +144,13 @@ impl Git {
 }
 
 impl Call<'_> {
-    /// Limits the call to these paths, each taken literally.
+    /// Limits the call to these paths, each taken literally. None is no limit.
     fn on<'p>(mut self, paths: impl IntoIterator<Item = &'p String>) -> Self {
         self.paths = paths
             .into_iter()
             .flat_map(|path| [b":(literal)".to_vec(), tree::encode(path), vec![0]])
             .flatten()
             .collect();
-        self.process.command.args(["--pathspec-from-file=-", "--pathspec-file-nul"]);
         self
     }
 
@@ -171,7 +170,10 @@ impl Call<'_> {
             // Not through a pipe: if we were killed before writing it all, git would act on what it got.
             let list =
                 tempfile::tempfile_in(self.dir).and_then(|list| list.write_all_at(&self.paths, 0).map(|()| list));
-            self.process.command.stdin(list.to("write in", self.dir)?);
+            self.process
+                .command
+                .args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+                .stdin(list.to("write in", self.dir)?);
         }
         match self.process.output().map_err(|error| {
             Error::new(format!("cannot run git: {error}")).hint("install git, and put it on the PATH")

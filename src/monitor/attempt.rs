@@ -14,6 +14,7 @@ use crate::git::tree::Paths;
 use crate::skills::Skill;
 use crate::skills::prompt::{self, Assignment};
 use crate::summary::{self, Summary};
+use crate::view::console;
 use crate::{checks, files, text};
 
 impl Cycle<'_> {
@@ -32,7 +33,7 @@ impl Cycle<'_> {
         }
         let permissions = settings.permissions(&planned);
         if agent.adapter().is_some() {
-            self.run.say_once(format!("  the worker {}", permissions.describe(&agent.name)));
+            console::say_once(&format!("  the worker {}", permissions.describe(&agent.name)));
         }
         let finished = self.launch(agent, "worker", &self.prompt(board)?, &permissions)?;
         self.record.summary = Summary::parse(&finished.report.message);

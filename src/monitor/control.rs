@@ -53,13 +53,10 @@ impl Control {
     /// The cycles of the latest run, or those of one task in any run.
     pub fn records(&self, task: Option<&str>) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        self.journal.replay(if task.is_some() { 0 } else { self.journal.run_start }, |entry| match entry.event {
-            Event::Cycle { record, .. }
-                if task.is_none_or(|id| record.task.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(id))) =>
-            {
-                records.push(*record)
+        self.journal.cycles(task.is_some(), |record| {
+            if task.is_none_or(|id| record.task.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(id))) {
+                records.push(record);
             }
-            _ => {}
         })?;
         Ok(records)
     }

@@ -128,7 +128,7 @@ pub fn set_up(run: &Run, desk: &Workspace) -> Result<()> {
         return Ok(());
     }
     let planned = checks::plan(&[], &Checks { always: vec![command.clone()], ..Checks::default() });
-    match gate::check_aside(run, desk, planned)? {
+    match gate::check_aside(desk, planned, &run.settings.config.checks)? {
         Some((reason, output)) => {
             Err(Error::new(format!("the setup of a worktree failed: {reason}: {}", text::tail(&output, 600)))
                 .hint("mend `setup` or `copy` in ralphloop.toml"))

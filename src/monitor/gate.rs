@@ -15,18 +15,18 @@ use crate::text;
 use crate::view::console;
 
 /// Checks that have run, and what they did to the tree.
-pub struct Gate {
+struct Gate {
     /// An error if they were interrupted.
-    pub checks: Result<Vec<Check>>,
-    pub tree: Snapshot,
+    checks: Result<Vec<Check>>,
+    tree: Snapshot,
     /// Everything that they changed, and of that what is now a byproduct.
-    pub changed: Paths,
-    pub made: Paths,
+    changed: Paths,
+    made: Paths,
 }
 
 impl Gate {
     /// Runs checks on a tree that is as it was `before`.
-    pub fn run(
+    fn run(
         space: &Workspace,
         site: &Site,
         planned: Vec<Check>,
@@ -45,8 +45,8 @@ impl Gate {
 }
 
 /// Runs checks outside any cycle, and returns the first failure with its output.
-pub fn check_aside(run: &Run, space: &Workspace, planned: Vec<Check>) -> Result<Option<(String, String)>> {
-    let gate = Gate::run(space, &space.site, planned, &run.settings.config.checks, &space.snapshot()?, &|_| {})?;
+pub fn check_aside(space: &Workspace, planned: Vec<Check>, settings: &Checks) -> Result<Option<(String, String)>> {
+    let gate = Gate::run(space, &space.site, planned, settings, &space.snapshot()?, &|_| {})?;
     Ok(checks::failure(&gate.checks?))
 }
 
@@ -61,7 +61,9 @@ pub fn baseline(run: &Run, space: &Workspace) -> Result<()> {
             "running checks.always before any work: {}",
             text::some(planned.iter().map(|check| &check.command), 4)
         ));
-        let Some((reason, output)) = check_aside(run, space, planned.clone())? else { return Ok(()) };
+        let Some((reason, output)) = check_aside(space, planned.clone(), &run.settings.config.checks)? else {
+            return Ok(());
+        };
         console::say(&text::indent(&text::tail(&output, 1500), "  | "));
         Err(Error::new(format!("checks.always was red already, before any work: {reason}"))
             .hint("mend it, or pass `--allow-red` if the first task is the one that mends it"))

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::event::{Entry, Event, VERSION};
+use super::event::{Entry, Event, Record, VERSION};
 use super::history::History;
 use crate::error::{Error, IoContext, Result};
 use crate::state::StateFolder;
@@ -61,6 +61,15 @@ impl Journal {
     /// Shows `each` the entries that were already taken in, from an offset on.
     pub fn replay(&self, from: u64, mut each: impl FnMut(Entry)) -> Result<()> {
         scan(&self.path, from..self.read, |entry, _| entry.into_iter().for_each(&mut each)).map(drop)
+    }
+
+    /// The same for the finished cycles alone: those of `every` run, or of the latest.
+    pub fn cycles(&self, every: bool, mut each: impl FnMut(Record)) -> Result<()> {
+        self.replay(if every { 0 } else { self.run_start }, |entry| {
+            if let Event::Cycle { record, .. } = entry.event {
+                each(*record);
+            }
+        })
     }
 
     /// Returns once the event is on disk.

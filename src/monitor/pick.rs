@@ -11,6 +11,7 @@ use crate::board::task::overlap;
 use crate::board::{Board, Status, Task, query};
 use crate::error::{Error, Result, exit};
 use crate::text;
+use crate::view::console;
 
 pub enum Pick {
     /// With the tip to start from, for a desk.
@@ -136,7 +137,7 @@ fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> 
         in_progress.partition(|at| shelved.contains(&board.rows()[*at].id) && run.remote.is_none());
     theirs.retain(|at| !running.contains_key(&board.rows()[*at].id));
     for id in theirs.iter().take(10).map(|at| text::line(&board.rows()[*at].id)) {
-        run.say_once(format!(
+        console::say_once(&format!(
             "{id} is in progress elsewhere, so it is passed by; `--task {}` adopts it",
             text::quoted(&id)
         ));

@@ -1,6 +1,6 @@
 //! Landing from a desk, one task at a time: rebase on the tip, gate again if it moved, commit, fast-forward.
 //!
-//! The tip is the person's branch, or with `--shared` the remote's. Only [`tip`] and [`publish`] know which.
+//! The tip is the person's branch, or with `--shared` the remote's.
 
 use std::time::{Duration, Instant};
 

@@ -1,6 +1,6 @@
 //! What the jobs of one run share: the settings, the journal, the tally, and whose turn it is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -58,8 +58,6 @@ pub struct Ledger {
     pub finish: Option<Stop>,
     /// `--task`, until it is taken.
     pub first_task: Option<String>,
-    /// What has been said that need not be said twice.
-    pub said: BTreeSet<String>,
     pub pulled: Option<Instant>,
     pub is_over: bool,
 }
@@ -131,12 +129,6 @@ impl Run {
         let ledger = self.ledger();
         if !ledger.is_over {
             drop(self.changed.wait_timeout(ledger, most));
-        }
-    }
-
-    pub fn say_once(&self, line: String) {
-        if self.ledger().said.insert(line.clone()) {
-            console::say(&line);
         }
     }
 

@@ -32,7 +32,7 @@ pub fn pull(run: &Run) -> Result<()> {
     let _turn = lock(&run.landing);
     run.ledger().pulled = Some(Instant::now());
     if !is_clean(run)? {
-        run.say_once("--sync waits for a clean tree, and this one has uncommitted changes".to_owned());
+        console::say_once("--sync waits for a clean tree, and this one has uncommitted changes");
         return Ok(());
     }
     let upstream = Upstream::of(&run.home.git)?;
@@ -41,7 +41,7 @@ pub fn pull(run: &Run) -> Result<()> {
         Ok(false) => {}
         Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
         // A remote that is away is no reason to waste the night.
-        Err(error) => run.say_once(format!("warning: {}", error.cause)),
+        Err(error) => console::say_once(&format!("warning: {}", error.cause)),
     }
     Ok(())
 }
@@ -63,7 +63,7 @@ pub fn push(run: &Run, commands: &[String]) -> Result<()> {
         rebase(run, &upstream)?;
         console::say("  the remote had moved: rebased, and running the checks again");
         let planned = checks::plan(commands, &run.settings.config.checks);
-        if let Some((reason, output)) = gate::check_aside(run, home, planned)? {
+        if let Some((reason, output)) = gate::check_aside(home, planned, &run.settings.config.checks)? {
             console::say(&crate::text::indent(&output, "  | "));
             return Err(Error::new(format!("once rebased on {}, {reason}, so nothing was pushed", upstream.remote))
                 .hint("mend that, commit, and `git push`"));

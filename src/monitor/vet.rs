@@ -12,6 +12,7 @@ use crate::git::commit::Committed;
 use crate::git::tree::Paths;
 use crate::git::upstream::Upstream;
 use crate::text;
+use crate::view::console;
 
 /// Refuses settings that this repository and board cannot serve.
 pub fn run(run: &Run) -> Result<()> {
@@ -40,7 +41,7 @@ pub fn run(run: &Run) -> Result<()> {
 pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
     let (home, config, id) = (&run.home, &run.settings.config, task.id());
     let pass_by = |error: Error| {
-        run.say_once(format!("passed by: {}", text::line(&error.cause)));
+        console::say_once(&format!("passed by: {}", text::line(&error.cause)));
         run.ledger().passed_by.insert(id.clone(), error.into());
         Ok(false)
     };

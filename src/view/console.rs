@@ -26,7 +26,8 @@ struct Console {
     prompt: Option<Prompt>,
     /// stdout carries JSON, so all else goes to stderr.
     json: bool,
-    warned: BTreeSet<String>,
+    /// What has been said that need not be said twice.
+    said: BTreeSet<String>,
 }
 
 struct Prompt {
@@ -37,7 +38,7 @@ struct Prompt {
 
 fn console() -> MutexGuard<'static, Console> {
     static CONSOLE: Mutex<Console> =
-        Mutex::new(Console { live: Vec::new(), plain: None, prompt: None, json: false, warned: BTreeSet::new() });
+        Mutex::new(Console { live: Vec::new(), plain: None, prompt: None, json: false, said: BTreeSet::new() });
     crate::monitor::lock(&CONSOLE)
 }
 
@@ -57,9 +58,19 @@ pub fn err(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+fn is_new(line: &str) -> bool {
+    console().said.insert(line.to_owned())
+}
+
+pub fn say_once(line: &str) {
+    if is_new(line) {
+        say(line);
+    }
+}
+
 /// A warning on stderr, given once however often its cause is met.
 pub fn warn(warning: &str) {
-    if console().warned.insert(warning.to_owned()) {
+    if is_new(warning) {
         err(&format!("warning: {}", text::line(warning)));
     }
 }

@@ -130,13 +130,11 @@ pub fn log(records: &[Record], whole: bool, most: usize) -> String {
 /// The end of the latest run's cycles, and its totals.
 pub fn table(journal: &Journal) -> Option<String> {
     let (mut last, run) = (std::collections::VecDeque::new(), &journal.history.run);
-    let keep = |entry: crate::monitor::event::Entry| {
-        if let Event::Cycle { record, .. } = entry.event {
-            last.drain(..last.len().saturating_sub(11));
-            last.push_back(record);
-        }
+    let keep = |record: Record| {
+        last.drain(..last.len().saturating_sub(11));
+        last.push_back(record);
     };
-    journal.replay(journal.run_start, keep).ok()?;
+    journal.cycles(false, keep).ok()?;
     let ids =
         last.iter().filter_map(|record| record.task.as_ref()).map(|id| id.chars().count()).max().unwrap_or(0).min(24);
     let mut lines = vec![String::new()];
