@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::error::{IoContext, Result};
+use crate::process::Tail;
 use crate::{files, text};
 
 const LONGEST: usize = 16 << 20;
@@ -40,10 +41,11 @@ impl Transcript {
     }
 
     /// If it was cut, says so and adds the `end` of the output.
-    pub fn close(&mut self, end: &str) {
+    pub fn close(&mut self, end: &Tail) {
         if self.offered > LONGEST {
             let (kept, whole) = (LONGEST >> 20, self.offered >> 20);
-            let _ = write!(self.file, "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}", text::tail(end, 1 << 16));
+            let _ =
+                write!(self.file, "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}", text::tail(&end.text(), 1 << 16));
         }
     }
 }

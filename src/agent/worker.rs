@@ -168,7 +168,7 @@ impl Listener<'_> {
 
     fn finish(mut self, ending: Ending, agent: &Agent) -> Finished {
         (0..2).for_each(|stream| self.end_line(stream));
-        self.transcript.close(&self.text[0].text());
+        self.transcript.close(&self.text[0]);
         let stderr = text::clean(&self.text[1].text()).trim().to_owned();
         self.report.message = if self.format.is_none() {
             self.plain_message()

@@ -38,8 +38,11 @@ impl AgentArgs {
 
     /// Lets the person choose, where neither a flag nor the settings do and several agents are installed.
     pub fn ask(&mut self, config: &Config) {
+        if self.is_given() || config.agent.is_some() || !console::is_interactive() {
+            return;
+        }
         let installed = Agent::installed();
-        if !self.is_given() && config.agent.is_none() && installed.len() > 1 && console::is_interactive() {
+        if installed.len() > 1 {
             console::say(
                 "Several agents are installed. `agent = \"NAME\"` in ralphloop.toml spares you this question.",
             );
