@@ -155,7 +155,7 @@ impl Chat {
             }
             (_, Some(task)) if !line.ends_with('?') => {
                 let run = &self.control.journal.history.run;
-                if !run.choices.is_empty() && run.chosen(line).is_none() {
+                if !run.choices.is_empty() && run.chosen(task.as_deref(), line).is_none() {
                     return Err(Error::usage("that is none of the choices")
                         .hint(format!("type {} or /stop", run.choices.join(", "))));
                 }

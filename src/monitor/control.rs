@@ -86,7 +86,7 @@ impl Control {
         let task = task.map(|id| self.store.load()?.get(id).map(|task| task.id())).transpose()?;
         let whom =
             task.as_ref().map_or("the next worker".to_owned(), |id| format!("every worker on {}", text::line(id)));
-        let chosen = self.journal.history.run.chosen(words).cloned();
+        let chosen = self.journal.history.run.chosen(task.as_deref(), words).cloned();
         self.journal.append(Event::Note { task, text: words.trim().to_owned() })?;
         if let Some(choice) = chosen {
             return Ok(format!("answered: {choice}"));

@@ -49,9 +49,17 @@ pub struct Latest {
 }
 
 impl Latest {
-    /// The choice that some words make, by being its start.
-    pub fn chosen(&self, words: &str) -> Option<&String> {
-        self.choices.iter().find(|choice| self.asking.is_some() && choice.starts_with(&words.trim().to_lowercase()))
+    /// Whether a note for `task`, or for any worker, replies to the open question.
+    fn is_reply(&self, task: Option<&str>) -> bool {
+        self.asking.as_ref().is_some_and(|asked| task.is_none() || asked.as_deref() == task)
+    }
+
+    /// The choice that such a note makes, by being its start.
+    pub fn chosen(&self, task: Option<&str>, words: &str) -> Option<&String> {
+        self.choices
+            .iter()
+            .find(|choice| choice.starts_with(&words.trim().to_lowercase()))
+            .filter(|_| self.is_reply(task))
     }
 }
 
@@ -117,12 +125,11 @@ impl History {
                 self.run.choices = choices;
             }
             Event::Note { task, text } => {
-                let is_reply = self.run.asking.as_ref().is_some_and(|asked| task.is_none() || *asked == task);
                 // A choice is for the monitor. A worker would take "commit" for an order.
-                if let Some(choice) = self.run.chosen(&text).filter(|_| is_reply) {
+                if let Some(choice) = self.run.chosen(task.as_deref(), &text) {
                     return self.run.answer = Some(Answer::Words(choice.clone()));
                 }
-                if is_reply && self.run.choices.is_empty() {
+                if self.run.is_reply(task.as_deref()) && self.run.choices.is_empty() {
                     self.run.answer = Some(Answer::Words(text.clone()));
                 }
                 self.notes.push(Note { task, text, given_to: None });

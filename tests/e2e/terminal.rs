@@ -147,6 +147,17 @@ fn the_person_s_changes_can_be_committed_first_or_included() {
 }
 
 #[test]
+fn a_note_for_another_task_answers_nothing() {
+    let repo = Repo::new([task("A").with("docs", ["notes.md"]), task("B")]);
+    repo.write("notes.md", "mine");
+    let mut terminal = Terminal::open(&repo, "ralphloop start-task --agent-cmd worker");
+    terminal.shows("Type `commit`");
+    repo.sh("ralphloop say --task B commit").ok().says("noted for every worker on B");
+    repo.sh("ralphloop say commit").ok().says("answered: commit");
+    terminal.exits(0);
+}
+
+#[test]
 fn after_a_failure_the_person_can_mend_and_accept_or_skip() {
     let repo = Repo::of("A B").worker("echo $id >draft-$id; ok");
     let mut terminal = Terminal::open(&repo, "ralphloop start-task --agent-cmd worker");
