@@ -22,6 +22,7 @@ mod real_agents;
 mod released;
 mod shared;
 mod soak;
+mod stories;
 mod terminal;
 mod views;
 mod work;
