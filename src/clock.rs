@@ -8,9 +8,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
 pub fn now() -> Timestamp {
-    let offset = std::env::var_os("RALPH_CLOCK_FILE").and_then(|path| std::fs::read_to_string(path).ok());
-    let offset = offset.and_then(|text| text.trim().parse().ok()).unwrap_or(0);
-    Timestamp::now().checked_add(SignedDuration::from_secs(offset)).unwrap_or_else(|_| Timestamp::now())
+    let offset =
+        std::env::var_os("RALPH_CLOCK_FILE").and_then(|path| std::fs::read_to_string(path).ok());
+    let offset = offset
+        .and_then(|text| text.trim().parse().ok())
+        .unwrap_or(0);
+    Timestamp::now()
+        .checked_add(SignedDuration::from_secs(offset))
+        .unwrap_or_else(|_| Timestamp::now())
 }
 
 pub fn after(time: Timestamp, length: Duration) -> Timestamp {
@@ -25,7 +30,13 @@ pub fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
 /// a zone set by `/etc/localtime` alone, is read directly.
 pub fn local(time: Timestamp) -> ZonedDateTime {
     let direct = || TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok();
-    time.to_zoned_datetime(std::env::var_os("TZ").is_none().then(direct).flatten().unwrap_or_else(TimeZone::system))
+    time.to_zoned_datetime(
+        std::env::var_os("TZ")
+            .is_none()
+            .then(direct)
+            .flatten()
+            .unwrap_or_else(TimeZone::system),
+    )
 }
 
 pub fn today() -> String {
@@ -35,14 +46,28 @@ pub fn today() -> String {
 /// "14:05", with the day when it is not today.
 pub fn shown(time: Timestamp) -> String {
     let time = local(time);
-    time.strftime(if time.date() == local(now()).date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
+    time.strftime(if time.date() == local(now()).date() {
+        "%H:%M"
+    } else {
+        "%b %-d %H:%M"
+    })
+    .to_string()
 }
 
 /// Reads "90s", "20m", "1h30m", "1.5h" or "2d". A bare number is seconds.
 pub fn length(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let seconds = text.parse::<f64>().ok().or_else(|| Some(text.strip_suffix('d')?.parse::<f64>().ok()? * 86_400.0));
-    let seconds = seconds.or_else(|| text.parse::<SignedDuration>().ok().map(|length| length.as_secs_f64()));
-    let length = seconds.filter(|seconds| *seconds < 1e9).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text
+        .parse::<f64>()
+        .ok()
+        .or_else(|| Some(text.strip_suffix('d')?.parse::<f64>().ok()? * 86_400.0));
+    let seconds = seconds.or_else(|| {
+        text.parse::<SignedDuration>()
+            .ok()
+            .map(|length| length.as_secs_f64())
+    });
+    let length = seconds
+        .filter(|seconds| *seconds < 1e9)
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     length.ok_or_else(|| format!("`{text}` is not a length of time like 90s, 20m or 1h30m"))
 }

@@ -104,7 +104,8 @@ pub struct Checks {
 
 impl Checks {
     pub fn timeout(&self) -> Duration {
-        self.timeout.map_or(Duration::from_mins(20), |length| length.0)
+        self.timeout
+            .map_or(Duration::from_mins(20), |length| length.0)
     }
 }
 
@@ -152,7 +153,9 @@ impl FromStr for Iterations {
         match text.parse() {
             Ok(count @ 1..) => Ok(Self(Some(count))),
             _ if text == "unlimited" => Ok(Self(None)),
-            _ => Err(format!("`{text}` is neither a number above 0 nor `unlimited`")),
+            _ => Err(format!(
+                "`{text}` is neither a number above 0 nor `unlimited`"
+            )),
         }
     }
 }
@@ -169,7 +172,8 @@ impl TryFrom<Value> for Iterations {
 fn list<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(one) => Ok(vec![one]),
-        many => serde_json::from_value(many).map_err(|_| serde::de::Error::custom("expected a list of strings")),
+        many => serde_json::from_value(many)
+            .map_err(|_| serde::de::Error::custom("expected a list of strings")),
     }
 }
 
@@ -186,7 +190,8 @@ impl Config {
     fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text).map_err(|error| {
             let (line, column) = text::position(text, error.span().map_or(0, |span| span.start));
-            let conflict = regex!(r"^[<=>]{7}").is_match(text.lines().nth(line - 1).unwrap_or_default());
+            let conflict =
+                regex!(r"^[<=>]{7}").is_match(text.lines().nth(line - 1).unwrap_or_default());
             let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
             match names.split_first() {
                 _ if conflict => Error::usage("a merge conflict marker"),
@@ -194,8 +199,11 @@ impl Config {
                     let misplaced = ["agent", "allow", "retries", "notify"]
                         .contains(key)
                         .then_some("; it belongs above the first `[table]`");
-                    Error::usage(format!("unknown key `{key}`{}", misplaced.unwrap_or_default()))
-                        .suggest(key, known.iter().copied())
+                    Error::usage(format!(
+                        "unknown key `{key}`{}",
+                        misplaced.unwrap_or_default()
+                    ))
+                    .suggest(key, known.iter().copied())
                 }
                 _ => Error::usage(text::line(error.message())),
             }
@@ -203,9 +211,15 @@ impl Config {
             .hint("mend it there; `workboard schema config` lists every setting")
         })?;
         // A pattern that cannot be read would protect nothing, without a word.
-        let mut globs = config.checks.protect.iter().filter(|entry| entry.contains(['*', '?', '{']));
+        let mut globs = config
+            .checks
+            .protect
+            .iter()
+            .filter(|entry| entry.contains(['*', '?', '{']));
         match globs.find_map(|glob| globset::Glob::new(glob).err()) {
-            Some(error) => Err(Error::usage(format!("`checks.protect`: {error}")).hint("mend the pattern")),
+            Some(error) => {
+                Err(Error::usage(format!("`checks.protect`: {error}")).hint("mend the pattern"))
+            }
             None => Ok(config),
         }
     }

@@ -32,15 +32,27 @@ struct Findings(Vec<Finding>);
 impl Findings {
     fn add(&mut self, check: &'static str, otherwise: &'static str, outcome: Result<String>) {
         self.0.push(match outcome {
-            Ok(detail) => Finding { check, result: "ok", detail, remedy: None },
-            Err(error) => {
-                Finding { check, result: otherwise, detail: error.cause, remedy: Some(error.hints.join("; ")) }
-            }
+            Ok(detail) => Finding {
+                check,
+                result: "ok",
+                detail,
+                remedy: None,
+            },
+            Err(error) => Finding {
+                check,
+                result: otherwise,
+                detail: error.cause,
+                remedy: Some(error.hints.join("; ")),
+            },
         });
     }
 }
 
-pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config) -> Result<Agent>) -> Vec<Finding> {
+pub fn examine(
+    store: &Store,
+    config: Result<Config>,
+    agent: impl FnOnce(&Config) -> Result<Agent>,
+) -> Vec<Finding> {
     signals::listen();
     let (mut found, root) = (Findings(Vec::new()), store.root());
     let git = Git::find(root);
@@ -49,8 +61,12 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
         "settings",
         "fail",
         config.clone().map(|_| {
-            if root.join(crate::config::FILE_NAME).exists() { "ralphloop.toml is valid" } else { "the defaults" }
-                .to_owned()
+            if root.join(crate::config::FILE_NAME).exists() {
+                "ralphloop.toml is valid"
+            } else {
+                "the defaults"
+            }
+            .to_owned()
         }),
     );
     let config = config.unwrap_or_default();
@@ -58,10 +74,13 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
     found.add(
         "board",
         "fail",
-        board
-            .as_ref()
-            .map_err(Error::clone)
-            .map(|board| format!("{}, {} startable", text::count(board.rows().len(), "task"), board.ready().len())),
+        board.as_ref().map_err(Error::clone).map(|board| {
+            format!(
+                "{}, {} startable",
+                text::count(board.rows().len(), "task"),
+                board.ready().len()
+            )
+        }),
     );
     if let Ok(board) = &board {
         let clean = |count: usize, noun: &str, command: &str| match count {
@@ -79,21 +98,37 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
         found.add(
             "plan",
             "warn",
-            lint::lint(board, root, &config.checks).and_then(|all| clean(all.len(), "finding", "workboard lint")),
+            lint::lint(board, root, &config.checks)
+                .and_then(|all| clean(all.len(), "finding", "workboard lint")),
         );
-        found.add("next", "warn", query::next(board, None).map(|at| board.rows()[at].id.clone()));
-        let tasks = board.unfinished().take(500).filter_map(|at| board.task(at).ok());
+        found.add(
+            "next",
+            "warn",
+            query::next(board, None).map(|at| board.rows()[at].id.clone()),
+        );
+        let tasks = board
+            .unfinished()
+            .take(500)
+            .filter_map(|at| board.task(at).ok());
         found.add(
             "programs",
             "warn",
-            programs(&tasks.flat_map(|task| task.list("commands")).collect::<Vec<String>>(), &config, root),
+            programs(
+                &tasks
+                    .flat_map(|task| task.list("commands"))
+                    .collect::<Vec<String>>(),
+                &config,
+                root,
+            ),
         );
     }
     let agent = agent(&config);
     found.add(
         "agent",
         "fail",
-        agent.clone().and_then(|agent| monitor::require_network().and_then(|()| signed_in(&agent, root))),
+        agent
+            .clone()
+            .and_then(|agent| monitor::require_network().and_then(|()| signed_in(&agent, root))),
     );
     if let Ok(agent) = &agent {
         let skill = Skill::require("start-task", root, agent.skills());
@@ -101,7 +136,12 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
             [Some(root.to_owned()), files::home()]
                 .iter()
                 .flatten()
-                .any(|base| skill.path.as_ref().is_some_and(|path| install::shadows(base).contains(path)))
+                .any(|base| {
+                    skill
+                        .path
+                        .as_ref()
+                        .is_some_and(|path| install::shadows(base).contains(path))
+                })
         };
         found.add(
             "skill",
@@ -115,19 +155,30 @@ pub fn examine(store: &Store, config: Result<Config>, agent: impl FnOnce(&Config
         );
     }
     if let Ok(git) = git {
-        let settings = Settings { agents: agent.into_iter().collect(), config, ..Settings::default() };
+        let settings = Settings {
+            agents: agent.into_iter().collect(),
+            config,
+            ..Settings::default()
+        };
         let state = StateFolder::of(&git, &store.path);
         match state.lock() {
-            Ok(_only_loop) if settings.config.checks.always.is_empty() && !settings.config.sandbox => {
+            Ok(_only_loop)
+                if settings.config.checks.always.is_empty() && !settings.config.sandbox =>
+            {
                 found.add(
                     "checks",
                     "warn",
-                    Err(Error::new("no check runs for every task")
-                        .hint("set `always = [\"your test command\"]` under [checks] in ralphloop.toml")),
+                    Err(Error::new("no check runs for every task").hint(
+                        "set `always = [\"your test command\"]` under [checks] in ralphloop.toml",
+                    )),
                 );
             }
             Ok(_only_loop) => found.add("checks", "fail", always(store, &settings)),
-            Err(error) => found.add("checks", if state.is_locked() { "warn" } else { "fail" }, Err(error)),
+            Err(error) => found.add(
+                "checks",
+                if state.is_locked() { "warn" } else { "fail" },
+                Err(error),
+            ),
         }
     }
     found.0
@@ -138,10 +189,8 @@ fn repository(git: &Git) -> Result<String> {
     let tree = git.snapshot(&Default::default())?;
     git.identity()?;
     match git.unfinished() {
-        Some(operation) => {
-            Err(Error::new(format!("a {operation} is unfinished"))
-                .hint(format!("finish it, or: git {operation} --abort")))
-        }
+        Some(operation) => Err(Error::new(format!("a {operation} is unfinished"))
+            .hint(format!("finish it, or: git {operation} --abort"))),
         None => Ok(format!(
             "{version}, on {}, {} uncommitted",
             tree.branch.as_deref().unwrap_or("a detached head"),
@@ -153,12 +202,19 @@ fn repository(git: &Git) -> Result<String> {
 /// Whether the programs that tasks' checks call by name are installed.
 fn programs(commands: &[String], config: &Config, root: &std::path::Path) -> Result<String> {
     let planned = checks::plan(commands, &config.checks);
-    let runnable = planned.iter().filter(|check| check.result != checks::Outcome::Skipped);
+    let runnable = planned
+        .iter()
+        .filter(|check| check.result != checks::Outcome::Skipped);
     // After `. env` or `export`, the PATH is not ours to know.
-    let own_path =
-        |command: &checks::shell::Simple| ![".", "source", "export", "for"].contains(&command.words[0].as_str());
+    let own_path = |command: &checks::shell::Simple| {
+        ![".", "source", "export", "for"].contains(&command.words[0].as_str())
+    };
     let called = runnable
-        .flat_map(|check| checks::shell::split(&check.command).into_iter().take_while(own_path))
+        .flat_map(|check| {
+            checks::shell::split(&check.command)
+                .into_iter()
+                .take_while(own_path)
+        })
         .map(|command| command.words[0].clone());
     let is_builtin = |name: &str| {
         "cd [ [[ : test echo printf true false exit set command type eval unset wait read"
@@ -166,24 +222,37 @@ fn programs(commands: &[String], config: &Config, root: &std::path::Path) -> Res
             .any(|known| known == name)
     };
     let missing: std::collections::BTreeSet<String> = called
-        .filter(|name| !name.contains(['/', '$']) && !is_builtin(name) && process::find(name, root).is_none())
+        .filter(|name| {
+            !name.contains(['/', '$']) && !is_builtin(name) && process::find(name, root).is_none()
+        })
         .collect();
     match missing.is_empty() {
         true => Ok("those that the checks call are installed".to_owned()),
-        false => Err(Error::new(format!("checks call what is not on the PATH: {}", text::some(&missing, 8)))
-            .hint("install it, or change the task with `workboard edit set ID commands`")),
+        false => Err(Error::new(format!(
+            "checks call what is not on the PATH: {}",
+            text::some(&missing, 8)
+        ))
+        .hint("install it, or change the task with `workboard edit set ID commands`")),
     }
 }
 
 fn signed_in(agent: &Agent, root: &std::path::Path) -> Result<String> {
     agent.require(root)?;
-    let Some(adapter) = agent.adapter() else { return Ok(format!("{}, which is not started here", agent.name)) };
+    let Some(adapter) = agent.adapter() else {
+        return Ok(format!("{}, which is not started here", agent.name));
+    };
     let (arguments, variables) = adapter.signed_in;
-    if let Some(variable) = variables.iter().find(|name| std::env::var_os(name).is_some_and(|key| !key.is_empty())) {
+    if let Some(variable) = variables
+        .iter()
+        .find(|name| std::env::var_os(name).is_some_and(|key| !key.is_empty()))
+    {
         return Ok(format!("{}, with the key in {variable}", agent.name));
     }
     if arguments.is_empty() {
-        return Ok(format!("{}, which cannot say whether it is signed in", agent.name));
+        return Ok(format!(
+            "{}, which cannot say whether it is signed in",
+            agent.name
+        ));
     }
     let process = Process {
         timeout: Some(Duration::from_secs(20)),
@@ -200,12 +269,19 @@ fn always(store: &Store, settings: &Settings) -> Result<String> {
     let planned = checks::plan(&[], &settings.config.checks);
     let count = planned.len();
     match gate::check_aside(&space, planned, &settings.config.checks)? {
-        Some((reason, output)) => Err(Error::new(format!("{reason}: {}", text::tail(&text::line(&output), 200)))
-            .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same")),
+        Some((reason, output)) => Err(Error::new(format!(
+            "{reason}: {}",
+            text::tail(&text::line(&output), 200)
+        ))
+        .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same")),
         None => Ok(format!(
             "{} passed{}",
             text::count(count, "check"),
-            if settings.config.sandbox { ", in the sandbox" } else { "" }
+            if settings.config.sandbox {
+                ", in the sandbox"
+            } else {
+                ""
+            }
         )),
     }
 }

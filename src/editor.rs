@@ -28,7 +28,9 @@ pub fn change<T>(
     }
     let locked = store.lock()?;
     let (value, draft) = locked.draft(change)?;
-    let forbidden = worker().map(|own| guard::violations(&draft.changes, &own)).unwrap_or_default();
+    let forbidden = worker()
+        .map(|own| guard::violations(&draft.changes, &own))
+        .unwrap_or_default();
     if !forbidden.is_empty() {
         return Err(Error::new(format!("a worker may not {}", text::some(&forbidden, 4)))
             .hint("if the task cannot be done as it stands, say why in your summary, with STATUS: BLOCKED"));
@@ -47,18 +49,30 @@ pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>,
     change(store, dry_run, |board, schema| {
         let mut tasks = Vec::new();
         for (edit, nth) in edits.iter().zip(1..) {
-            let applied = match (edit, worker().filter(|own| board.status_of(own) == Some(&Status::InProgress))) {
+            let applied = match (
+                edit,
+                worker().filter(|own| board.status_of(own) == Some(&Status::InProgress)),
+            ) {
                 // A repository's own skill may tell the worker to claim. It has its task already.
-                (Edit::Claim { id: Some(Id(other)) }, Some(own)) if board.find(other) != board.find(&own) => {
-                    Err(Error::new(format!("a worker may not claim {other}: its task is {own}"))
-                        .hint("do only that one"))
-                }
+                (
+                    Edit::Claim {
+                        id: Some(Id(other)),
+                    },
+                    Some(own),
+                ) if board.find(other) != board.find(&own) => Err(Error::new(format!(
+                    "a worker may not claim {other}: its task is {own}"
+                ))
+                .hint("do only that one")),
                 (Edit::Claim { .. }, Some(own)) => board.get(&own).map(|task| vec![task]),
                 _ => edit.apply(board, schema),
             };
-            tasks.extend(
-                applied.map_err(|error| if edits.len() > 1 { error.within(format!("edit {nth}")) } else { error })?,
-            );
+            tasks.extend(applied.map_err(|error| {
+                if edits.len() > 1 {
+                    error.within(format!("edit {nth}"))
+                } else {
+                    error
+                }
+            })?);
         }
         Ok(tasks)
     })

@@ -25,7 +25,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { exit: exit::FAILED, cause: cause.into(), hints: Vec::new() }
+        Self {
+            exit: exit::FAILED,
+            cause: cause.into(),
+            hints: Vec::new(),
+        }
     }
 
     pub fn usage(cause: impl Into<String>) -> Self {
@@ -48,21 +52,29 @@ impl Error {
     /// Adds a "did you mean" when one of `known` is close to `word`.
     pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match crate::text::closest(word, known) {
-            Some(near) => Self { cause: format!("{} (did you mean `{near}`?)", self.cause), ..self },
+            Some(near) => Self {
+                cause: format!("{} (did you mean `{near}`?)", self.cause),
+                ..self
+            },
             None => self,
         }
     }
 
     /// Says where the cause was found.
     pub fn within(self, place: impl Display) -> Self {
-        Self { cause: format!("{place}: {}", self.cause), ..self }
+        Self {
+            cause: format!("{place}: {}", self.cause),
+            ..self
+        }
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "error: {}", crate::text::clean(&self.cause))?;
-        self.hints.iter().try_for_each(|hint| write!(f, "\nhint: {}", crate::text::clean(hint)))
+        self.hints
+            .iter()
+            .try_for_each(|hint| write!(f, "\nhint: {}", crate::text::clean(hint)))
     }
 }
 
@@ -79,12 +91,16 @@ impl<T> IoContext<T> for io::Result<T> {
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                     "check its permissions and those of its folder, then try again"
                 }
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                    "free some disk space, then try again"
-                }
+                io::ErrorKind::StorageFull
+                | io::ErrorKind::QuotaExceeded
+                | io::ErrorKind::FileTooLarge => "free some disk space, then try again",
                 _ => "mend that, then try again",
             };
-            Error::new(format!("cannot {action} {}: {error}", path.as_ref().display())).hint(hint)
+            Error::new(format!(
+                "cannot {action} {}: {error}",
+                path.as_ref().display()
+            ))
+            .hint(hint)
         })
     }
 }

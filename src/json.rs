@@ -24,26 +24,39 @@ pub fn parse(text: &str) -> Result<Value> {
 
 /// Refuses what is not JSON. A repeated key is refused too, because either reading of it may be the wrong one.
 pub fn check(text: &str) -> Result<()> {
-    tolerantly(text, |plain| serde_json::from_str::<UniqueKeys>(plain).map(drop))
+    tolerantly(text, |plain| {
+        serde_json::from_str::<UniqueKeys>(plain).map(drop)
+    })
 }
 
 /// Runs `read` on the text, and once more without comments and trailing commas if that fails.
 pub fn tolerantly<T>(text: &str, read: impl Fn(&str) -> serde_json::Result<T>) -> Result<T> {
-    read(text).or_else(|_| read(&plain(text))).map_err(|error| explain(text, &error))
+    read(text)
+        .or_else(|_| read(&plain(text)))
+        .map_err(|error| explain(text, &error))
 }
 
 fn explain(text: &str, error: &serde_json::Error) -> Error {
     if text.trim().is_empty() {
-        return Error::new("the file is empty").hint("restore it with git, or remove it and start again");
+        return Error::new("the file is empty")
+            .hint("restore it with git, or remove it and start again");
     }
     if let Some(marker) = regex!(r"(?m)^(<{7} |<{7}\r?$|>{7} )").find(text) {
-        return Error::new(format!("line {} has a merge conflict marker", position(text, marker.start()).0))
-            .hint("finish the merge; `workboard init` registers a driver that merges boards by task");
+        return Error::new(format!(
+            "line {} has a merge conflict marker",
+            position(text, marker.start()).0
+        ))
+        .hint("finish the merge; `workboard init` registers a driver that merges boards by task");
     }
     let place = format!("line {}, column {}", error.line(), error.column().max(1));
     let message = error.to_string();
-    let cause = match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
-        _ if text.trim_start().starts_with("```") => "a Markdown code fence stands around the JSON".to_owned(),
+    let cause = match message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(cause, _)| cause)
+    {
+        _ if text.trim_start().starts_with("```") => {
+            "a Markdown code fence stands around the JSON".to_owned()
+        }
         _ if error.is_eof() => "the file ends too early, as if it was cut off".to_owned(),
         "recursion limit exceeded" => format!("nesting reaches the limit of {MAX_DEPTH}"),
         cause => cause.to_owned(),
@@ -71,7 +84,10 @@ fn blank(text: &str, trailing_commas: bool) -> String {
             _ => None,
         };
         if let Some(length) = comment {
-            bytes[at..at + length].iter_mut().filter(|byte| !matches!(byte, b'\n' | b'\r')).for_each(|b| *b = b' ');
+            bytes[at..at + length]
+                .iter_mut()
+                .filter(|byte| !matches!(byte, b'\n' | b'\r'))
+                .for_each(|b| *b = b' ');
             at += length;
             continue;
         }
@@ -82,14 +98,21 @@ fn blank(text: &str, trailing_commas: bool) -> String {
             comma = (byte == b',' && !matches!(previous, b'[' | b'{' | b',')).then_some(at);
             previous = byte;
         }
-        at = if byte == b'"' { string_end(&bytes, at) } else { at + 1 };
+        at = if byte == b'"' {
+            string_end(&bytes, at)
+        } else {
+            at + 1
+        };
     }
     String::from_utf8(bytes).expect("only whole characters were blanked")
 }
 
 fn string_end(bytes: &[u8], quote: usize) -> usize {
     let mut at = quote + 1;
-    while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+    while let Some(found) = bytes
+        .get(at..)
+        .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+    {
         if bytes[at + found] == b'"' {
             return at + found + 1;
         }
@@ -108,7 +131,9 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
 #[inline]
 pub fn scalar(raw: &str) -> Cow<'_, str> {
     match raw.as_bytes() {
-        [b'"', inside @ .., b'"'] if inside.iter().all(|byte| *byte != b'\\') => Cow::Borrowed(&raw[1..raw.len() - 1]),
+        [b'"', inside @ .., b'"'] if inside.iter().all(|byte| *byte != b'\\') => {
+            Cow::Borrowed(&raw[1..raw.len() - 1])
+        }
         [b'"', ..] => Cow::Owned(serde_json::from_str(raw).unwrap_or_else(|_| raw.to_owned())),
         [b'-' | b'0'..=b'9', ..] => Cow::Borrowed(raw.trim_end_matches(".0")),
         _ => Cow::Borrowed(""),
@@ -128,7 +153,10 @@ impl Item {
     }
 
     pub fn name<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.key.clone().map(|key| scalar(&text[key])).unwrap_or_default()
+        self.key
+            .clone()
+            .map(|key| scalar(&text[key]))
+            .unwrap_or_default()
     }
 }
 
@@ -143,8 +171,13 @@ pub fn items(text: &str) -> Vec<Item> {
         }
 
         fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> Result<Vec<Item>, A::Error> {
-            let item = |value: &RawValue| Item { key: None, value: span(self.0, value.get()) };
-            std::iter::from_fn(|| seq.next_element().transpose()).map(|value| value.map(item)).collect()
+            let item = |value: &RawValue| Item {
+                key: None,
+                value: span(self.0, value.get()),
+            };
+            std::iter::from_fn(|| seq.next_element().transpose())
+                .map(|value| value.map(item))
+                .collect()
         }
 
         fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Vec<Item>, A::Error> {
@@ -152,11 +185,16 @@ pub fn items(text: &str) -> Vec<Item> {
                 key: Some(span(self.0, key.get())),
                 value: span(self.0, value.get()),
             };
-            std::iter::from_fn(|| map.next_entry().transpose()).map(|entry| entry.map(item)).collect()
+            std::iter::from_fn(|| map.next_entry().transpose())
+                .map(|entry| entry.map(item))
+                .collect()
         }
     }
-    let read = |plain: &str| serde_json::Deserializer::from_str(plain).deserialize_any(Items(plain));
-    read(text).or_else(|_| read(&plain(text))).unwrap_or_default()
+    let read =
+        |plain: &str| serde_json::Deserializer::from_str(plain).deserialize_any(Items(plain));
+    read(text)
+        .or_else(|_| read(&plain(text)))
+        .unwrap_or_default()
 }
 
 /// The offset of the value at `path`, or of the nearest one around it that exists.
@@ -168,7 +206,9 @@ pub fn locate(text: &str, path: &[String]) -> usize {
             Some(_) => item.name(inner) == *step,
             None => step.parse() == Ok(*index),
         };
-        let Some((_, item)) = items(inner).into_iter().enumerate().find(is_step) else { break };
+        let Some((_, item)) = items(inner).into_iter().enumerate().find(is_step) else {
+            break;
+        };
         found = found.start + item.value.start..found.start + item.value.end;
     }
     found.start
@@ -192,7 +232,14 @@ impl<'a> Deserialize<'a> for UniqueKeys {
 impl<'a> Visitor<'a> for UniqueKeys {
     type Value = Self;
 
-    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
@@ -229,6 +276,12 @@ pub fn prose(value: &Value) -> String {
 
 /// A value that should be a list of strings, but may be one string, or null.
 pub fn strings(value: &Value) -> Vec<String> {
-    let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    values.iter().map(prose).filter(|text| !text.trim().is_empty()).collect()
+    let values = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    values
+        .iter()
+        .map(prose)
+        .filter(|text| !text.trim().is_empty())
+        .collect()
 }

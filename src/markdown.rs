@@ -13,19 +13,25 @@ pub fn tidy(text: &str) -> String {
 
 /// The YAML front matter, or null when there is none, and the text after it.
 pub fn front_matter(text: &str) -> Result<(Value, &str)> {
-    let Some(block) = regex!(r"(?s)\A\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)").captures(text) else {
+    let Some(block) =
+        regex!(r"(?s)\A\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)").captures(text)
+    else {
         return Ok((Value::Null, text));
     };
     let yaml = block.get(1).map_or("", |yaml| yaml.as_str());
     // People write `assignee: @dev`, `description: Use when: asked` and tabs. YAML allows none of them.
     let mended = || {
-        let spaced =
-            regex!(r"(?m)^\t+").replace_all(yaml, |tabs: &regex_lite::Captures<'_>| "  ".repeat(tabs[0].len()));
+        let spaced = regex!(r"(?m)^\t+").replace_all(yaml, |tabs: &regex_lite::Captures<'_>| {
+            "  ".repeat(tabs[0].len())
+        });
         let unquoted = regex!(r#"(?m)^(\s*(?:- |[\w-]+: +))([@`].*|\[@.*|[^\s"'\[{>|].*: .*)$"#);
-        let quote = |parts: &regex_lite::Captures<'_>| format!("{}{}", &parts[1], Value::from(parts[2].trim()));
+        let quote = |parts: &regex_lite::Captures<'_>| {
+            format!("{}{}", &parts[1], Value::from(parts[2].trim()))
+        };
         unquoted.replace_all(&spaced, quote).into_owned()
     };
-    let value = serde_saphyr::from_str(yaml).or_else(|error| serde_saphyr::from_str(&mended()).map_err(|_| error));
+    let value = serde_saphyr::from_str(yaml)
+        .or_else(|error| serde_saphyr::from_str(&mended()).map_err(|_| error));
     let value = value.map_err(|error: serde_saphyr::Error| {
         let cause = error.to_string();
         Error::new(format!(
@@ -55,11 +61,21 @@ impl Section<'_> {
 /// The text cut at each heading. A `#` inside a code fence is not one.
 pub fn sections(text: &str) -> Vec<Section<'_>> {
     let mut headings = vec![(0, 0..0)];
-    headings.extend(Parser::new(text).into_offset_iter().filter_map(|(event, span)| match event {
-        Event::Start(Tag::Heading { level, .. }) if text[span.clone()].starts_with('#') => Some((level as usize, span)),
-        _ => None,
-    }));
-    let ends = headings.iter().skip(1).map(|(_, span)| span.start).chain([text.len()]);
+    headings.extend(
+        Parser::new(text)
+            .into_offset_iter()
+            .filter_map(|(event, span)| match event {
+                Event::Start(Tag::Heading { level, .. }) if text[span.clone()].starts_with('#') => {
+                    Some((level as usize, span))
+                }
+                _ => None,
+            }),
+    );
+    let ends = headings
+        .iter()
+        .skip(1)
+        .map(|(_, span)| span.start)
+        .chain([text.len()]);
     let section = |((level, span), end): (&(usize, std::ops::Range<usize>), usize)| Section {
         level: *level,
         heading: text[span.clone()].trim().trim_matches('#').trim(),
@@ -80,12 +96,19 @@ pub struct Item {
 
 /// The list items of a text, each before those nested in it.
 pub fn items(text: &str) -> Vec<Item> {
-    let (mut spans, mut open) = (Vec::<(std::ops::Range<usize>, Option<usize>)>::new(), Vec::<usize>::new());
+    let (mut spans, mut open) = (
+        Vec::<(std::ops::Range<usize>, Option<usize>)>::new(),
+        Vec::<usize>::new(),
+    );
     for (event, span) in Parser::new_ext(text, Options::empty()).into_offset_iter() {
         match event {
             Event::Start(Tag::Item) => {
                 if let Some(&parent) = open.last() {
-                    spans[parent].0.end = spans[parent].0.end.min(span.start).max(spans[parent].0.start);
+                    spans[parent].0.end = spans[parent]
+                        .0
+                        .end
+                        .min(span.start)
+                        .max(spans[parent].0.start);
                 }
                 spans.push((span, open.last().copied()));
                 open.push(spans.len() - 1);
@@ -97,13 +120,26 @@ pub fn items(text: &str) -> Vec<Item> {
     let item = |(span, parent): (std::ops::Range<usize>, Option<usize>)| {
         let source = text.get(span).unwrap_or_default();
         let marker = regex!(r"^\s*(?:[-*+]|\d+[.)])\s*(?:\[([ xX])\](?:\s+|$))?").captures(source);
-        let checked = marker.as_ref().and_then(|marker| marker.get(1)).map(|mark| mark.as_str() != " ");
-        let lines: Vec<&str> = source[marker.map_or(0, |marker| marker[0].len())..].lines().map(str::trim).collect();
-        Item { checked, text: without_comments(&lines.join("\n")), parent }
+        let checked = marker
+            .as_ref()
+            .and_then(|marker| marker.get(1))
+            .map(|mark| mark.as_str() != " ");
+        let lines: Vec<&str> = source[marker.map_or(0, |marker| marker[0].len())..]
+            .lines()
+            .map(str::trim)
+            .collect();
+        Item {
+            checked,
+            text: without_comments(&lines.join("\n")),
+            parent,
+        }
     };
     spans.into_iter().map(item).collect()
 }
 
 pub fn without_comments(text: &str) -> String {
-    regex!(r"(?s)<!--.*?-->\n?").replace_all(text, "").trim().to_owned()
+    regex!(r"(?s)<!--.*?-->\n?")
+        .replace_all(text, "")
+        .trim()
+        .to_owned()
 }

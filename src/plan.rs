@@ -29,20 +29,37 @@ pub struct Idea {
 }
 
 /// Plans, and says whether the plan was committed.
-pub fn plan(store: &Store, settings: &Settings, idea: &Idea, headless: bool, commit: bool) -> Result<bool> {
+pub fn plan(
+    store: &Store,
+    settings: &Settings,
+    idea: &Idea,
+    headless: bool,
+    commit: bool,
+) -> Result<bool> {
     monitor::require_network()?;
     let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
     let agent = &settings.agents[0];
     let space = Workspace::open(0, store.clone(), settings)?;
     let tree = space.snapshot()?;
     init::make_board(store)?;
-    let (before, skill) = (store.load()?, Skill::require("project-plan", store.root(), agent.skills())?);
+    let (before, skill) = (
+        store.load()?,
+        Skill::require("project-plan", store.root(), agent.skills())?,
+    );
     let brief = format!(
         "{}\n\n# The idea\n\n{}",
         skill.body,
-        if idea.file.is_some() { inert(&idea.text) } else { idea.text.clone() }
+        if idea.file.is_some() {
+            inert(&idea.text)
+        } else {
+            idea.text.clone()
+        }
     );
-    console::say(&text::line(&format!("planning with {}, on skill project-plan ({})", agent.name, skill.source())));
+    console::say(&text::line(&format!(
+        "planning with {}, on skill project-plan ({})",
+        agent.name,
+        skill.source()
+    )));
     signals::listen();
     let mut ran = if headless {
         run_headless(&space, settings, &format!("{brief}\n\n{HEADLESS}"))
@@ -74,19 +91,28 @@ pub fn plan(store: &Store, settings: &Settings, idea: &Idea, headless: bool, com
         let last_words = Some(text::fit(&text::tail(&said, 300), 300))
             .filter(|said| !said.is_empty())
             .map(|said| format!("; it said: {said}"));
-        return Err(Error::new(format!("the planner added no task{}", last_words.unwrap_or_default()))
-            .hint("say more about the idea, and plan again"));
+        return Err(Error::new(format!(
+            "the planner added no task{}",
+            last_words.unwrap_or_default()
+        ))
+        .hint("say more about the idea, and plan again"));
     }
     console::say(&format!(
         "{}, in the order of work:\n{}",
         text::count(plan.tasks.len(), "new task"),
         plan.tasks.join("\n")
     ));
-    plan.findings.iter().for_each(|finding| console::say(finding));
+    plan.findings
+        .iter()
+        .for_each(|finding| console::say(finding));
     let now = space.snapshot()?;
     let paths = plan_paths(&space, &tree, &now, idea);
     if !(commit
-        || (!headless && console::confirm(&format!("Commit the plan ({})?", text::some(paths.iter().rev(), 5)), true)))
+        || (!headless
+            && console::confirm(
+                &format!("Commit the plan ({})?", text::some(paths.iter().rev(), 5)),
+                true,
+            )))
     {
         console::say(
             "next: look it over with `workboard board`, commit it, and run `ralphloop start-task iterations:3`",
@@ -99,11 +125,22 @@ pub fn plan(store: &Store, settings: &Settings, idea: &Idea, headless: bool, com
         .map(|line| line.trim_start_matches('#').trim())
         .find(|line| !line.is_empty())
         .unwrap_or_default();
-    match space.git.commit(&paths, &now, &text::fit(&format!("Plan: {title}"), 72), settings.config.checks.timeout())? {
-        Committed::As(commit) => console::say(&format!("committed the plan as {}", crate::git::short(&commit))),
+    match space.git.commit(
+        &paths,
+        &now,
+        &text::fit(&format!("Plan: {title}"), 72),
+        settings.config.checks.timeout(),
+    )? {
+        Committed::As(commit) => console::say(&format!(
+            "committed the plan as {}",
+            crate::git::short(&commit)
+        )),
         Committed::Refused(output) => {
-            return Err(Error::new(format!("a commit hook refused the plan: {}", text::fit(&output, 300)))
-                .hint("mend that, and commit it by hand"));
+            return Err(Error::new(format!(
+                "a commit hook refused the plan: {}",
+                text::fit(&output, 300)
+            ))
+            .hint("mend that, and commit it by hand"));
         }
     }
     Ok(true)
@@ -125,7 +162,10 @@ fn run_headless(space: &Workspace, settings: &Settings, prompt: &str) -> Result<
     let mut latest = String::new();
     let finished = worker::run(&request, &mut |action| {
         latest = action.unwrap_or(std::mem::take(&mut latest));
-        console::live(&[format!("planning {} {latest}", text::duration(began.elapsed().as_secs_f64()))]);
+        console::live(&[format!(
+            "planning {} {latest}",
+            text::duration(began.elapsed().as_secs_f64())
+        )]);
         false
     });
     console::end_live();
@@ -146,7 +186,11 @@ fn converse(space: &Workspace, settings: &Settings, brief: &str, idea: &Idea) ->
     // One argument cannot hold much more than this.
     let brief = match &idea.file {
         Some(file) if brief.len() > 100_000 => {
-            format!("{}\n\nRead the rest in {}.", text::head(brief, 20_000), file.display())
+            format!(
+                "{}\n\nRead the rest in {}.",
+                text::head(brief, 20_000),
+                file.display()
+            )
         }
         _ => brief.to_owned(),
     };
@@ -173,41 +217,80 @@ enum Refusal {
 }
 
 fn examine(store: &Store, settings: &Settings, before: &Board) -> Result<Plan, Refusal> {
-    let invalid = |error: Error| Refusal::Invalid([vec![error.cause], error.hints].concat().join("; "));
+    let invalid =
+        |error: Error| Refusal::Invalid([vec![error.cause], error.hints].concat().join("; "));
     let board = store.load().map_err(invalid)?;
     let changes = before.changes(&board).map_err(invalid)?;
-    let touched: Vec<&String> =
-        changes.iter().filter(|change| change.before.is_some()).map(|change| &change.id).collect();
+    let touched: Vec<&String> = changes
+        .iter()
+        .filter(|change| change.before.is_some())
+        .map(|change| &change.id)
+        .collect();
     if !touched.is_empty() {
         return Err(Refusal::Touched(text::some(touched, 6)));
     }
-    store.schema(before).and_then(|schema| validate::edit(before, &board, &changes, &schema)).map_err(invalid)?;
-    if let Some(done) = changes.iter().find(|change| board.status_of(&change.id) == Some(&Status::Done)) {
-        return Err(Refusal::Invalid(format!("{} is new, yet marked done", done.id)));
+    store
+        .schema(before)
+        .and_then(|schema| validate::edit(before, &board, &changes, &schema))
+        .map_err(invalid)?;
+    if let Some(done) = changes
+        .iter()
+        .find(|change| board.status_of(&change.id) == Some(&Status::Done))
+    {
+        return Err(Refusal::Invalid(format!(
+            "{} is new, yet marked done",
+            done.id
+        )));
     }
     let is_new = |id: &str| before.find(id).is_none();
     let mut order = board.order(|_| true);
-    order.extend(board.unfinished().filter(|at| !order.contains(at)).collect::<Vec<usize>>());
+    order.extend(
+        board
+            .unfinished()
+            .filter(|at| !order.contains(at))
+            .collect::<Vec<usize>>(),
+    );
     let line = |at: &usize| {
-        format!("  {}", text::fit(&format!("{} {}", board.rows()[*at].id, board.label(*at, "title")), 110))
+        format!(
+            "  {}",
+            text::fit(
+                &format!("{} {}", board.rows()[*at].id, board.label(*at, "title")),
+                110
+            )
+        )
     };
     let findings = lint::lint(&board, store.root(), &settings.config.checks).map_err(invalid)?;
     Ok(Plan {
-        tasks: order.iter().filter(|at| is_new(&board.rows()[**at].id)).map(line).collect(),
-        findings: findings.iter().filter(|finding| is_new(&finding.task)).map(lint::Finding::describe).collect(),
+        tasks: order
+            .iter()
+            .filter(|at| is_new(&board.rows()[**at].id))
+            .map(line)
+            .collect(),
+        findings: findings
+            .iter()
+            .filter(|finding| is_new(&finding.task))
+            .map(lint::Finding::describe)
+            .collect(),
     })
 }
 
 /// Puts the board back, keeping the planner's draft.
 fn refuse(space: &Workspace, before: &Board, refusal: Refusal) -> Result<Error> {
-    let draft = space.state.keep("draft.json", &std::fs::read(&space.store.path).unwrap_or_default())?;
+    let draft = space.state.keep(
+        "draft.json",
+        &std::fs::read(&space.store.path).unwrap_or_default(),
+    )?;
     files::write(&space.store.path, before.text(), before.encoding)?;
     let cause = match refusal {
         Refusal::Invalid(cause) => format!("it left an invalid board: {cause}"),
         Refusal::Touched(ids) => format!("it changed existing tasks: {ids}"),
     };
-    Ok(Error::new(format!("the plan is refused, because {cause}"))
-        .hint(format!("the board is as it was, and the docs stay; the draft is kept at {}", files::shown(&draft))))
+    Ok(
+        Error::new(format!("the plan is refused, because {cause}")).hint(format!(
+            "the board is as it was, and the docs stay; the draft is kept at {}",
+            files::shown(&draft)
+        )),
+    )
 }
 
 /// What the planner changed, the board, the spec, and what `init` made. The person's other changes stay out.
@@ -215,7 +298,8 @@ fn plan_paths(space: &Workspace, before: &Snapshot, now: &Snapshot, idea: &Idea)
     let spec = idea.file.as_ref().and_then(|file| space.git.name(file));
     let changed = space.changes(before, now);
     let belongs = |path: &&String| {
-        let is_setup = now.new.contains(*path) && path.strip_prefix(&space.prefix).is_some_and(init::is_ours);
+        let is_setup =
+            now.new.contains(*path) && path.strip_prefix(&space.prefix).is_some_and(init::is_ours);
         is_setup
             || [&space.board, &spec].contains(&&Some((*path).clone()))
             || (changed.contains(*path) && !before.has(path))

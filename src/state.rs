@@ -36,9 +36,16 @@ impl StateFolder {
         } else {
             format!("worktree-{}", crate::files::name_of(&git.dir))
         };
-        let board = board.strip_prefix(&git.top).unwrap_or(board).as_os_str().as_encoded_bytes();
+        let board = board
+            .strip_prefix(&git.top)
+            .unwrap_or(board)
+            .as_os_str()
+            .as_encoded_bytes();
         let tree = git.common.join("ralphloop").join(name);
-        Self { path: tree.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(board))), tree }
+        Self {
+            path: tree.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(board))),
+            tree,
+        }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -47,25 +54,42 @@ impl StateFolder {
 
     pub fn lock(&self) -> Result<RunLock> {
         let path = self.tree.join("run.lock");
-        let open = fs::create_dir_all(&self.path).and_then(|()| File::options().append(true).create(true).open(&path));
-        let is_sealed = open.as_ref().is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem));
+        let open = fs::create_dir_all(&self.path)
+            .and_then(|()| File::options().append(true).create(true).open(&path));
+        let is_sealed = open
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem));
         let mut file = open.to("write", &path).map_err(|error| match is_sealed {
-            true => {
-                Error::new(format!("{}; git's directory is read-only here, so nothing could be committed", error.cause))
-                    .hint(OUTSIDE)
-            }
+            true => Error::new(format!(
+                "{}; git's directory is read-only here, so nothing could be committed",
+                error.cause
+            ))
+            .hint(OUTSIDE),
             false => error,
         })?;
         // `status` holds the lock for an instant to see whether it is free.
-        if !(0..6).any(|_| file.try_lock().map_err(|_| std::thread::sleep(TICK)).is_ok()) {
+        if !(0..6).any(|_| {
+            file.try_lock()
+                .map_err(|_| std::thread::sleep(TICK))
+                .is_ok()
+        }) {
             let first = fs::read_to_string(&path).unwrap_or_default();
             return Err(Error::new(format!("a loop is already running in this work tree: {}", first.trim()))
                 .hint("`ralphloop status` shows it, `ralphloop chat` talks to it and `ralphloop stop` ends it"));
         }
-        let command =
-            std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>().join(" ");
-        let note = format!("pid {}, `ralphloop {}`", std::process::id(), crate::text::fit(&command, 100));
-        file.set_len(0).and_then(|()| file.write_all(note.as_bytes())).to("write", &path)?;
+        let command = std::env::args_os()
+            .skip(1)
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect::<Vec<_>>()
+            .join(" ");
+        let note = format!(
+            "pid {}, `ralphloop {}`",
+            std::process::id(),
+            crate::text::fit(&command, 100)
+        );
+        file.set_len(0)
+            .and_then(|()| file.write_all(note.as_bytes()))
+            .to("write", &path)?;
         Ok(RunLock(file))
     }
 
@@ -76,29 +100,44 @@ impl StateFolder {
     /// Keeps a copy of something that we are about to replace, and says where.
     pub fn keep(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let folder = self.file("kept");
-        let path = folder.join(format!("{:08x}-{name}", xxhash_rust::xxh3::xxh3_64(bytes) as u32));
-        fs::create_dir_all(&folder).and_then(|()| fs::write(&path, bytes)).to("write", &path).map(|()| path)
+        let path = folder.join(format!(
+            "{:08x}-{name}",
+            xxhash_rust::xxh3::xxh3_64(bytes) as u32
+        ));
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(&path, bytes))
+            .to("write", &path)
+            .map(|()| path)
     }
 
     /// Keeps the board as it is, and starts taking receipts. The caller holds the board's lock.
     pub fn freeze(&self, board: &Board) -> Result<()> {
         let write = |name: &str, bytes: &[u8]| {
             let path = self.file(name);
-            File::create(&path).and_then(|mut file| file.write_all(bytes).map(|()| file)).to("write", path)
+            File::create(&path)
+                .and_then(|mut file| file.write_all(bytes).map(|()| file))
+                .to("write", path)
         };
-        write("frozen.json", &board.to_bytes())?.sync_data().to("write", self.file("frozen.json"))?;
+        write("frozen.json", &board.to_bytes())?
+            .sync_data()
+            .to("write", self.file("frozen.json"))?;
         write("receipts.jsonl", b"").map(drop)
     }
 
     pub fn thaw(&self) {
-        ["receipts.jsonl", "frozen.json"].iter().for_each(|name| drop(fs::remove_file(self.file(name))));
+        ["receipts.jsonl", "frozen.json"]
+            .iter()
+            .for_each(|name| drop(fs::remove_file(self.file(name))));
     }
 
     /// Records a person's edit, if a cycle is open. The caller holds the board's lock.
     pub fn receipt(&self, changes: &[Change]) {
-        if let (Ok(mut file), Ok(line)) =
-            (File::options().append(true).open(self.file("receipts.jsonl")), serde_json::to_string(changes))
-        {
+        if let (Ok(mut file), Ok(line)) = (
+            File::options()
+                .append(true)
+                .open(self.file("receipts.jsonl")),
+            serde_json::to_string(changes),
+        ) {
             let _ = file.write_all(format!("\n{line}\n").as_bytes());
         }
     }
@@ -107,12 +146,12 @@ impl StateFolder {
     pub fn frozen(&self) -> Option<(Board, Vec<Change>)> {
         let board = Board::from_bytes(fs::read(self.file("frozen.json")).ok()?).ok()?;
         let receipts = fs::read(self.file("receipts.jsonl")).unwrap_or_default();
-        let edits =
-            receipts.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Vec<Change>>(line).ok());
+        let edits = receipts
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Vec<Change>>(line).ok());
         Some((board, edits.flatten().collect()))
     }
 }
 
 /// How to start a loop that an agent's sandbox would cripple.
-pub const OUTSIDE: &str =
-    "run the same command outside the sandbox: in your own terminal, or let the agent ask for escalated permissions";
+pub const OUTSIDE: &str = "run the same command outside the sandbox: in your own terminal, or let the agent ask for escalated permissions";

@@ -67,10 +67,16 @@ impl Summary {
                 block = Some(Vec::new());
             } else if is(line, "RALPH-SUMMARY-END") {
                 let is_template = |values: &[String; 11]| {
-                    regex!(r"(?i)^\W*(success|failure|blocked)\W*[|/]\W*(success|failure|blocked)|^<")
-                        .is_match(&values[0])
+                    regex!(
+                        r"(?i)^\W*(success|failure|blocked)\W*[|/]\W*(success|failure|blocked)|^<"
+                    )
+                    .is_match(&values[0])
                 };
-                last = block.take().map(|lines| values(&lines)).filter(|values| !is_template(values)).or(last);
+                last = block
+                    .take()
+                    .map(|lines| values(&lines))
+                    .filter(|values| !is_template(values))
+                    .or(last);
             } else if let Some(block) = &mut block {
                 block.push(line);
             }
@@ -83,12 +89,25 @@ impl Summary {
             _ => return None,
         };
         let given = |value: String| {
-            Some(value).filter(|value| !regex!(r"(?i)^(|-|none\.?|n/a|<[^<>]* [^<>]*>)$").is_match(value))
+            Some(value)
+                .filter(|value| !regex!(r"(?i)^(|-|none\.?|n/a|<[^<>]* [^<>]*>)$").is_match(value))
         };
-        let [task_id, task_title, docs, tests, files, commit_msg, pushed, failure_reason, work_done, preserved_changes] =
-            rest.map(given);
-        let files =
-            files.iter().flat_map(|files| files.split(',')).map(|file| file.trim().trim_matches('`').to_owned());
+        let [
+            task_id,
+            task_title,
+            docs,
+            tests,
+            files,
+            commit_msg,
+            pushed,
+            failure_reason,
+            work_done,
+            preserved_changes,
+        ] = rest.map(given);
+        let files = files
+            .iter()
+            .flat_map(|files| files.split(','))
+            .map(|file| file.trim().trim_matches('`').to_owned());
         let files_changed = files.filter(|file| !file.is_empty()).collect();
         Some(Self {
             status,
@@ -109,7 +128,10 @@ impl Summary {
     pub fn admission(&self) -> Option<String> {
         let admits = |name: &str, value: &Option<String>, word: &str| {
             // `PASS|FAIL|SKIP`, left as it was, admits nothing.
-            value.as_ref().filter(|value| first_word(value).starts_with(word)).map(|value| format!("{name}: {value}"))
+            value
+                .as_ref()
+                .filter(|value| first_word(value).starts_with(word))
+                .map(|value| format!("{name}: {value}"))
         };
         admits("TESTS", &self.tests, "FAIL").or_else(|| admits("DOCS", &self.docs, "MISSING"))
     }
@@ -117,35 +139,49 @@ impl Summary {
     /// The id of another task, if that is what it reports on.
     pub fn other_task(&self, own: &str) -> Option<&str> {
         let named = self.task_id.as_deref()?;
-        let rest = bare(named).trim_start_matches(['"', '\'', '<', '[']).to_lowercase();
-        let is_own =
-            rest.strip_prefix(&bare(own).to_lowercase()).is_some_and(|rest| !regex!(r"^[-.]?[a-z0-9]").is_match(rest));
+        let rest = bare(named)
+            .trim_start_matches(['"', '\'', '<', '['])
+            .to_lowercase();
+        let is_own = rest
+            .strip_prefix(&bare(own).to_lowercase())
+            .is_some_and(|rest| !regex!(r"^[-.]?[a-z0-9]").is_match(rest));
         (!is_own && !rest.starts_with("n/a")).then_some(named)
     }
 }
 
 fn first_word(value: &str) -> String {
-    value.split(|c: char| !c.is_ascii_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default().to_uppercase()
+    value
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
+        .to_uppercase()
 }
 
 /// The value of each of [`FIELDS`]. A line that begins no field continues the one before.
 fn values(lines: &[&str]) -> [String; 11] {
     let (mut values, mut current) = (<[String; 11]>::default(), None);
-    for line in lines.iter().filter(|line| !line.trim_start().starts_with("```")) {
+    for line in lines
+        .iter()
+        .filter(|line| !line.trim_start().starts_with("```"))
+    {
         let field =
             regex!(r"^[\s>*+•`_-]*(?:\d+[.)] +[*`]*)?([A-Za-z][A-Za-z_ -]{1,24}?)[*`_]*\s*:(?:\*\*|__)?\s*(.*)$")
                 .captures(line);
-        let named = field.as_ref().map(|field| (field[1].to_uppercase().replace([' ', '-'], "_"), field));
-        let known = named.as_ref().and_then(|(name, _)| FIELDS.iter().position(|known| known == name));
+        let named = field
+            .as_ref()
+            .map(|field| (field[1].to_uppercase().replace([' ', '-'], "_"), field));
+        let known = named
+            .as_ref()
+            .and_then(|(name, _)| FIELDS.iter().position(|known| known == name));
         match (known, named) {
             // "Status: codes are mapped" in a wrapped value is not a second STATUS.
             (Some(at), Some((name, field))) if values[at].is_empty() || field[1] == name => {
                 (values[at], current) = (text::head(&field[2], 1000), Some(at));
             }
             (_, Some((name, field))) if field[1] == name => current = None,
-            _ => current
-                .into_iter()
-                .for_each(|at| values[at] = text::head(&format!("{} {}", values[at], line.trim()), 1000)),
+            _ => current.into_iter().for_each(|at| {
+                values[at] = text::head(&format!("{} {}", values[at], line.trim()), 1000)
+            }),
         }
     }
     values.map(|value| {
@@ -156,7 +192,9 @@ fn values(lines: &[&str]) -> [String; 11] {
             let inner = if count % 2 == 1 && mark != "\"" {
                 inner
             } else {
-                inner.and_then(|inner| inner.strip_prefix(mark)).filter(|_| count == 2)
+                inner
+                    .and_then(|inner| inner.strip_prefix(mark))
+                    .filter(|_| count == 2)
             };
             value = inner.unwrap_or(&value).trim().to_owned();
         }
@@ -166,10 +204,17 @@ fn values(lines: &[&str]) -> [String; 11] {
 
 /// Whether the completion promise stands alone on a line.
 pub fn has_promise(message: &str, until: Option<&str>) -> bool {
-    let promises = until.map_or(vec!["RALPH_DONE", "<promise>COMPLETE</promise>"], |until| vec![until]);
-    let is_promise =
-        |line: &str| promises.iter().any(|promise| [line, line.trim_matches(['*', '`'])].contains(&promise.trim()));
-    text::clean(message).lines().any(|line| is_promise(line.trim()))
+    let promises = until.map_or(vec!["RALPH_DONE", "<promise>COMPLETE</promise>"], |until| {
+        vec![until]
+    });
+    let is_promise = |line: &str| {
+        promises
+            .iter()
+            .any(|promise| [line, line.trim_matches(['*', '`'])].contains(&promise.trim()))
+    };
+    text::clean(message)
+        .lines()
+        .any(|line| is_promise(line.trim()))
 }
 
 #[cfg(test)]
@@ -201,7 +246,8 @@ mod tests {
     #[test]
     fn what_is_no_summary_is_not_read_as_one() {
         for message in [
-            "I will print RALPH-SUMMARY-START\nSTATUS: SUCCESS\nand RALPH-SUMMARY-END later".to_owned(),
+            "I will print RALPH-SUMMARY-START\nSTATUS: SUCCESS\nand RALPH-SUMMARY-END later"
+                .to_owned(),
             "RALPH-SUMMARY-START\nSTATUS: SUCCESS".to_owned(),
             block("TESTS: PASS"),
             block("STATUS: SUCCESS") + &block("STATUS: NOT SUCCESS"),
@@ -213,10 +259,17 @@ mod tests {
 
     #[test]
     fn admissions_and_other_tasks_are_noticed() {
-        let parse = |lines: &str| Summary::parse(&block(&format!("STATUS: SUCCESS\n{lines}"))).unwrap();
-        assert_eq!(parse("TESTS: fail (2 of 9)").admission().as_deref(), Some("TESTS: fail (2 of 9)"));
+        let parse =
+            |lines: &str| Summary::parse(&block(&format!("STATUS: SUCCESS\n{lines}"))).unwrap();
+        assert_eq!(
+            parse("TESTS: fail (2 of 9)").admission().as_deref(),
+            Some("TESTS: fail (2 of 9)")
+        );
         assert!(parse("DOCS: MISSING").admission().is_some());
-        assert_eq!(parse("TESTS: PASS (0 FAIL)\nDOCS: UPDATED (none missing)").admission(), None);
+        assert_eq!(
+            parse("TESTS: PASS (0 FAIL)\nDOCS: UPDATED (none missing)").admission(),
+            None
+        );
         for (named, is_other) in [
             ("a-1", false),
             ("`A-1` (login)", false),
@@ -225,7 +278,13 @@ mod tests {
             ("A-10", true),
             ("A-1.2", true),
         ] {
-            assert_eq!(parse(&format!("TASK_ID: {named}")).other_task("A-1").is_some(), is_other, "{named}");
+            assert_eq!(
+                parse(&format!("TASK_ID: {named}"))
+                    .other_task("A-1")
+                    .is_some(),
+                is_other,
+                "{named}"
+            );
         }
     }
 

@@ -7,14 +7,21 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// Drops terminal escapes, control characters and direction overrides. Line breaks and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(unsafe_char) {
         return Cow::Borrowed(text);
     }
     // Line by line, so that an escape which is never closed cannot swallow the rest.
-    let lines: Vec<String> =
-        text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string().replace(unsafe_char, "")).collect();
+    let lines: Vec<String> = text
+        .split('\n')
+        .map(|line| {
+            anstream::adapter::strip_str(line)
+                .to_string()
+                .replace(unsafe_char, "")
+        })
+        .collect();
     Cow::Owned(lines.join("\n"))
 }
 
@@ -49,7 +56,10 @@ pub fn head(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub(3))])
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(bytes.saturating_sub(3))]
+    )
 }
 
 /// The end of `text`, within `bytes` bytes.
@@ -57,11 +67,18 @@ pub fn tail(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    format!("…{}", &text[text.ceil_char_boundary(text.len() - bytes.saturating_sub(3))..])
+    format!(
+        "…{}",
+        &text[text.ceil_char_boundary(text.len() - bytes.saturating_sub(3))..]
+    )
 }
 
 pub fn indent(text: &str, by: &str) -> String {
-    clean(text).lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
+    clean(text)
+        .lines()
+        .map(|line| format!("{by}{line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// "1 task", "2 tasks".
@@ -72,7 +89,11 @@ pub fn count(n: usize, noun: &str) -> String {
 /// "a, b, c and 4 more".
 pub fn some<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| line(item.as_ref())).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| line(item.as_ref()))
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),
@@ -100,7 +121,9 @@ pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         let begins = word.len() >= 3 && name.starts_with(&word);
         strsim::osa_distance(&word, &name).min(if begins { 2 } else { usize::MAX })
     };
-    let allowed = (word.chars().count() / 3).max(2).min(word.chars().count().saturating_sub(1).max(1));
+    let allowed = (word.chars().count() / 3)
+        .max(2)
+        .min(word.chars().count().saturating_sub(1).max(1));
     known
         .into_iter()
         .map(|name| (distance(name), name))
@@ -113,7 +136,10 @@ pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 pub fn position(text: &str, offset: usize) -> (usize, usize) {
     let before = &text[..text.floor_char_boundary(offset)];
     let start = before.rfind('\n').map_or(0, |at| at + 1);
-    (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, before[start..].chars().count() + 1)
+    (
+        memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1,
+        before[start..].chars().count() + 1,
+    )
 }
 
 /// A regular expression that is compiled once.
@@ -132,7 +158,10 @@ mod tests {
 
     #[test]
     fn escapes_are_dropped_and_words_kept() {
-        assert_eq!(clean("a\x1b[31mb\x1b]0;title\x07c\r\nd\u{202e}e\x1b]never closed\nf"), "abc\nde\nf");
+        assert_eq!(
+            clean("a\x1b[31mb\x1b]0;title\x07c\r\nd\u{202e}e\x1b]never closed\nf"),
+            "abc\nde\nf"
+        );
     }
 
     #[test]

@@ -10,7 +10,10 @@ mod harness;
 mod monitor;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     let parts: [(&str, fn()); 5] = [
         ("board", board::speed),
         ("cycle", monitor::cycle),
@@ -19,7 +22,10 @@ fn main() {
         ("hosts", monitor::hosts),
     ];
     // `cargo test --all-targets` runs this too, without the flag.
-    for (name, part) in parts.into_iter().filter(|_| std::env::args().any(|arg| arg == "--bench")) {
+    for (name, part) in parts
+        .into_iter()
+        .filter(|_| std::env::args().any(|arg| arg == "--bench"))
+    {
         if wanted.is_empty() || wanted.iter().any(|part| part == name) {
             println!("\n## {name}\n");
             part();

@@ -11,7 +11,14 @@ pub static ADAPTER: Adapter = Adapter {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     sign_in: "claude auth login",
-    signed_in: (&["auth", "status"], &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]),
+    signed_in: (
+        &["auth", "status"],
+        &[
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+        ],
+    ),
     reports_cost: true,
     state: &[".claude", ".claude.json"],
     interactive: &["--allowedTools", "Bash(workboard *)", "--"],
@@ -20,8 +27,14 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation = Invocation::of("claude -p --output-format stream-json --verbose --permission-mode");
-    let rules = |rules: &[Rule]| rules.iter().map(|rule| format!("Bash({rule})")).collect::<Vec<String>>();
+    let mut invocation =
+        Invocation::of("claude -p --output-format stream-json --verbose --permission-mode");
+    let rules = |rules: &[Rule]| {
+        rules
+            .iter()
+            .map(|rule| format!("Bash({rule})"))
+            .collect::<Vec<String>>()
+    };
     let permissions = launch.permissions;
     match permissions.mode {
         Mode::Unlimited => invocation.add(["bypassPermissions"]),
@@ -34,9 +47,12 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         invocation.add((!permissions.deny.is_empty()).then_some("--disallowedTools"));
         invocation.add(rules(&permissions.deny));
     }
-    invocation.add(
-        launch.budget.into_iter().flat_map(|left| ["--max-budget-usd".to_owned(), format!("{:.2}", left.max(0.01))]),
-    );
+    invocation.add(launch.budget.into_iter().flat_map(|left| {
+        [
+            "--max-budget-usd".to_owned(),
+            format!("{:.2}", left.max(0.01)),
+        ]
+    }));
     // A flag of its own ends the list of rules, which would otherwise swallow the person's arguments.
     invocation.add(["--input-format", "text"]);
     // Left alone, it moves a command to the background after two minutes and answers without the result.
@@ -53,7 +69,10 @@ fn read(event: &Value, report: &mut Report) {
     match (string(&event["type"]), string(&event["subtype"])) {
         ("assistant", _) if event["error"].is_string() => {
             let said = string(&event["message"]["content"][0]["text"]);
-            fail(report, Trouble::read(None, &format!("{said} ({})", string(&event["error"]))));
+            fail(
+                report,
+                Trouble::read(None, &format!("{said} ({})", string(&event["error"]))),
+            );
         }
         ("assistant", _) => {
             (report.patience, report.trouble) = (None, None);
@@ -66,23 +85,37 @@ fn read(event: &Value, report: &mut Report) {
             }
         }
         ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
-            let resets =
-                event["rate_limit_info"]["resetsAt"].as_i64().and_then(|at| jiff::Timestamp::from_second(at).ok());
-            report.trouble =
-                Some(Trouble { kind: Kind::Limit, resets, message: "its usage limit is reached".to_owned() });
+            let resets = event["rate_limit_info"]["resetsAt"]
+                .as_i64()
+                .and_then(|at| jiff::Timestamp::from_second(at).ok());
+            report.trouble = Some(Trouble {
+                kind: Kind::Limit,
+                resets,
+                message: "its usage limit is reached".to_owned(),
+            });
         }
         ("system", "api_retry") => {
             // It would go on for minutes. A bad key gets one retry, in which a token may be renewed.
-            let trouble =
-                Trouble::read(event["error_status"].as_u64(), &format!("the service answers {}", event["error"]));
-            let trouble =
-                if trouble.kind == Kind::Other { Trouble { kind: Kind::Unavailable, ..trouble } } else { trouble };
+            let trouble = Trouble::read(
+                event["error_status"].as_u64(),
+                &format!("the service answers {}", event["error"]),
+            );
+            let trouble = if trouble.kind == Kind::Other {
+                Trouble {
+                    kind: Kind::Unavailable,
+                    ..trouble
+                }
+            } else {
+                trouble
+            };
             if event["attempt"].as_u64() >= Some(if trouble.kind == Kind::SignIn { 2 } else { 4 }) {
                 report.gives_up(trouble);
             }
         }
         ("system", "background_tasks_changed") => {
-            report.busy = event["tasks"].as_array().is_some_and(|tasks| !tasks.is_empty())
+            report.busy = event["tasks"]
+                .as_array()
+                .is_some_and(|tasks| !tasks.is_empty())
         }
         ("result", _) => result(event, report),
         _ => {}
@@ -92,18 +125,36 @@ fn read(event: &Value, report: &mut Report) {
 /// A later account of a failure may lack what an earlier one had.
 fn fail(report: &mut Report, trouble: Trouble) {
     let earlier = report.trouble.take();
-    let kind = earlier.as_ref().filter(|_| trouble.kind == Kind::Other).map_or(trouble.kind, |earlier| earlier.kind);
-    let resets = earlier.and_then(|earlier| earlier.resets).or(trouble.resets);
-    report.trouble = Some(Trouble { kind, resets, ..trouble });
+    let kind = earlier
+        .as_ref()
+        .filter(|_| trouble.kind == Kind::Other)
+        .map_or(trouble.kind, |earlier| earlier.kind);
+    let resets = earlier
+        .and_then(|earlier| earlier.resets)
+        .or(trouble.resets);
+    report.trouble = Some(Trouble {
+        kind,
+        resets,
+        ..trouble
+    });
 }
 
 fn result(event: &Value, report: &mut Report) {
     let (said, usage) = (string(&event["result"]), &event["usage"]);
     report.cost = event["total_cost_usd"].as_f64().or(report.cost);
-    let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|key| &usage[key]);
+    let input = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ]
+    .map(|key| &usage[key]);
     report.count(&input, &usage["output_tokens"]);
     for denial in event["permission_denials"].as_array().into_iter().flatten() {
-        report.calls(&denial["tool_use_id"], &denial["tool_name"], &denial["tool_input"]);
+        report.calls(
+            &denial["tool_use_id"],
+            &denial["tool_name"],
+            &denial["tool_input"],
+        );
         report.denies(&denial["tool_use_id"]);
     }
     // After work in the background it gives a second result, which may only remark on that work.
@@ -116,14 +167,28 @@ fn result(event: &Value, report: &mut Report) {
     } else if had_summary {
         report.trouble = None;
     } else {
-        let said = [said, &crate::json::prose(&event["errors"]), string(&event["subtype"])]
-            .into_iter()
-            .find(|said| !said.is_empty())
-            .map(String::from);
-        let trouble = Trouble::read(event["api_error_status"].as_u64(), &said.unwrap_or_default());
+        let said = [
+            said,
+            &crate::json::prose(&event["errors"]),
+            string(&event["subtype"]),
+        ]
+        .into_iter()
+        .find(|said| !said.is_empty())
+        .map(String::from);
+        let trouble = Trouble::read(
+            event["api_error_status"].as_u64(),
+            &said.unwrap_or_default(),
+        );
         fail(
             report,
-            if event["api_error"] == "no_credential" { Trouble { kind: Kind::SignIn, ..trouble } } else { trouble },
+            if event["api_error"] == "no_credential" {
+                Trouble {
+                    kind: Kind::SignIn,
+                    ..trouble
+                }
+            } else {
+                trouble
+            },
         );
     }
     report.patience = (!report.busy || Summary::parse(&report.message).is_some()).then_some(GRACE);

@@ -22,8 +22,9 @@ pub static ADAPTER: Adapter = Adapter {
 
 fn headless(launch: &Launch<'_>) -> Invocation {
     // A login shell may drop the PATH that holds `workboard`. With no prompt among the arguments it reads stdin.
-    let mut invocation =
-        Invocation::of("codex exec --json -c approval_policy=never -c allow_login_shell=false --sandbox");
+    let mut invocation = Invocation::of(
+        "codex exec --json -c approval_policy=never -c allow_login_shell=false --sandbox",
+    );
     invocation.add([match launch.permissions.mode {
         Mode::Unlimited => "danger-full-access",
         Mode::Edit => "workspace-write",
@@ -44,7 +45,10 @@ fn read(event: &Value, report: &mut Report) {
             (report.trouble, report.patience) = (None, None);
         }
         ("turn.completed", _) => {
-            report.count(&[&event["usage"]["input_tokens"]], &event["usage"]["output_tokens"]);
+            report.count(
+                &[&event["usage"]["input_tokens"]],
+                &event["usage"]["output_tokens"],
+            );
             (report.trouble, report.patience) = (None, Some(GRACE));
         }
         ("turn.failed", _) => {
@@ -54,8 +58,15 @@ fn read(event: &Value, report: &mut Report) {
         // These also occur in runs that recover, so only one that waits for a network without end is cut short.
         ("error", _) => {
             let trouble = Trouble::read(None, string(&event["message"]));
-            if trouble.message.to_lowercase().contains("waiting for network") {
-                report.trouble = Some(Trouble { kind: Kind::Unavailable, ..trouble });
+            if trouble
+                .message
+                .to_lowercase()
+                .contains("waiting for network")
+            {
+                report.trouble = Some(Trouble {
+                    kind: Kind::Unavailable,
+                    ..trouble
+                });
                 report.patience = Some(Duration::from_secs(3));
             } else if trouble.kind != Kind::Other {
                 report.trouble = Some(trouble);

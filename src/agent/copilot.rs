@@ -23,18 +23,36 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     let permissions = launch.permissions;
     // Its rules name a program and at most a subcommand, and cannot hold punctuation.
     let rule = |flag: &str, rule: &Rule| {
-        let is_plain = |word: &&str| !word.contains(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
+        let is_plain =
+            |word: &&str| !word.contains(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
         let words: Vec<&str> = rule.command.split(' ').collect();
-        let named = if flag == "deny" || ["git", "workboard"].contains(&words[0]) { &words[..] } else { &words[..1] };
-        named.iter().all(is_plain).then(|| format!("--{flag}-tool=shell({}:*)", named.join(" ")))
+        let named = if flag == "deny" || ["git", "workboard"].contains(&words[0]) {
+            &words[..]
+        } else {
+            &words[..1]
+        };
+        named
+            .iter()
+            .all(is_plain)
+            .then(|| format!("--{flag}-tool=shell({}:*)", named.join(" ")))
     };
     invocation.add([match permissions.mode {
         Mode::Unlimited => "--allow-all",
         Mode::Edit => "--allow-tool=write",
         Mode::ReadOnly => "--deny-tool=write",
     }]);
-    invocation.add(permissions.allow.iter().filter_map(|allowed| rule("allow", allowed)));
-    invocation.add(permissions.deny.iter().filter_map(|denied| rule("deny", denied)));
+    invocation.add(
+        permissions
+            .allow
+            .iter()
+            .filter_map(|allowed| rule("allow", allowed)),
+    );
+    invocation.add(
+        permissions
+            .deny
+            .iter()
+            .filter_map(|denied| rule("deny", denied)),
+    );
     invocation
 }
 
@@ -45,10 +63,18 @@ fn read(event: &Value, report: &mut Report) {
             string(&data["content"]).clone_into(&mut report.message);
             report.trouble = None;
         }
-        "tool.execution_start" => report.calls(&data["toolCallId"], &data["toolName"], &data["arguments"]),
-        "tool.execution_complete" if data["error"]["code"] == "denied" => report.denies(&data["toolCallId"]),
+        "tool.execution_start" => {
+            report.calls(&data["toolCallId"], &data["toolName"], &data["arguments"])
+        }
+        "tool.execution_complete" if data["error"]["code"] == "denied" => {
+            report.denies(&data["toolCallId"])
+        }
         "session.error" => {
-            let said = format!("{} ({})", string(&data["message"]), string(&data["errorType"]));
+            let said = format!(
+                "{} ({})",
+                string(&data["message"]),
+                string(&data["errorType"])
+            );
             report.trouble = Some(Trouble::read(data["statusCode"].as_u64(), &said));
         }
         "result" => report.patience = Some(GRACE),

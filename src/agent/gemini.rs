@@ -19,7 +19,8 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation = Invocation::of("gemini --output-format stream-json --skip-trust --approval-mode");
+    let mut invocation =
+        Invocation::of("gemini --output-format stream-json --skip-trust --approval-mode");
     let permissions = launch.permissions;
     invocation.add([match permissions.mode {
         Mode::Unlimited => "yolo",
@@ -33,8 +34,17 @@ fn headless(launch: &Launch<'_>) -> Invocation {
                 "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\ndecision = \"{decision}\"\npriority = {priority}\n"
             )
         };
-        let rules = [(&permissions.allow, "allow", 100), (&permissions.deny, "deny", 200)];
-        invocation.file = Some(rules.into_iter().filter(|(rules, ..)| !rules.is_empty()).map(rule).collect());
+        let rules = [
+            (&permissions.allow, "allow", 100),
+            (&permissions.deny, "deny", 200),
+        ];
+        invocation.file = Some(
+            rules
+                .into_iter()
+                .filter(|(rules, ..)| !rules.is_empty())
+                .map(rule)
+                .collect(),
+        );
         invocation.add(["--policy", &*launch.scratch.to_string_lossy()]);
     }
     // Inside another Gemini it exits unless `-p` has text. With GITHUB_SHA set, its commands lose our variables.
@@ -45,7 +55,9 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
 fn read(event: &Value, report: &mut Report) {
     match string(&event["type"]) {
-        "message" if event["role"] == "assistant" => report.message.push_str(string(&event["content"])),
+        "message" if event["role"] == "assistant" => {
+            report.message.push_str(string(&event["content"]))
+        }
         "tool_use" => report.calls(&event["tool_id"], &event["tool_name"], &event["parameters"]),
         "tool_result" => {
             report.message.clear();
@@ -54,9 +66,12 @@ fn read(event: &Value, report: &mut Report) {
             }
         }
         "result" => {
-            report.count(&[&event["stats"]["input_tokens"]], &event["stats"]["output_tokens"]);
-            report.trouble =
-                (event["status"] == "error").then(|| Trouble::read(None, string(&event["error"]["message"])));
+            report.count(
+                &[&event["stats"]["input_tokens"]],
+                &event["stats"]["output_tokens"],
+            );
+            report.trouble = (event["status"] == "error")
+                .then(|| Trouble::read(None, string(&event["error"]["message"])));
             report.patience = Some(GRACE);
         }
         _ => {}

@@ -23,8 +23,13 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::{process, text};
 
-pub static ADAPTERS: [&Adapter; 5] =
-    [&claude::ADAPTER, &codex::ADAPTER, &gemini::ADAPTER, &copilot::ADAPTER, &opencode::ADAPTER];
+pub static ADAPTERS: [&Adapter; 5] = [
+    &claude::ADAPTER,
+    &codex::ADAPTER,
+    &gemini::ADAPTER,
+    &copilot::ADAPTER,
+    &opencode::ADAPTER,
+];
 
 #[derive(Debug)]
 pub struct Adapter {
@@ -65,7 +70,10 @@ pub struct Invocation {
 
 impl Invocation {
     fn of(words: &str) -> Self {
-        Self { argv: words.split(' ').map(String::from).collect(), ..Self::default() }
+        Self {
+            argv: words.split(' ').map(String::from).collect(),
+            ..Self::default()
+        }
     }
 
     fn add(&mut self, words: impl IntoIterator<Item = impl Into<String>>) {
@@ -106,26 +114,38 @@ impl Report {
     fn count(&mut self, input: &[&Value], output: &Value) {
         if let Some(output) = output.as_u64() {
             let tokens = self.tokens.get_or_insert_default();
-            tokens.input = input.iter().filter_map(|part| part.as_u64()).fold(tokens.input, u64::saturating_add);
+            tokens.input = input
+                .iter()
+                .filter_map(|part| part.as_u64())
+                .fold(tokens.input, u64::saturating_add);
             tokens.output = tokens.output.saturating_add(output);
         }
     }
 
     /// Notes a tool call, by its most telling argument.
     fn calls(&mut self, id: &Value, tool: &Value, input: &Value) {
-        let subject =
-            ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| input[key].as_str());
-        let shown = input["command"]
-            .as_str()
-            .map_or_else(|| format!("{} {}", string(tool), subject.unwrap_or_default()), String::from);
+        let subject = ["command", "file_path", "filePath", "path", "pattern"]
+            .iter()
+            .find_map(|key| input[key].as_str());
+        let shown = input["command"].as_str().map_or_else(
+            || format!("{} {}", string(tool), subject.unwrap_or_default()),
+            String::from,
+        );
         self.action = Some(text::head(&shown, 300));
         self.calls.truncate(31);
-        self.calls.push_front((string(id).to_owned(), text::head(&shown, 300)));
+        self.calls
+            .push_front((string(id).to_owned(), text::head(&shown, 300)));
     }
 
     fn denies(&mut self, id: &Value) {
-        let call = self.calls.iter().find(|(known, _)| known == string(id)).map(|(_, command)| command.clone());
-        self.denied.extend(call.filter(|command| self.denied.len() < 10 && !self.denied.contains(command)));
+        let call = self
+            .calls
+            .iter()
+            .find(|(known, _)| known == string(id))
+            .map(|(_, command)| command.clone());
+        self.denied.extend(
+            call.filter(|command| self.denied.len() < 10 && !self.denied.contains(command)),
+        );
     }
 
     /// Records a failure that more waiting will not mend.
@@ -156,40 +176,71 @@ pub struct Agent {
 }
 
 fn format(name: Option<&str>) -> Result<Option<&'static Adapter>> {
-    let Some(name) = name.filter(|name| *name != "text") else { return Ok(None) };
+    let Some(name) = name.filter(|name| *name != "text") else {
+        return Ok(None);
+    };
     let names = || ADAPTERS.iter().map(|adapter| adapter.name).chain(["text"]);
-    ADAPTERS.iter().copied().find(|adapter| adapter.name == name).map(Some).ok_or_else(|| {
-        Error::usage(format!("there is no agent format `{name}`"))
-            .suggest(name, names())
-            .hint(format!("use one of {}", text::some(names(), 9)))
-    })
+    ADAPTERS
+        .iter()
+        .copied()
+        .find(|adapter| adapter.name == name)
+        .map(Some)
+        .ok_or_else(|| {
+            Error::usage(format!("there is no agent format `{name}`"))
+                .suggest(name, names())
+                .hint(format!("use one of {}", text::some(names(), 9)))
+        })
 }
 
 impl Agent {
     fn new(name: &str, program: Program, format: Option<&'static Adapter>) -> Self {
-        Self { name: name.to_owned(), program, format, model: None, extra: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            program,
+            format,
+            model: None,
+            extra: Vec::new(),
+        }
     }
 
     pub fn named(name: &str, config: &Config) -> Result<Self> {
         if let Some(custom) = config.agents.get(name) {
             if custom.argv.is_empty() {
-                return Err(
-                    Error::usage(format!("`agents.{name}.argv` is empty")).hint("give the program and its arguments")
-                );
+                return Err(Error::usage(format!("`agents.{name}.argv` is empty"))
+                    .hint("give the program and its arguments"));
             }
-            return Ok(Self::new(name, Program::Argv(custom.argv.clone()), format(custom.format.as_deref())?));
+            return Ok(Self::new(
+                name,
+                Program::Argv(custom.argv.clone()),
+                format(custom.format.as_deref())?,
+            ));
         }
-        let names = || ADAPTERS.iter().map(|adapter| adapter.name).chain(config.agents.keys().map(String::as_str));
-        let adapter = ADAPTERS.iter().find(|adapter| adapter.name == name).ok_or_else(|| {
-            Error::usage(format!("there is no agent `{name}`"))
-                .suggest(name, names())
-                .hint(format!("use one of {}, or `--agent-cmd 'COMMAND'`", text::some(names(), 20)))
-        })?;
+        let names = || {
+            ADAPTERS
+                .iter()
+                .map(|adapter| adapter.name)
+                .chain(config.agents.keys().map(String::as_str))
+        };
+        let adapter = ADAPTERS
+            .iter()
+            .find(|adapter| adapter.name == name)
+            .ok_or_else(|| {
+                Error::usage(format!("there is no agent `{name}`"))
+                    .suggest(name, names())
+                    .hint(format!(
+                        "use one of {}, or `--agent-cmd 'COMMAND'`",
+                        text::some(names(), 20)
+                    ))
+            })?;
         Ok(Self::new(name, Program::Builtin(adapter), Some(adapter)))
     }
 
     pub fn command(line: &str, output: Option<&str>) -> Result<Self> {
-        Ok(Self::new("command", Program::Argv(process::shell(line)), format(output)?))
+        Ok(Self::new(
+            "command",
+            Program::Argv(process::shell(line)),
+            format(output)?,
+        ))
     }
 
     /// The built-in agents that are on the PATH.
@@ -202,7 +253,11 @@ impl Agent {
     }
 
     pub fn adapter(&self) -> Option<&'static Adapter> {
-        if let Program::Builtin(adapter) = self.program { Some(adapter) } else { None }
+        if let Program::Builtin(adapter) = self.program {
+            Some(adapter)
+        } else {
+            None
+        }
     }
 
     pub fn invocation(&self, launch: &Launch<'_>) -> Invocation {
@@ -210,7 +265,11 @@ impl Agent {
             Program::Builtin(adapter) => (adapter.headless)(launch),
             // A shell command gets the extra arguments at its own end, as if they had been typed there.
             Program::Argv(argv) if self.name == "command" => {
-                let extra = self.extra.iter().map(|word| format!(" {}", text::quoted(word))).collect::<String>();
+                let extra = self
+                    .extra
+                    .iter()
+                    .map(|word| format!(" {}", text::quoted(word)))
+                    .collect::<String>();
                 return Invocation {
                     argv: [&argv[..2], &[format!("{}{extra}", argv[2])]].concat(),
                     ..Invocation::default()
@@ -219,13 +278,21 @@ impl Agent {
             Program::Argv(argv) => {
                 let model = launch.model.unwrap_or_default();
                 Invocation {
-                    argv: argv.iter().map(|word| word.replace("{model}", model)).collect(),
+                    argv: argv
+                        .iter()
+                        .map(|word| word.replace("{model}", model))
+                        .collect(),
                     ..Invocation::default()
                 }
             }
         };
-        invocation
-            .add(launch.model.filter(|_| self.adapter().is_some()).into_iter().flat_map(|model| ["--model", model]));
+        invocation.add(
+            launch
+                .model
+                .filter(|_| self.adapter().is_some())
+                .into_iter()
+                .flat_map(|model| ["--model", model]),
+        );
         invocation.add(&self.extra);
         invocation
     }
@@ -235,9 +302,17 @@ impl Agent {
         let mut invocation = Invocation::default();
         match &self.program {
             Program::Builtin(adapter) => {
-                invocation
-                    .add([adapter.name].into_iter().chain(self.model.iter().flat_map(|model| ["--model", model])));
-                invocation.add(self.extra.iter().map(String::as_str).chain(adapter.interactive.iter().copied()));
+                invocation.add(
+                    [adapter.name]
+                        .into_iter()
+                        .chain(self.model.iter().flat_map(|model| ["--model", model])),
+                );
+                invocation.add(
+                    self.extra
+                        .iter()
+                        .map(String::as_str)
+                        .chain(adapter.interactive.iter().copied()),
+                );
             }
             Program::Argv(argv) if self.name == "command" => {
                 invocation.add([&argv[0], &argv[1], &format!("{} \"$@\"", argv[2]), "agent"])
@@ -251,8 +326,14 @@ impl Agent {
     /// Refuses an agent whose program is not there.
     pub fn require(&self, root: &Path) -> Result<()> {
         let (program, remedy) = match &self.program {
-            Program::Builtin(adapter) => (adapter.name, format!("`npm install -g {}` installs it", adapter.package)),
-            Program::Argv(argv) => (argv[0].as_str(), format!("install it, or mend `agents.{}.argv`", self.name)),
+            Program::Builtin(adapter) => (
+                adapter.name,
+                format!("`npm install -g {}` installs it", adapter.package),
+            ),
+            Program::Argv(argv) => (
+                argv[0].as_str(),
+                format!("install it, or mend `agents.{}.argv`", self.name),
+            ),
         };
         process::find(program, root).map(drop).ok_or_else(|| {
             Error::new(format!("`{program}` is not installed, or not on the PATH"))
@@ -262,6 +343,10 @@ impl Agent {
 
     /// The folder, in a repository or a home, where it looks for skills.
     pub fn skills(&self) -> &'static str {
-        if self.name == "claude" { crate::skills::FOLDERS[0] } else { crate::skills::FOLDERS[1] }
+        if self.name == "claude" {
+            crate::skills::FOLDERS[0]
+        } else {
+            crate::skills::FOLDERS[1]
+        }
     }
 }

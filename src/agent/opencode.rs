@@ -14,14 +14,19 @@ pub static ADAPTER: Adapter = Adapter {
     sign_in: "opencode auth login",
     signed_in: (&[], &[]),
     reports_cost: true,
-    state: &[".local/share/opencode", ".local/state/opencode", ".config/opencode"],
+    state: &[
+        ".local/share/opencode",
+        ".local/state/opencode",
+        ".config/opencode",
+    ],
     interactive: &["--prompt"],
     headless,
     read,
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation = Invocation::of("opencode run --format json --print-logs --log-level ERROR");
+    let mut invocation =
+        Invocation::of("opencode run --format json --print-logs --log-level ERROR");
     let permissions = launch.permissions;
     if permissions.mode == Mode::Unlimited {
         invocation.add(["--auto"]);
@@ -30,22 +35,45 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     // The last rule that matches wins.
     let mut commands = json!({"*": "deny"});
     for (rules, decision) in [(&permissions.allow, "allow"), (&permissions.deny, "deny")] {
-        rules.iter().for_each(|rule| commands[rule.to_string()] = decision.into());
+        rules
+            .iter()
+            .for_each(|rule| commands[rule.to_string()] = decision.into());
     }
-    let edit = if permissions.mode == Mode::Edit { "allow" } else { "deny" };
-    invocation.env = vec![("OPENCODE_PERMISSION", json!({"edit": edit, "bash": commands}).to_string())];
+    let edit = if permissions.mode == Mode::Edit {
+        "allow"
+    } else {
+        "deny"
+    };
+    invocation.env = vec![(
+        "OPENCODE_PERMISSION",
+        json!({"edit": edit, "bash": commands}).to_string(),
+    )];
     invocation
 }
 
 fn read(event: &Value, report: &mut Report) {
     // On a 429 it waits out the limit and prints no event. Only its log tells, and without the status.
-    if let Some(logged) =
-        event.as_str().filter(|line| line.contains("message=\"stream error\"") && line.contains("small=false"))
+    if let Some(logged) = event
+        .as_str()
+        .filter(|line| line.contains("message=\"stream error\"") && line.contains("small=false"))
     {
-        let trouble =
-            Trouble::read(None, logged.split_once("error.error=").map_or("", |(_, said)| said).trim_matches('"'));
-        let kind = if trouble.kind == Kind::Other { Kind::Unavailable } else { trouble.kind };
-        report.patience = Some(if kind == Kind::Limit { GRACE } else { Duration::from_secs(20) });
+        let trouble = Trouble::read(
+            None,
+            logged
+                .split_once("error.error=")
+                .map_or("", |(_, said)| said)
+                .trim_matches('"'),
+        );
+        let kind = if trouble.kind == Kind::Other {
+            Kind::Unavailable
+        } else {
+            trouble.kind
+        };
+        report.patience = Some(if kind == Kind::Limit {
+            GRACE
+        } else {
+            Duration::from_secs(20)
+        });
         report.trouble = Some(Trouble { kind, ..trouble });
     }
     let part = &event["part"];
@@ -54,20 +82,39 @@ fn read(event: &Value, report: &mut Report) {
         "text" => string(&part["text"]).clone_into(&mut report.message),
         "tool_use" => {
             report.calls(&part["callID"], &part["tool"], &part["state"]["input"]);
-            if part["state"]["status"] == "error" && string(&part["state"]["error"]).contains("rule") {
+            if part["state"]["status"] == "error"
+                && string(&part["state"]["error"]).contains("rule")
+            {
                 report.denies(&part["callID"]);
             }
         }
         "step_finish" => {
             let tokens = &part["tokens"];
-            report.count(&[&tokens["input"], &tokens["cache"]["read"], &tokens["cache"]["write"]], &tokens["output"]);
-            report.cost = part["cost"].as_f64().map(|cost| cost + report.cost.unwrap_or(0.0)).or(report.cost);
+            report.count(
+                &[
+                    &tokens["input"],
+                    &tokens["cache"]["read"],
+                    &tokens["cache"]["write"],
+                ],
+                &tokens["output"],
+            );
+            report.cost = part["cost"]
+                .as_f64()
+                .map(|cost| cost + report.cost.unwrap_or(0.0))
+                .or(report.cost);
             report.patience = (part["reason"] == "stop").then_some(GRACE);
         }
         "error" => {
             let data = &event["error"]["data"];
-            let said = format!("{} ({})", string(&data["message"]), string(&event["error"]["name"]));
-            (report.trouble, report.patience) = (Some(Trouble::read(data["statusCode"].as_u64(), &said)), Some(GRACE));
+            let said = format!(
+                "{} ({})",
+                string(&data["message"]),
+                string(&event["error"]["name"])
+            );
+            (report.trouble, report.patience) = (
+                Some(Trouble::read(data["statusCode"].as_u64(), &said)),
+                Some(GRACE),
+            );
         }
         _ => {}
     }

@@ -21,8 +21,10 @@ pub struct Transcript {
 impl Transcript {
     pub fn create(path: &Path) -> Result<Self> {
         let folder = files::folder_of(path);
-        let mut old: Vec<_> =
-            files::entries(folder).into_iter().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+        let mut old: Vec<_> = files::entries(folder)
+            .into_iter()
+            .filter_map(|path| Some((path.metadata().ok()?, path)))
+            .collect();
         old.sort_by_key(|(file, _)| std::cmp::Reverse(file.modified().ok()));
         let mut bytes = 0;
         for ((file, path), count) in old.iter().zip(1..) {
@@ -31,12 +33,16 @@ impl Transcript {
                 let _ = std::fs::remove_file(path);
             }
         }
-        let file = std::fs::create_dir_all(folder).and_then(|()| File::create(path)).to("write", path)?;
+        let file = std::fs::create_dir_all(folder)
+            .and_then(|()| File::create(path))
+            .to("write", path)?;
         Ok(Self { file, offered: 0 })
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
-        let _ = self.file.write_all(&bytes[..bytes.len().min(LONGEST.saturating_sub(self.offered))]);
+        let _ = self
+            .file
+            .write_all(&bytes[..bytes.len().min(LONGEST.saturating_sub(self.offered))]);
         self.offered += bytes.len();
     }
 
@@ -44,8 +50,11 @@ impl Transcript {
     pub fn close(&mut self, end: &Tail) {
         if self.offered > LONGEST {
             let (kept, whole) = (LONGEST >> 20, self.offered >> 20);
-            let _ =
-                write!(self.file, "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}", text::tail(&end.text(), 1 << 16));
+            let _ = write!(
+                self.file,
+                "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}",
+                text::tail(&end.text(), 1 << 16)
+            );
         }
     }
 }

@@ -45,19 +45,33 @@ impl Finished {
         let said = self.report.trouble.map(|trouble| trouble.message);
         match (self.fault, self.ending, said) {
             (Some(fault), ..) => Err(fault),
-            (_, Ending::Interrupted, _) => Err(Error::new("it was interrupted").exits(crate::error::exit::INTERRUPTED)),
-            (_, Ending::Exited(0) | Ending::Dismissed, None) => Ok(self.report.message),
-            (_, ending, said) => {
-                Err(Error::new(format!("the agent {ending}: {}", said.unwrap_or(text::fit(&self.stderr, 300))))
-                    .hint("try again"))
+            (_, Ending::Interrupted, _) => {
+                Err(Error::new("it was interrupted").exits(crate::error::exit::INTERRUPTED))
             }
+            (_, Ending::Exited(0) | Ending::Dismissed, None) => Ok(self.report.message),
+            (_, ending, said) => Err(Error::new(format!(
+                "the agent {ending}: {}",
+                said.unwrap_or(text::fit(&self.stderr, 300))
+            ))
+            .hint("try again")),
         }
     }
 }
 
 /// `attend` is given each new action, is called at least once a tick, and may answer that the worker must go.
-pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool) -> Result<Finished> {
-    let Request { agent, site, permissions, model, budget, timeout, .. } = *request;
+pub fn run(
+    request: &Request<'_>,
+    attend: &mut dyn FnMut(Option<String>) -> bool,
+) -> Result<Finished> {
+    let Request {
+        agent,
+        site,
+        permissions,
+        model,
+        budget,
+        timeout,
+        ..
+    } = *request;
     let unstarted = |fault: Error| Finished {
         ending: Ending::Exited(127),
         report: Report::default(),
@@ -65,20 +79,40 @@ pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool
         fault: Some(fault),
     };
     // Inside a container, the program need not exist out here.
-    if let Some(fault) =
-        agent.require(&site.root).err().filter(|_| site.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
+    if let Some(fault) = agent
+        .require(&site.root)
+        .err()
+        .filter(|_| site.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
     {
         return Ok(unstarted(fault));
     }
     let scratch = site.scratch.join(format!("policy-{}.toml", request.role));
-    let invocation = agent.invocation(&Launch { permissions, model, budget, timeout, scratch: &scratch });
-    invocation.file.iter().try_for_each(|text| std::fs::write(&scratch, text)).to("write", &scratch)?;
+    let invocation = agent.invocation(&Launch {
+        permissions,
+        model,
+        budget,
+        timeout,
+        scratch: &scratch,
+    });
+    invocation
+        .file
+        .iter()
+        .try_for_each(|text| std::fs::write(&scratch, text))
+        .to("write", &scratch)?;
     let mut process = site.process(&invocation.argv, Some(timeout));
     process.input = request.prompt.as_bytes();
     // Some versions of Claude Code refuse to start inside another.
-    process.command.env_remove("CLAUDECODE").envs(invocation.env).env("RALPH_ROLE", request.role);
-    process.command.envs(model.map(|model| ("RALPH_MODEL", model)));
-    process.command.envs((permissions.mode == Mode::ReadOnly).then_some(("RALPH_READ_ONLY", "1")));
+    process
+        .command
+        .env_remove("CLAUDECODE")
+        .envs(invocation.env)
+        .env("RALPH_ROLE", request.role);
+    process
+        .command
+        .envs(model.map(|model| ("RALPH_MODEL", model)));
+    process
+        .command
+        .envs((permissions.mode == Mode::ReadOnly).then_some(("RALPH_READ_ONLY", "1")));
     let mut listener = Listener {
         format: agent.format,
         prompt: request.prompt,
@@ -96,7 +130,8 @@ pub fn run(request: &Request<'_>, attend: &mut dyn FnMut(Option<String>) -> bool
         Err(error) => {
             let program = site.wrap.first().unwrap_or(&invocation.argv[0]);
             Ok(unstarted(
-                Error::new(format!("cannot start `{program}`: {error}")).hint("`ralphloop doctor` checks the setup"),
+                Error::new(format!("cannot start `{program}`: {error}"))
+                    .hint("`ralphloop doctor` checks the setup"),
             ))
         }
     }
@@ -123,8 +158,13 @@ impl Listener<'_> {
         self.transcript.write(bytes);
         self.text[stream].stdout(bytes);
         if self.format.is_none() {
-            let line = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-            self.report.action = Some(String::from_utf8_lossy(&line[..line.len().min(300)]).into_owned());
+            let line = bytes
+                .trim_ascii_end()
+                .rsplit(|byte| *byte == b'\n')
+                .next()
+                .unwrap_or_default();
+            self.report.action =
+                Some(String::from_utf8_lossy(&line[..line.len().min(300)]).into_owned());
             (self.heard, self.unread) = (Instant::now(), true);
             return;
         }
@@ -146,14 +186,20 @@ impl Listener<'_> {
         let is_event = line.trim_start().starts_with('{')
             && (line.len() < 1 << 17 || line.matches(['[', '{', ':']).count() < 50_000);
         let event = match stream {
-            0 => is_event.then(|| serde_json::from_str::<Value>(&line).ok()).flatten(),
+            0 => is_event
+                .then(|| serde_json::from_str::<Value>(&line).ok())
+                .flatten(),
             _ => Some(Value::String(text::head(&line, 2000))),
         };
         if let (Some(adapter), Some(event)) = (self.format, event) {
             let was_waiting = self.report.patience.is_some();
             (adapter.read)(&event, &mut self.report);
             self.events += usize::from(stream == 0);
-            self.heard = if was_waiting { self.heard } else { Instant::now() };
+            self.heard = if was_waiting {
+                self.heard
+            } else {
+                Instant::now()
+            };
             if self.report.message.len() > 2 * LONGEST {
                 self.report.message = text::tail(&self.report.message, LONGEST);
             }
@@ -176,15 +222,25 @@ impl Listener<'_> {
             self.report.message.replace(self.prompt.trim(), "")
         };
         // An agent that fails before its first event can only say why on stderr.
-        let stillborn =
-            self.format.is_some() && self.events == 0 && matches!(ending, Ending::Exited(1..)) && !stderr.is_empty();
+        let stillborn = self.format.is_some()
+            && self.events == 0
+            && matches!(ending, Ending::Exited(1..))
+            && !stderr.is_empty();
         if stillborn && self.report.trouble.is_none() {
             let trouble = Trouble::read(None, &text::tail(&stderr, 400));
             let is_setup = trouble.kind == Kind::Other && agent.adapter().is_some();
-            self.report.trouble = Some(Trouble { kind: if is_setup { Kind::Setup } else { trouble.kind }, ..trouble });
+            self.report.trouble = Some(Trouble {
+                kind: if is_setup { Kind::Setup } else { trouble.kind },
+                ..trouble
+            });
         }
         let name = self.format.map_or("the agent", |adapter| adapter.name);
-        let fault = match self.report.trouble.as_ref().map(|trouble| (trouble.kind, &trouble.message)) {
+        let fault = match self
+            .report
+            .trouble
+            .as_ref()
+            .map(|trouble| (trouble.kind, &trouble.message))
+        {
             Some((Kind::SignIn, said)) => {
                 let command = self.format.map_or("", |adapter| adapter.sign_in);
                 Some(
@@ -205,13 +261,21 @@ impl Listener<'_> {
                 && self.report.message.trim().is_empty() =>
             {
                 Some(
-                    Error::new(format!("the agent's command cannot start: {}", text::fit(&stderr, 200)))
-                        .hint("install it, or mend `--agent-cmd`"),
+                    Error::new(format!(
+                        "the agent's command cannot start: {}",
+                        text::fit(&stderr, 200)
+                    ))
+                    .hint("install it, or mend `--agent-cmd`"),
                 )
             }
             _ => None,
         };
-        Finished { ending, report: self.report, stderr, fault }
+        Finished {
+            ending,
+            report: self.report,
+            stderr,
+            fault,
+        }
     }
 }
 
@@ -226,10 +290,14 @@ impl Watcher for Listener<'_> {
 
     fn has_seen_enough(&mut self) -> bool {
         let silence = self.heard.elapsed();
-        let has_summed_up =
-            silence > GRACE && std::mem::take(&mut self.unread) && Summary::parse(&self.plain_message()).is_some();
+        let has_summed_up = silence > GRACE
+            && std::mem::take(&mut self.unread)
+            && Summary::parse(&self.plain_message()).is_some();
         (self.attend)(self.report.action.take())
             || has_summed_up
-            || self.report.patience.is_some_and(|patience| silence >= patience)
+            || self
+                .report
+                .patience
+                .is_some_and(|patience| silence >= patience)
     }
 }

@@ -19,7 +19,9 @@ pub struct Change {
 impl Board {
     /// The tasks that `after` changed, added or deleted. Only those are parsed.
     pub fn changes(&self, after: &Self) -> Result<Vec<Change>> {
-        let same = |at: usize| at < self.rows().len().min(after.rows().len()) && self.stored(at) == after.stored(at);
+        let same = |at: usize| {
+            at < self.rows().len().min(after.rows().len()) && self.stored(at) == after.stored(at)
+        };
         let mut left: HashMap<&str, VecDeque<usize>> = HashMap::default();
         for at in (0..self.rows().len()).filter(|at| !same(*at)) {
             left.entry(&self.rows()[at].id).or_default().push_back(at);
@@ -30,13 +32,21 @@ impl Board {
             let old = left.get_mut(id.as_str()).and_then(VecDeque::pop_front);
             if old.is_none_or(|old| self.stored(old) != after.stored(at)) {
                 let before = old.map(|old| self.task(old)).transpose()?;
-                changes.push(Change { id: id.clone(), before, after: Some(after.task(at)?) });
+                changes.push(Change {
+                    id: id.clone(),
+                    before,
+                    after: Some(after.task(at)?),
+                });
             }
         }
         let mut deleted: Vec<usize> = left.into_values().flatten().collect();
         deleted.sort_unstable();
         for at in deleted {
-            changes.push(Change { id: self.rows()[at].id.clone(), before: Some(self.task(at)?), after: None });
+            changes.push(Change {
+                id: self.rows()[at].id.clone(),
+                before: Some(self.task(at)?),
+                after: None,
+            });
         }
         changes.retain(|change| change.before != change.after);
         Ok(changes)
@@ -45,11 +55,18 @@ impl Board {
     /// Makes a change that was made to another copy of this board, touching only the fields that it touched.
     pub fn replay(&mut self, change: &Change) -> Result<()> {
         match (self.find(&change.id), &change.before, &change.after) {
-            (Some(at), Some(before), Some(after)) => {
-                self.update(at, |task| before.differences(after).iter().for_each(|f| task.copy(f, after))).map(drop)
-            }
+            (Some(at), Some(before), Some(after)) => self
+                .update(at, |task| {
+                    before
+                        .differences(after)
+                        .iter()
+                        .for_each(|f| task.copy(f, after))
+                })
+                .map(drop),
             (Some(at), _, None) => self.remove(at),
-            (None, None, Some(added)) => self.insert(self.rows().len(), std::slice::from_ref(added)),
+            (None, None, Some(added)) => {
+                self.insert(self.rows().len(), std::slice::from_ref(added))
+            }
             _ => Ok(()),
         }
     }

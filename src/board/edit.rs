@@ -83,8 +83,12 @@ impl Edit {
             Self::Add { tasks } => return add::append(board, schema, tasks),
             Self::Split { id, tasks } => return add::split(board, schema, &id.0, tasks),
             Self::Set { id, field, value } => field::set(board, schema, &id.0, field, value),
-            Self::Append { id, field, values } => field::change_list(board, schema, &id.0, field, values, true),
-            Self::Remove { id, field, values } => field::change_list(board, schema, &id.0, field, values, false),
+            Self::Append { id, field, values } => {
+                field::change_list(board, schema, &id.0, field, values, true)
+            }
+            Self::Remove { id, field, values } => {
+                field::change_list(board, schema, &id.0, field, values, false)
+            }
             Self::Claim { id } => board.claim(id.as_ref().map(|id| id.0.as_str())),
             Self::Done { id } => board.set_status(&id.0, &Status::Done),
             Self::Release { id } => board.release(&id.0),
@@ -99,15 +103,24 @@ impl Edit {
 fn delete(board: &mut Board, id: &str) -> Result<Task> {
     let at = board.require(id)?;
     let task = board.task(at)?;
-    let (id, dependents) = (text::quoted(&task.id()), board.dependents(at).filter(|other| *other != at));
+    let (id, dependents) = (
+        text::quoted(&task.id()),
+        board.dependents(at).filter(|other| *other != at),
+    );
     let dependents: Vec<&str> = dependents.map(|at| board.rows()[at].id.as_str()).collect();
     if task.status() == Status::InProgress {
         return Err(Error::new(format!("cannot delete {id}: it is in progress"))
             .hint(format!("`workboard edit release {id}` gives it up first")));
     }
     if let Some(first) = dependents.first() {
-        return Err(Error::new(format!("cannot delete {id}: it is depended on by {}", text::some(&dependents, 5)))
-            .hint(format!("`workboard edit remove {} depends_on {id}` drops a dependency", text::quoted(first))));
+        return Err(Error::new(format!(
+            "cannot delete {id}: it is depended on by {}",
+            text::some(&dependents, 5)
+        ))
+        .hint(format!(
+            "`workboard edit remove {} depends_on {id}` drops a dependency",
+            text::quoted(first)
+        )));
     }
     board.remove(at).map(|()| task)
 }

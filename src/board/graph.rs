@@ -10,11 +10,15 @@ use super::{Board, Status};
 impl Board {
     /// The tasks that `at` depends on and that exist.
     pub fn dependencies(&self, at: usize) -> impl Iterator<Item = usize> {
-        self.rows()[at].depends_on.iter().filter_map(|id| self.find(id))
+        self.rows()[at]
+            .depends_on
+            .iter()
+            .filter_map(|id| self.find(id))
     }
 
     pub fn dependents(&self, of: usize) -> impl Iterator<Item = usize> {
-        (0..self.rows().len()).filter(move |at| self.dependencies(*at).any(|dependency| dependency == of))
+        (0..self.rows().len())
+            .filter(move |at| self.dependencies(*at).any(|dependency| dependency == of))
     }
 
     pub fn is_done(&self, at: usize) -> bool {
@@ -27,17 +31,25 @@ impl Board {
 
     /// The ids that `at` waits for. One that does not exist is unmet.
     pub fn unmet(&self, at: usize) -> impl Iterator<Item = &String> {
-        self.rows()[at].depends_on.iter().filter(|id| self.status_of(id) != Some(&Status::Done))
+        self.rows()[at]
+            .depends_on
+            .iter()
+            .filter(|id| self.status_of(id) != Some(&Status::Done))
     }
 
     pub fn is_startable(&self, at: usize) -> bool {
         let row = &self.rows()[at];
-        row.status == Status::Todo && !row.held && !row.id.is_empty() && self.unmet(at).next().is_none()
+        row.status == Status::Todo
+            && !row.held
+            && !row.id.is_empty()
+            && self.unmet(at).next().is_none()
     }
 
     /// The startable tasks: by priority, then by board order.
     pub fn ready(&self) -> Vec<usize> {
-        let mut ready: Vec<usize> = (0..self.rows().len()).filter(|at| self.is_startable(*at)).collect();
+        let mut ready: Vec<usize> = (0..self.rows().len())
+            .filter(|at| self.is_startable(*at))
+            .collect();
         ready.sort_by_key(|at| self.rows()[*at].rank);
         ready
     }
@@ -45,7 +57,8 @@ impl Board {
     fn reversed(&self) -> Vec<Vec<usize>> {
         let mut dependents = vec![Vec::new(); self.rows().len()];
         for at in 0..self.rows().len() {
-            self.dependencies(at).for_each(|dependency| dependents[dependency].push(at));
+            self.dependencies(at)
+                .for_each(|dependency| dependents[dependency].push(at));
         }
         dependents
     }
@@ -53,9 +66,17 @@ impl Board {
     /// The order in which one worker that never fails would take the tasks that `may_run`.
     pub fn order(&self, may_run: impl Fn(usize) -> bool) -> Vec<usize> {
         let dependents = self.reversed();
-        let mut waits: Vec<usize> = (0..self.rows().len()).map(|at| self.unmet(at).count()).collect();
-        let entry = |at: usize| (!self.is_done(at) && may_run(at)).then(|| Reverse((self.rows()[at].rank, at)));
-        let mut ready: BinaryHeap<_> = self.unfinished().filter(|at| waits[*at] == 0).filter_map(entry).collect();
+        let mut waits: Vec<usize> = (0..self.rows().len())
+            .map(|at| self.unmet(at).count())
+            .collect();
+        let entry = |at: usize| {
+            (!self.is_done(at) && may_run(at)).then(|| Reverse((self.rows()[at].rank, at)))
+        };
+        let mut ready: BinaryHeap<_> = self
+            .unfinished()
+            .filter(|at| waits[*at] == 0)
+            .filter_map(entry)
+            .collect();
         let mut order = Vec::new();
         while let Some(Reverse((_, at))) = ready.pop() {
             order.push(at);
@@ -71,7 +92,8 @@ impl Board {
     pub fn chains(&self) -> Vec<usize> {
         let mut lengths = vec![1; self.rows().len()];
         for at in self.order(|_| true).into_iter().rev() {
-            self.dependencies(at).for_each(|before| lengths[before] = lengths[before].max(lengths[at] + 1));
+            self.dependencies(at)
+                .for_each(|before| lengths[before] = lengths[before].max(lengths[at] + 1));
         }
         lengths
     }
@@ -79,9 +101,15 @@ impl Board {
     /// The longest chain of unfinished tasks, first task first.
     pub fn critical_path(&self) -> Vec<usize> {
         let (lengths, dependents) = (self.chains(), self.reversed());
-        let longest = |tasks: &mut dyn Iterator<Item = usize>| tasks.min_by_key(|at| Reverse(lengths[*at]));
+        let longest =
+            |tasks: &mut dyn Iterator<Item = usize>| tasks.min_by_key(|at| Reverse(lengths[*at]));
         let onward = |at: &usize| {
-            longest(&mut dependents[*at].iter().copied().filter(|d| !self.is_done(*d) && lengths[*d] < lengths[*at]))
+            longest(
+                &mut dependents[*at]
+                    .iter()
+                    .copied()
+                    .filter(|d| !self.is_done(*d) && lengths[*d] < lengths[*at]),
+            )
         };
         std::iter::successors(longest(&mut self.unfinished()), onward).collect()
     }
@@ -109,8 +137,13 @@ impl Board {
                 }
             }
         }
-        let edges = (0..count).flat_map(|at| self.dependencies(at).map(move |dependency| (at, dependency)));
-        edges.filter(|(at, dependency)| component[*at] == component[*dependency]).collect()
+        let edges = (0..count).flat_map(|at| {
+            self.dependencies(at)
+                .map(move |dependency| (at, dependency))
+        });
+        edges
+            .filter(|(at, dependency)| component[*at] == component[*dependency])
+            .collect()
     }
 
     /// The shortest cycle through an edge: `task`, `dependency`, and so on back to `task`.
@@ -124,7 +157,9 @@ impl Board {
             }
         }
         let back = |at: &usize| came_from.get(at).copied().filter(|from| *from != task);
-        let mut cycle: Vec<usize> = std::iter::successors(Some(task), back).chain([task]).collect();
+        let mut cycle: Vec<usize> = std::iter::successors(Some(task), back)
+            .chain([task])
+            .collect();
         cycle.reverse();
         cycle
     }
@@ -133,7 +168,10 @@ impl Board {
     pub fn upstream(&self, at: usize) -> Vec<usize> {
         let (mut found, mut seen, mut next) = (vec![at], foldhash::HashSet::from_iter([at]), 0);
         while let Some(&at) = found.get(next) {
-            found.extend(self.dependencies(at).filter(|d| !self.is_done(*d) && seen.insert(*d)));
+            found.extend(
+                self.dependencies(at)
+                    .filter(|d| !self.is_done(*d) && seen.insert(*d)),
+            );
             next += 1;
         }
         found

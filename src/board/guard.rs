@@ -8,12 +8,28 @@ const PROOF: [&str; 2] = ["commands", "acceptance_criteria"];
 
 /// The pieces that `changes` put in the place of task `id`, if they amount to a split that keeps its proof.
 pub fn pieces(changes: &[Change], id: &str) -> Option<Vec<Task>> {
-    let parent = changes.iter().find(|change| change.id == id && change.after.is_none())?.before.as_ref()?;
-    let added =
-        |nth: usize| changes.iter().find(|c| c.before.is_none() && c.id == format!("{id}_{nth}"))?.after.clone();
+    let parent = changes
+        .iter()
+        .find(|change| change.id == id && change.after.is_none())?
+        .before
+        .as_ref()?;
+    let added = |nth: usize| {
+        changes
+            .iter()
+            .find(|c| c.before.is_none() && c.id == format!("{id}_{nth}"))?
+            .after
+            .clone()
+    };
     let pieces: Vec<Task> = (1..).map_while(added).collect();
-    let [_, .., last] = &pieces[..] else { return None };
-    let kept = |field: &&str| parent.list(field).iter().all(|value| last.list(field).contains(value));
+    let [_, .., last] = &pieces[..] else {
+        return None;
+    };
+    let kept = |field: &&str| {
+        parent
+            .list(field)
+            .iter()
+            .all(|value| last.list(field).contains(value))
+    };
     PROOF.iter().all(kept).then_some(pieces)
 }
 
@@ -23,7 +39,14 @@ fn forbidden(changes: &[Change], own: &str) -> Vec<(String, Change)> {
     let mut found = Vec::new();
     for Change { id, before, after } in changes {
         let mut undo = |what: String, mended: Task| {
-            found.push((what, Change { id: id.clone(), before: after.clone(), after: Some(mended) }));
+            found.push((
+                what,
+                Change {
+                    id: id.clone(),
+                    before: after.clone(),
+                    after: Some(mended),
+                },
+            ));
         };
         let finished = |task: &Task| task.status() == Status::Done;
         match (before, after) {
@@ -35,13 +58,19 @@ fn forbidden(changes: &[Change], own: &str) -> Vec<(String, Change)> {
                 undo(format!("add {id} as done"), open);
             }
             (Some(before), Some(after)) => {
-                let proof = PROOF.into_iter().filter(|field| before.list(field) != after.list(field));
-                let status = (id != own && finished(after) && !finished(before)).then_some("status");
+                let proof = PROOF
+                    .into_iter()
+                    .filter(|field| before.list(field) != after.list(field));
+                let status =
+                    (id != own && finished(after) && !finished(before)).then_some("status");
                 for field in proof.chain(status) {
                     let mut mended = after.clone();
                     mended.copy(field, before);
-                    let what =
-                        if field == "status" { format!("finish {id}") } else { format!("change the {field} of {id}") };
+                    let what = if field == "status" {
+                        format!("finish {id}")
+                    } else {
+                        format!("change the {field} of {id}")
+                    };
                     undo(what, mended);
                 }
             }
@@ -52,7 +81,10 @@ fn forbidden(changes: &[Change], own: &str) -> Vec<(String, Change)> {
 }
 
 pub fn violations(changes: &[Change], own: &str) -> Vec<String> {
-    forbidden(changes, own).into_iter().map(|(what, _)| what).collect()
+    forbidden(changes, own)
+        .into_iter()
+        .map(|(what, _)| what)
+        .collect()
 }
 
 /// Takes back what the worker may not have done to `frozen`, and says what that was. Other changes stand.
@@ -61,7 +93,10 @@ pub fn undo(frozen: &Board, board: &mut Board, own: &str) -> Result<Vec<String>>
     for (_, mend) in &found {
         match (&mend.before, &mend.after, frozen.find(&mend.id)) {
             (None, Some(deleted), Some(was)) => {
-                let place = frozen.rows()[..was].iter().rev().find_map(|row| board.find(&row.id));
+                let place = frozen.rows()[..was]
+                    .iter()
+                    .rev()
+                    .find_map(|row| board.find(&row.id));
                 board.insert(place.map_or(0, |at| at + 1), std::slice::from_ref(deleted))?;
             }
             _ => board.replay(mend)?,

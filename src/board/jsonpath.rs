@@ -10,25 +10,39 @@ use crate::json;
 use crate::text::{self, regex};
 
 pub fn run(board: Board, path: String) -> Result<String> {
-    bounded::run(board.text().len(), move || Ok(format!("{:#}\n", matches(&json::parse(board.text())?, &path)?)))
+    bounded::run(board.text().len(), move || {
+        Ok(format!(
+            "{:#}\n",
+            matches(&json::parse(board.text())?, &path)?
+        ))
+    })
 }
 
 /// The matches, in the order of the document.
 pub fn matches(document: &Value, path: &str) -> Result<Value> {
     let unquoted = regex!(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'"#).replace_all(path, "''");
     if regex!(r"\bcount\s*\(").is_match(&unquoted) {
-        return Err(Error::new("`count()` is not supported, because it gives wrong answers for empty lists")
-            .hint("use `length()`: `$.tasks[?length(@.depends_on) == 0].id`"));
+        return Err(Error::new(
+            "`count()` is not supported, because it gives wrong answers for empty lists",
+        )
+        .hint("use `length()`: `$.tasks[?length(@.depends_on) == 0].id`"));
     }
     let found = document.query(path).map_err(|error| {
-        Error::new(format!("the path is not valid JSONPath: {}", text::fit(&error.to_string(), 160)))
-            .hint("try `workboard query path '$.tasks[?@.status == \"todo\"].id'`")
+        Error::new(format!(
+            "the path is not valid JSONPath: {}",
+            text::fit(&error.to_string(), 160)
+        ))
+        .hint("try `workboard query path '$.tasks[?@.status == \"todo\"].id'`")
     })?;
     let mut times: HashMap<*const Value, usize> = HashMap::default();
-    found.into_iter().for_each(|value| *times.entry(value).or_default() += 1);
+    found
+        .into_iter()
+        .for_each(|value| *times.entry(value).or_default() += 1);
     let (mut ordered, mut stack) = (Vec::new(), vec![document]);
     while let Some(value) = stack.pop() {
-        ordered.extend((0..times.get(&std::ptr::from_ref(value)).copied().unwrap_or(0)).map(|_| value.clone()));
+        ordered.extend(
+            (0..times.get(&std::ptr::from_ref(value)).copied().unwrap_or(0)).map(|_| value.clone()),
+        );
         match value {
             Value::Array(all) => stack.extend(all.iter().rev()),
             Value::Object(all) => stack.extend(all.values().rev()),

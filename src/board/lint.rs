@@ -40,13 +40,20 @@ impl Finding {
 /// Whether the task is held only by tasks that are done.
 pub fn is_stale(board: &Board, task: &Task) -> bool {
     let holds = task.list("blocked_by");
-    !holds.is_empty() && holds.iter().all(|id| board.status_of(id) == Some(&Status::Done))
+    !holds.is_empty()
+        && holds
+            .iter()
+            .all(|id| board.status_of(id) == Some(&Status::Done))
 }
 
 /// Frees the tasks that are held only by finished ones, and names them.
 pub fn fix(board: &mut Board) -> Result<Vec<String>> {
     let mut freed = Vec::new();
-    for at in board.unfinished().filter(|at| board.rows()[*at].held).collect::<Vec<usize>>() {
+    for at in board
+        .unfinished()
+        .filter(|at| board.rows()[*at].held)
+        .collect::<Vec<usize>>()
+    {
         let task = board.task(at)?;
         if is_stale(board, &task) {
             freed.push(board.unblock(&task.id())?.id());
@@ -56,8 +63,14 @@ pub fn fix(board: &mut Board) -> Result<Vec<String>> {
 }
 
 pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>> {
-    let tasks: Vec<(usize, Task)> = board.unfinished().map(|at| Ok((at, board.task(at)?))).collect::<Result<_>>()?;
-    let planned: BTreeSet<String> = tasks.iter().flat_map(|(_, task)| task.list("files")).collect();
+    let tasks: Vec<(usize, Task)> = board
+        .unfinished()
+        .map(|at| Ok((at, board.task(at)?)))
+        .collect::<Result<_>>()?;
+    let planned: BTreeSet<String> = tasks
+        .iter()
+        .flat_map(|(_, task)| task.list("files"))
+        .collect();
     let is_there = |doc: &str| {
         let path = doc.split('#').next().unwrap_or(doc).trim();
         let folder = path
@@ -71,7 +84,11 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
     };
     let mut findings: Vec<(usize, Finding)> = Vec::new();
     for (at, task) in &tasks {
-        findings.extend(alone(board, task, checks, &is_there).into_iter().map(|finding| (*at, finding)));
+        findings.extend(
+            alone(board, task, checks, &is_there)
+                .into_iter()
+                .map(|finding| (*at, finding)),
+        );
     }
     findings.extend(duplicates(&tasks));
     findings.extend(shared_files(board, &tasks));
@@ -79,14 +96,25 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
     Ok(findings.into_iter().map(|(_, finding)| finding).collect())
 }
 
-fn alone(board: &Board, task: &Task, checks: &Checks, is_there: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+fn alone(
+    board: &Board,
+    task: &Task,
+    checks: &Checks,
+    is_there: &dyn Fn(&str) -> bool,
+) -> Vec<Finding> {
     let (id, mut findings) = (text::quoted(&task.id()), Vec::new());
     let mut add = |code: &'static str, reason: String, remedy: String| {
-        findings.push(Finding { code, task: task.id(), reason, remedy });
+        findings.push(Finding {
+            code,
+            task: task.id(),
+            reason,
+            remedy,
+        });
     };
     let (criteria, commands) = (task.list("acceptance_criteria"), task.list("commands"));
     if criteria.is_empty() {
-        let remedy = format!("workboard edit append {id} acceptance_criteria \"what can be observed\"");
+        let remedy =
+            format!("workboard edit append {id} acceptance_criteria \"what can be observed\"");
         add("no-criteria", "nothing says when it is done".into(), remedy);
     }
     let mut runnable = 0;
@@ -94,25 +122,49 @@ fn alone(board: &Board, task: &Task, checks: &Checks, is_there: &dyn Fn(&str) ->
         let shown = text::fit(command, 80);
         match manual::reason(command, checks) {
             Some(why) => {
-                let remedy = "run it yourself afterwards, or list it under `checks.run` in ralphloop.toml".into();
-                add("manual-command", format!("the gate will skip `{shown}`: {why}"), remedy);
+                let remedy =
+                    "run it yourself afterwards, or list it under `checks.run` in ralphloop.toml"
+                        .into();
+                add(
+                    "manual-command",
+                    format!("the gate will skip `{shown}`: {why}"),
+                    remedy,
+                );
                 continue;
             }
             None if shell::cannot_fail(command) => {
-                let remedy = format!("workboard edit set {id} commands '[\"a command that fails before the work\"]'");
-                add("cannot-fail", format!("`{shown}` passes whatever the worker does"), remedy);
+                let remedy = format!(
+                    "workboard edit set {id} commands '[\"a command that fails before the work\"]'"
+                );
+                add(
+                    "cannot-fail",
+                    format!("`{shown}` passes whatever the worker does"),
+                    remedy,
+                );
             }
             None => {}
         }
         runnable += 1;
     }
     if runnable == 0 {
-        let remedy = format!("workboard edit append {id} commands \"a command that fails before the work\"");
-        add("no-check", "it has no command of its own that the gate can run".into(), remedy);
+        let remedy =
+            format!("workboard edit append {id} commands \"a command that fails before the work\"");
+        add(
+            "no-check",
+            "it has no command of its own that the gate can run".into(),
+            remedy,
+        );
     }
     for doc in task.list("docs").iter().filter(|doc| !is_there(doc)) {
-        let remedy = format!("write it, or: workboard edit remove {id} docs {}", text::quoted(doc));
-        add("missing-doc", format!("{doc} does not exist, and no task lists it under `files`"), remedy);
+        let remedy = format!(
+            "write it, or: workboard edit remove {id} docs {}",
+            text::quoted(doc)
+        );
+        add(
+            "missing-doc",
+            format!("{doc} does not exist, and no task lists it under `files`"),
+            remedy,
+        );
     }
     let sizes = [
         (criteria.len(), MOST_CRITERIA, "criteria"),
@@ -121,36 +173,85 @@ fn alone(board: &Board, task: &Task, checks: &Checks, is_there: &dyn Fn(&str) ->
     ];
     if let Some((size, most, what)) = sizes.into_iter().find(|(size, most, _)| size > most) {
         let reason = format!("{size} {what} are more than the {most} that suit one context");
-        add("too-big", reason, format!("workboard edit split {id} --from pieces.json"));
+        add(
+            "too-big",
+            reason,
+            format!("workboard edit split {id} --from pieces.json"),
+        );
     }
     if is_stale(board, task) {
-        let reason = format!("`blocked_by` names only finished tasks: {}", text::some(task.list("blocked_by"), 5));
+        let reason = format!(
+            "`blocked_by` names only finished tasks: {}",
+            text::some(task.list("blocked_by"), 5)
+        );
         add("stale-blocker", reason, "workboard lint --fix".into());
     }
     findings
 }
 
 fn words(text: &str) -> BTreeSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase);
-    let telling = words.filter(|word| !["a", "an", "the", "to", "of", "for", "and", "in"].contains(&word.as_str()));
-    telling.map(|word| if word.len() > 3 { word.trim_end_matches('s').to_owned() } else { word }).collect()
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase);
+    let telling = words.filter(|word| {
+        !["a", "an", "the", "to", "of", "for", "and", "in"].contains(&word.as_str())
+    });
+    telling
+        .map(|word| {
+            if word.len() > 3 {
+                word.trim_end_matches('s').to_owned()
+            } else {
+                word
+            }
+        })
+        .collect()
 }
 
 /// Titles that have the same words, or the same but for one added to three or more.
 fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
-    let (mut whole, mut shortened) = (HashMap::<_, &Task>::default(), HashMap::<_, &Task>::default());
+    let (mut whole, mut shortened) = (
+        HashMap::<_, &Task>::default(),
+        HashMap::<_, &Task>::default(),
+    );
     let mut findings = Vec::new();
     for (at, task) in tasks {
         let title = words(&task.title());
-        let without =
-            |word: &String| title.iter().filter(|other| *other != word).cloned().collect::<BTreeSet<String>>();
-        let shorter: Vec<_> = title.iter().filter(|_| (4..40).contains(&title.len())).map(without).collect();
-        let twin =
-            whole.get(&title).or_else(|| shortened.get(&title)).or_else(|| shorter.iter().find_map(|t| whole.get(t)));
+        let without = |word: &String| {
+            title
+                .iter()
+                .filter(|other| *other != word)
+                .cloned()
+                .collect::<BTreeSet<String>>()
+        };
+        let shorter: Vec<_> = title
+            .iter()
+            .filter(|_| (4..40).contains(&title.len()))
+            .map(without)
+            .collect();
+        let twin = whole
+            .get(&title)
+            .or_else(|| shortened.get(&title))
+            .or_else(|| shorter.iter().find_map(|t| whole.get(t)));
         if let Some(twin) = twin.filter(|_| !title.is_empty()) {
-            let reason = format!("its title is nearly that of {}: {}", twin.id(), text::fit(&twin.title(), 60));
-            let remedy = format!("say how they differ, or: workboard edit delete {}", text::quoted(&task.id()));
-            findings.push((*at, Finding { code: "duplicate", task: task.id(), reason, remedy }));
+            let reason = format!(
+                "its title is nearly that of {}: {}",
+                twin.id(),
+                text::fit(&twin.title(), 60)
+            );
+            let remedy = format!(
+                "say how they differ, or: workboard edit delete {}",
+                text::quoted(&task.id())
+            );
+            findings.push((
+                *at,
+                Finding {
+                    code: "duplicate",
+                    task: task.id(),
+                    reason,
+                    remedy,
+                },
+            ));
         }
         shortened.extend(shorter.into_iter().map(|title| (title, task)));
         whole.entry(title).or_insert(task);
@@ -164,18 +265,37 @@ fn shared_files(board: &Board, tasks: &[(usize, Task)]) -> Vec<(usize, Finding)>
     let by_place: HashMap<usize, &Task> = tasks.iter().map(|(at, task)| (*at, task)).collect();
     let (mut latest, mut findings) = (HashMap::<String, usize>::default(), Vec::new());
     // In order of work, each user of a file need only wait for the one before it.
-    for (at, task) in order.into_iter().filter_map(|at| Some((at, by_place.get(&at)?))) {
+    for (at, task) in order
+        .into_iter()
+        .filter_map(|at| Some((at, by_place.get(&at)?)))
+    {
         let mut files = task.list("files");
         files.retain(|file| Path::new(file).extension().is_some() || !file.contains('/'));
         let mut reported = HashSet::from_iter(board.dependencies(at).chain([at]));
-        for file in files.iter().map(|file| file.trim_start_matches("./")).filter(|file| !file.ends_with('/')) {
-            let Some(other) = latest.insert(file.to_owned(), at) else { continue };
+        for file in files
+            .iter()
+            .map(|file| file.trim_start_matches("./"))
+            .filter(|file| !file.ends_with('/'))
+        {
+            let Some(other) = latest.insert(file.to_owned(), at) else {
+                continue;
+            };
             if reported.insert(other) && !board.upstream(at).contains(&other) {
                 let other = text::quoted(&board.rows()[other].id);
                 let reason = format!("it can run together with {other}, and both list {file}");
-                let remedy =
-                    format!("if order matters: workboard edit append {} depends_on {other}", text::quoted(&task.id()));
-                findings.push((at, Finding { code: "shared-file", task: task.id(), reason, remedy }));
+                let remedy = format!(
+                    "if order matters: workboard edit append {} depends_on {other}",
+                    text::quoted(&task.id())
+                );
+                findings.push((
+                    at,
+                    Finding {
+                        code: "shared-file",
+                        task: task.id(),
+                        reason,
+                        remedy,
+                    },
+                ));
             }
         }
     }

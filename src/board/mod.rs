@@ -79,7 +79,13 @@ struct Index {
 impl Board {
     pub fn parse(text: String, encoding: Encoding) -> Result<Self> {
         let outline = scan::board(&text)?;
-        Ok(Self { text, encoding, outline, index: OnceLock::new(), folded: OnceLock::new() })
+        Ok(Self {
+            text,
+            encoding,
+            outline,
+            index: OnceLock::new(),
+            folded: OnceLock::new(),
+        })
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
@@ -109,7 +115,12 @@ impl Board {
     pub fn task(&self, at: usize) -> Result<Task> {
         let text = self.stored(at);
         let task = json::tolerantly(text, |plain| serde_json::from_str(plain));
-        task.map_err(|error| error.within(format!("in the task that begins on line {}", self.line_of(at))))
+        task.map_err(|error| {
+            error.within(format!(
+                "in the task that begins on line {}",
+                self.line_of(at)
+            ))
+        })
     }
 
     fn stored(&self, at: usize) -> &str {
@@ -118,7 +129,10 @@ impl Board {
 
     /// A task's `title`, `status`, `priority` or `group_id` as stored, without parsing the task.
     pub fn label(&self, at: usize, field: &str) -> Cow<'_, str> {
-        let label = scan::LABELS.iter().position(|label| *label == field).expect("a field that is scanned");
+        let label = scan::LABELS
+            .iter()
+            .position(|label| *label == field)
+            .expect("a field that is scanned");
         let place = &self.rows()[at].labels[label];
         json::scalar(&self.stored(at)[place.start as usize..place.end as usize])
     }
@@ -131,7 +145,12 @@ impl Board {
         self.index.get_or_init(|| {
             let mut index = Index::default();
             index.first.reserve(self.rows().len());
-            for (at, row) in self.rows().iter().enumerate().filter(|(_, row)| !row.id.is_empty()) {
+            for (at, row) in self
+                .rows()
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| !row.id.is_empty())
+            {
                 if *index.first.entry(xxh3_128(row.id.as_bytes())).or_insert(at) != at {
                     index.repeats.push(at);
                 }
@@ -142,9 +161,25 @@ impl Board {
 
     /// The first task with this id, in any letter case.
     pub fn find(&self, id: &str) -> Option<usize> {
-        let fold = || self.rows().iter().enumerate().rev().map(|(at, row)| (row.id.to_lowercase(), at)).collect();
-        let folded = || self.folded.get_or_init(fold).get(&id.trim().to_lowercase()).filter(|_| !id.trim().is_empty());
-        self.index().first.get(&xxh3_128(id.as_bytes())).or_else(folded).copied()
+        let fold = || {
+            self.rows()
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(at, row)| (row.id.to_lowercase(), at))
+                .collect()
+        };
+        let folded = || {
+            self.folded
+                .get_or_init(fold)
+                .get(&id.trim().to_lowercase())
+                .filter(|_| !id.trim().is_empty())
+        };
+        self.index()
+            .first
+            .get(&xxh3_128(id.as_bytes()))
+            .or_else(folded)
+            .copied()
     }
 
     /// The one task with this id, or an error that helps.
@@ -154,9 +189,13 @@ impl Board {
                 .suggest(id, self.rows().iter().map(|row| row.id.as_str()))
                 .hint("`workboard query list --all --search TEXT` finds one")
         })?;
-        self.repeats().iter().find(|repeat| self.rows()[**repeat].id == self.rows()[at].id).map_or(Ok(at), |repeat| {
-            Err(Error::new(self.describe_repeat(*repeat)).hint("give one of them another id, in an editor"))
-        })
+        self.repeats()
+            .iter()
+            .find(|repeat| self.rows()[**repeat].id == self.rows()[at].id)
+            .map_or(Ok(at), |repeat| {
+                Err(Error::new(self.describe_repeat(*repeat))
+                    .hint("give one of them another id, in an editor"))
+            })
     }
 
     pub fn get(&self, id: &str) -> Result<Task> {
@@ -183,7 +222,11 @@ impl Board {
     /// Everything but the tasks: an object, or an empty array for a board that is a bare list.
     pub fn envelope(&self) -> Result<Value> {
         let list = &self.outline.list;
-        json::parse(&format!("{}[]{}", &self.text[..list.start], &self.text[list.end..]))
+        json::parse(&format!(
+            "{}[]{}",
+            &self.text[..list.start],
+            &self.text[list.end..]
+        ))
     }
 
     /// Makes task `at` equal to `task`.
@@ -197,7 +240,10 @@ impl Board {
             return Err(unspliceable(self.line_of(at)));
         }
         let span = self.rows()[at].span.clone();
-        let row = Row { span: span.start..span.start + text.len(), ..scan::task(&text)? };
+        let row = Row {
+            span: span.start..span.start + text.len(),
+            ..scan::task(&text)?
+        };
         if row.id != self.rows()[at].id {
             (self.index, self.folded) = Default::default();
         }
@@ -224,7 +270,14 @@ impl Board {
         let style = Style::near(self, at.saturating_sub(1));
         let new: Vec<String> = tasks.iter().map(|task| style.whole_task(&task.0)).collect();
         let (layout, spans) = (style.tasks, self.spans());
-        splice::insert(&mut self.text, self.outline.list.clone(), &spans, at, &new, &layout);
+        splice::insert(
+            &mut self.text,
+            self.outline.list.clone(),
+            &spans,
+            at,
+            &new,
+            &layout,
+        );
         self.rescan(spans.len() + tasks.len())
     }
 
@@ -236,19 +289,30 @@ impl Board {
 
     /// Makes the members around the tasks equal to those of `envelope`.
     pub fn put_envelope(&mut self, envelope: &Object) -> Result<()> {
-        let Value::Object(old) = self.envelope()? else { return Ok(()) };
+        let Value::Object(old) = self.envelope()? else {
+            return Ok(());
+        };
         let plain = json::plain(&self.text);
         let object = json::span(&plain, plain.trim());
-        let text = splice::reconcile(&self.text[object.clone()], &old, envelope, &Style::top(self));
+        let text = splice::reconcile(
+            &self.text[object.clone()],
+            &old,
+            envelope,
+            &Style::top(self),
+        );
         self.text.replace_range(object, &text);
         self.rescan(self.rows().len())
     }
 
     /// Sets `last_updated`, where there is one, as a date or a time like the value that it replaces.
     pub fn stamp(&mut self) {
-        let Some(place) = self.outline.stamp.clone() else { return };
+        let Some(place) = self.outline.stamp.clone() else {
+            return;
+        };
         let now = match json::scalar(&self.text[place.clone()]).contains('T') {
-            true => crate::clock::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            true => crate::clock::now()
+                .strftime("%Y-%m-%dT%H:%M:%SZ")
+                .to_string(),
             false => crate::clock::today(),
         };
         if self.text[place.clone()].starts_with('"') {
@@ -264,23 +328,34 @@ impl Board {
     fn replace(&mut self, old: Range<usize>, new: &str) {
         self.text.replace_range(old.clone(), new);
         let outline = &mut self.outline;
-        let spans =
-            outline.rows.iter_mut().map(|row| &mut row.span).chain([&mut outline.list]).chain(&mut outline.stamp);
-        for offset in spans.flat_map(|span| [&mut span.start, &mut span.end]).filter(|offset| **offset >= old.end) {
+        let spans = outline
+            .rows
+            .iter_mut()
+            .map(|row| &mut row.span)
+            .chain([&mut outline.list])
+            .chain(&mut outline.stamp);
+        for offset in spans
+            .flat_map(|span| [&mut span.start, &mut span.end])
+            .filter(|offset| **offset >= old.end)
+        {
             *offset = *offset + new.len() - old.len();
         }
     }
 
     fn rescan(&mut self, tasks: usize) -> Result<()> {
         let line = text::position(&self.text, self.outline.list.start).0;
-        self.outline =
-            scan::board(&self.text).ok().filter(|o| o.rows.len() == tasks).ok_or_else(|| unspliceable(line))?;
+        self.outline = scan::board(&self.text)
+            .ok()
+            .filter(|o| o.rows.len() == tasks)
+            .ok_or_else(|| unspliceable(line))?;
         (self.index, self.folded) = Default::default();
         Ok(())
     }
 }
 
 fn unspliceable(line: usize) -> Error {
-    Error::new(format!("cannot make this edit without disturbing the text that begins on line {line}"))
-        .hint("look there for a repeated key or an oddly placed comment, or make the edit by hand")
+    Error::new(format!(
+        "cannot make this edit without disturbing the text that begins on line {line}"
+    ))
+    .hint("look there for a repeated key or an oddly placed comment, or make the edit by hand")
 }

@@ -25,18 +25,30 @@ struct Format {
 impl Format {
     fn board(&self, tasks: &[Value]) -> Board {
         let mut rng = fastrand::Rng::with_seed(self.chaos.unwrap_or(0));
-        Board::parse(self.write(&json!({"name": "x", "tasks": tasks, "after": [1]}), 0, &mut rng), Encoding::Utf8)
-            .unwrap()
+        Board::parse(
+            self.write(
+                &json!({"name": "x", "tasks": tasks, "after": [1]}),
+                0,
+                &mut rng,
+            ),
+            Encoding::Utf8,
+        )
+        .unwrap()
     }
 
     fn write(&self, value: &Value, depth: usize, rng: &mut fastrand::Rng) -> String {
         let (brackets, items): (_, Vec<String>) = match value {
-            Value::Array(all) => (["[", "]"], all.iter().map(|v| self.write(v, depth + 1, rng)).collect()),
+            Value::Array(all) => (
+                ["[", "]"],
+                all.iter().map(|v| self.write(v, depth + 1, rng)).collect(),
+            ),
             Value::Object(all) => {
                 let colon = if self.indent.is_empty() { ":" } else { ": " };
                 (
                     ["{", "}"],
-                    all.iter().map(|(k, v)| format!("\"{k}\"{colon}{}", self.write(v, depth + 1, rng))).collect(),
+                    all.iter()
+                        .map(|(k, v)| format!("\"{k}\"{colon}{}", self.write(v, depth + 1, rng)))
+                        .collect(),
                 )
             }
             scalar if self.ascii => return scalar.to_string().replace('é', "\\u00e9"),
@@ -44,7 +56,11 @@ impl Format {
         };
         let (mut text, inline) = (brackets[0].to_owned(), depth >= self.inline_from);
         let line = |depth: usize| {
-            if inline { String::new() } else { format!("{}{}", self.newline, self.indent.repeat(depth)) }
+            if inline {
+                String::new()
+            } else {
+                format!("{}{}", self.newline, self.indent.repeat(depth))
+            }
         };
         for (at, item) in items.iter().enumerate() {
             let noise = |rng: &mut fastrand::Rng| match (self.chaos, rng.u8(..8)) {
@@ -54,16 +70,31 @@ impl Format {
                 _ => "",
             };
             text += &format!("{}{}{item}{}", line(depth + 1), noise(rng), noise(rng));
-            text += if at + 1 < items.len() || self.trailing_commas { "," } else { "" };
-            text += if self.comments && !inline && rng.u8(..3) == 0 { " // note, }" } else { "" };
+            text += if at + 1 < items.len() || self.trailing_commas {
+                ","
+            } else {
+                ""
+            };
+            text += if self.comments && !inline && rng.u8(..3) == 0 {
+                " // note, }"
+            } else {
+                ""
+            };
         }
-        text + &if items.is_empty() { String::new() } else { line(depth) } + brackets[1]
+        text + &if items.is_empty() {
+            String::new()
+        } else {
+            line(depth)
+        } + brackets[1]
     }
 }
 
 fn format() -> impl Strategy<Value = Format> {
-    let spaces =
-        (prop::sample::select(vec!["", "  ", "    ", "\t"]), prop::sample::select(vec!["\n", "\r\n"]), 0..5usize);
+    let spaces = (
+        prop::sample::select(vec!["", "  ", "    ", "\t"]),
+        prop::sample::select(vec!["\n", "\r\n"]),
+        0..5usize,
+    );
     (spaces, any::<[bool; 3]>(), prop::option::of(any::<u64>())).prop_map(
         |((indent, newline, inline_from), [ascii, trailing_commas, comments], chaos)| Format {
             indent,
@@ -82,15 +113,22 @@ fn words() -> impl Strategy<Value = String> {
 }
 
 fn tasks(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Value>> {
-    prop::collection::vec((words(), prop::option::of(prop::collection::btree_set(words(), 0..4))), count).prop_map(
-        |all| {
-            let task = |(at, (title, docs)): (usize, (String, Option<_>))| match docs {
-                Some(docs) => json!({"id": format!("T-{at}"), "title": title, "docs": docs, "status": "todo"}),
-                None => json!({"id": format!("T-{at}"), "title": title, "status": "todo"}),
-            };
-            all.into_iter().enumerate().map(task).collect()
-        },
+    prop::collection::vec(
+        (
+            words(),
+            prop::option::of(prop::collection::btree_set(words(), 0..4)),
+        ),
+        count,
     )
+    .prop_map(|all| {
+        let task = |(at, (title, docs)): (usize, (String, Option<_>))| match docs {
+            Some(docs) => {
+                json!({"id": format!("T-{at}"), "title": title, "docs": docs, "status": "todo"})
+            }
+            None => json!({"id": format!("T-{at}"), "title": title, "status": "todo"}),
+        };
+        all.into_iter().enumerate().map(task).collect()
+    })
 }
 
 #[derive(Debug, Clone)]
@@ -108,7 +146,10 @@ enum Step {
 fn steps() -> impl Strategy<Value = Vec<(usize, Step)>> {
     let step = prop_oneof![
         words().prop_map(Step::Title),
-        prop::collection::btree_set(words(), 0..4).prop_map(Vec::from_iter).prop_shuffle().prop_map(Step::Docs),
+        prop::collection::btree_set(words(), 0..4)
+            .prop_map(Vec::from_iter)
+            .prop_shuffle()
+            .prop_map(Step::Docs),
         words().prop_map(Step::Append),
         (0..4usize).prop_map(Step::RemoveDoc),
         Just(Step::Done),
@@ -126,7 +167,9 @@ fn model(
     new_id: String,
     mine: impl Fn(&str) -> bool,
 ) -> Option<Edit> {
-    let places: Vec<usize> = (0..tasks.len()).filter(|at| mine(tasks[*at]["id"].as_str().unwrap())).collect();
+    let places: Vec<usize> = (0..tasks.len())
+        .filter(|at| mine(tasks[*at]["id"].as_str().unwrap()))
+        .collect();
     if let Step::Add(title) = step {
         let task = json!({"id": new_id, "title": title, "description": title, "status": "todo", "priority": "low", "group_id": "G",
             "depends_on": [], "blocked_by": [], "acceptance_criteria": ["a", "b"], "docs": [], "files": [], "commands": []});
@@ -142,19 +185,40 @@ fn model(
     };
     let edit = match step {
         Step::Title(title) => {
-            (task["title"] = json!(title), json!({"op": "set", "id": id, "field": "title", "value": title})).1
+            (
+                task["title"] = json!(title),
+                json!({"op": "set", "id": id, "field": "title", "value": title}),
+            )
+                .1
         }
         Step::Docs(docs) => {
-            (task["docs"] = json!(docs), json!({"op": "set", "id": id, "field": "docs", "value": docs})).1
+            (
+                task["docs"] = json!(docs),
+                json!({"op": "set", "id": id, "field": "docs", "value": docs}),
+            )
+                .1
         }
         Step::Append(doc) => {
-            (push(&mut task["docs"], doc), json!({"op": "append", "id": id, "field": "docs", "values": [doc]})).1
+            (
+                push(&mut task["docs"], doc),
+                json!({"op": "append", "id": id, "field": "docs", "values": [doc]}),
+            )
+                .1
         }
         Step::RemoveDoc(nth) => {
-            let docs = task.get_mut("docs")?.as_array_mut().filter(|docs| *nth < docs.len())?;
+            let docs = task
+                .get_mut("docs")?
+                .as_array_mut()
+                .filter(|docs| *nth < docs.len())?;
             json!({"op": "remove", "id": id, "field": "docs", "values": [docs.remove(*nth)]})
         }
-        Step::Done => (task["status"] = json!("done"), json!({"op": "done", "id": id})).1,
+        Step::Done => {
+            (
+                task["status"] = json!("done"),
+                json!({"op": "done", "id": id}),
+            )
+                .1
+        }
         Step::Block(reason) => {
             task["status"] = json!("blocked");
             push(&mut task["blocked_by"], reason);

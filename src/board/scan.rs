@@ -47,15 +47,25 @@ pub fn task(text: &str) -> Result<Row> {
 /// Reads all of a text, and once more without comments and trailing commas if that fails.
 fn whole<T>(text: &str, read: impl Fn(&mut Cursor<'_>) -> Option<T>) -> Result<T> {
     let attempt = |text: &str| {
-        let mut cursor = Cursor { text, at: 0, wanted: "JSON" };
-        read(&mut cursor).filter(|_| cursor.peek().is_none()).ok_or((cursor.at, cursor.wanted))
+        let mut cursor = Cursor {
+            text,
+            at: 0,
+            wanted: "JSON",
+        };
+        read(&mut cursor)
+            .filter(|_| cursor.peek().is_none())
+            .ok_or((cursor.at, cursor.wanted))
     };
-    attempt(text).or_else(|_| attempt(&json::plain(text))).or_else(|(at, wanted)| {
-        json::check(text)?;
-        let (line, column) = crate::text::position(text, at);
-        Err(Error::new(format!("line {line}, column {column}: expected {wanted}"))
-            .hint("mend it there; `workboard import` reads other tools' files"))
-    })
+    attempt(text)
+        .or_else(|_| attempt(&json::plain(text)))
+        .or_else(|(at, wanted)| {
+            json::check(text)?;
+            let (line, column) = crate::text::position(text, at);
+            Err(
+                Error::new(format!("line {line}, column {column}: expected {wanted}"))
+                    .hint("mend it there; `workboard import` reads other tools' files"),
+            )
+        })
 }
 
 struct Cursor<'a> {
@@ -80,7 +90,10 @@ impl<'a> Cursor<'a> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
-                b' ' => self.at += (self.word() ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8,
+                b' ' => {
+                    self.at +=
+                        (self.word() ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8
+                }
                 b'\n' | b'\r' | b'\t' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -101,8 +114,11 @@ impl<'a> Cursor<'a> {
         let start = self.at - 1;
         loop {
             // Eight bytes at a time: the high bit is set in the first that is a quote, a backslash or a control.
-            let (word, below) = (self.word(), |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word);
-            let special = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
+            let (word, below) = (self.word(), |word: u64, limit: u64| {
+                word.wrapping_sub(ONES * limit) & !word
+            });
+            let special =
+                below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
             if special & (ONES * 0x80) == 0 {
                 self.at += 8;
                 continue;
@@ -110,7 +126,11 @@ impl<'a> Cursor<'a> {
             self.at += (special & (ONES * 0x80)).trailing_zeros() as usize / 8;
             self.at += match self.text.as_bytes().get(self.at..)? {
                 [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [
+                    b'\\',
+                    b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                    ..,
+                ] => 2,
                 [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
                 _ => return None,
             };
@@ -121,7 +141,11 @@ impl<'a> Cursor<'a> {
 
     /// An array or object, with `item` reading each thing in it. Returns where it lies.
     #[inline(always)]
-    fn each(&mut self, [open, close]: &[u8; 2], mut item: impl FnMut(&mut Self) -> Option<()>) -> Option<Range<usize>> {
+    fn each(
+        &mut self,
+        [open, close]: &[u8; 2],
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<Range<usize>> {
         self.eat(*open).then_some(())?;
         let (start, mut is_first) = (self.at - 1, true);
         while !self.eat(*close) {
@@ -143,11 +167,17 @@ impl<'a> Cursor<'a> {
             b'"' => self.string().map(|_| start..self.at),
             b'[' | b'{' if depth + 1 >= MAX_DEPTH => None,
             b'[' => self.each(b"[]", |cursor| cursor.value(depth + 1).map(drop)),
-            b'{' => self.each(b"{}", |cursor| cursor.key().and_then(|_| cursor.value(depth + 1)).map(drop)),
+            b'{' => self.each(b"{}", |cursor| {
+                cursor.key().and_then(|_| cursor.value(depth + 1)).map(drop)
+            }),
             _ => {
-                self.at +=
-                    self.text[start..].bytes().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();
-                serde_json::from_str::<serde::de::IgnoredAny>(&self.text[start..self.at]).ok().map(|_| start..self.at)
+                self.at += self.text[start..]
+                    .bytes()
+                    .take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b))
+                    .count();
+                serde_json::from_str::<serde::de::IgnoredAny>(&self.text[start..self.at])
+                    .ok()
+                    .map(|_| start..self.at)
             }
         }
     }
@@ -156,7 +186,8 @@ impl<'a> Cursor<'a> {
         if self.peek()? == b'[' {
             return self.list();
         }
-        let (mut keys, mut outline, mut stamp, mut schema) = (foldhash::HashSet::default(), None, None, None);
+        let (mut keys, mut outline, mut stamp, mut schema) =
+            (foldhash::HashSet::default(), None, None, None);
         self.wanted = "a board: an object with `tasks`";
         self.each(b"{}", |cursor| {
             let key = Some(scalar(cursor.key()?)).filter(|key| keys.insert(key.clone()))?;
@@ -169,25 +200,43 @@ impl<'a> Cursor<'a> {
             Some(())
         })?;
         self.wanted = "a board, but there is no `tasks` list";
-        Some(Outline { stamp, schema, ..outline? })
+        Some(Outline {
+            stamp,
+            schema,
+            ..outline?
+        })
     }
 
     fn list(&mut self) -> Option<Outline> {
         self.wanted = "a list of tasks";
         if self.peek()? == b'n' {
-            return Some(Outline { list: self.value(1)?, ..Outline::default() });
+            return Some(Outline {
+                list: self.value(1)?,
+                ..Outline::default()
+            });
         }
         let mut rows = Vec::new();
         let list = self.each(b"[]", |cursor| cursor.task().map(|row| rows.push(row)))?;
-        Some(Outline { rows, list, ..Outline::default() })
+        Some(Outline {
+            rows,
+            list,
+            ..Outline::default()
+        })
     }
 
     fn task(&mut self) -> Option<Row> {
         self.wanted = "a task: an object with `id`, `title` and `status`";
         let (text, start) = (self.text, self.peek().map(|_| self.at)?);
         let (id, status, depends_on) = (String::new(), Status::Other(String::new()), Vec::new());
-        let mut row =
-            Row { span: 0..0, id, status, rank: rank(""), depends_on, held: false, labels: Default::default() };
+        let mut row = Row {
+            span: 0..0,
+            id,
+            status,
+            rank: rank(""),
+            depends_on,
+            held: false,
+            labels: Default::default(),
+        };
         // The keys seen so far: a bit for each of ours, and a set for the owner's.
         let (mut ours, mut others) = (0u16, None::<foldhash::HashSet<_>>);
         row.span = self.each(b"{}", |cursor| {
@@ -196,7 +245,10 @@ impl<'a> Cursor<'a> {
                 return others.get_or_insert_default().insert(key).then_some(());
             };
             ours = Some(ours | 1 << field).filter(|now| *now != ours)?;
-            let (value, label) = (&text[place.clone()], (place.start - start) as u32..(place.end - start) as u32);
+            let (value, label) = (
+                &text[place.clone()],
+                (place.start - start) as u32..(place.end - start) as u32,
+            );
             match &*key {
                 "id" => row.id = scalar(value).into_owned(),
                 "title" => row.labels[0] = label,
@@ -216,10 +268,20 @@ impl<'a> Cursor<'a> {
 /// The strings of a value that should be a list of them.
 fn strings(raw: &str) -> Vec<String> {
     let mut plain = Vec::new();
-    let is_plain = Cursor { text: raw, at: 0, wanted: "" }.each(b"[]", |cursor| {
-        plain.extend(Some(scalar(cursor.string()?).into_owned()).filter(|text| !text.trim().is_empty()));
+    let is_plain = Cursor {
+        text: raw,
+        at: 0,
+        wanted: "",
+    }
+    .each(b"[]", |cursor| {
+        plain.extend(
+            Some(scalar(cursor.string()?).into_owned()).filter(|text| !text.trim().is_empty()),
+        );
         Some(())
     });
-    let any = || serde_json::from_str(raw).map_or_else(|_| vec![raw.to_owned()], |value| json::strings(&value));
+    let any = || {
+        serde_json::from_str(raw)
+            .map_or_else(|_| vec![raw.to_owned()], |value| json::strings(&value))
+    };
     is_plain.map_or_else(any, |_| plain)
 }

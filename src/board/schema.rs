@@ -73,18 +73,32 @@ pub struct Schema {
 
 impl Schema {
     pub fn ours() -> Self {
-        Self { document: serde_json::from_str(OURS).expect("our schema is JSON"), name: "the built-in schema".into() }
+        Self {
+            document: serde_json::from_str(OURS).expect("our schema is JSON"),
+            name: "the built-in schema".into(),
+        }
     }
 
     /// The board's local `$schema`, else the schema beside it, else ours.
     pub fn of(board: &Board, path: &Path) -> Result<Self> {
         let folder = files::folder_of(path);
-        let named = board.outline.schema.iter().filter(|name| !name.contains("://")).map(|name| folder.join(name));
-        let Some(path) = named.chain([folder.join(FILE_NAME)]).find(|path| path.is_file()) else {
+        let named = board
+            .outline
+            .schema
+            .iter()
+            .filter(|name| !name.contains("://"))
+            .map(|name| folder.join(name));
+        let Some(path) = named
+            .chain([folder.join(FILE_NAME)])
+            .find(|path| path.is_file())
+        else {
             return Ok(Self::ours());
         };
         let name = files::shown(&path.components().collect::<std::path::PathBuf>());
-        Ok(Self { document: json::parse(&files::read(&path)?).map_err(|error| error.within(&name))?, name })
+        Ok(Self {
+            document: json::parse(&files::read(&path)?).map_err(|error| error.within(&name))?,
+            name,
+        })
     }
 
     pub fn validator(&self) -> Result<jsonschema::Validator> {
@@ -99,8 +113,14 @@ impl Schema {
     }
 
     fn resolve<'a>(&'a self, schema: &'a Value) -> &'a Value {
-        let target = |schema: &&'a Value| self.document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
-        std::iter::successors(Some(schema), target).take(8).last().unwrap_or(schema)
+        let target = |schema: &&'a Value| {
+            self.document
+                .pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+        };
+        std::iter::successors(Some(schema), target)
+            .take(8)
+            .last()
+            .unwrap_or(schema)
     }
 
     pub fn is_for_bare_list(&self) -> bool {
@@ -108,7 +128,11 @@ impl Schema {
     }
 
     fn list(&self) -> &Value {
-        self.resolve(if self.is_for_bare_list() { &self.document } else { &self.document["properties"]["tasks"] })
+        self.resolve(if self.is_for_bare_list() {
+            &self.document
+        } else {
+            &self.document["properties"]["tasks"]
+        })
     }
 
     fn task(&self) -> &Value {
@@ -122,11 +146,16 @@ impl Schema {
             "minItems" => value.as_u64() <= Some(1),
             _ => false,
         };
-        self.list().as_object().is_some_and(|list| list.iter().all(single))
+        self.list()
+            .as_object()
+            .is_some_and(|list| list.iter().all(single))
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.task()["properties"].as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str))
+        self.task()["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys().map(String::as_str))
     }
 
     pub fn field(&self, name: &str) -> &Value {

@@ -16,9 +16,15 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
     let mut text = text.to_owned();
     let find = |text: &str, key: &str| {
         let members = json::items(text);
-        (members.iter().position(|member| member.name(text) == key), members)
+        (
+            members.iter().position(|member| member.name(text) == key),
+            members,
+        )
     };
-    for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
+    for (key, value) in new
+        .iter()
+        .filter(|(key, value)| old.get(*key) != Some(value))
+    {
         match find(&text, key) {
             (Some(at), members) => {
                 let place = members[at].value.clone();
@@ -31,8 +37,18 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
                 text.replace_range(place, &changed);
             }
             (None, members) => {
-                let (whole, at) = (0..text.len(), style.place_of(key, members.iter().map(|m| m.name(&text))));
-                insert(&mut text, whole, &spans(&members), at, &[style.member(key, value)], &style.task);
+                let (whole, at) = (
+                    0..text.len(),
+                    style.place_of(key, members.iter().map(|m| m.name(&text))),
+                );
+                insert(
+                    &mut text,
+                    whole,
+                    &spans(&members),
+                    at,
+                    &[style.member(key, value)],
+                    &style.task,
+                );
             }
         }
     }
@@ -55,7 +71,14 @@ fn reconcile_list(text: &str, old: &[Value], new: &[Value], key: &str, style: &S
             (at, rest) = (at + skipped, &rest[skipped + 1..]);
         } else {
             let (whole, items) = (0..text.len(), spans(&json::items(&text)));
-            insert(&mut text, whole, &items, at, &[style.element(key, value)], &style.list(key));
+            insert(
+                &mut text,
+                whole,
+                &items,
+                at,
+                &[style.element(key, value)],
+                &style.list(key),
+            );
         }
         at += 1;
     }
@@ -72,7 +95,9 @@ fn spans(items: &[Item]) -> Vec<Range<usize>> {
 
 /// The offset of the comma in a gap between items.
 fn comma(text: &str, gap: Range<usize>) -> Option<usize> {
-    json::without_comments(&text[gap.clone()]).find(',').map(|at| gap.start + at)
+    json::without_comments(&text[gap.clone()])
+        .find(',')
+        .map(|at| gap.start + at)
 }
 
 /// Puts `new` before item `at` of the array or object that spans `whole`. `layout` serves where its own items
@@ -90,11 +115,14 @@ pub fn insert(
         let inside = &text[whole.start + 1..close];
         let filled = format!("{}{}", layout.open, new.join(&layout.between));
         return match inside.trim().is_empty() {
-            true => text.replace_range(whole.start + 1..close, &format!("{filled}{}", layout.close)),
+            true => {
+                text.replace_range(whole.start + 1..close, &format!("{filled}{}", layout.close))
+            }
             false => text.insert_str(whole.start + 1, &filled),
         };
     };
-    let between = Layout::separator(text, whole.start, items, at).unwrap_or_else(|| layout.between.clone());
+    let between =
+        Layout::separator(text, whole.start, items, at).unwrap_or_else(|| layout.between.clone());
     let new = new.join(&between);
     let Some(previous) = at.checked_sub(1).map(|before| items[before].end) else {
         return text.insert_str(first.start, &format!("{new}{between}"));
@@ -102,8 +130,15 @@ pub fn insert(
     // A comment at the end of a line belongs to the item before it, so the new ones go below it.
     let gap = previous..items.get(at).map_or(close, |next| next.start);
     let line_end = text[gap].find(['\r', '\n']).map(|end| previous + end);
-    let below = line_end.filter(|end| text[previous..*end].trim_start_matches([' ', '\t', ',']).starts_with("//"));
-    let line_break = between.strip_prefix(',').filter(|after| after.contains('\n')).map(space);
+    let below = line_end.filter(|end| {
+        text[previous..*end]
+            .trim_start_matches([' ', '\t', ','])
+            .starts_with("//")
+    });
+    let line_break = between
+        .strip_prefix(',')
+        .filter(|after| after.contains('\n'))
+        .map(space);
     match (below, line_break) {
         (Some(end), Some(space)) if comma(text, previous..end).is_some() => {
             text.insert_str(end, &format!("{space}{new},"));
@@ -119,7 +154,9 @@ pub fn insert(
 /// Takes item `at` out of the array or object that spans `whole`, undoing [`insert`] to the byte. Comments stay.
 pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at: usize) {
     let item = items[at].clone();
-    let before = at.checked_sub(1).map_or(whole.start + 1, |previous| items[previous].end)..item.start;
+    let before = at
+        .checked_sub(1)
+        .map_or(whole.start + 1, |previous| items[previous].end)..item.start;
     let after = item.end..items.get(at + 1).map_or(whole.end - 1, |next| next.start);
     let bare = |gap: &Range<usize>| !text[gap.clone()].contains('/');
     if items.len() == 1 && bare(&before) && bare(&after) {
@@ -138,7 +175,15 @@ pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at
     }
     // The line break before the item may be what ends a comment, so it goes only if another follows at once.
     let ends_line = text[item.end..].starts_with(['\r', '\n']);
-    text.replace_range(item.start - if ends_line { space(&text[..item.start]).len() } else { 0 }..item.end, "");
+    text.replace_range(
+        item.start
+            - if ends_line {
+                space(&text[..item.start]).len()
+            } else {
+                0
+            }..item.end,
+        "",
+    );
     if let Some(comma) = earlier_comma {
         text.remove(comma);
     }
@@ -149,15 +194,26 @@ mod tests {
     use super::*;
 
     /// The arrays stand after other text, as they do in a board.
-    fn spliced(array: &str, splice: impl FnOnce(&mut String, Range<usize>, &[Range<usize>])) -> String {
+    fn spliced(
+        array: &str,
+        splice: impl FnOnce(&mut String, Range<usize>, &[Range<usize>]),
+    ) -> String {
         let (mut text, items) = (format!("a/ {array}"), spans(&json::items(array)));
-        splice(&mut text, 3..3 + array.len(), &Vec::from_iter(items.iter().map(|item| item.start + 3..item.end + 3)));
+        splice(
+            &mut text,
+            3..3 + array.len(),
+            &Vec::from_iter(items.iter().map(|item| item.start + 3..item.end + 3)),
+        );
         text.strip_prefix("a/ ").unwrap().to_owned()
     }
 
     #[test]
     fn an_item_goes_in_without_taking_another_s_comment() {
-        let layout = Layout { open: "<".into(), between: ", ".into(), close: ">".into() };
+        let layout = Layout {
+            open: "<".into(),
+            between: ", ".into(),
+            close: ">".into(),
+        };
         for (before, at, after) in [
             ("[ ]", 0, "[<0>]"),
             ("[/* none */]", 0, "[<0/* none */]"),
@@ -167,7 +223,14 @@ mod tests {
             ("[1, 2 // two\n]", 2, "[1, 2, 0 // two\n]"),
         ] {
             assert_eq!(
-                spliced(before, |text, whole, items| insert(text, whole, items, at, &["0".into()], &layout)),
+                spliced(before, |text, whole, items| insert(
+                    text,
+                    whole,
+                    items,
+                    at,
+                    &["0".into()],
+                    &layout
+                )),
                 after
             );
         }
@@ -186,7 +249,10 @@ mod tests {
             ("[1, // a\n 2]", 1, "[1 // a\n ]"),
             ("[1, // a\n 2\n]", 1, "[1 // a\n]"),
         ] {
-            assert_eq!(spliced(before, |text, whole, items| remove(text, whole, items, at)), after);
+            assert_eq!(
+                spliced(before, |text, whole, items| remove(text, whole, items, at)),
+                after
+            );
         }
     }
 }

@@ -19,16 +19,24 @@ impl Board {
     /// A status as this board spells it: "In Progress" on a board that says "Done".
     pub(super) fn spell(&self, status: &Status) -> String {
         let stored = |wanted: &dyn Fn(&Status) -> bool| {
-            self.rows().iter().position(|row| wanted(&row.status)).map(|at| self.label(at, "status"))
+            self.rows()
+                .iter()
+                .position(|row| wanted(&row.status))
+                .map(|at| self.label(at, "status"))
         };
         let name = status.as_str();
-        match (stored(&|other| other == status), stored(&|other| !matches!(other, Status::Other(_)))) {
+        match (
+            stored(&|other| other == status),
+            stored(&|other| !matches!(other, Status::Other(_))),
+        ) {
             (Some(same), _) => same.into_owned(),
             _ if matches!(status, Status::Other(_)) => name.to_owned(),
             (_, Some(other)) if !other.contains(char::is_lowercase) => name.to_uppercase(),
-            (_, Some(other)) if other.starts_with(char::is_uppercase) => {
-                name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect::<Vec<_>>().join(" ")
-            }
+            (_, Some(other)) if other.starts_with(char::is_uppercase) => name
+                .split('_')
+                .map(|word| word[..1].to_uppercase() + &word[1..])
+                .collect::<Vec<_>>()
+                .join(" "),
             _ => name.to_owned(),
         }
     }
@@ -41,8 +49,14 @@ impl Board {
         };
         let id = self.rows()[at].id.clone();
         if !self.is_startable(at) {
-            return Err(Error::new(format!("cannot claim {id}: {}", query::obstacle(self, at)?))
-                .hint(format!("`workboard query why {}` shows what holds it", text::quoted(&id))));
+            return Err(
+                Error::new(format!("cannot claim {id}: {}", query::obstacle(self, at)?)).hint(
+                    format!(
+                        "`workboard query why {}` shows what holds it",
+                        text::quoted(&id)
+                    ),
+                ),
+            );
         }
         self.set_status(&id, &Status::InProgress)
     }
@@ -53,10 +67,15 @@ impl Board {
             Status::InProgress | Status::Todo => self.set_status(id, &Status::Todo),
             other => {
                 let id = text::quoted(id);
-                let remedy =
-                    if *other == Status::Blocked { format!("unblock {id}") } else { format!("set {id} status todo") };
-                Err(Error::new(format!("cannot release {id}: it is {other}, not in progress"))
-                    .hint(format!("`workboard edit {remedy}` opens it again")))
+                let remedy = if *other == Status::Blocked {
+                    format!("unblock {id}")
+                } else {
+                    format!("set {id} status todo")
+                };
+                Err(Error::new(format!(
+                    "cannot release {id}: it is {other}, not in progress"
+                ))
+                .hint(format!("`workboard edit {remedy}` opens it again")))
             }
         }
     }

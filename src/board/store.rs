@@ -23,7 +23,11 @@ impl Store {
     /// The folder above the board's `docs/`: where checks run and task paths begin.
     pub fn root(&self) -> &Path {
         let folder = files::folder_of(&self.path);
-        if folder.ends_with("docs") { files::folder_of(folder) } else { folder }
+        if folder.ends_with("docs") {
+            files::folder_of(folder)
+        } else {
+            folder
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -32,8 +36,10 @@ impl Store {
 
     pub fn load(&self) -> Result<Board> {
         if !self.exists() {
-            return Err(Error::new(format!("there is no board at {}", files::shown(&self.path)))
-                .hint("`workboard init` makes one; `--board PATH` names another"));
+            return Err(
+                Error::new(format!("there is no board at {}", files::shown(&self.path)))
+                    .hint("`workboard init` makes one; `--board PATH` names another"),
+            );
         }
         let (text, encoding) = files::read_encoded(&self.path)?;
         Board::parse(text, encoding).map_err(|error| error.within(files::shown(&self.path)))
@@ -45,14 +51,20 @@ impl Store {
 
     /// Waits for other editors. The lock lasts as long as the value.
     pub fn lock(&self) -> Result<Locked<'_>> {
-        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let real = self
+            .path
+            .canonicalize()
+            .unwrap_or_else(|_| self.path.clone());
         let folder = files::folder_of(&real);
         if !folder.exists() {
             self.load()?;
         }
         let handle = File::open(folder).to("lock", folder)?;
         handle.lock().to("lock", folder)?;
-        Ok(Locked { store: self, handle })
+        Ok(Locked {
+            store: self,
+            handle,
+        })
     }
 
     /// Changes the board without validating. This is for the monitor's own marks, which an owner's schema must not be able to strand.
@@ -102,30 +114,50 @@ impl Draft {
                 .map_err(|error| error.within("the edit is refused, and nothing was changed"))?;
             after.stamp();
         }
-        Ok((value, Self { before, after, changes }))
+        Ok((
+            value,
+            Self {
+                before,
+                after,
+                changes,
+            },
+        ))
     }
 
     pub fn diff(&self, name: &str) -> String {
         let diff = similar::TextDiff::from_lines(self.before.text(), self.after.text());
-        diff.unified_diff().context_radius(2).header(name, name).to_string()
+        diff.unified_diff()
+            .context_radius(2)
+            .header(name, name)
+            .to_string()
     }
 }
 
 impl Locked<'_> {
-    pub fn draft<T>(&self, change: impl FnOnce(&mut Board, &Schema) -> Result<T>) -> Result<(T, Draft)> {
+    pub fn draft<T>(
+        &self,
+        change: impl FnOnce(&mut Board, &Schema) -> Result<T>,
+    ) -> Result<(T, Draft)> {
         let before = self.store.load()?;
         let schema = self.store.schema(&before)?;
         Draft::of(before, &schema, change)
     }
 
     pub fn save(&self, draft: &Draft) -> Result<()> {
-        if draft.changes.is_empty() { Ok(()) } else { self.write(&draft.after) }
+        if draft.changes.is_empty() {
+            Ok(())
+        } else {
+            self.write(&draft.after)
+        }
     }
 
     pub fn write(&self, board: &Board) -> Result<()> {
         // Under the lock, a half-written file can only be one that a killed editor left.
         let left = files::entries(files::folder_of(&self.store.path));
-        for path in left.iter().filter(|path| files::name_of(path).starts_with(files::TEMPORARY)) {
+        for path in left
+            .iter()
+            .filter(|path| files::name_of(path).starts_with(files::TEMPORARY))
+        {
             let _ = std::fs::remove_file(path);
         }
         files::write(&self.store.path, board.text(), board.encoding)

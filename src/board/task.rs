@@ -22,7 +22,14 @@ pub const FIELDS: [&str; 12] = [
     "files",
     "commands",
 ];
-pub const LISTS: [&str; 6] = ["depends_on", "blocked_by", "acceptance_criteria", "docs", "files", "commands"];
+pub const LISTS: [&str; 6] = [
+    "depends_on",
+    "blocked_by",
+    "acceptance_criteria",
+    "docs",
+    "files",
+    "commands",
+];
 pub const STATUSES: [&str; 4] = ["todo", "in_progress", "blocked", "done"];
 pub const PRIORITIES: [&str; 4] = ["critical", "high", "medium", "low"];
 
@@ -42,11 +49,21 @@ impl Status {
             "todo" => return Self::Todo,
             _ => {}
         }
-        let letters = || stored.bytes().filter(|b| !b" _-".contains(b)).map(|b| b.to_ascii_lowercase());
-        [("done", Self::Done), ("todo", Self::Todo), ("inprogress", Self::InProgress), ("blocked", Self::Blocked)]
-            .into_iter()
-            .find(|(name, _)| letters().eq(name.bytes()))
-            .map_or_else(|| Self::Other(stored.to_owned()), |(_, status)| status)
+        let letters = || {
+            stored
+                .bytes()
+                .filter(|b| !b" _-".contains(b))
+                .map(|b| b.to_ascii_lowercase())
+        };
+        [
+            ("done", Self::Done),
+            ("todo", Self::Todo),
+            ("inprogress", Self::InProgress),
+            ("blocked", Self::Blocked),
+        ]
+        .into_iter()
+        .find(|(name, _)| letters().eq(name.bytes()))
+        .map_or_else(|| Self::Other(stored.to_owned()), |(_, status)| status)
     }
 
     pub fn as_str(&self) -> &str {
@@ -62,13 +79,20 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.as_str().is_empty() { "without a status" } else { self.as_str() })
+        f.write_str(if self.as_str().is_empty() {
+            "without a status"
+        } else {
+            self.as_str()
+        })
     }
 }
 
 /// A priority's place in the order of work. An unknown one ranks with `low`.
 pub fn rank(priority: &str) -> u8 {
-    PRIORITIES.iter().position(|known| priority.trim().eq_ignore_ascii_case(known)).unwrap_or(3) as u8
+    PRIORITIES
+        .iter()
+        .position(|known| priority.trim().eq_ignore_ascii_case(known))
+        .unwrap_or(3) as u8
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -110,8 +134,13 @@ impl Task {
 
     /// The fields, of either task, in which the two differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let keys = self.0.keys().chain(other.0.keys().filter(|key| !self.0.contains_key(*key)));
-        keys.filter(|key| self.0.get(*key) != other.0.get(*key)).cloned().collect()
+        let keys = self
+            .0
+            .keys()
+            .chain(other.0.keys().filter(|key| !self.0.contains_key(*key)));
+        keys.filter(|key| self.0.get(*key) != other.0.get(*key))
+            .cloned()
+            .collect()
     }
 
     /// The task as a clean file would store it.
@@ -120,13 +149,17 @@ impl Task {
         for (field, value) in &mut task.0 {
             let plain = |value: &Value| value.is_string() || value.is_number();
             *value = match (field.as_str(), &*value) {
-                ("id", Value::Number(_)) | ("description", Value::Array(_) | Value::Null) => json::prose(value).into(),
+                ("id", Value::Number(_)) | ("description", Value::Array(_) | Value::Null) => {
+                    json::prose(value).into()
+                }
                 ("status", Value::String(stored)) => Status::read(stored).as_str().into(),
                 ("priority", Value::String(stored)) => stored.trim().to_lowercase().into(),
                 (_, Value::Array(all)) if LISTS.contains(&&**field) && all.iter().all(plain) => {
                     all.iter().map(json::prose).collect()
                 }
-                (_, one) if LISTS.contains(&&**field) && (plain(one) || one.is_null()) => json::strings(one).into(),
+                (_, one) if LISTS.contains(&&**field) && (plain(one) || one.is_null()) => {
+                    json::strings(one).into()
+                }
                 _ => continue,
             };
         }
@@ -136,7 +169,10 @@ impl Task {
     /// Every field that has a value, as lines for a person or a worker to read.
     pub fn describe(&self) -> String {
         let heading = crate::text::clean(&format!("{}: {}", self.id(), self.title())).into_owned();
-        format!("{heading}\n{}", self.describe_fields(|field| !matches!(field, "id" | "title")))
+        format!(
+            "{heading}\n{}",
+            self.describe_fields(|field| !matches!(field, "id" | "title"))
+        )
     }
 
     pub fn describe_fields(&self, wanted: impl Fn(&str) -> bool) -> String {
@@ -156,23 +192,37 @@ impl Task {
 
 /// Whether an entry of `files` or `docs`, which may be a file, a folder or a glob, covers `path`.
 pub fn covers(entry: &str, path: &str) -> bool {
-    let tidy = |path: &str| path.trim().trim_start_matches("./").trim_end_matches('/').to_owned();
+    let tidy = |path: &str| {
+        path.trim()
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .to_owned()
+    };
     let (entry, path) = (tidy(entry), tidy(path));
     // Literally first: `app/[slug]/page.tsx` is a file's name, not a character class.
-    if entry == "." || path.strip_prefix(&entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+    if entry == "."
+        || path
+            .strip_prefix(&entry)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    {
         return true;
     }
     if !entry.contains(['*', '?', '{']) {
         return false;
     }
-    let glob = globset::GlobBuilder::new(&entry).literal_separator(true).build();
+    let glob = globset::GlobBuilder::new(&entry)
+        .literal_separator(true)
+        .build();
     glob.is_ok_and(|glob| {
         let glob = glob.compile_matcher();
-        std::path::Path::new(&path).ancestors().any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
+        std::path::Path::new(&path)
+            .ancestors()
+            .any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
     })
 }
 
 /// An entry of one list of files that covers, or is covered by, an entry of the other.
 pub fn overlap<'a>(ours: &'a [String], theirs: &[String]) -> Option<&'a String> {
-    ours.iter().find(|a| theirs.iter().any(|b| covers(a, b) || covers(b, a)))
+    ours.iter()
+        .find(|a| theirs.iter().any(|b| covers(a, b) || covers(b, a)))
 }

@@ -32,15 +32,19 @@ pub enum Action {
 }
 
 fn action(line: &str) -> Option<Action> {
-    let parts = regex!(r"(?i)^[`* ]*ACTION:\** *(note|retry|unblock|split) +([^<].*?)`*$").captures(line.trim())?;
+    let parts = regex!(r"(?i)^[`* ]*ACTION:\** *(note|retry|unblock|split) +([^<].*?)`*$")
+        .captures(line.trim())?;
     let rest = parts[2].trim().to_owned();
     Some(match parts[1].to_lowercase().as_str() {
         "note" => Action::Note(rest),
         "retry" => Action::Retry(rest),
         "unblock" => Action::Unblock(rest),
-        _ => rest
-            .split_once(' ')
-            .and_then(|(id, pieces)| Some(Action::Split(id.to_owned(), crate::json::parse(pieces).ok()?)))?,
+        _ => rest.split_once(' ').and_then(|(id, pieces)| {
+            Some(Action::Split(
+                id.to_owned(),
+                crate::json::parse(pieces).ok()?,
+            ))
+        })?,
     })
 }
 
@@ -49,13 +53,25 @@ impl Chat {
     fn prompt(&mut self, question: &str) -> Result<String> {
         let records = self.control.records(None)?;
         let summary = |record: &crate::monitor::event::Record| {
-            let work = record.summary.as_ref().and_then(|summary| summary.work_done.as_deref()).unwrap_or_default();
+            let work = record
+                .summary
+                .as_ref()
+                .and_then(|summary| summary.work_done.as_deref())
+                .unwrap_or_default();
             format!("{} {}", narrate::brief(record, 140), text::head(work, 120))
         };
-        let recent: Vec<String> = records[records.len().saturating_sub(5)..].iter().map(summary).collect();
+        let recent: Vec<String> = records[records.len().saturating_sub(5)..]
+            .iter()
+            .map(summary)
+            .collect();
         let failure = records.iter().rev().find(|record| !record.verdict.landed());
-        let failure =
-            failure.map(|record| format!("{}\n{}", narrate::brief(record, 500), text::tail(&record.detail, 1000)));
+        let failure = failure.map(|record| {
+            format!(
+                "{}\n{}",
+                narrate::brief(record, 500),
+                text::tail(&record.detail, 1000)
+            )
+        });
         Ok(format!(
             "{BRIEF}\n\n# The loop\n{}\n\n# Recent cycles\n{}\n\n# The last failure\n{}\n\n# The conversation so far\n{}\n\n# The person says\n{}\n",
             text::head(&inert(&status::text(&mut self.control, false)?), 1000),
@@ -68,9 +84,15 @@ impl Chat {
 
     pub(super) fn ask(&mut self, question: &str) -> Result<String> {
         let (settings, prompt) = (self.settings.clone()?, self.prompt(question)?);
-        let (agent, mut site) = (&settings.agents[0], Workspace::open(0, self.control.store.clone(), &settings)?.site);
+        let (agent, mut site) = (
+            &settings.agents[0],
+            Workspace::open(0, self.control.store.clone(), &settings)?.site,
+        );
         // Its own leash, or ending it would end the loop's worker too.
-        let lock = self.control.state.file(&format!("chat-{}.lock", std::process::id()));
+        let lock = self
+            .control
+            .state
+            .file(&format!("chat-{}.lock", std::process::id()));
         site.leash = Leash::new(lock.clone());
         if console::is_attended() {
             console::say(&format!("asking {}…", agent.name));
@@ -88,10 +110,19 @@ impl Chat {
         };
         let finished = worker::run(&request, &mut |_| false);
         let _ = std::fs::remove_file(lock);
-        let message = finished?.answer().map_err(|error: Error| error.hint("the /commands need no agent"))?;
+        let message = finished?
+            .answer()
+            .map_err(|error: Error| error.hint("the /commands need no agent"))?;
         let answer = text::tail(text::clean(&message).trim(), 4000);
-        self.conversation.extend([format!("Person: {question}"), format!("You: {}", text::head(&answer, 800))]);
+        self.conversation.extend([
+            format!("Person: {question}"),
+            format!("You: {}", text::head(&answer, 800)),
+        ]);
         self.proposal = answer.lines().rev().find_map(action);
-        Ok(if self.proposal.is_some() { format!("{answer}\nDo that? (yes/no)") } else { answer })
+        Ok(if self.proposal.is_some() {
+            format!("{answer}\nDo that? (yes/no)")
+        } else {
+            answer
+        })
     }
 }

@@ -34,7 +34,10 @@ const HELP: [(&str, &str); 14] = [
     ("/accept", "[ID]  check and commit the work as it is"),
     ("/skip", "[ID]  park the task on a branch"),
     ("/stop", "[now]  after this cycle, or at once"),
-    ("/help", "this. Any other text goes to a read-only agent, and costs tokens. Ctrl-D closes the prompt"),
+    (
+        "/help",
+        "this. Any other text goes to a read-only agent, and costs tokens. Ctrl-D closes the prompt",
+    ),
 ];
 
 pub struct Chat {
@@ -47,19 +50,28 @@ pub struct Chat {
 
 impl Chat {
     pub fn new(control: Control, settings: Result<Settings>) -> Self {
-        Self { control, settings, conversation: Vec::new(), proposal: None }
+        Self {
+            control,
+            settings,
+            conversation: Vec::new(),
+            proposal: None,
+        }
     }
 
     /// Opens a prompt under the loop that this process runs. There, Ctrl-C interrupts the loop.
     pub fn beside_the_loop(mut self) {
-        let Some(mut read) = console::open_prompt() else { return };
+        let Some(mut read) = console::open_prompt() else {
+            return;
+        };
         std::thread::spawn(move || {
             loop {
                 match read() {
                     Input::Line(line) => self.respond(&line),
                     Input::Interrupt => return signals::set_interrupted(true),
                     Input::End => {
-                        return console::say("The prompt is closed, and the loop goes on. Ctrl-C interrupts it.");
+                        return console::say(
+                            "The prompt is closed, and the loop goes on. Ctrl-C interrupts it.",
+                        );
                     }
                 }
             }
@@ -81,7 +93,9 @@ impl Chat {
             });
             while !signals::interrupted() {
                 match lines.recv_timeout(TICK) {
-                    Ok(line) if line.trim_ascii() != b"/quit" => self.respond(&String::from_utf8_lossy(&line)),
+                    Ok(line) if line.trim_ascii() != b"/quit" => {
+                        self.respond(&String::from_utf8_lossy(&line))
+                    }
                     Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {}
                     _ => break,
                 }
@@ -99,8 +113,11 @@ impl Chat {
             }
         });
         while !talk.is_finished() && !signals::interrupted() {
-            let phase =
-                follower.follow(|entry| narrate::event(&entry.event).iter().for_each(|line| console::say(line)));
+            let phase = follower.follow(|entry| {
+                narrate::event(&entry.event)
+                    .iter()
+                    .for_each(|line| console::say(line))
+            });
             console::live(&if phase.is_ok_and(|phase| is_live(&phase)) {
                 status::working(&follower)
             } else {
@@ -130,12 +147,17 @@ impl Chat {
             (Some(_), "n" | "no") => return Ok("nothing was done".to_owned()),
             _ => {}
         }
-        let (command, rest) =
-            line.split_once(char::is_whitespace).map_or((line, ""), |(command, rest)| (command, rest.trim()));
+        let (command, rest) = line
+            .split_once(char::is_whitespace)
+            .map_or((line, ""), |(command, rest)| (command, rest.trim()));
         let named = Some(rest).filter(|id| !id.is_empty());
         match (command, self.control.journal.history.run.asking.clone()) {
             ("/status", _) => status::text(&mut self.control, false),
-            ("/log", _) => Ok(narrate::log(&self.control.records(named)?, named.is_some(), 20)),
+            ("/log", _) => Ok(narrate::log(
+                &self.control.records(named)?,
+                named.is_some(),
+                20,
+            )),
             ("/why", _) => self.why(named),
             ("/diff", _) => diff::diff(&self.control),
             ("/checks", _) => self.checks(),
@@ -143,11 +165,20 @@ impl Chat {
             ("/say", asking) => self.control.say(rest, asking.flatten().as_deref()),
             ("/pause", _) => self.order(Order::Pause, None),
             ("/resume", _) => self.order(Order::Resume, None),
-            ("/stop", _) => self.order(if rest.ends_with("now") { Order::StopNow } else { Order::Stop }, None),
+            ("/stop", _) => self.order(
+                if rest.ends_with("now") {
+                    Order::StopNow
+                } else {
+                    Order::Stop
+                },
+                None,
+            ),
             ("/retry", _) => self.settle(Order::Retry, named),
             ("/accept", _) => self.settle(Order::Accept, named),
             ("/skip", _) => self.settle(Order::Skip, named),
-            ("/help", _) => Ok(HELP.map(|(command, what)| format!("{command:8} {what}")).join("\n")),
+            ("/help", _) => Ok(HELP
+                .map(|(command, what)| format!("{command:8} {what}"))
+                .join("\n")),
             _ if text::regex!(r"^/[\w-]*$").is_match(command) => {
                 Err(Error::usage(format!("there is no command {command}"))
                     .suggest(command, HELP.map(|(name, _)| name))

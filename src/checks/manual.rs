@@ -15,14 +15,23 @@ const DEPLOYS: &str = "it deploys or publishes";
 
 /// Words that make a program, subcommand or script manual.
 const WORDS: [(&str, &str); 5] = [
-    (DEPLOYS, "deploy redeploy publish unpublish release push upload yank rollout"),
-    (MIGRATES, "migrate migration migrations seed seeds seeder rollback backfill loaddata"),
+    (
+        DEPLOYS,
+        "deploy redeploy publish unpublish release push upload yank rollout",
+    ),
+    (
+        MIGRATES,
+        "migrate migration migrations seed seeds seeder rollback backfill loaddata",
+    ),
     ("it restores data", "restore"),
     (
         DELETES,
         "rm rmi rmdir delete destroy drop dropdb purge prune reset wipe truncate flush flushall flushdb shred unlink",
     ),
-    (SERVES, "dev serve server runserver start watch preview studio storybook up"),
+    (
+        SERVES,
+        "dev serve server runserver start watch preview studio storybook up",
+    ),
 ];
 /// Programs that are manual whatever their arguments.
 const PROGRAMS: [(&str, &str); 3] = [
@@ -30,13 +39,17 @@ const PROGRAMS: [(&str, &str); 3] = [
         REMOTE,
         "ssh scp sftp ftp telnet ping aws gcloud gsutil az gh heroku fly flyctl vercel netlify railway kubectl ansible-playbook ngrok",
     ),
-    (SERVES, "uvicorn gunicorn hypercorn nodemon watchexec air jupyter streamlit"),
+    (
+        SERVES,
+        "uvicorn gunicorn hypercorn nodemon watchexec air jupyter streamlit",
+    ),
     (MIGRATES, "flyway liquibase"),
 ];
 /// Programs that run the command after them, with the subcommand that they need for it.
 const WRAPPERS: &str = "sudo env time timeout nohup nice exec command xargs npx bunx pnpx uvx cross-env dotenv xvfb-run \
     npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x uv:run poetry:run pipenv:run pdm:run bundle:exec";
-const INTERPRETERS: &str = "python node bash sh zsh dash ruby perl php tsx ts-node deno bun source .";
+const INTERPRETERS: &str =
+    "python node bash sh zsh dash ruby perl php tsx ts-node deno bun source .";
 const SCRIPT_RUNNERS: &str = "npm pnpm yarn bun deno composer turbo nx";
 /// Programs of which every argument is a target.
 const TARGET_RUNNERS: &str = "make just task rake gradle gradlew mvn mvnw";
@@ -57,7 +70,9 @@ fn has(list: &str, word: &str) -> bool {
 /// Why the gate leaves `command` to a person, if it does.
 pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
     let matches = |glob: &String| {
-        glob == command || globset::Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
+        glob == command
+            || globset::Glob::new(glob)
+                .is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
     };
     if checks.skip.iter().any(matches) {
         return Some("`checks.skip` names it");
@@ -68,19 +83,30 @@ pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
     let placeholder = regex!(r"(^|[^<])<[A-Za-z]([\w./:| -]*\w)?>");
     let commands = shell::all(command);
     // Between quotes, `<div>` is what a text tool or a one-line script looks for.
-    let takes_text = |words: &[String]| has(PLAIN, &program(&words[0])) || words.iter().any(|word| has("-c -e", word));
-    let quoted =
-        commands.iter().filter(|c| !takes_text(&c.words)).flat_map(|c| &c.words).any(|word| placeholder.is_match(word));
-    if quoted || placeholder.is_match(&regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(command, "''")) {
+    let takes_text = |words: &[String]| {
+        has(PLAIN, &program(&words[0])) || words.iter().any(|word| has("-c -e", word))
+    };
+    let quoted = commands
+        .iter()
+        .filter(|c| !takes_text(&c.words))
+        .flat_map(|c| &c.words)
+        .any(|word| placeholder.is_match(word));
+    if quoted
+        || placeholder.is_match(&regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(command, "''"))
+    {
         return Some("it holds a placeholder");
     }
-    commands.iter().find_map(|command| simple(unwrapped(&command.words)))
+    commands
+        .iter()
+        .find_map(|command| simple(unwrapped(&command.words)))
 }
 
 /// A program's name without its folder, package version or interpreter version.
 fn program(word: &str) -> String {
     let name = word.rsplit('/').next().unwrap_or(word);
-    regex!(r"^(python)[\d.]*$|(.)@.*$").replace(name, "$1$2").into_owned()
+    regex!(r"^(python)[\d.]*$|(.)@.*$")
+        .replace(name, "$1$2")
+        .into_owned()
 }
 
 /// The command that a wrapper such as `sudo`, `npx` or `uv run` stands before.
@@ -103,7 +129,9 @@ fn unwrapped(mut words: &[String]) -> &[String] {
 /// The places of the arguments that are neither flags nor their values.
 fn positional(words: &[String]) -> Vec<usize> {
     let is_value = |at: usize| at > 0 && has(VALUED, &words[at - 1]);
-    (0..words.len()).filter(|at| !words[*at].starts_with(['-', '+']) && !is_value(*at)).collect()
+    (0..words.len())
+        .filter(|at| !words[*at].starts_with(['-', '+']) && !is_value(*at))
+        .collect()
 }
 
 /// What the parts of a name such as `db:migrate` or `seed_users.py` say of it.
@@ -111,44 +139,75 @@ fn named(name: &str) -> Option<&'static str> {
     let name = program(name).to_lowercase();
     let stem = regex!(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|go|exs)$").replace(&name, "");
     let parts: Vec<&str> = stem.split(['_', '-', ':', '.']).collect();
-    let checks = |part: Option<&&str>| part.is_some_and(|part| has("test tests spec lint check verify validate", part));
-    let is_test = (checks(parts.first()) || (stem != name && checks(parts.last()))) && !parts.contains(&"and");
+    let checks = |part: Option<&&str>| {
+        part.is_some_and(|part| has("test tests spec lint check verify validate", part))
+    };
+    let is_test = (checks(parts.first()) || (stem != name && checks(parts.last())))
+        && !parts.contains(&"and");
     let counts = |part: &&&str| match **part {
         "watch" => true,
         _ if is_test => false,
         "up" => parts.len() == 1,
         part => !(parts[0] == "build" && has("dev server preview release storybook", part)),
     };
-    parts.iter().filter(counts).find_map(|part| WORDS.iter().find(|(_, words)| has(words, part))).map(|(why, _)| *why)
+    parts
+        .iter()
+        .filter(counts)
+        .find_map(|part| WORDS.iter().find(|(_, words)| has(words, part)))
+        .map(|(why, _)| *why)
 }
 
 fn simple(words: &[String]) -> Option<&'static str> {
-    let (name, rest) = words.split_first().map(|(first, rest)| (program(first), rest))?;
-    let arguments: Vec<&str> = positional(rest).into_iter().map(|at| rest[at].as_str()).collect();
+    let (name, rest) = words
+        .split_first()
+        .map(|(first, rest)| (program(first), rest))?;
+    let arguments: Vec<&str> = positional(rest)
+        .into_iter()
+        .map(|at| rest[at].as_str())
+        .collect();
     let flag = |flags: &str| rest.iter().any(|word| has(flags, word));
-    let after = |flag: &str| rest.iter().position(|word| word == flag).map(|at| &rest[at + 1..]);
+    let after = |flag: &str| {
+        rest.iter()
+            .position(|word| word == flag)
+            .map(|at| &rest[at + 1..])
+    };
     let first = arguments.first().copied().unwrap_or_default();
-    let is_local =
-        |url: &&str| regex!(r"^(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^file:").is_match(url);
+    let is_local = |url: &&str| {
+        regex!(r"^(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^file:")
+            .is_match(url)
+    };
     let subcommands = |most: usize| {
-        let words = arguments.iter().take(most).take_while(|word| !has(HARMLESS, word));
-        words.filter(|word| !word.contains(['/', '.', ' ', '='])).find_map(|word| named(word))
+        let words = arguments
+            .iter()
+            .take(most)
+            .take_while(|word| !has(HARMLESS, word));
+        words
+            .filter(|word| !word.contains(['/', '.', ' ', '=']))
+            .find_map(|word| named(word))
     };
     match name.as_str() {
         "tail" if flag("-f -F") => Some(SERVES),
         "find" if flag("-delete rm") => Some(DELETES),
         _ if has(PLAIN, &name) && !has("jest mocha", &name) => None,
-        _ if flag("--watch --watchAll --watch=true --follow") || (name == "tsc" && flag("-w")) => Some(SERVES),
+        _ if flag("--watch --watchAll --watch=true --follow") || (name == "tsc" && flag("-w")) => {
+            Some(SERVES)
+        }
         "jest" | "mocha" => None,
         "curl" | "wget" | "http" | "https" | "nc" => {
             let elsewhere = |word: &&str| word.contains("://") && !is_local(word);
             let words = || rest.iter().map(String::as_str);
-            (!words().any(|word| is_local(&word)) || words().any(|word| elsewhere(&word))).then_some(REMOTE)
+            (!words().any(|word| is_local(&word)) || words().any(|word| elsewhere(&word)))
+                .then_some(REMOTE)
         }
-        "rsync" => arguments.iter().any(|word| word.contains(':')).then_some(REMOTE),
+        "rsync" => arguments
+            .iter()
+            .any(|word| word.contains(':'))
+            .then_some(REMOTE),
         "psql" | "mysql" | "sqlite3" | "mongosh" => {
             let changes = regex!(r"(?i)\b(drop|delete|truncate|alter|insert|update)\b|migrat|seed");
-            rest.iter().any(|word| changes.is_match(word)).then_some(MIGRATES)
+            rest.iter()
+                .any(|word| changes.is_match(word))
+                .then_some(MIGRATES)
         }
         "git" if has("fetch pull clone ls-remote", first) => Some(REMOTE),
         "git" if first == "clean" => Some(DELETES),
@@ -156,7 +215,11 @@ fn simple(words: &[String]) -> Option<&'static str> {
         "dotnet" if first == "restore" => None,
         "dotnet" if first == "ef" && flag("update") => Some(MIGRATES),
         "alembic" | "goose" | "dbmate" if flag("upgrade downgrade up down") => Some(MIGRATES),
-        "terraform" | "tofu" | "pulumi" | "helm" if has("apply up install upgrade uninstall", first) => Some(DEPLOYS),
+        "terraform" | "tofu" | "pulumi" | "helm"
+            if has("apply up install upgrade uninstall", first) =>
+        {
+            Some(DEPLOYS)
+        }
         "vite" | "next" if first.is_empty() && !flag("--version") => Some(SERVES),
         "flask" | "flutter" if flag("run") => Some(SERVES),
         "rails" if first == "s" => Some(SERVES),
@@ -168,18 +231,30 @@ fn simple(words: &[String]) -> Option<&'static str> {
                 .filter(|word| !word.contains('.'))
                 .find_map(|word| named(word))
         }
-        "go" if first == "run" => arguments.iter().skip(1).take(2).find_map(|word| named(word)),
+        "go" if first == "run" => arguments
+            .iter()
+            .skip(1)
+            .take(2)
+            .find_map(|word| named(word)),
         "python" if flag("-m") => after("-m").and_then(simple),
         _ if has(INTERPRETERS, &name) && flag("-c -e -n --check --test") => None,
         _ if has(SCRIPT_RUNNERS, &name) => {
-            let mut script = positional(rest).into_iter().skip(if first == "workspace" { 2 } else { 0 });
+            let mut script =
+                positional(rest)
+                    .into_iter()
+                    .skip(if first == "workspace" { 2 } else { 0 });
             let script = script.find(|at| !has("run run-script task", &rest[*at]))?;
-            if has(HARMLESS, &rest[script]) { None } else { simple(unwrapped(&rest[script..])) }
+            if has(HARMLESS, &rest[script]) {
+                None
+            } else {
+                simple(unwrapped(&rest[script..]))
+            }
         }
         _ if has(INTERPRETERS, &name) => simple(&rest[*positional(rest).first()?..]),
-        _ if has(TARGET_RUNNERS, &name) => {
-            arguments.iter().filter(|word| !word.contains('=')).find_map(|word| named(word))
-        }
+        _ if has(TARGET_RUNNERS, &name) => arguments
+            .iter()
+            .filter(|word| !word.contains('='))
+            .find_map(|word| named(word)),
         _ => PROGRAMS
             .iter()
             .find(|(_, names)| has(names, &name))
@@ -221,8 +296,15 @@ mod tests {
 
     #[test]
     fn the_settings_overrule_the_heuristic() {
-        let checks = Checks { run: vec!["npm run db:*".into()], skip: vec!["* e2e*".into()], ..Checks::default() };
+        let checks = Checks {
+            run: vec!["npm run db:*".into()],
+            skip: vec!["* e2e*".into()],
+            ..Checks::default()
+        };
         assert_eq!(reason("npm run db:migrate", &checks), None);
-        assert_eq!(reason("make e2e DIR=a/b", &checks), Some("`checks.skip` names it"));
+        assert_eq!(
+            reason("make e2e DIR=a/b", &checks),
+            Some("`checks.skip` names it")
+        );
     }
 }

@@ -66,7 +66,11 @@ pub enum Proof {
 
 impl Proof {
     pub fn of(checks: &[Check]) -> Self {
-        match checks.iter().filter(|check| check.result == Outcome::Skipped).count() {
+        match checks
+            .iter()
+            .filter(|check| check.result == Outcome::Skipped)
+            .count()
+        {
             skipped if skipped == checks.len() => Self::Unverified,
             0 => Self::Verified,
             _ => Self::Partly,
@@ -87,21 +91,42 @@ impl std::fmt::Display for Proof {
 /// A task's `commands` and then `checks.always`, each once, as they would end if all went well.
 pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
     let mut checks: Vec<Check> = Vec::new();
-    for command in commands.iter().chain(&settings.always).map(|command| command.trim()) {
-        let always = settings.always.iter().any(|always| always.trim() == command);
+    for command in commands
+        .iter()
+        .chain(&settings.always)
+        .map(|command| command.trim())
+    {
+        let always = settings
+            .always
+            .iter()
+            .any(|always| always.trim() == command);
         let manual = manual::reason(command, settings).filter(|_| !always);
         if !command.is_empty() && !checks.iter().any(|check| check.command == command) {
             let result = manual.map_or(Outcome::Pass, |_| Outcome::Skipped);
             let reason = manual.unwrap_or_default().to_owned();
-            checks.push(Check { command: command.to_owned(), result, reason, seconds: 0.0, output: String::new() });
+            checks.push(Check {
+                command: command.to_owned(),
+                result,
+                reason,
+                seconds: 0.0,
+                output: String::new(),
+            });
         }
     }
     checks
 }
 
 /// Runs what [`plan`] gave. All of it runs, so that one retry can mend every failure.
-pub fn run(mut checks: Vec<Check>, settings: &Checks, site: &Site, starting: &dyn Fn(&str)) -> Result<Vec<Check>> {
-    for check in checks.iter_mut().filter(|check| check.result != Outcome::Skipped) {
+pub fn run(
+    mut checks: Vec<Check>,
+    settings: &Checks,
+    site: &Site,
+    starting: &dyn Fn(&str),
+) -> Result<Vec<Check>> {
+    for check in checks
+        .iter_mut()
+        .filter(|check| check.result != Outcome::Skipped)
+    {
         starting(&check.command);
         let (started, mut output) = (Instant::now(), Tail::new(8000));
         let process = site.process(&process::shell(&check.command), Some(settings.timeout()));
@@ -109,14 +134,23 @@ pub fn run(mut checks: Vec<Check>, settings: &Checks, site: &Site, starting: &dy
         let ending = process.run(&mut output).to("start", program)?;
         (check.result, check.reason) = match ending {
             Ending::Exited(0) => (Outcome::Pass, String::new()),
-            Ending::Interrupted => return Err(Error::new("the checks were interrupted").exits(exit::INTERRUPTED)),
-            Ending::TimedOut => {
-                (Outcome::Timeout, format!("timed out after {}", text::duration(settings.timeout().as_secs_f64())))
+            Ending::Interrupted => {
+                return Err(Error::new("the checks were interrupted").exits(exit::INTERRUPTED));
             }
+            Ending::TimedOut => (
+                Outcome::Timeout,
+                format!(
+                    "timed out after {}",
+                    text::duration(settings.timeout().as_secs_f64())
+                ),
+            ),
             other => (Outcome::Fail, other.to_string()),
         };
         check.seconds = started.elapsed().as_millis() as f64 / 1000.0;
-        check.output = text::tail(text::clean(&output.text()).trim_end(), if check.failed() { 4000 } else { 1000 });
+        check.output = text::tail(
+            text::clean(&output.text()).trim_end(),
+            if check.failed() { 4000 } else { 1000 },
+        );
     }
     Ok(checks)
 }
@@ -124,11 +158,22 @@ pub fn run(mut checks: Vec<Check>, settings: &Checks, site: &Site, starting: &dy
 /// The first failure in a line, and the output of each.
 pub fn failure(checks: &[Check]) -> Option<(String, String)> {
     let failed: Vec<&Check> = checks.iter().filter(|check| check.failed()).collect();
-    let shown = |check: &&Check| format!("{}\n{}", check.describe(), text::tail(&check.output, 4000 / failed.len()));
+    let shown = |check: &&Check| {
+        format!(
+            "{}\n{}",
+            check.describe(),
+            text::tail(&check.output, 4000 / failed.len())
+        )
+    };
     // The first failure is usually the cause, and goes last because readers keep the end.
     let output = match failed[..] {
         [only] => only.output.clone(),
-        _ => failed.iter().rev().map(shown).collect::<Vec<String>>().join("\n"),
+        _ => failed
+            .iter()
+            .rev()
+            .map(shown)
+            .collect::<Vec<String>>()
+            .join("\n"),
     };
     Some((failed.first()?.describe(), output))
 }

@@ -4,7 +4,9 @@ use brush_parser::Token;
 
 use crate::text::regex;
 
-const KEYWORDS: [&str; 12] = ["!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done"];
+const KEYWORDS: [&str; 12] = [
+    "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done",
+];
 
 #[derive(Debug, Default, Clone)]
 pub struct Simple {
@@ -22,26 +24,50 @@ pub struct Simple {
 pub fn split(line: &str) -> Vec<Simple> {
     // The tokenizer recurses into substitutions, so absurd nesting gets the rough reading too.
     let tokens = Some(line).filter(|line| line.matches(['(', '{']).count() < 100);
-    let tokens = tokens.and_then(|line| brush_parser::uncached_tokenize_str(line, &Default::default()).ok());
+    let tokens =
+        tokens.and_then(|line| brush_parser::uncached_tokenize_str(line, &Default::default()).ok());
     let tokens: Vec<(bool, String)> = match tokens {
-        Some(tokens) => tokens.iter().map(|t| (matches!(t, Token::Operator(..)), t.to_str().to_owned())).collect(),
+        Some(tokens) => tokens
+            .iter()
+            .map(|t| (matches!(t, Token::Operator(..)), t.to_str().to_owned()))
+            .collect(),
         None => {
-            let rough = regex!(r"&&|\|\||[;&|\n()]|[^\s;&|()]+").find_iter(line).map(|token| token.as_str());
-            rough.map(|token| (token.starts_with([';', '&', '|', '\n', '(', ')']), token.to_owned())).collect()
+            let rough = regex!(r"&&|\|\||[;&|\n()]|[^\s;&|()]+")
+                .find_iter(line)
+                .map(|token| token.as_str());
+            rough
+                .map(|token| {
+                    (
+                        token.starts_with([';', '&', '|', '\n', '(', ')']),
+                        token.to_owned(),
+                    )
+                })
+                .collect()
         }
     };
     let (mut commands, mut current, mut is_target) = (Vec::new(), Simple::default(), false);
     for (is_operator, token) in tokens.into_iter().chain([(true, String::new())]) {
         if is_operator && token.contains(['<', '>']) {
-            if current.words.pop_if(|descriptor| ["1", "2"].contains(&descriptor.as_str())).is_some() {
+            if current
+                .words
+                .pop_if(|descriptor| ["1", "2"].contains(&descriptor.as_str()))
+                .is_some()
+            {
                 current.written.pop();
             }
             (is_target, current.modified) = (true, current.modified || token.contains('<'));
         } else if is_operator {
             is_target = false;
             match (current.words.is_empty(), commands.last_mut()) {
-                (false, _) => commands.push(Simple { then: token.replace('\n', ";"), ..std::mem::take(&mut current) }),
-                (true, Some(Simple { then, .. })) if ["&&", "||", "|"].contains(&token.as_str()) => *then = token,
+                (false, _) => commands.push(Simple {
+                    then: token.replace('\n', ";"),
+                    ..std::mem::take(&mut current)
+                }),
+                (true, Some(Simple { then, .. }))
+                    if ["&&", "||", "|"].contains(&token.as_str()) =>
+                {
+                    *then = token
+                }
                 _ => current = Simple::default(),
             }
         } else if std::mem::take(&mut is_target) {
@@ -62,14 +88,22 @@ pub fn all(line: &str) -> Vec<Simple> {
     let (mut found, mut lines) = (Vec::new(), vec![line.to_owned()]);
     while let Some(line) = lines.pop().filter(|_| found.len() < 1000) {
         let live = regex!(r#"("(?:\\.|[^"\\])*")|'[^']*'"#).replace_all(&line, "$1");
-        let inner =
-            regex!(r"(?s)\$\((.*)\)|`([^`]*)`").captures_iter(&live).filter_map(|inner| inner.get(1).or(inner.get(2)));
+        let inner = regex!(r"(?s)\$\((.*)\)|`([^`]*)`")
+            .captures_iter(&live)
+            .filter_map(|inner| inner.get(1).or(inner.get(2)));
         lines.extend(inner.map(|inner| inner.as_str().to_owned()));
         for command in split(&line) {
             let is_script = |three: &&[String]| {
-                regex!(r"(^|/)(ba|z|da)?sh$").is_match(&three[0]) && regex!(r"^-\w*c$").is_match(&three[1])
+                regex!(r"(^|/)(ba|z|da)?sh$").is_match(&three[0])
+                    && regex!(r"^-\w*c$").is_match(&three[1])
             };
-            lines.extend(command.words.windows(3).find(is_script).map(|three| three[2].clone()));
+            lines.extend(
+                command
+                    .words
+                    .windows(3)
+                    .find(is_script)
+                    .map(|three| three[2].clone()),
+            );
             lines.extend((command.words[0] == "eval").then(|| command.words[1..].join(" ")));
             found.push(command);
         }
@@ -87,7 +121,10 @@ pub fn cannot_fail(line: &str) -> bool {
         let passes = !command.modified
             && matches!(
                 words[..],
-                ["true" | "/bin/true" | ":" | "echo" | "printf" | "sleep" | "pwd", ..] | ["exit", "0"]
+                [
+                    "true" | "/bin/true" | ":" | "echo" | "printf" | "sleep" | "pwd",
+                    ..
+                ] | ["exit", "0"]
             );
         if leaves(command) && !passes {
             return false;
@@ -108,8 +145,16 @@ mod tests {
 
     #[test]
     fn commands_are_found_wherever_they_hide() {
-        let programs = |line| all(line).into_iter().map(|command| command.words.join(" ")).collect::<Vec<_>>();
-        assert_eq!(programs("a&&b x 2>&1|c >out; (A=1 d 'e f')"), ["a", "b x", "c", "d e f"]);
+        let programs = |line| {
+            all(line)
+                .into_iter()
+                .map(|command| command.words.join(" "))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            programs("a&&b x 2>&1|c >out; (A=1 d 'e f')"),
+            ["a", "b x", "c", "d e f"]
+        );
         assert_eq!(programs("bash -lc 'a && b'"), ["bash -lc a && b", "a", "b"]);
         assert_eq!(programs("x=$(a b) && echo '$(c)'"), ["echo $(c)", "a b"]);
         assert_eq!(programs("a 'unclosed && b"), ["a unclosed", "b"]);
@@ -117,9 +162,15 @@ mod tests {
 
     #[test]
     fn a_check_that_cannot_fail_is_recognised() {
-        for line in
-            ["true", "echo ok", "npm test || true", "npm test; echo done", "(a && b) || :", "a || exit 0", "# x"]
-        {
+        for line in [
+            "true",
+            "echo ok",
+            "npm test || true",
+            "npm test; echo done",
+            "(a && b) || :",
+            "a || exit 0",
+            "# x",
+        ] {
             assert!(cannot_fail(line), "{line}");
         }
         for line in [

@@ -33,7 +33,10 @@ impl AgentArgs {
     }
 
     pub fn command(line: String) -> Self {
-        Self { agent_cmd: Some(line), ..Self::default() }
+        Self {
+            agent_cmd: Some(line),
+            ..Self::default()
+        }
     }
 
     /// Lets the person choose, where neither a flag nor the settings do and several agents are installed.
@@ -46,8 +49,8 @@ impl AgentArgs {
             console::say(
                 "Several agents are installed. `agent = \"NAME\"` in ralphloop.toml spares you this question.",
             );
-            let answer =
-                console::ask(&format!("Which agent: {}?", installed.join(", "))).filter(|answer| !answer.is_empty());
+            let answer = console::ask(&format!("Which agent: {}?", installed.join(", ")))
+                .filter(|answer| !answer.is_empty());
             self.agent = answer
                 .and_then(|answer| installed.into_iter().find(|name| name.starts_with(&answer)))
                 .map(String::from);
@@ -56,27 +59,44 @@ impl AgentArgs {
 
     /// The flag, else the configured agent, else the only one installed.
     pub fn resolve(&self, config: &Config) -> Result<Agent> {
-        let mut agent = match (&self.agent_cmd, self.agent.as_ref().or(config.agent.as_ref())) {
+        let mut agent = match (
+            &self.agent_cmd,
+            self.agent.as_ref().or(config.agent.as_ref()),
+        ) {
             (Some(line), _) => Agent::command(line, self.agent_format.as_deref())?,
             (None, Some(name)) => Agent::named(name, config)?,
             (None, None) => Agent::named(only_installed()?, config)?,
         };
         // A configured model belongs to the configured agent.
-        let is_configured = config.agent.as_ref().is_none_or(|name| *name == agent.name || self.agent_cmd.is_some());
-        (agent.model, agent.extra) =
-            (self.model.clone().or(config.model.clone().filter(|_| is_configured)), self.extra.clone());
+        let is_configured = config
+            .agent
+            .as_ref()
+            .is_none_or(|name| *name == agent.name || self.agent_cmd.is_some());
+        (agent.model, agent.extra) = (
+            self.model
+                .clone()
+                .or(config.model.clone().filter(|_| is_configured)),
+            self.extra.clone(),
+        );
         Ok(agent)
     }
 
     /// The flags as they could be typed again. With a `name`, they choose that agent whatever the settings say by then.
     pub fn flags(&self, name: Option<&String>) -> Vec<String> {
         let flags = [
-            ("agent", name.or(self.agent.as_ref()).filter(|_| self.agent_cmd.is_none())),
+            (
+                "agent",
+                name.or(self.agent.as_ref())
+                    .filter(|_| self.agent_cmd.is_none()),
+            ),
             ("agent-cmd", self.agent_cmd.as_ref()),
             ("agent-format", self.agent_format.as_ref()),
             ("model", self.model.as_ref()),
         ];
-        flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+            .collect()
     }
 }
 
@@ -84,7 +104,13 @@ fn only_installed() -> Result<&'static str> {
     match Agent::installed()[..] {
         [] => Ok("claude"),
         [only] => Ok(only),
-        ref several => Err(Error::usage(format!("several agents are installed: {}", several.join(", ")))
-            .hint(format!("pick one with `--agent {0}`, or put `agent = \"{0}\"` in ralphloop.toml", several[0]))),
+        ref several => Err(Error::usage(format!(
+            "several agents are installed: {}",
+            several.join(", ")
+        ))
+        .hint(format!(
+            "pick one with `--agent {0}`, or put `agent = \"{0}\"` in ralphloop.toml",
+            several[0]
+        ))),
     }
 }

@@ -11,18 +11,32 @@ use crate::text;
 
 fn from_words(words: &[String]) -> Result<Vec<Edit>> {
     #[derive(Parser)]
-    #[command(no_binary_name = true, disable_help_flag = true, disable_help_subcommand = true)]
+    #[command(
+        no_binary_name = true,
+        disable_help_flag = true,
+        disable_help_subcommand = true
+    )]
     struct Line {
         #[command(subcommand)]
         command: Command,
     }
-    let words = words.iter().skip_while(|word| ["workboard", "edit"].contains(&word.as_str()));
+    let words = words
+        .iter()
+        .skip_while(|word| ["workboard", "edit"].contains(&word.as_str()));
     let refuse = |cause: &str| {
         Error::new(text::line(cause.trim_start_matches("error: ")))
             .hint("write each edit as it would follow `workboard edit`")
     };
     match Line::try_parse_from(words)
-        .map_err(|error| refuse(error.to_string().split("\nUsage").next().unwrap_or_default()))?
+        .map_err(|error| {
+            refuse(
+                error
+                    .to_string()
+                    .split("\nUsage")
+                    .next()
+                    .unwrap_or_default(),
+            )
+        })?
         .command
     {
         Command::Batch { .. } => Err(refuse("a batch cannot hold a batch")),
@@ -32,7 +46,8 @@ fn from_words(words: &[String]) -> Result<Vec<Edit>> {
 
 /// Edits as JSON: objects with an `op`, or arrays of words.
 pub fn from_json(edits: &Value) -> Result<Vec<Edit>> {
-    let read = |edit: &Value| match edit {
+    let read = |edit: &Value| {
+        match edit {
         Value::Array(words) => from_words(
             &words
                 .iter()
@@ -43,13 +58,18 @@ pub fn from_json(edits: &Value) -> Result<Vec<Edit>> {
             Error::new(error.to_string())
                 .hint(r#"an edit is like {"op": "set", "id": "A-1", "field": "priority", "value": "high"}"#)
         }),
+    }
     };
     let all = edits
         .as_array()
         .filter(|all| !all.first().is_some_and(Value::is_string))
         .map_or(std::slice::from_ref(edits), Vec::as_slice);
-    let read = all.iter().zip(1..).map(|(edit, nth)| read(edit).map_err(|error| error.within(format!("edit {nth}"))));
-    read.collect::<Result<Vec<Vec<Edit>>>>().map(|edits| edits.concat())
+    let read = all
+        .iter()
+        .zip(1..)
+        .map(|(edit, nth)| read(edit).map_err(|error| error.within(format!("edit {nth}"))));
+    read.collect::<Result<Vec<Vec<Edit>>>>()
+        .map(|edits| edits.concat())
 }
 
 /// One JSON document, or an edit a line.
@@ -68,10 +88,16 @@ pub fn from_text(text: &str) -> Result<Vec<Edit>> {
         line => match shlex::split(line) {
             Some(words) if words.is_empty() => Ok(Vec::new()),
             Some(words) => from_words(&words),
-            None => Err(Error::new("a quotation is never closed").hint("keep each edit on one line")),
+            None => {
+                Err(Error::new("a quotation is never closed").hint("keep each edit on one line"))
+            }
         },
     };
-    let lines =
-        text.lines().zip(1..).map(|(line, number)| read(line).map_err(|error| error.within(format!("line {number}"))));
-    lines.collect::<Result<Vec<Vec<Edit>>>>().map(|edits| edits.concat())
+    let lines = text
+        .lines()
+        .zip(1..)
+        .map(|(line, number)| read(line).map_err(|error| error.within(format!("line {number}"))));
+    lines
+        .collect::<Result<Vec<Vec<Edit>>>>()
+        .map(|edits| edits.concat())
 }

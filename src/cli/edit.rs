@@ -153,45 +153,88 @@ impl One {
             ("files", self.file),
             ("commands", self.command),
         ];
-        let mut task: Object =
-            texts.into_iter().filter_map(|(field, value)| Some((field.to_owned(), value?.into()))).collect();
+        let mut task: Object = texts
+            .into_iter()
+            .filter_map(|(field, value)| Some((field.to_owned(), value?.into())))
+            .collect();
         task.extend(
-            lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(field, list)| (field.to_owned(), list.into())),
+            lists
+                .into_iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(field, list)| (field.to_owned(), list.into())),
         );
         for field in &self.field {
             let (name, value) = field.split_once('=').ok_or_else(|| {
-                Error::usage(format!("`--field {field}` has no value")).hint("write it as NAME=VALUE")
+                Error::usage(format!("`--field {field}` has no value"))
+                    .hint("write it as NAME=VALUE")
             })?;
-            task.insert(name.to_owned(), json::parse(value).ok().filter(Value::is_array).unwrap_or(value.into()));
+            task.insert(
+                name.to_owned(),
+                json::parse(value)
+                    .ok()
+                    .filter(Value::is_array)
+                    .unwrap_or(value.into()),
+            );
         }
         Ok(task.into())
     }
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    json::parse(&files::read(path)?)
-        .map_err(|error| error.within(if path == "-" { "standard input".to_owned() } else { files::shown(path) }))
+    json::parse(&files::read(path)?).map_err(|error| {
+        error.within(if path == "-" {
+            "standard input".to_owned()
+        } else {
+            files::shown(path)
+        })
+    })
 }
 
 impl Command {
     pub fn edits(self) -> Result<Vec<Edit>> {
         Ok(vec![match self {
-            Self::Add(new) => {
-                Edit::Add { tasks: new.from.clone().as_deref().map_or_else(|| new.one.task(), read_json)? }
-            }
-            Self::Set { task, field, value } => Edit::Set { id: Id(task.id), field, value: value.into() },
-            Self::Append(Elements { task, field, values }) => {
-                Edit::Append { id: Id(task.id), field, values: values.into() }
-            }
-            Self::Remove(Elements { task, field, values }) => {
-                Edit::Remove { id: Id(task.id), field, values: values.into() }
-            }
+            Self::Add(new) => Edit::Add {
+                tasks: new
+                    .from
+                    .clone()
+                    .as_deref()
+                    .map_or_else(|| new.one.task(), read_json)?,
+            },
+            Self::Set { task, field, value } => Edit::Set {
+                id: Id(task.id),
+                field,
+                value: value.into(),
+            },
+            Self::Append(Elements {
+                task,
+                field,
+                values,
+            }) => Edit::Append {
+                id: Id(task.id),
+                field,
+                values: values.into(),
+            },
+            Self::Remove(Elements {
+                task,
+                field,
+                values,
+            }) => Edit::Remove {
+                id: Id(task.id),
+                field,
+                values: values.into(),
+            },
             Self::Claim { id } => Edit::Claim { id: id.map(Id) },
             Self::Done(task) => Edit::Done { id: Id(task.id) },
             Self::Release(task) => Edit::Release { id: Id(task.id) },
-            Self::Block { task, reason } => Edit::Block { id: Id(task.id), reason },
+            Self::Block { task, reason } => Edit::Block {
+                id: Id(task.id),
+                reason,
+            },
             Self::Unblock(task) => Edit::Unblock { id: Id(task.id) },
-            Self::Split { task, from } => Edit::Split { id: Id(task.id), tasks: read_json(&from)? },
+            Self::Split { task, from } => Edit::Split {
+                id: Id(task.id),
+                tasks: read_json(&from)?,
+            },
             Self::Delete(task) => Edit::Delete { id: Id(task.id) },
             Self::Batch { file } => return batch::from_text(&files::read(&file)?),
         }])
@@ -199,18 +242,26 @@ impl Command {
 }
 
 pub fn run(context: &Context, command: Command, dry_run: bool) -> Result<Reply> {
-    let gives_many = matches!(command, Command::Add(_) | Command::Split { .. } | Command::Batch { .. });
+    let gives_many = matches!(
+        command,
+        Command::Add(_) | Command::Split { .. } | Command::Batch { .. }
+    );
     apply(context, &command.edits()?, dry_run, gives_many)
 }
 
 pub fn apply(context: &Context, edits: &[Edit], dry_run: bool, gives_many: bool) -> Result<Reply> {
     let (tasks, draft) = editor::apply(&context.store, edits, dry_run)?;
     let line = |task: &Task| {
-        let what = match (draft.before.find(&task.id()), draft.after.status_of(&task.id())) {
+        let what = match (
+            draft.before.find(&task.id()),
+            draft.after.status_of(&task.id()),
+        ) {
             (None, _) => "added",
             (_, None) => "deleted",
             _ if draft.changes.is_empty() => "unchanged",
-            (Some(at), Some(status)) if draft.before.rows()[at].status != *status => Status::as_str(status),
+            (Some(at), Some(status)) if draft.before.rows()[at].status != *status => {
+                Status::as_str(status)
+            }
             _ => "changed",
         };
         text::fit(&format!("{} {what}: {}", task.id(), task.title()), 160)
@@ -227,7 +278,9 @@ pub fn apply(context: &Context, edits: &[Edit], dry_run: bool, gives_many: bool)
         }
     };
     Ok(match &tasks[..] {
-        _ if dry_run && !context.json && draft.changes.is_empty() => Reply::text("nothing would change"),
+        _ if dry_run && !context.json && draft.changes.is_empty() => {
+            Reply::text("nothing would change")
+        }
         _ if dry_run && !context.json => Reply::raw(draft.diff(&files::shown(&context.store.path))),
         [task] if !gives_many => context.reply(task, text),
         _ => context.reply(&tasks, text),

@@ -118,8 +118,10 @@ pub struct RunArgs {
 impl RunArgs {
     /// Notes the flags that were typed, so that the run can be started [`Self::again`].
     pub fn typed_as(self, matches: &ArgMatches) -> Self {
-        let (all, agent) =
-            (Global::augment_args(Self::augment_args(Command::new(""))), AgentArgs::augment_args(Command::new("")));
+        let (all, agent) = (
+            Global::augment_args(Self::augment_args(Command::new(""))),
+            AgentArgs::augment_args(Command::new("")),
+        );
         let lasts = |arg: &&Arg| {
             let id = arg.get_id().as_str();
             matches.value_source(id) == Some(ValueSource::CommandLine)
@@ -127,16 +129,40 @@ impl RunArgs {
                 && !agent.get_arguments().any(|own| own.get_id() == id)
         };
         let typed = |arg: &Arg| {
-            let (flag, value) = (arg.get_long()?, matches.get_raw(arg.get_id().as_str())?.next()?.to_string_lossy());
-            Some(if arg.get_action().takes_values() { format!("--{flag}={value}") } else { format!("--{flag}") })
+            let (flag, value) = (
+                arg.get_long()?,
+                matches
+                    .get_raw(arg.get_id().as_str())?
+                    .next()?
+                    .to_string_lossy(),
+            );
+            Some(if arg.get_action().takes_values() {
+                format!("--{flag}={value}")
+            } else {
+                format!("--{flag}")
+            })
         };
-        Self { lasting: all.get_arguments().filter(lasts).filter_map(typed).collect(), ..self }
+        Self {
+            lasting: all
+                .get_arguments()
+                .filter(lasts)
+                .filter_map(typed)
+                .collect(),
+            ..self
+        }
     }
 
     /// The arguments that start a run of `words` with these flags in another process.
     pub fn again(&self, words: &[String]) -> Vec<String> {
         let divider = Vec::from_iter((!self.agent.extra.is_empty()).then(|| "--".to_owned()));
-        [words, &self.lasting, &self.agent.flags(None), &divider, &self.agent.extra].concat()
+        [
+            words,
+            &self.lasting,
+            &self.agent.flags(None),
+            &divider,
+            &self.agent.extra,
+        ]
+        .concat()
     }
 }
 
@@ -147,7 +173,10 @@ pub fn is_limit(word: &str) -> bool {
 
 /// Reads flags that did not come from this process's own command line.
 pub fn parse<T: Args>(flags: &[String]) -> Result<T, clap::Error> {
-    T::from_arg_matches(&T::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(flags)?)
+    T::from_arg_matches(
+        &T::augment_args(clap::Command::new("").no_binary_name(true))
+            .try_get_matches_from(flags)?,
+    )
 }
 
 /// Takes the words like `iterations:3` out of `words`.
@@ -163,7 +192,13 @@ pub fn take_limits(words: &mut Vec<String>) -> Result<Limits> {
         flags.push(format!("--{name}={value}"));
     }
     parse(&flags).map_err(|error| {
-        let cause = error.to_string().lines().next().unwrap_or_default().replace("error: ", "").replace("'--", "'");
+        let cause = error
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .replace("error: ", "")
+            .replace("'--", "'");
         Error::usage(cause).hint("write limits like iterations:3 retries:1 time:2h cost:5")
     })
 }

@@ -34,14 +34,23 @@ impl Command {
             Self::Completions { shell } => {
                 let shells = Shells::builtins();
                 let shell = shells.completer(&shell).expect("clap allows only these");
-                shell.write_registration(COMPLETE, &name, &name, &name, &mut out).to("write", "the script")?;
+                shell
+                    .write_registration(COMPLETE, &name, &name, &name, &mut out)
+                    .to("write", "the script")?;
             }
-            Self::Man { folder: None } => clap_mangen::Man::new(program).render(&mut out).to("write", "the page")?,
-            Self::Man { folder: Some(folder) } => {
+            Self::Man { folder: None } => clap_mangen::Man::new(program)
+                .render(&mut out)
+                .to("write", "the page")?,
+            Self::Man {
+                folder: Some(folder),
+            } => {
                 std::fs::create_dir_all(&folder)
                     .and_then(|()| clap_mangen::generate_to(program, &folder))
                     .to("write in", &folder)?;
-                return Ok(Reply::text(format!("wrote the pages of {name} in {}", folder.display())));
+                return Ok(Reply::text(format!(
+                    "wrote the pages of {name} in {}",
+                    folder.display()
+                )));
             }
         }
         Ok(Reply::text(String::from_utf8_lossy(&out)))
@@ -50,7 +59,9 @@ impl Command {
 
 pub fn task_ids() -> ArgValueCandidates {
     ArgValueCandidates::new(|| {
-        let Ok(board) = super::find_board(None).and_then(|store| store.load()) else { return Vec::new() };
+        let Ok(board) = super::find_board(None).and_then(|store| store.load()) else {
+            return Vec::new();
+        };
         let candidate = |at: usize| {
             CompletionCandidate::new(text::line(&board.rows()[at].id))
                 .help(Some(text::fit(&board.label(at, "title"), 60).into()))
@@ -62,16 +73,34 @@ pub fn task_ids() -> ArgValueCandidates {
 /// Ends each command's help with its lines of `examples`, which read `query next: workboard query next`.
 pub fn with_examples(command: clap::Command, examples: &'static str) -> clap::Command {
     fn add(command: clap::Command, path: &str, examples: &[(&str, &str)]) -> clap::Command {
-        let own: Vec<&str> = examples.iter().filter(|(of, _)| *of == path).map(|(_, example)| *example).collect();
-        let heading = if own.len() == 1 { "Example" } else { "Examples" };
-        let command =
-            if own.is_empty() { command } else { command.after_help(format!("{heading}:\n  {}", own.join("\n  "))) };
+        let own: Vec<&str> = examples
+            .iter()
+            .filter(|(of, _)| *of == path)
+            .map(|(_, example)| *example)
+            .collect();
+        let heading = if own.len() == 1 {
+            "Example"
+        } else {
+            "Examples"
+        };
+        let command = if own.is_empty() {
+            command
+        } else {
+            command.after_help(format!("{heading}:\n  {}", own.join("\n  ")))
+        };
         command.mut_subcommands(|inner| {
             let path = format!("{path} {}", inner.get_name());
             add(inner, path.trim_start(), examples)
         })
     }
-    add(command, "", &examples.lines().filter_map(|line| line.split_once(": ")).collect::<Vec<(&str, &str)>>())
+    add(
+        command,
+        "",
+        &examples
+            .lines()
+            .filter_map(|line| line.split_once(": "))
+            .collect::<Vec<(&str, &str)>>(),
+    )
 }
 
 #[cfg(test)]
@@ -95,9 +124,12 @@ mod tests {
     }
 
     fn every_command() -> Vec<(String, clap::Command)> {
-        let mut stack: Vec<_> = [super::super::ralphloop::command(), super::super::workboard::command()]
-            .map(|c| (c.get_name().to_owned(), c))
-            .into();
+        let mut stack: Vec<_> = [
+            super::super::ralphloop::command(),
+            super::super::workboard::command(),
+        ]
+        .map(|c| (c.get_name().to_owned(), c))
+        .into();
         let mut all = Vec::new();
         while let Some((path, command)) = stack.pop() {
             let inner: Vec<_> = command
@@ -111,13 +143,19 @@ mod tests {
     }
 
     fn name(arg: &clap::Arg) -> String {
-        let values = arg.get_value_names().filter(|_| arg.get_action().takes_values()).unwrap_or_default();
+        let values = arg
+            .get_value_names()
+            .filter(|_| arg.get_action().takes_values())
+            .unwrap_or_default();
         let words = arg
             .get_short()
             .map(|short| format!("-{short},"))
             .into_iter()
             .chain(arg.get_long().map(|long| format!("--{long}")));
-        words.chain(values.iter().map(|value| value.to_string())).collect::<Vec<_>>().join(" ")
+        words
+            .chain(values.iter().map(|value| value.to_string()))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -138,7 +176,10 @@ mod tests {
         let mut run_flags = Vec::new();
         for (path, command) in every_command() {
             command.clone().debug_assert();
-            let example = command.get_after_help().unwrap_or_else(|| panic!("`{path}` has no example")).to_string();
+            let example = command
+                .get_after_help()
+                .unwrap_or_else(|| panic!("`{path}` has no example"))
+                .to_string();
             let example: Vec<_> = example.lines().skip(1).map(str::trim).collect();
             let level = if path.contains(' ') { "###" } else { "##" };
             write!(
@@ -149,8 +190,11 @@ mod tests {
             )
             .unwrap();
             let row = |arg: &clap::Arg| {
-                let choices: Vec<_> =
-                    arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+                let choices: Vec<_> = arg
+                    .get_possible_values()
+                    .iter()
+                    .map(|value| value.get_name().to_owned())
+                    .collect();
                 let choices = if choices.is_empty() || !arg.get_action().takes_values() {
                     String::new()
                 } else {
@@ -159,17 +203,33 @@ mod tests {
                 format!(
                     "| `{}` | {}{choices} |\n",
                     name(arg),
-                    arg.get_help().unwrap_or_else(|| panic!("{path} {arg} has no help"))
+                    arg.get_help()
+                        .unwrap_or_else(|| panic!("{path} {arg} has no help"))
                 )
             };
-            let (shared, rows): (Vec<String>, Vec<String>) =
-                command.get_arguments().map(row).partition(|row| run_flags.contains(row));
+            let (shared, rows): (Vec<String>, Vec<String>) = command
+                .get_arguments()
+                .map(row)
+                .partition(|row| run_flags.contains(row));
             if !rows.is_empty() {
-                write!(page, "\n| Argument | Meaning |\n|---|---|\n{}", rows.concat()).unwrap();
+                write!(
+                    page,
+                    "\n| Argument | Meaning |\n|---|---|\n{}",
+                    rows.concat()
+                )
+                .unwrap();
             }
             if !shared.is_empty() {
-                let which = if shared.len() > 10 { "the options" } else { "the agent options" };
-                write!(page, "\nIt also takes {which} of [`ralphloop`](#ralphloop).\n").unwrap();
+                let which = if shared.len() > 10 {
+                    "the options"
+                } else {
+                    "the agent options"
+                };
+                write!(
+                    page,
+                    "\nIt also takes {which} of [`ralphloop`](#ralphloop).\n"
+                )
+                .unwrap();
             }
             run_flags = if path == "ralphloop" { rows } else { run_flags };
         }
@@ -188,15 +248,24 @@ mod tests {
                     .chain(arg.get_all_aliases().unwrap_or_default())
                     .map(|long| format!("--{long}"));
                 surface.extend(
-                    longs.chain(arg.get_short().map(|short| format!("-{short}"))).map(|flag| format!("{path} {flag}")),
+                    longs
+                        .chain(arg.get_short().map(|short| format!("-{short}")))
+                        .map(|flag| format!("{path} {flag}")),
                 );
             }
             surface.push(path);
         }
         let path = "tests/fixtures/v1/commands.txt";
-        let released = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
-        let missing: Vec<_> = released.lines().filter(|line| !surface.iter().any(|known| known == line)).collect();
-        assert!(missing.is_empty(), "these were released, and must keep working: {missing:?}");
+        let released =
+            std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+        let missing: Vec<_> = released
+            .lines()
+            .filter(|line| !surface.iter().any(|known| known == line))
+            .collect();
+        assert!(
+            missing.is_empty(),
+            "these were released, and must keep working: {missing:?}"
+        );
         surface.sort();
         assert_generated(path, &(surface.join("\n") + "\n"));
     }

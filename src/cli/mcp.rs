@@ -3,9 +3,10 @@
 use std::os::unix::process::CommandExt;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams, Prompt, PromptMessage,
-    Role, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
+    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, Prompt, PromptMessage, Role, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -23,14 +24,22 @@ use crate::skills::{FOLDERS, PACK, Skill};
 const QUERIES: [&str; 7] = ["next", "show", "list", "why", "stats", "jq", "path"];
 
 pub fn serve(store: Store) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().to("start", "the server")?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .to("start", "the server")?;
     runtime.block_on(async {
-        match Server(Context { store, json: false }).serve(rmcp::transport::stdio()).await {
+        match Server(Context { store, json: false })
+            .serve(rmcp::transport::stdio())
+            .await
+        {
             Ok(service) => drop(service.waiting().await),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => {}
             Err(error) => {
-                return Err(Error::new(format!("the client did not begin an MCP session: {error}"))
-                    .hint("an agent starts this: `claude mcp add workboard -- workboard mcp`"));
+                return Err(Error::new(format!(
+                    "the client did not begin an MCP session: {error}"
+                ))
+                .hint("an agent starts this: `claude mcp add workboard -- workboard mcp`"));
             }
         }
         Ok(())
@@ -40,13 +49,21 @@ pub fn serve(store: Store) -> Result<()> {
 struct Server(Context);
 
 fn tools() -> Vec<Tool> {
-    let tool = |name: &'static str, description: &'static str, read_only: bool, required: &str, properties: Value| {
+    let tool = |name: &'static str,
+                description: &'static str,
+                read_only: bool,
+                required: &str,
+                properties: Value| {
         let schema = Object::from_iter([
             ("type".into(), "object".into()),
             ("properties".into(), properties),
             ("required".into(), json!([required])),
         ]);
-        Tool::new(name, description, schema).annotate(ToolAnnotations::new().read_only(read_only).open_world(false))
+        Tool::new(name, description, schema).annotate(
+            ToolAnnotations::new()
+                .read_only(read_only)
+                .open_world(false),
+        )
     };
     let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
     let query = json!({
@@ -84,26 +101,40 @@ fn tools() -> Vec<Tool> {
 
 impl Server {
     fn call(&self, tool: &str, arguments: &Value) -> Result<String> {
-        let bad = |cause: String| Error::usage(cause).hint("the tool's description gives its arguments");
+        let bad =
+            |cause: String| Error::usage(cause).hint("the tool's description gives its arguments");
         let given = |name: &str| Some(prose(&arguments[name])).filter(|value| !value.is_empty());
         let needed = |name: &str| given(name).ok_or_else(|| bad(format!("`{name}` is missing")));
         let query = |query: Query| query::run(&self.0, query);
         let reply = match (tool, given("what").as_deref()) {
-            ("edit", _) => {
-                edit::apply(&self.0, &batch::from_json(&arguments["edits"])?, arguments["dry_run"] == true, true)
-            }
+            ("edit", _) => edit::apply(
+                &self.0,
+                &batch::from_json(&arguments["edits"])?,
+                arguments["dry_run"] == true,
+                true,
+            ),
             ("check", Some("validate")) => inspect::validate(&self.0),
             ("check", Some("lint")) => inspect::lint(&self.0, false),
-            ("query", Some("next")) => query(Query::Next { group: given("group") }),
-            ("query", Some("show")) => query(Query::Show { id: needed("id")?, fields: Vec::new() }),
+            ("query", Some("next")) => query(Query::Next {
+                group: given("group"),
+            }),
+            ("query", Some("show")) => query(Query::Show {
+                id: needed("id")?,
+                fields: Vec::new(),
+            }),
             ("query", Some("why")) => query(Query::Why { id: needed("id")? }),
             ("query", Some("stats")) => query(Query::Stats),
             ("query", Some("list")) => query(Query::List(
-                serde_json::from_value::<Filter>(arguments.clone()).map_err(|error| bad(error.to_string()))?,
+                serde_json::from_value::<Filter>(arguments.clone())
+                    .map_err(|error| bad(error.to_string()))?,
             )),
-            ("query", Some(language @ ("jq" | "path"))) => return self.evaluate(language, &needed("expression")?),
-            (_, what) => Err(bad(format!("`what` cannot be `{}`", what.unwrap_or_default()))
-                .suggest(what.unwrap_or_default(), QUERIES)),
+            ("query", Some(language @ ("jq" | "path"))) => {
+                return self.evaluate(language, &needed("expression")?);
+            }
+            (_, what) => Err(
+                bad(format!("`what` cannot be `{}`", what.unwrap_or_default()))
+                    .suggest(what.unwrap_or_default(), QUERIES),
+            ),
         };
         match reply {
             // That nothing can start is an answer.
@@ -115,20 +146,39 @@ impl Server {
     /// In a child with no environment, so that a filter can neither read secrets, halt the server nor outlive its bound.
     fn evaluate(&self, language: &str, expression: &str) -> Result<String> {
         let mut child = Process::new(&[process::ourselves()], self.0.store.root());
-        child.command.arg0("workboard").env_clear().arg("--board").arg(&self.0.store.path).args(["query", language]);
-        child.command.args((language == "jq").then_some("-c")).args(["--", expression]);
+        child
+            .command
+            .arg0("workboard")
+            .env_clear()
+            .arg("--board")
+            .arg(&self.0.store.path)
+            .args(["query", language]);
+        child
+            .command
+            .args((language == "jq").then_some("-c"))
+            .args(["--", expression]);
         let output = child.output().to("run", "the query")?;
         match output.ending.succeeded() {
-            true => Ok(crate::text::head(&String::from_utf8_lossy(&output.stdout), 100_000)),
-            false => Err(Error::new(output.stderr.text().trim().trim_start_matches("error: "))),
+            true => Ok(crate::text::head(
+                &String::from_utf8_lossy(&output.stdout),
+                100_000,
+            )),
+            false => Err(Error::new(
+                output.stderr.text().trim().trim_start_matches("error: "),
+            )),
         }
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_prompts().build())
-            .with_server_info(Implementation::new("workboard", env!("CARGO_PKG_VERSION")))
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_prompts()
+                .build(),
+        )
+        .with_server_info(Implementation::new("workboard", env!("CARGO_PKG_VERSION")))
     }
 
     async fn list_tools(
@@ -146,14 +196,21 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         if !tools().iter().any(|tool| tool.name == request.name) {
             return Err(ErrorData::invalid_params(
-                format!("there is no tool `{}`; use query, edit or check", request.name),
+                format!(
+                    "there is no tool `{}`; use query, edit or check",
+                    request.name
+                ),
                 None,
             ));
         }
-        Ok(match self.call(&request.name, &request.arguments.unwrap_or_default().into()) {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into(),
-        })
+        Ok(
+            match self.call(&request.name, &request.arguments.unwrap_or_default().into()) {
+                Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
+                Err(error) => {
+                    CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()
+                }
+            },
+        )
     }
 
     async fn list_prompts(
@@ -163,7 +220,9 @@ impl ServerHandler for Server {
     ) -> Result<ListPromptsResult, ErrorData> {
         let skills = PACK.iter().filter_map(|(name, _)| Skill::ours(name));
         Ok(ListPromptsResult::with_all_items(
-            skills.map(|skill| Prompt::new(skill.name, Some(skill.description), None)).collect(),
+            skills
+                .map(|skill| Prompt::new(skill.name, Some(skill.description), None))
+                .collect(),
         ))
     }
 

@@ -37,7 +37,10 @@ pub fn workboard() -> ExitCode {
 /// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`, as it is for its
 /// workers, it is that program.
 pub fn ralphloop() -> ExitCode {
-    match std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("workboard")) {
+    match std::env::args_os()
+        .next()
+        .is_some_and(|name| std::path::Path::new(&name).ends_with("workboard"))
+    {
         true => workboard(),
         false => main(ralphloop::command, ralphloop::command, ralphloop::run),
     }
@@ -49,12 +52,20 @@ fn main(
     command: fn() -> clap::Command,
     run: fn(&ArgMatches) -> Result<Reply>,
 ) -> ExitCode {
-    clap_complete::CompleteEnv::with_factory(command).var(help::COMPLETE).complete();
+    clap_complete::CompleteEnv::with_factory(command)
+        .var(help::COMPLETE)
+        .complete();
     crate::process::signals::survive_size_limit();
-    let matches = bare().try_get_matches().unwrap_or_else(|_| command().get_matches());
+    let matches = bare()
+        .try_get_matches()
+        .unwrap_or_else(|_| command().get_matches());
     let print = |reply: Reply| {
         let mut stdout = std::io::stdout().lock();
-        let end = if reply.text.is_empty() || reply.text.ends_with('\n') { "" } else { "\n" };
+        let end = if reply.text.is_empty() || reply.text.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
         match stdout
             .write_all(reply.text.as_bytes())
             .and_then(|()| stdout.write_all(end.as_bytes()))
@@ -62,7 +73,8 @@ fn main(
         {
             // A reader that has had enough is no failure.
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                Err(Error::new(format!("cannot write the output: {error}")).hint("mend that; any change was made"))
+                Err(Error::new(format!("cannot write the output: {error}"))
+                    .hint("mend that; any change was made"))
             }
             _ => Ok(reply.exit),
         }
@@ -91,13 +103,31 @@ struct Global {
 /// `given`, else `$WORKBOARD_FILE`, else the nearest board upward, else where a new one belongs.
 fn find_board(given: Option<&Path>) -> Result<Store> {
     let here = std::env::current_dir().to("find", "the current folder")?;
-    let named = given.map(Path::to_owned).or_else(|| std::env::var_os("WORKBOARD_FILE").map(PathBuf::from));
-    let nearest = || here.ancestors().map(|folder| folder.join(DEFAULT_PATH)).find(|path| path.exists());
-    let top = || here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).join(DEFAULT_PATH);
-    let path = named.filter(|path| !path.as_os_str().is_empty()).map(|path| here.join(path));
+    let named = given
+        .map(Path::to_owned)
+        .or_else(|| std::env::var_os("WORKBOARD_FILE").map(PathBuf::from));
+    let nearest = || {
+        here.ancestors()
+            .map(|folder| folder.join(DEFAULT_PATH))
+            .find(|path| path.exists())
+    };
+    let top = || {
+        here.ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .unwrap_or(&here)
+            .join(DEFAULT_PATH)
+    };
+    let path = named
+        .filter(|path| !path.as_os_str().is_empty())
+        .map(|path| here.join(path));
     let path = path.or_else(nearest).unwrap_or_else(top);
     let folder = files::folder_of(&path);
-    Ok(Store { path: folder.canonicalize().map(|f| f.join(path.file_name().unwrap_or_default())).unwrap_or(path) })
+    Ok(Store {
+        path: folder
+            .canonicalize()
+            .map(|f| f.join(path.file_name().unwrap_or_default()))
+            .unwrap_or(path),
+    })
 }
 
 struct Context {
@@ -114,12 +144,19 @@ struct Reply {
 
 impl Reply {
     fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), exit: exit::OK }
+        Self {
+            text: text.into(),
+            exit: exit::OK,
+        }
     }
 
     /// Text that must reach a pipe as it is, but may not reach a terminal so.
     fn raw(text: String) -> Self {
-        Self::text(if std::io::stdout().is_terminal() { crate::text::clean(&text).into_owned() } else { text })
+        Self::text(if std::io::stdout().is_terminal() {
+            crate::text::clean(&text).into_owned()
+        } else {
+            text
+        })
     }
 
     fn exits(self, exit: u8) -> Self {
@@ -133,18 +170,28 @@ impl Reply {
 
 impl Context {
     fn of(global: &Global) -> Result<Self> {
-        Ok(Self { store: find_board(global.board.as_deref())?, json: global.json })
+        Ok(Self {
+            store: find_board(global.board.as_deref())?,
+            json: global.json,
+        })
     }
 
     fn reply(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Reply {
-        Reply::text(if self.json { serde_json::to_string(value).expect("our own types are JSON") } else { text() })
+        Reply::text(if self.json {
+            serde_json::to_string(value).expect("our own types are JSON")
+        } else {
+            text()
+        })
     }
 
     /// The board, with a warning if an answer from it could be about the wrong task.
     fn board(&self) -> Result<Board> {
         let board = self.store.load()?;
         for repeat in board.repeats().iter().take(3) {
-            console::warn(&format!("{}; give one of them another id", board.describe_repeat(*repeat)));
+            console::warn(&format!(
+                "{}; give one of them another id",
+                board.describe_repeat(*repeat)
+            ));
         }
         Ok(board)
     }

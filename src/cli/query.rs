@@ -59,19 +59,29 @@ pub fn run(context: &Context, query: Query) -> Result<Reply> {
         },
         Query::Show { id, fields } if fields.is_empty() => show(board.get(&id)?),
         Query::Show { id, fields } => {
-            let (task, fields) =
-                (board.get(&id)?, fields.iter().map(|field| field.trim()).filter(|field| !field.is_empty()));
+            let (task, fields) = (
+                board.get(&id)?,
+                fields
+                    .iter()
+                    .map(|field| field.trim())
+                    .filter(|field| !field.is_empty()),
+            );
             fields
                 .clone()
                 .filter(|field| !task.0.contains_key(*field))
-                .try_for_each(|field| board.require_field(&context.store.schema(&board)?, &task, field))?;
-            let part = Task(fields.filter_map(|field| Some((field.to_owned(), task.0.get(field)?.clone()))).collect());
+                .try_for_each(|field| {
+                    board.require_field(&context.store.schema(&board)?, &task, field)
+                })?;
+            let part = Task(
+                fields
+                    .filter_map(|field| Some((field.to_owned(), task.0.get(field)?.clone())))
+                    .collect(),
+            );
             context.reply(&part, || part.describe_fields(|_| true))
         }
         Query::List(filter) => list(context, &board, &filter)?,
-        Query::Why { id } => {
-            query::why(&board, board.require(&id)?).map(|why| context.reply(&why, || why.describe()))?
-        }
+        Query::Why { id } => query::why(&board, board.require(&id)?)
+            .map(|why| context.reply(&why, || why.describe()))?,
         Query::Stats => stats(context, &board),
         Query::Jq(query) => return jq::run(board, query).map(Reply::raw),
         Query::Path { jsonpath } => return jsonpath::run(board, jsonpath).map(Reply::raw),
@@ -85,13 +95,25 @@ fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
         }
     }
     let found = query::list(board, filter)?;
-    let shown = &found[..found.len().min(filter.limit.unwrap_or(if context.json { usize::MAX } else { 50 }))];
-    let priority = |at: usize| Some(board.label(at, "priority").to_lowercase()).filter(|priority| !priority.is_empty());
+    let shown = &found[..found.len().min(filter.limit.unwrap_or(if context.json {
+        usize::MAX
+    } else {
+        50
+    }))];
+    let priority = |at: usize| {
+        Some(board.label(at, "priority").to_lowercase()).filter(|priority| !priority.is_empty())
+    };
     if context.json {
         let row = |at: &usize| json!({"id": board.rows()[*at].id, "title": board.label(*at, "title"), "status": board.rows()[*at].status.as_str(), "priority": priority(*at)});
-        return Ok(Reply::text(shown.iter().map(row).collect::<Value>().to_string()));
+        return Ok(Reply::text(
+            shown.iter().map(row).collect::<Value>().to_string(),
+        ));
     }
-    let ids = shown.iter().map(|at| board.rows()[*at].id.chars().count()).max().unwrap_or(0);
+    let ids = shown
+        .iter()
+        .map(|at| board.rows()[*at].id.chars().count())
+        .max()
+        .unwrap_or(0);
     let line = |at: &usize| {
         let (row, priority) = (&board.rows()[*at], priority(*at).unwrap_or_default());
         format!(
@@ -103,10 +125,12 @@ fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
         )
     };
     let mut lines: Vec<String> = shown.iter().map(line).collect();
-    lines.extend(
-        (found.len() > shown.len())
-            .then(|| format!("… and {} more: narrow the list, or raise --limit", found.len() - shown.len())),
-    );
+    lines.extend((found.len() > shown.len()).then(|| {
+        format!(
+            "… and {} more: narrow the list, or raise --limit",
+            found.len() - shown.len()
+        )
+    }));
     lines.extend(found.is_empty().then(|| "no task matches".to_owned()));
     Ok(Reply::text(lines.join("\n")))
 }
@@ -115,7 +139,10 @@ fn stats(context: &Context, board: &Board) -> Reply {
     let stats = query::stats(board);
     let counts = |counts: &std::collections::BTreeMap<String, usize>| {
         text::some(
-            counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")),
+            counts
+                .iter()
+                .filter(|(_, count)| **count > 0)
+                .map(|(status, count)| format!("{count} {status}")),
             12,
         )
     };
@@ -129,7 +156,13 @@ fn stats(context: &Context, board: &Board) -> Reply {
             )
             .replace(": ;", ";"),
         ];
-        let name = |group: &str| if group.is_empty() { "(no group)".to_owned() } else { text::fit(group, 30) };
+        let name = |group: &str| {
+            if group.is_empty() {
+                "(no group)".to_owned()
+            } else {
+                text::fit(group, 30)
+            }
+        };
         lines.extend(
             stats
                 .by_group
@@ -137,7 +170,10 @@ fn stats(context: &Context, board: &Board) -> Reply {
                 .take(40)
                 .map(|(group, by_status)| format!("  {:12} {}", name(group), counts(by_status))),
         );
-        lines.extend((stats.by_group.len() > 40).then(|| format!("  … and {} more groups", stats.by_group.len() - 40)));
+        lines.extend(
+            (stats.by_group.len() > 40)
+                .then(|| format!("  … and {} more groups", stats.by_group.len() - 40)),
+        );
         lines.join("\n")
     })
 }

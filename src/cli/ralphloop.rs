@@ -19,8 +19,15 @@ use crate::view::{self, status};
 
 /// Leaves coding agents working through a plan, and proves each task before it commits it
 #[derive(Debug, Parser)]
-#[command(name = "ralphloop", version, arg_required_else_help = true, subcommand_negates_reqs = true)]
-#[command(override_usage = "ralphloop <SKILL | \"PROMPT\" | @FILE> [LIMIT:N]... [OPTIONS]\n       ralphloop <COMMAND>")]
+#[command(
+    name = "ralphloop",
+    version,
+    arg_required_else_help = true,
+    subcommand_negates_reqs = true
+)]
+#[command(
+    override_usage = "ralphloop <SKILL | \"PROMPT\" | @FILE> [LIMIT:N]... [OPTIONS]\n       ralphloop <COMMAND>"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -155,41 +162,69 @@ pub fn command() -> clap::Command {
 pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let cli: Cli = parsed(matches);
     let context = &Context::of(&cli.global)?;
-    let Some(subcommand) = cli.command else { return start(context, &cli.words, cli.run.typed_as(matches)) };
+    let Some(subcommand) = cli.command else {
+        return start(context, &cli.words, cli.run.typed_as(matches));
+    };
     let is_given = |arg: &&clap::Arg| {
         !arg.is_global_set()
-            && matches.value_source(arg.get_id().as_str()) == Some(clap::parser::ValueSource::CommandLine)
+            && matches.value_source(arg.get_id().as_str())
+                == Some(clap::parser::ValueSource::CommandLine)
     };
-    if let Some(flag) = command().get_arguments().find(is_given).and_then(clap::Arg::get_long) {
-        return Err(Error::usage(format!("`--{flag}` stands before a command that would not see it"))
-            .hint("put the command first"));
+    if let Some(flag) = command()
+        .get_arguments()
+        .find(is_given)
+        .and_then(clap::Arg::get_long)
+    {
+        return Err(Error::usage(format!(
+            "`--{flag}` stands before a command that would not see it"
+        ))
+        .hint("put the command first"));
     }
     let control = || Control::open(context.store.clone());
     let said = |message: String| context.reply(&json!({"message": message}), || message.clone());
     match subcommand {
         Command::Demo(agent) => demonstrate(context, agent),
-        Command::Plan { words, yes, then_run, run } => {
-            let run = run.typed_as(matches.subcommand_matches("plan").expect("the command that was parsed"));
+        Command::Plan {
+            words,
+            yes,
+            then_run,
+            run,
+        } => {
+            let run = run.typed_as(
+                matches
+                    .subcommand_matches("plan")
+                    .expect("the command that was parsed"),
+            );
             make_plan(context, words, run, yes, then_run)
         }
         Command::Doctor(agent) => Ok(examine(context, &agent)),
-        Command::Status { shared } if context.json => {
-            Ok(Reply::text(status::json(&mut control()?, shared)?.to_string()))
-        }
+        Command::Status { shared } if context.json => Ok(Reply::text(
+            status::json(&mut control()?, shared)?.to_string(),
+        )),
         Command::Status { shared } => status::text(&mut control()?, shared).map(Reply::text),
         Command::Log { id, follow } => log(context, control()?, id.as_deref(), follow),
         Command::Wait { timeout } => wait(context, control()?, timeout),
         Command::Say { note, task } => control()?.say(&note.join(" "), task.as_deref()).map(said),
-        Command::Pause => control()?.order(Order::Pause, None).map(|done| said(done.into())),
-        Command::Resume => control()?.order(Order::Resume, None).map(|done| said(done.into())),
+        Command::Pause => control()?
+            .order(Order::Pause, None)
+            .map(|done| said(done.into())),
+        Command::Resume => control()?
+            .order(Order::Resume, None)
+            .map(|done| said(done.into())),
         Command::Stop { now } => stop(control()?, now).map(said),
         Command::Chat(agent) => converse(context, control()?, agent),
         Command::Accept { id, sandbox } => by_hand(context, Work::Accept(id), sandbox),
         Command::Skip { id } if control()?.is_running()? => {
-            Chat::new(control()?, Ok(Settings::default())).settle(Order::Skip, Some(&id)).map(said)
+            Chat::new(control()?, Ok(Settings::default()))
+                .settle(Order::Skip, Some(&id))
+                .map(said)
         }
         Command::Skip { id } => by_hand(context, Work::Park(id), false),
-        Command::Report { markdown, html, all } => Report::of(&mut control()?, all).map(|report| {
+        Command::Report {
+            markdown,
+            html,
+            all,
+        } => Report::of(&mut control()?, all).map(|report| {
             context.reply(&report, || {
                 if html {
                     view::html::page(&report)

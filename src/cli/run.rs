@@ -20,15 +20,21 @@ impl RunArgs {
         let agent = self.agent.resolve(&config)?;
         for limits in [&self.limits, &words] {
             // `tasks:N` alone sets the iterations too, so the file's number must give way to it.
-            config.iterations = limits
+            config.iterations = limits.iterations.or(config
                 .iterations
-                .or(config.iterations.filter(|_| limits.tasks.is_none() || self.limits.iterations.is_some()));
-            (config.tasks, config.retries, config.jobs) =
-                (limits.tasks.or(config.tasks), limits.retries.or(config.retries), limits.jobs.or(config.jobs));
+                .filter(|_| limits.tasks.is_none() || self.limits.iterations.is_some()));
+            (config.tasks, config.retries, config.jobs) = (
+                limits.tasks.or(config.tasks),
+                limits.retries.or(config.retries),
+                limits.jobs.or(config.jobs),
+            );
             (config.time, config.cost) = (limits.time.or(config.time), limits.cost.or(config.cost));
         }
-        (config.timeout, config.max_wait, config.lease) =
-            (self.timeout.or(config.timeout), self.max_wait.or(config.max_wait), self.lease.or(config.lease));
+        (config.timeout, config.max_wait, config.lease) = (
+            self.timeout.or(config.timeout),
+            self.max_wait.or(config.max_wait),
+            self.lease.or(config.lease),
+        );
         config.progress = self.progress.clone().or(config.progress);
         config.keep_going |= self.keep_going;
         config.require_checks |= self.require_checks;
@@ -38,12 +44,18 @@ impl RunArgs {
         config.sandbox |= self.sandbox;
         config.sync |= self.sync;
         config.push |= self.push;
-        let fallbacks =
-            config.fallback.iter().filter(|name| **name != agent.name).map(|name| Agent::named(name, &config));
-        let agents = [Ok(agent.clone())].into_iter().chain(fallbacks).collect::<Result<Vec<Agent>>>()?;
-        if let Some(silent) =
-            agents.iter().find(|agent| config.cost.is_some() && !agent.format.is_some_and(|format| format.reports_cost))
-        {
+        let fallbacks = config
+            .fallback
+            .iter()
+            .filter(|name| **name != agent.name)
+            .map(|name| Agent::named(name, &config));
+        let agents = [Ok(agent.clone())]
+            .into_iter()
+            .chain(fallbacks)
+            .collect::<Result<Vec<Agent>>>()?;
+        if let Some(silent) = agents.iter().find(|agent| {
+            config.cost.is_some() && !agent.format.is_some_and(|format| format.reports_cost)
+        }) {
             return Err(Error::usage(format!(
                 "`cost:` cannot be kept, because the agent `{}` reports no cost",
                 silent.name
@@ -67,7 +79,12 @@ impl RunArgs {
 }
 
 /// What a run's one remaining word asks for. A single word is never a prompt.
-pub fn work(words: &[String], store: &Store, skills_folder: &str, commands: &[&str]) -> Result<Work> {
+pub fn work(
+    words: &[String],
+    store: &Store,
+    skills_folder: &str,
+    commands: &[&str],
+) -> Result<Work> {
     let [word] = words else {
         return Err(match words.first() {
             None => Error::usage("there is nothing to run")
@@ -78,11 +95,16 @@ pub fn work(words: &[String], store: &Store, skills_folder: &str, commands: &[&s
             }),
         });
     };
-    if let Some(path) =
-        word.strip_prefix('@').map(PathBuf::from).filter(|path| !word.contains(char::is_whitespace) || path.exists())
+    if let Some(path) = word
+        .strip_prefix('@')
+        .map(PathBuf::from)
+        .filter(|path| !word.contains(char::is_whitespace) || path.exists())
     {
         return match files::read(&path)?.trim() {
-            "" => Err(Error::usage(format!("{} is empty", path.display())).hint("write the prompt in it")),
+            "" => {
+                Err(Error::usage(format!("{} is empty", path.display()))
+                    .hint("write the prompt in it"))
+            }
             _ => Ok(Work::File(std::path::absolute(&path).unwrap_or(path))),
         };
     }
@@ -107,13 +129,20 @@ pub fn vet(settings: &Settings) -> Result<()> {
         (settings.agent_picks, "--pick agent"),
         (settings.watch, "--watch"),
     ];
-    let clash = match needs_tasks.iter().find(|(given, _)| *given && settings.is_free()) {
+    let clash = match needs_tasks
+        .iter()
+        .find(|(given, _)| *given && settings.is_free())
+    {
         Some((_, flag)) => format!("{flag} needs tasks, and a free prompt has none"),
-        None if settings.is_free() && is_parallel => "`jobs:` needs tasks, and a free prompt has none".to_owned(),
+        None if settings.is_free() && is_parallel => {
+            "`jobs:` needs tasks, and a free prompt has none".to_owned()
+        }
         None if settings.until.is_some() && !settings.is_free() => {
             "--until ends a free prompt's loop, and this one has tasks".to_owned()
         }
-        None if settings.agent_picks && is_parallel => "--pick agent works with one job in one tree".to_owned(),
+        None if settings.agent_picks && is_parallel => {
+            "--pick agent works with one job in one tree".to_owned()
+        }
         None if config.lease.is_some_and(|lease| lease.0.as_secs() == 0) => {
             "a lease must last a second or more".to_owned()
         }

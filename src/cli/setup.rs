@@ -28,10 +28,9 @@ pub fn init(context: &Context, replace: bool) -> Result<Reply> {
     };
     let replace = replace || offer(&install::shadows(root));
     let mut lines = init::init(&context.store, replace)?;
-    lines.extend(
-        (!install::shadows(root).is_empty())
-            .then(|| "      `workboard skills install --replace` replaces those, and keeps a backup".to_owned()),
-    );
+    lines.extend((!install::shadows(root).is_empty()).then(|| {
+        "      `workboard skills install --replace` replaces those, and keeps a backup".to_owned()
+    }));
     // An agent that a person talks to may prefer the skills in their home folder.
     if let Some((home, shadows)) = files::home()
         .filter(|home| home != root)
@@ -46,15 +45,27 @@ pub fn init(context: &Context, replace: bool) -> Result<Reply> {
             )),
         }
     }
-    let next = "next: `ralphloop plan \"your idea\"`, or `workboard import PATH` for a plan that you have";
-    Ok(context.reply(&json!({"board": context.store.path.to_string_lossy(), "steps": lines}), || {
-        format!("{}\n{next}", text::clean(&lines.join("\n")))
-    }))
+    let next =
+        "next: `ralphloop plan \"your idea\"`, or `workboard import PATH` for a plan that you have";
+    Ok(context.reply(
+        &json!({"board": context.store.path.to_string_lossy(), "steps": lines}),
+        || format!("{}\n{next}", text::clean(&lines.join("\n"))),
+    ))
 }
 
 pub fn install_skills(context: &Context, global: bool, replace: bool) -> Result<Reply> {
-    let home = || files::home().ok_or_else(|| Error::new("HOME is not set").hint("set it, or leave out --global"));
-    let done = install::install(&if global { home()? } else { context.store.root().to_owned() }, replace)?;
+    let home = || {
+        files::home()
+            .ok_or_else(|| Error::new("HOME is not set").hint("set it, or leave out --global"))
+    };
+    let done = install::install(
+        &if global {
+            home()?
+        } else {
+            context.store.root().to_owned()
+        },
+        replace,
+    )?;
     let mut lines = install::describe(&done);
     lines.extend(
         done.iter()
@@ -70,22 +81,36 @@ pub fn list_skills(context: &Context) -> Reply {
         Ok(skill) => {
             json!({"name": name, "source": skill.source(), "takes_task": skill.takes_task, "description": skill.description})
         }
-        Err(error) => json!({"name": name, "source": error.cause, "takes_task": false, "description": ""}),
+        Err(error) => {
+            json!({"name": name, "source": error.cause, "takes_task": false, "description": ""})
+        }
     };
     let all: Vec<serde_json::Value> = skills::names(root).into_iter().map(describe).collect();
-    let field = |skill: &serde_json::Value, name: &str| text::line(&crate::json::prose(&skill[name]));
+    let field =
+        |skill: &serde_json::Value, name: &str| text::line(&crate::json::prose(&skill[name]));
     let line = |skill: &serde_json::Value| {
         format!(
             "{:18} {:7} {}",
             field(skill, "name"),
-            if skill["takes_task"] == true { "task" } else { "prompt" },
+            if skill["takes_task"] == true {
+                "task"
+            } else {
+                "prompt"
+            },
             field(skill, "source")
         )
     };
-    context.reply(&all, || all.iter().map(line).collect::<Vec<String>>().join("\n"))
+    context.reply(&all, || {
+        all.iter().map(line).collect::<Vec<String>>().join("\n")
+    })
 }
 
-pub fn import(context: &Context, path: &Path, format: Option<Format>, dry_run: bool) -> Result<Reply> {
+pub fn import(
+    context: &Context,
+    path: &Path,
+    format: Option<Format>,
+    dry_run: bool,
+) -> Result<Reply> {
     let (store, (format, source)) = (&context.store, import::read(path, format)?);
     let add = |board: &mut Board, schema: &schema::Schema| import::add(board, schema, source);
     let (outcome, draft) = match dry_run && !store.exists() {
@@ -95,14 +120,21 @@ pub fn import(context: &Context, path: &Path, format: Option<Format>, dry_run: b
     let mut value = json!(outcome);
     value["format"] = json!(format);
     let text = || {
-        let (verb, format) = (if dry_run { "would import" } else { "imported" }, crate::json::prose(&value["format"]));
+        let (verb, format) = (
+            if dry_run { "would import" } else { "imported" },
+            crate::json::prose(&value["format"]),
+        );
         let mut lines = vec![format!(
             "{verb} {} from {format}: {} done, {} dependency edges",
             text::count(outcome.added.len(), "task"),
             outcome.done,
             outcome.dependencies
         )];
-        let shown = outcome.added.iter().filter_map(|id| draft.after.find(id)).take(if dry_run { 50 } else { 0 });
+        let shown = outcome
+            .added
+            .iter()
+            .filter_map(|id| draft.after.find(id))
+            .take(if dry_run { 50 } else { 0 });
         lines.extend(shown.map(|at| {
             format!(
                 "  {}",
@@ -118,11 +150,15 @@ pub fn import(context: &Context, path: &Path, format: Option<Format>, dry_run: b
             )
         }));
         lines.extend(
-            (dry_run && outcome.added.len() > 50).then(|| format!("  … and {} more", outcome.added.len() - 50)),
+            (dry_run && outcome.added.len() > 50)
+                .then(|| format!("  … and {} more", outcome.added.len() - 50)),
         );
-        lines.extend(
-            (outcome.present > 0).then(|| format!("on the board already, and left as they are: {}", outcome.present)),
-        );
+        lines.extend((outcome.present > 0).then(|| {
+            format!(
+                "on the board already, and left as they are: {}",
+                outcome.present
+            )
+        }));
         lines.extend(outcome.notes.iter().take(30).map(|note| text::line(note)));
         lines.extend((outcome.added.len() > outcome.done).then(|| {
             "next: imported tasks have no `commands` to prove them; `workboard lint` lists what each lacks".to_owned()
@@ -149,14 +185,24 @@ pub fn merge(context: &Context, [base, ours, theirs]: [&Path; 3]) -> Result<Repl
     if board.text() != before {
         files::write(ours, board.text(), board.encoding)?;
     }
-    outcome.conflicts.iter().for_each(|conflict| console::err(&format!("conflict: {}", text::line(conflict))));
+    outcome
+        .conflicts
+        .iter()
+        .for_each(|conflict| console::err(&format!("conflict: {}", text::line(conflict))));
     if !outcome.conflicts.is_empty() {
         console::err(
             "hint: the board is valid JSON and all else is merged; settle these with `workboard edit`, then `git add` it",
         );
     }
     Ok(context
-        .reply(&outcome, || outcome.notes.iter().map(|note| text::line(note)).collect::<Vec<String>>().join("\n"))
+        .reply(&outcome, || {
+            outcome
+                .notes
+                .iter()
+                .map(|note| text::line(note))
+                .collect::<Vec<String>>()
+                .join("\n")
+        })
         .failing_if(!outcome.conflicts.is_empty()))
 }
 

@@ -17,7 +17,10 @@ use crate::{demo, files, monitor, text};
 
 pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Reply> {
     let (store, program) = (&context.store, command());
-    let commands: Vec<&str> = program.get_subcommands().map(clap::Command::get_name).collect();
+    let commands: Vec<&str> = program
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .collect();
     let mut words = typed.to_vec();
     let limits = flags::take_limits(&mut words)?;
     // A misspelt word is refused before anyone is asked which agent to use.
@@ -26,12 +29,16 @@ pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Re
     settings.work = run::work(&words, store, settings.agents[0].skills(), &commands)?;
     run::vet(&settings)?;
     if run.dry_run {
-        return view::preview::preview(store, &settings).map(|(text, value)| context.reply(&value, || text));
+        return view::preview::preview(store, &settings)
+            .map(|(text, value)| context.reply(&value, || text));
     }
     settings.args = run.again(typed);
     if run.detach {
         let first = run.task.iter().map(|id| format!("--task={id}"));
-        return detach::start(context, &first.chain(settings.args).collect::<Vec<String>>());
+        return detach::start(
+            context,
+            &first.chain(settings.args).collect::<Vec<String>>(),
+        );
     }
     attend(context, store.clone(), settings)
 }
@@ -43,30 +50,57 @@ fn attend(context: &Context, store: Store, settings: Settings) -> Result<Reply> 
     }
     let has_agent = !settings.agents.is_empty();
     let open_chat = || {
-        if let Some(Ok(control)) = (has_agent && console::is_interactive()).then(|| Control::open(store.clone())) {
+        if let Some(Ok(control)) =
+            (has_agent && console::is_interactive()).then(|| Control::open(store.clone()))
+        {
             Chat::new(control, Ok(settings.clone())).beside_the_loop();
         }
     };
-    monitor::start(store.clone(), settings.clone(), open_chat).map(|exit| Reply::default().exits(exit))
+    monitor::start(store.clone(), settings.clone(), open_chat)
+        .map(|exit| Reply::default().exits(exit))
 }
 
 pub fn by_hand(context: &Context, work: Work, sandbox: bool) -> Result<Reply> {
     let mut config = Config::load(context.store.root())?;
     config.sandbox |= sandbox;
-    attend(context, context.store.clone(), Settings { work, config, ..Settings::default() })
+    attend(
+        context,
+        context.store.clone(),
+        Settings {
+            work,
+            config,
+            ..Settings::default()
+        },
+    )
 }
 
 pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
     let (store, scripted) = demo::make()?;
     let (root, is_real) = (store.root().to_owned(), agent.is_given());
-    console::say(&format!("A demo project with three tasks is in {}.", root.display()));
+    console::say(&format!(
+        "A demo project with three tasks is in {}.",
+        root.display()
+    ));
     if !is_real {
         console::say(
             "Its worker is scripted, not a model, and will claim one success falsely. The monitor, checks and git are real.\n",
         );
     }
-    let mut run = RunArgs { agent: if is_real { agent } else { AgentArgs::command(scripted) }, ..RunArgs::default() };
-    let mut settings = run.settings(&store, flags::Limits { retries: Some(1), ..Default::default() })?;
+    let mut run = RunArgs {
+        agent: if is_real {
+            agent
+        } else {
+            AgentArgs::command(scripted)
+        },
+        ..RunArgs::default()
+    };
+    let mut settings = run.settings(
+        &store,
+        flags::Limits {
+            retries: Some(1),
+            ..Default::default()
+        },
+    )?;
     settings.work = Work::Tasks(crate::skills::Skill::ours("start-task").expect("our own skill"));
     settings.args = run.again(&["start-task", "retries:1"].map(String::from));
     let reply = if is_real {
@@ -79,7 +113,11 @@ pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
         "--no-show-signature",
         "--format=%h %s  %(trailers:key=Task,separator=%x20)",
     ])?;
-    console::say(&format!("\nThe commits, in {}:\n{}", root.display(), text::indent(&commits, "  ")));
+    console::say(&format!(
+        "\nThe commits, in {}:\n{}",
+        root.display(),
+        text::indent(&commits, "  ")
+    ));
     console::say(
         "\nThe same with a real agent:  ralphloop demo --agent claude\nIn your own repository:      workboard init && ralphloop plan \"your idea\"",
     );
@@ -93,25 +131,46 @@ pub fn make_plan(
     yes: bool,
     then_run: bool,
 ) -> Result<Reply> {
-    let limit_words: Vec<String> = words.extract_if(1.., |word| flags::is_limit(word)).collect();
+    let limit_words: Vec<String> = words
+        .extract_if(1.., |word| flags::is_limit(word))
+        .collect();
     let limits = flags::take_limits(&mut limit_words.clone())?;
-    let file = words[0].strip_prefix('@').filter(|_| words.len() == 1).map(std::path::PathBuf::from);
-    let idea = Idea { text: file.as_deref().map_or_else(|| Ok(words.join(" ")), files::read)?, file };
+    let file = words[0]
+        .strip_prefix('@')
+        .filter(|_| words.len() == 1)
+        .map(std::path::PathBuf::from);
+    let idea = Idea {
+        text: file
+            .as_deref()
+            .map_or_else(|| Ok(words.join(" ")), files::read)?,
+        file,
+    };
     if idea.text.trim().is_empty() {
-        return Err(Error::usage("the idea is empty").hint("ralphloop plan \"Let people share a note by link\""));
+        return Err(Error::usage("the idea is empty")
+            .hint("ralphloop plan \"Let people share a note by link\""));
     }
     if run.dry_run {
         return Err(Error::usage("a plan has no dry run")
             .hint("`workboard prompt project-plan` prints what the planner is told"));
     }
     if !yes && !console::is_interactive() {
-        return Err(Error::usage("planning is a conversation, and this is no terminal")
-            .hint("add `--yes` to let the agent decide by itself"));
+        return Err(
+            Error::usage("planning is a conversation, and this is no terminal")
+                .hint("add `--yes` to let the agent decide by itself"),
+        );
     }
     let settings = run.settings(&context.store, limits)?;
     let committed = plan::plan(&context.store, &settings, &idea, yes, then_run)?;
     if !then_run {
-        return Ok(Reply::text(if committed { "next: `ralphloop start-task iterations:3`" } else { "" }));
+        return Ok(Reply::text(if committed {
+            "next: `ralphloop start-task iterations:3`"
+        } else {
+            ""
+        }));
     }
-    start(context, &[vec!["start-task".to_owned()], limit_words].concat(), run)
+    start(
+        context,
+        &[vec!["start-task".to_owned()], limit_words].concat(),
+        run,
+    )
 }

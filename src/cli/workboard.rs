@@ -191,13 +191,21 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         Command::Verify { id, done } => inspect::verify(context, &id, done),
         Command::Validate => inspect::validate(context),
         Command::Lint { fix } => inspect::lint(context, fix),
-        Command::Prompt { skill, id, agent } => inspect::prompt(context, &skill, id.as_deref(), agent.as_deref()),
+        Command::Prompt { skill, id, agent } => {
+            inspect::prompt(context, &skill, id.as_deref(), agent.as_deref())
+        }
         Command::Board { all } => inspect::board(context, all),
         Command::Graph { format, dot, all } => inspect::graph(context, dot || format == "dot", all),
         Command::Init { replace } => setup::init(context, replace),
-        Command::Skills(Skills::Install { global, replace }) => setup::install_skills(context, global, replace),
+        Command::Skills(Skills::Install { global, replace }) => {
+            setup::install_skills(context, global, replace)
+        }
         Command::Skills(Skills::List) => Ok(setup::list_skills(context)),
-        Command::Import { path, from, dry_run } => setup::import(context, &path, from, dry_run),
+        Command::Import {
+            path,
+            from,
+            dry_run,
+        } => setup::import(context, &path, from, dry_run),
         Command::Merge { base, ours, theirs } => setup::merge(context, [&base, &ours, &theirs]),
         Command::Mcp => super::mcp::serve(context.store.clone()).map(|()| Reply::default()),
         Command::Schema { name } => Ok(Reply::text(setup::schema(name))),

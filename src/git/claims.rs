@@ -32,16 +32,40 @@ pub fn name(id: &str) -> String {
 }
 
 /// Pushes `refs` all together, if the claim on task `id` is still the commit `expected`, or is absent when that is empty.
-pub fn swap(git: &Git, upstream: &Upstream, id: &str, expected: &str, refs: &[String]) -> Result<()> {
+pub fn swap(
+    git: &Git,
+    upstream: &Upstream,
+    id: &str,
+    expected: &str,
+    refs: &[String],
+) -> Result<()> {
     let lease = format!("--force-with-lease={}:{expected}", name(id));
     // A claim holds no code, so the person's pre-push hook has nothing to check.
-    let hook = if refs.len() == 1 { "--no-verify" } else { "--verify" };
-    let push = ["push", "--quiet", "--atomic", hook, &lease, &upstream.remote].map(String::from);
-    git.call(&[&push, refs].concat()).bounded(PATIENCE, false).done()
+    let hook = if refs.len() == 1 {
+        "--no-verify"
+    } else {
+        "--verify"
+    };
+    let push = [
+        "push",
+        "--quiet",
+        "--atomic",
+        hook,
+        &lease,
+        &upstream.remote,
+    ]
+    .map(String::from);
+    git.call(&[&push, refs].concat())
+        .bounded(PATIENCE, false)
+        .done()
 }
 
 /// Fetches the branch, the claims and the parked work, and returns the claims.
-pub fn fetch(git: &Git, upstream: &Upstream, patience: Duration) -> Result<BTreeMap<String, Claim>> {
+pub fn fetch(
+    git: &Git,
+    upstream: &Upstream,
+    patience: Duration,
+) -> Result<BTreeMap<String, Claim>> {
     let refs = [
         format!("+{}:{}", upstream.branch, Upstream::SEEN),
         format!("+{CLAIMS}/*:{SEEN_CLAIMS}/*"),
@@ -66,8 +90,19 @@ pub fn fetch(git: &Git, upstream: &Upstream, patience: Duration) -> Result<BTree
 pub fn seen(git: &Git) -> Result<BTreeMap<String, Claim>> {
     let read = |line: &str| {
         let (commit, message) = line.split_once(' ')?;
-        let claim = Claim { commit: commit.to_owned(), ..serde_json::from_str(message).ok()? };
+        let claim = Claim {
+            commit: commit.to_owned(),
+            ..serde_json::from_str(message).ok()?
+        };
         Some((claim.task.clone(), claim))
     };
-    Ok(git.run(&["for-each-ref", "--format=%(objectname) %(subject)", SEEN_CLAIMS])?.lines().filter_map(read).collect())
+    Ok(git
+        .run(&[
+            "for-each-ref",
+            "--format=%(objectname) %(subject)",
+            SEEN_CLAIMS,
+        ])?
+        .lines()
+        .filter_map(read)
+        .collect())
 }

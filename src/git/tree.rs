@@ -44,10 +44,24 @@ impl Snapshot {
 impl Git {
     /// Untracked files that are `passed_over` get no fingerprint, since there may be a whole build of them.
     pub fn snapshot(&self, passed_over: &Paths) -> Result<Snapshot> {
-        let status = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "-uall", "--no-renames"];
+        let status = [
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--branch",
+            "--no-ahead-behind",
+            "-uall",
+            "--no-renames",
+        ];
         let mut snapshot = Snapshot::default();
         for entry in self.call(&status).paths()? {
-            let path_after = |fields: usize| entry.splitn(fields + 1, ' ').last().unwrap_or_default().to_owned();
+            let path_after = |fields: usize| {
+                entry
+                    .splitn(fields + 1, ' ')
+                    .last()
+                    .unwrap_or_default()
+                    .to_owned()
+            };
             let path = match entry.split(' ').collect::<Vec<&str>>()[..] {
                 ["#", "branch.oid", head] if head != "(initial)" => {
                     snapshot.head = Some(head.to_owned());
@@ -58,7 +72,9 @@ impl Git {
                     continue;
                 }
                 ["1", _, _, mode_in_head, ..] => {
-                    snapshot.new.extend((mode_in_head == "000000").then(|| path_after(8)));
+                    snapshot
+                        .new
+                        .extend((mode_in_head == "000000").then(|| path_after(8)));
                     path_after(8)
                 }
                 ["u", ..] => {
@@ -71,7 +87,9 @@ impl Git {
                     if passed_over.contains(&path) {
                         continue;
                     }
-                    snapshot.new.extend((!snapshot.has(&path)).then(|| path.clone()));
+                    snapshot
+                        .new
+                        .extend((!snapshot.has(&path)).then(|| path.clone()));
                     path
                 }
                 _ => continue,
@@ -83,9 +101,21 @@ impl Git {
 
     /// The paths whose content is not what it was. Staging or committing a file does not change its content.
     pub fn differences(&self, before: &Snapshot, now: &Snapshot) -> Paths {
-        let current = |path: &String| now.files.get(path).cloned().unwrap_or_else(|| self.fingerprint(path));
-        let altered = before.files.iter().filter(|(path, was)| current(path) != **was).map(|(path, _)| path);
-        altered.chain(now.files.keys().filter(|path| !before.has(path))).cloned().collect()
+        let current = |path: &String| {
+            now.files
+                .get(path)
+                .cloned()
+                .unwrap_or_else(|| self.fingerprint(path))
+        };
+        let altered = before
+            .files
+            .iter()
+            .filter(|(path, was)| current(path) != **was)
+            .map(|(path, _)| path);
+        altered
+            .chain(now.files.keys().filter(|path| !before.has(path)))
+            .cloned()
+            .collect()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -94,11 +124,13 @@ impl Git {
 
     pub fn fingerprint(&self, name: &str) -> String {
         let path = self.path(name);
-        let Ok(file) = path.symlink_metadata() else { return "absent".to_owned() };
+        let Ok(file) = path.symlink_metadata() else {
+            return "absent".to_owned();
+        };
         let content = match file.file_type() {
-            kind if kind.is_symlink() => {
-                std::fs::read_link(&path).ok().map(|target| target.into_os_string().into_vec())
-            }
+            kind if kind.is_symlink() => std::fs::read_link(&path)
+                .ok()
+                .map(|target| target.into_os_string().into_vec()),
             kind if kind.is_file() && file.len() <= HASHED_BYTES => std::fs::read(&path).ok(),
             // A submodule or another repository is as its head is.
             kind if kind.is_dir() => Self::find(&path)
@@ -109,9 +141,14 @@ impl Git {
                 .or(Some(Vec::new())),
             _ => None,
         };
-        let content =
-            content.unwrap_or_else(|| format!("{} {} {}", file.len(), file.mtime(), file.mtime_nsec()).into());
-        format!("{:016x}{}", xxh3_64(&content), if file.mode() & 0o100 == 0 { "" } else { "x" })
+        let content = content.unwrap_or_else(|| {
+            format!("{} {} {}", file.len(), file.mtime(), file.mtime_nsec()).into()
+        });
+        format!(
+            "{:016x}{}",
+            xxh3_64(&content),
+            if file.mode() & 0o100 == 0 { "" } else { "x" }
+        )
     }
 }
 
@@ -122,12 +159,24 @@ pub(super) fn decode(bytes: &[u8]) -> String {
     let escaped = |byte: &u8| char::from_u32(BYTES + u32::from(*byte));
     bytes
         .utf8_chunks()
-        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().filter_map(escaped)))
+        .flat_map(|chunk| {
+            chunk
+                .valid()
+                .chars()
+                .chain(chunk.invalid().iter().filter_map(escaped))
+        })
         .collect()
 }
 
 pub(super) fn encode(name: &str) -> Vec<u8> {
-    let bytes =
-        |c: char| u32::from(c).checked_sub(BYTES).map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte as u8]);
-    if name.is_ascii() { name.into() } else { name.chars().flat_map(bytes).collect() }
+    let bytes = |c: char| {
+        u32::from(c)
+            .checked_sub(BYTES)
+            .map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte as u8])
+    };
+    if name.is_ascii() {
+        name.into()
+    } else {
+        name.chars().flat_map(bytes).collect()
+    }
 }

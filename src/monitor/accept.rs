@@ -16,21 +16,29 @@ use crate::view::console;
 /// changed since. The gate still decides.
 pub fn vouch(space: &Workspace, mut holding: Holding) -> Result<Holding> {
     let now = space.snapshot()?;
-    holding.paths.extend(space.changes(&holding.tree.take().unwrap_or_default(), &now));
+    holding
+        .paths
+        .extend(space.changes(&holding.tree.take().unwrap_or_default(), &now));
     holding.settle(space, now);
     (holding.mixed, holding.protected, holding.waiting) = Default::default();
-    holding.summary.get_or_insert(Summary { status: summary::Status::Success, ..Summary::default() });
+    holding.summary.get_or_insert(Summary {
+        status: summary::Status::Success,
+        ..Summary::default()
+    });
     Ok(holding)
 }
 
 /// The task's holding in the person's tree. Another task's changes there are refused.
 fn holding_of(run: &Run, id: &str) -> Result<Option<Holding>> {
-    let Some(holding) = run.history(|history| history.holdings.get(&0).cloned()) else { return Ok(None) };
+    let Some(holding) = run.history(|history| history.holdings.get(&0).cloned()) else {
+        return Ok(None);
+    };
     let tree = run.home.snapshot()?;
     match &holding.task {
         Some(own) if own == id => Ok(Some(holding)),
         Some(other)
-            if holding.paths.iter().any(|path| tree.has(path)) && run.home.store.load()?.find(other).is_some() =>
+            if holding.paths.iter().any(|path| tree.has(path))
+                && run.home.store.load()?.find(other).is_some() =>
         {
             let other = text::quoted(other);
             Err(Error::needs_person(format!("the changes in the tree are those of {other}, not of {id}"))
@@ -45,43 +53,65 @@ fn holding_of(run: &Run, id: &str) -> Result<Option<Holding>> {
 
 pub fn accept(run: &Run, id: &str) -> Result<Stop> {
     let home = &run.home;
-    let (task, id) = home.store.load()?.get(id).map(|task| (task.clone(), task.id()))?;
+    let (task, id) = home
+        .store
+        .load()?
+        .get(id)
+        .map(|task| (task.clone(), task.id()))?;
     let mut holding = holding_of(run, &id)?.unwrap_or(Holding::of(Some(id.clone())));
     if task.status() == Status::Done && holding.paths.is_empty() {
-        return Err(Error::new(format!("{id} is done already"))
-            .hint(format!("`workboard edit set {} status todo` opens it again", text::quoted(&id))));
+        return Err(Error::new(format!("{id} is done already")).hint(format!(
+            "`workboard edit set {} status todo` opens it again",
+            text::quoted(&id)
+        )));
     }
     park::restore(run, home, &mut holding)?;
     let holding = vouch(home, holding)?;
     console::say(&format!(
         "accepting for {}: {}",
         text::line(&id),
-        if holding.paths.is_empty() { "no changed file".to_owned() } else { text::some(&holding.paths, 20) }
+        if holding.paths.is_empty() {
+            "no changed file".to_owned()
+        } else {
+            text::some(&holding.paths, 20)
+        }
     ));
     run.hold(home.slot, Some(&holding))?;
     home.store.mark(|board| board.reopen(&id))?;
     let judgement = cycle::run(run, home, holding, None)?.judgement;
     if judgement.verdict == Verdict::Accepted {
-        return sync::push(run, &task.list("commands")).map(|()| Stop::new(exit::OK, format!("{id} is accepted")));
+        return sync::push(run, &task.list("commands"))
+            .map(|()| Stop::new(exit::OK, format!("{id} is accepted")));
     }
     Ok(if judgement.verdict == Verdict::Interrupted {
         Stop::interrupted()
     } else {
-        judgement.halt.clone().unwrap_or_else(|| stop_for(&judgement, &id))
+        judgement
+            .halt
+            .clone()
+            .unwrap_or_else(|| stop_for(&judgement, &id))
     })
 }
 
 pub fn skip(run: &Run, id: &str) -> Result<Stop> {
     let home = &run.home;
-    let (task, id) = home.store.load()?.get(id).map(|task| (task.clone(), task.id()))?;
+    let (task, id) = home
+        .store
+        .load()?
+        .get(id)
+        .map(|task| (task.clone(), task.id()))?;
     if task.status() == Status::Done {
-        return Err(Error::new(format!("{id} is done, so there is nothing to skip"))
-            .hint("`ralphloop status` shows what is unfinished"));
+        return Err(
+            Error::new(format!("{id} is done, so there is nothing to skip"))
+                .hint("`ralphloop status` shows what is unfinished"),
+        );
     }
     let mut holding = holding_of(run, &id)?.unwrap_or(Holding::of(Some(id.clone())));
     holding.resume(home, home.snapshot()?, Some(&task));
     park::park(run, home, holding, Some("a person skipped it"))?;
     run.ledger().parked.clear();
-    Ok(Stop::new(exit::OK, format!("{id} is parked"))
-        .then(format!("`workboard edit unblock {}` lets it start again from its work", text::quoted(&id))))
+    Ok(Stop::new(exit::OK, format!("{id} is parked")).then(format!(
+        "`workboard edit unblock {}` lets it start again from its work",
+        text::quoted(&id)
+    )))
 }

@@ -25,25 +25,48 @@ impl Cycle<'_> {
             self.check_first()?;
         }
         if let (Some(board), None, false) = (board, &self.task, settings.is_free()) {
-            let ready = board.ready().into_iter().take(20).filter_map(|at| board.task(at).ok());
+            let ready = board
+                .ready()
+                .into_iter()
+                .take(20)
+                .filter_map(|at| board.task(at).ok());
             planned = checks::plan(
-                &ready.flat_map(|task| task.list("commands")).collect::<Vec<String>>(),
+                &ready
+                    .flat_map(|task| task.list("commands"))
+                    .collect::<Vec<String>>(),
                 &settings.config.checks,
             );
         }
         let permissions = settings.permissions(&planned);
         if agent.adapter().is_some() {
-            console::say_once(&format!("  the worker {}", permissions.describe(&agent.name)));
+            console::say_once(&format!(
+                "  the worker {}",
+                permissions.describe(&agent.name)
+            ));
         }
         let finished = self.launch(agent, "worker", &self.prompt(board)?, &permissions)?;
         self.record.summary = Summary::parse(&finished.report.message);
-        self.promised = settings.is_free() && summary::has_promise(&finished.report.message, settings.until.as_deref());
+        self.promised = settings.is_free()
+            && summary::has_promise(&finished.report.message, settings.until.as_deref());
         if self.task.is_none() && !settings.is_free() {
-            self.holding.task =
-                audit::chosen(self.space, self.record.summary.as_ref().and_then(|summary| summary.task_id.as_deref()))?;
-            self.task = self.holding.task.as_ref().zip(board).map(|(id, board)| board.get(id)).transpose()?;
-            (self.record.task, self.record.title) =
-                (self.holding.task.clone(), self.task.as_ref().map(Task::title).unwrap_or_default());
+            self.holding.task = audit::chosen(
+                self.space,
+                self.record
+                    .summary
+                    .as_ref()
+                    .and_then(|summary| summary.task_id.as_deref()),
+            )?;
+            self.task = self
+                .holding
+                .task
+                .as_ref()
+                .zip(board)
+                .map(|(id, board)| board.get(id))
+                .transpose()?;
+            (self.record.task, self.record.title) = (
+                self.holding.task.clone(),
+                self.task.as_ref().map(Task::title).unwrap_or_default(),
+            );
         }
         let said = || {
             verdict::of_summary(
@@ -56,7 +79,10 @@ impl Cycle<'_> {
         let judgement = verdict::of_ending(&finished).or_else(said);
         let named = [
             self.task.as_ref().map(|task| task.list("files")),
-            self.record.summary.as_ref().map(|s| s.files_changed.clone()),
+            self.record
+                .summary
+                .as_ref()
+                .map(|s| s.files_changed.clone()),
         ];
         let named: Paths = named
             .iter()
@@ -66,7 +92,12 @@ impl Cycle<'_> {
             .collect();
         self.space.reclaim(|path| named.contains(path))?;
         let found = self.inspect(judgement.is_none())?;
-        let unchanged = || verdict::of_no_change(self.task.as_ref(), self.holding.has_work() || self.pieces.is_some());
+        let unchanged = || {
+            verdict::of_no_change(
+                self.task.as_ref(),
+                self.holding.has_work() || self.pieces.is_some(),
+            )
+        };
         let judgement = match judgement {
             Some(stopped) if stopped.verdict == Verdict::Interrupted => Some(stopped),
             judgement => found.or(judgement).or_else(unchanged),
@@ -76,12 +107,16 @@ impl Cycle<'_> {
 
     fn prompt(&self, board: Option<&Board>) -> Result<String> {
         let settings = &self.run.settings;
-        let mut handoff = self.run.history(|history| history.handoff(self.holding.id()));
+        let mut handoff = self
+            .run
+            .history(|history| history.handoff(self.holding.id()));
         if let Some(relay) = progress::tail(self.space) {
             handoff.recent = relay;
         }
         if self.holding.has_work() {
-            let (what, _) = handoff.failure.get_or_insert_with(|| ("It was cut short".to_owned(), String::new()));
+            let (what, _) = handoff
+                .failure
+                .get_or_insert_with(|| ("It was cut short".to_owned(), String::new()));
             *what = format!("Earlier work on this is in the tree: build on it. {what}");
         }
         if !self.holding.conflicts.is_empty() {
@@ -90,7 +125,11 @@ impl Cycle<'_> {
                 text::some(&self.holding.conflicts, 8)
             ));
         }
-        let free = |body: String| Skill { body, template: None, ..Skill::ours("start-task").expect("our own skill") };
+        let free = |body: String| Skill {
+            body,
+            template: None,
+            ..Skill::ours("start-task").expect("our own skill")
+        };
         let skill = match &settings.work {
             Work::Tasks(skill) => skill.clone(),
             Work::File(path) => free(files::read(path)?),
@@ -113,7 +152,11 @@ impl Cycle<'_> {
         permissions: &Permissions,
     ) -> Result<Finished> {
         let (run, slot, id) = (self.run, self.space.slot, self.holding.task.clone());
-        let name = format!("transcripts/{}-{}-{role}.log", run.history(|history| history.runs), self.record.cycle);
+        let name = format!(
+            "transcripts/{}-{}-{role}.log",
+            run.history(|history| history.runs),
+            self.record.cycle
+        );
         let transcript = run.home.state.file(&name);
         let budget = run.limits.cost.map(|most| most - run.ledger().tally.cost);
         let model = self.record.model.clone().or(agent.model.clone());
@@ -140,15 +183,21 @@ impl Cycle<'_> {
         }
         let report = &finished.report;
         run.ledger().tally.cost += report.cost.unwrap_or(0.0);
-        self.record.cost_usd =
-            report.cost.map(|cost| cost + self.record.cost_usd.unwrap_or(0.0)).or(self.record.cost_usd);
+        self.record.cost_usd = report
+            .cost
+            .map(|cost| cost + self.record.cost_usd.unwrap_or(0.0))
+            .or(self.record.cost_usd);
         if let Some(used) = report.tokens {
             let tokens = self.record.tokens.get_or_insert_default();
-            (tokens.input, tokens.output) =
-                (tokens.input.saturating_add(used.input), tokens.output.saturating_add(used.output));
+            (tokens.input, tokens.output) = (
+                tokens.input.saturating_add(used.input),
+                tokens.output.saturating_add(used.output),
+            );
         }
         self.record.denied.extend(report.denied.iter().cloned());
-        self.record.transcript.get_or_insert_with(|| transcript.display().to_string());
+        self.record
+            .transcript
+            .get_or_insert_with(|| transcript.display().to_string());
         Ok(finished)
     }
 }

@@ -32,11 +32,17 @@ impl Cycle<'_> {
                             "a commit hook refused: {}",
                             text::fit(output.lines().last().unwrap_or("it gave no reason"), 200)
                         );
-                        return self.absorb_hook().map(|()| Judgement::new(Verdict::Rejected, reason).showing(&output));
+                        return self
+                            .absorb_hook()
+                            .map(|()| Judgement::new(Verdict::Rejected, reason).showing(&output));
                     }
                 }
                 Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
-                Err(error) => return self.unmark().map(|()| Judgement::halting(Verdict::Rejected, error).standing()),
+                Err(error) => {
+                    return self
+                        .unmark()
+                        .map(|()| Judgement::halting(Verdict::Rejected, error).standing());
+                }
             }
             console::say("  a commit hook rewrote files, so the checks run once more");
             hook_may_rewrite = false;
@@ -49,13 +55,19 @@ impl Cycle<'_> {
 
     pub fn landed(&self) -> Judgement {
         match &self.pieces {
-            Some(pieces) => {
-                Judgement::new(Verdict::Split, format!("into {}", text::some(pieces.iter().map(|piece| piece.id()), 6)))
-            }
+            Some(pieces) => Judgement::new(
+                Verdict::Split,
+                format!(
+                    "into {}",
+                    text::some(pieces.iter().map(|piece| piece.id()), 6)
+                ),
+            ),
             None if self.holding.passed_before => {
                 Judgement::new(Verdict::Accepted, "its checks passed before the work too")
             }
-            None if self.record.commit.is_none() => Judgement::new(Verdict::Accepted, "nothing was left to commit"),
+            None if self.record.commit.is_none() => {
+                Judgement::new(Verdict::Accepted, "nothing was left to commit")
+            }
             None => Judgement::new(Verdict::Accepted, ""),
         }
     }
@@ -72,13 +84,19 @@ impl Cycle<'_> {
         self.record.base = self.holding.base.clone().filter(|_| self.holding.committed);
         self.step(Step::Commit, &trailer)?;
         if self.pieces.is_none() && !id.is_empty() {
-            space.store.mark(|board| board.set_status(&id, &Status::Done).map(|_| board.stamp()))?;
+            space
+                .store
+                .mark(|board| board.set_status(&id, &Status::Done).map(|_| board.stamp()))?;
         }
         progress::append(space, &self.record)?;
         let tree = space.snapshot()?;
         let own = self.holding.paths.iter().filter(|_| self.pieces.is_none());
-        let paths: Paths =
-            own.chain(&space.board).chain(&space.progress).filter(|path| tree.has(path)).cloned().collect();
+        let paths: Paths = own
+            .chain(&space.board)
+            .chain(&space.progress)
+            .filter(|path| tree.has(path))
+            .cloned()
+            .collect();
         if paths.is_empty() && id.is_empty() {
             return Ok((Ok(Committed::As(String::new())), tree.head, false));
         }
@@ -89,21 +107,33 @@ impl Cycle<'_> {
             &format!("{subject}\n\n{trailer}"),
             self.run.settings.config.checks.timeout(),
         );
-        let rewrote = self
-            .holding
-            .paths
-            .iter()
-            .any(|path| tree.files.get(path).is_some_and(|was| *was != space.git.fingerprint(path)));
+        let rewrote = self.holding.paths.iter().any(|path| {
+            tree.files
+                .get(path)
+                .is_some_and(|was| *was != space.git.fingerprint(path))
+        });
         Ok((committed, tree.head, rewrote))
     }
 
     fn message(&self) -> (String, String) {
-        let (id, summary) =
-            (text::line(self.holding.id()), self.holding.summary.as_ref().or(self.record.summary.as_ref()));
-        let cycle = format!("{}.{}", self.run.history(|history| history.runs), self.record.cycle);
+        let (id, summary) = (
+            text::line(self.holding.id()),
+            self.holding
+                .summary
+                .as_ref()
+                .or(self.record.summary.as_ref()),
+        );
+        let cycle = format!(
+            "{}.{}",
+            self.run.history(|history| history.runs),
+            self.record.cycle
+        );
         let (fallback, trailer) = match (&self.pieces, id.as_str()) {
             (Some(pieces), _) => {
-                return (text::fit(&format!("Split {id} into {} tasks", pieces.len()), 72), format!("Split: {id}"));
+                return (
+                    text::fit(&format!("Split {id} into {} tasks", pieces.len()), 72),
+                    format!("Split: {id}"),
+                );
             }
             (None, "") => (
                 summary
@@ -111,19 +141,34 @@ impl Cycle<'_> {
                     .unwrap_or(format!("Cycle {} of the loop", self.record.cycle)),
                 format!("Ralph-Cycle: {cycle}"),
             ),
-            (None, _) => (format!("{id}: {}", self.record.title), format!("Task: {id}")),
+            (None, _) => (
+                format!("{id}: {}", self.record.title),
+                format!("Task: {id}"),
+            ),
         };
         // A subject that reads as a trailer would make this commit pass for another task's.
-        let own =
-            summary.and_then(|summary| summary.commit_msg.clone()).filter(|subject| !subject.starts_with("Task: "));
+        let own = summary
+            .and_then(|summary| summary.commit_msg.clone())
+            .filter(|subject| !subject.starts_with("Task: "));
         let subject = text::line(&own.unwrap_or(fallback));
-        (if subject.chars().count() > 72 { text::head(&subject, 72) } else { subject }, trailer)
+        (
+            if subject.chars().count() > 72 {
+                text::head(&subject, 72)
+            } else {
+                subject
+            },
+            trailer,
+        )
     }
 
     fn unmark(&mut self) -> Result<()> {
         progress::retract(self.space, &self.record)?;
         match self.holding.task.as_ref().filter(|_| self.pieces.is_none()) {
-            Some(id) => self.space.store.mark(|board| board.set_status(id, &Status::InProgress)).map(drop),
+            Some(id) => self
+                .space
+                .store
+                .mark(|board| board.set_status(id, &Status::InProgress))
+                .map(drop),
             None => Ok(()),
         }
     }

@@ -10,8 +10,11 @@ use crate::process::sandbox;
 
 pub fn command(git: &Git, root: &std::path::Path, settings: &Settings) -> Result<Vec<String>> {
     let config = &settings.config;
-    let mut wrap: Vec<String> =
-        config.wrap.iter().map(|word| word.replace("{root}", &root.to_string_lossy())).collect();
+    let mut wrap: Vec<String> = config
+        .wrap
+        .iter()
+        .map(|word| word.replace("{root}", &root.to_string_lossy()))
+        .collect();
     if config.sandbox {
         let home = files::home().unwrap_or_default();
         let own = settings
@@ -26,18 +29,27 @@ pub fn command(git: &Git, root: &std::path::Path, settings: &Settings) -> Result
             .iter()
             .filter(|state| state.extension().is_none())
             .for_each(|state| drop(std::fs::create_dir_all(state)));
-        writable.extend(["CLAUDE_CONFIG_DIR", "CODEX_HOME"].iter().filter_map(std::env::var_os).map(PathBuf::from));
         writable.extend(
-            config
-                .writable
+            ["CLAUDE_CONFIG_DIR", "CODEX_HOME"]
                 .iter()
-                .map(|folder| folder.strip_prefix("~/").map_or(root.join(folder), |inside| home.join(inside))),
+                .filter_map(std::env::var_os)
+                .map(PathBuf::from),
         );
+        writable.extend(config.writable.iter().map(|folder| {
+            folder
+                .strip_prefix("~/")
+                .map_or(root.join(folder), |inside| home.join(inside))
+        }));
         writable.push(git.top.clone());
-        let hooks = git.top.join(git.run(&["rev-parse", "--git-path", "hooks"])?);
+        let hooks = git
+            .top
+            .join(git.run(&["rev-parse", "--git-path", "hooks"])?);
         let _ = std::fs::create_dir_all(&hooks);
         let sealed = [git.common.clone(), git.top.join(".git"), hooks];
-        wrap.splice(..0, sandbox::command(files::folder_of(&git.common), &writable, &sealed)?);
+        wrap.splice(
+            ..0,
+            sandbox::command(files::folder_of(&git.common), &writable, &sealed)?,
+        );
     }
     Ok(wrap)
 }

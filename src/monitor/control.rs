@@ -23,7 +23,12 @@ impl Control {
     pub fn open(store: Store) -> Result<Self> {
         let git = Git::find(store.root())?;
         let state = StateFolder::of(&git, &store.path);
-        Ok(Self { journal: Journal::open(&state)?, store, git, state })
+        Ok(Self {
+            journal: Journal::open(&state)?,
+            store,
+            git,
+            state,
+        })
     }
 
     /// The loop's phase now. `each` is shown the entries that are new.
@@ -31,7 +36,10 @@ impl Control {
         // A loop takes its lock before its first line and keeps it past its last, so look on both sides of reading.
         let was_alive = self.state.is_locked();
         self.journal.catch_up(&mut each)?;
-        Ok(self.journal.history.phase(was_alive || self.state.is_locked()))
+        Ok(self
+            .journal
+            .history
+            .phase(was_alive || self.state.is_locked()))
     }
 
     pub fn phase(&mut self) -> Result<Phase> {
@@ -54,7 +62,12 @@ impl Control {
     pub fn records(&self, task: Option<&str>) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         self.journal.cycles(task.is_some(), |record| {
-            if task.is_none_or(|id| record.task.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(id))) {
+            if task.is_none_or(|id| {
+                record
+                    .task
+                    .as_ref()
+                    .is_some_and(|own| own.eq_ignore_ascii_case(id))
+            }) {
                 records.push(record);
             }
         })?;
@@ -81,13 +94,25 @@ impl Control {
 
     pub fn say(&mut self, words: &str, task: Option<&str>) -> Result<String> {
         if words.trim().is_empty() {
-            return Err(Error::usage("the note is empty").hint("ralphloop say \"use the helper in src/db.rs\""));
+            return Err(Error::usage("the note is empty")
+                .hint("ralphloop say \"use the helper in src/db.rs\""));
         }
-        let task = task.map(|id| self.store.load()?.get(id).map(|task| task.id())).transpose()?;
-        let whom =
-            task.as_ref().map_or("the next worker".to_owned(), |id| format!("every worker on {}", text::line(id)));
-        let chosen = self.journal.history.run.chosen(task.as_deref(), words).cloned();
-        self.journal.append(Event::Note { task, text: words.trim().to_owned() })?;
+        let task = task
+            .map(|id| self.store.load()?.get(id).map(|task| task.id()))
+            .transpose()?;
+        let whom = task.as_ref().map_or("the next worker".to_owned(), |id| {
+            format!("every worker on {}", text::line(id))
+        });
+        let chosen = self
+            .journal
+            .history
+            .run
+            .chosen(task.as_deref(), words)
+            .cloned();
+        self.journal.append(Event::Note {
+            task,
+            text: words.trim().to_owned(),
+        })?;
         if let Some(choice) = chosen {
             return Ok(format!("answered: {choice}"));
         }
@@ -102,7 +127,10 @@ impl Control {
     /// Waits for a finished cycle or a stop that no earlier `wait` has reported. Returns the cycles and the phase.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<(Vec<Record>, Phase)> {
         let (cursor, began) = (self.state.file("wait.cursor"), Instant::now());
-        let mut from: u64 = std::fs::read_to_string(&cursor).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let mut from: u64 = std::fs::read_to_string(&cursor)
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(0);
         let (mut records, mut is_news, mut was_live) = (Vec::new(), false, false);
         loop {
             let phase = self.phase()?;
@@ -118,9 +146,13 @@ impl Control {
             is_news |= was_live && !is_live(&phase);
             was_live = is_live(&phase);
             // A run that ends with this cycle says so within moments, and one reply is better than two.
-            let is_between = was_live && self.journal.history.open.is_empty() && phase.state == State::Running;
+            let is_between =
+                was_live && self.journal.history.open.is_empty() && phase.state == State::Running;
             let is_settled = !is_between
-                || crate::clock::seconds_between(self.journal.history.run.updated_at, crate::clock::now()) > 0.5;
+                || crate::clock::seconds_between(
+                    self.journal.history.run.updated_at,
+                    crate::clock::now(),
+                ) > 0.5;
             if is_news
                 || !was_live
                 || (!records.is_empty() && is_settled)
@@ -128,7 +160,10 @@ impl Control {
             {
                 if records.is_empty() && !is_news && !was_live {
                     return Err(phase.reason.map_or_else(no_loop, |reason| Error {
-                        cause: format!("no loop is running; the last one stopped: {}", text::fit(&reason, 200)),
+                        cause: format!(
+                            "no loop is running; the last one stopped: {}",
+                            text::fit(&reason, 200)
+                        ),
                         ..no_loop()
                     }));
                 }

@@ -187,11 +187,18 @@ pub struct Phase {
 
 impl Phase {
     pub fn running() -> Self {
-        Self { state: State::Running, ..Self::default() }
+        Self {
+            state: State::Running,
+            ..Self::default()
+        }
     }
 
     pub fn waiting(reason: impl Into<String>, resumes_at: Option<Timestamp>) -> Self {
-        Self { state: State::Waiting, reason: Some(reason.into()), resumes_at }
+        Self {
+            state: State::Waiting,
+            reason: Some(reason.into()),
+            resumes_at,
+        }
     }
 }
 
@@ -217,7 +224,11 @@ pub struct Stop {
 
 impl Stop {
     pub fn new(exit: u8, reason: impl Into<String>) -> Self {
-        Self { exit, reason: reason.into(), next: Vec::new() }
+        Self {
+            exit,
+            reason: reason.into(),
+            next: Vec::new(),
+        }
     }
 
     pub fn then(mut self, next: impl Into<String>) -> Self {
@@ -226,7 +237,10 @@ impl Stop {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(exit::INTERRUPTED, "it was interrupted; unfinished work is kept")
+        Self::new(
+            exit::INTERRUPTED,
+            "it was interrupted; unfinished work is kept",
+        )
     }
 
     pub fn state(&self) -> State {
@@ -242,7 +256,11 @@ impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         match error.exit {
             exit::INTERRUPTED => Self::interrupted(),
-            exit => Self { exit, reason: error.cause, next: error.hints },
+            exit => Self {
+                exit,
+                reason: error.cause,
+                next: error.hints,
+            },
         }
     }
 }

@@ -36,17 +36,41 @@ impl Gate {
     ) -> Result<Self> {
         let runs_any = Proof::of(&planned) != Proof::Unverified;
         let checks = checks::run(planned, settings, site, starting);
-        let mut tree = if runs_any { space.snapshot()? } else { before.clone() };
+        let mut tree = if runs_any {
+            space.snapshot()?
+        } else {
+            before.clone()
+        };
         let changed = space.changes(before, &tree);
-        let made = changed.iter().filter(|path| tree.has(path) && !before.has(path)).cloned().collect();
+        let made = changed
+            .iter()
+            .filter(|path| tree.has(path) && !before.has(path))
+            .cloned()
+            .collect();
         space.disown(&made, &mut tree)?;
-        Ok(Self { checks, tree, changed, made })
+        Ok(Self {
+            checks,
+            tree,
+            changed,
+            made,
+        })
     }
 }
 
 /// Runs checks outside any cycle, and returns the first failure with its output.
-pub fn check_aside(space: &Workspace, planned: Vec<Check>, settings: &Checks) -> Result<Option<(String, String)>> {
-    let gate = Gate::run(space, &space.site, planned, settings, &space.snapshot()?, &|_| {})?;
+pub fn check_aside(
+    space: &Workspace,
+    planned: Vec<Check>,
+    settings: &Checks,
+) -> Result<Option<(String, String)>> {
+    let gate = Gate::run(
+        space,
+        &space.site,
+        planned,
+        settings,
+        &space.snapshot()?,
+        &|_| {},
+    )?;
     Ok(checks::failure(&gate.checks?))
 }
 
@@ -61,33 +85,61 @@ pub fn baseline(run: &Run, space: &Workspace) -> Result<()> {
             "running checks.always before any work: {}",
             text::some(planned.iter().map(|check| &check.command), 4)
         ));
-        let Some((reason, output)) = check_aside(space, planned.clone(), &run.settings.config.checks)? else {
+        let Some((reason, output)) =
+            check_aside(space, planned.clone(), &run.settings.config.checks)?
+        else {
             return Ok(());
         };
         console::say(&text::indent(&text::tail(&output, 1500), "  | "));
-        Err(Error::new(format!("checks.always was red already, before any work: {reason}"))
-            .hint("mend it, or pass `--allow-red` if the first task is the one that mends it"))
+        Err(Error::new(format!(
+            "checks.always was red already, before any work: {reason}"
+        ))
+        .hint("mend it, or pass `--allow-red` if the first task is the one that mends it"))
     };
     lock(&run.baseline).get_or_insert_with(check).clone()
 }
 
 impl Cycle<'_> {
     fn check(&mut self, planned: Vec<Check>) -> Result<Gate> {
-        let (before, starting) = (self.holding.tree.clone().unwrap_or_default(), |command: &str| {
-            self.run.doing(self.space.slot, &format!("check: {command}"))
-        });
-        let gate = Gate::run(self.space, &self.site(), planned, &self.run.settings.config.checks, &before, &starting)?;
+        let (before, starting) = (
+            self.holding.tree.clone().unwrap_or_default(),
+            |command: &str| {
+                self.run
+                    .doing(self.space.slot, &format!("check: {command}"))
+            },
+        );
+        let gate = Gate::run(
+            self.space,
+            &self.site(),
+            planned,
+            &self.run.settings.config.checks,
+            &before,
+            &starting,
+        )?;
         self.holding.settle(self.space, gate.tree.clone());
-        self.record.uncommitted.extend(gate.made.iter().filter(|path| !is_lockfile(path)).take(20).cloned());
+        self.record.uncommitted.extend(
+            gate.made
+                .iter()
+                .filter(|path| !is_lockfile(path))
+                .take(20)
+                .cloned(),
+        );
         Ok(gate)
     }
 
     /// `--fail-first`: checks that pass before the work prove nothing about it.
     pub fn check_first(&mut self) -> Result<()> {
-        let own = self.task.as_ref().map(|task| task.list("commands")).unwrap_or_default();
-        let planned =
-            self.planned_checks().into_iter().filter(|check| own.iter().any(|command| command.trim() == check.command));
-        self.holding.passed_before = checks::failure(&self.check(planned.collect())?.checks?).is_none();
+        let own = self
+            .task
+            .as_ref()
+            .map(|task| task.list("commands"))
+            .unwrap_or_default();
+        let planned = self
+            .planned_checks()
+            .into_iter()
+            .filter(|check| own.iter().any(|command| command.trim() == check.command));
+        self.holding.passed_before =
+            checks::failure(&self.check(planned.collect())?.checks?).is_none();
         Ok(())
     }
 
@@ -98,15 +150,23 @@ impl Cycle<'_> {
             return Ok(Some(judgement));
         }
         if !self.holding.mixed.is_empty() {
-            let accept = self.holding.task.as_ref().map_or("commit them yourself".to_owned(), |id| {
-                format!("`ralphloop accept {}` commits both", text::quoted(id))
-            });
-            let cause =
-                format!("your uncommitted changes and the worker's meet in {}", text::some(&self.holding.mixed, 5));
+            let accept = self
+                .holding
+                .task
+                .as_ref()
+                .map_or("commit them yourself".to_owned(), |id| {
+                    format!("`ralphloop accept {}` commits both", text::quoted(id))
+                });
+            let cause = format!(
+                "your uncommitted changes and the worker's meet in {}",
+                text::some(&self.holding.mixed, 5)
+            );
             return Ok(Some(
                 Judgement::halting(
                     Verdict::Rejected,
-                    Error::needs_person(cause).hint(format!("the checks pass; look with `git diff`, then {accept}")),
+                    Error::needs_person(cause).hint(format!(
+                        "the checks pass; look with `git diff`, then {accept}"
+                    )),
                 )
                 .standing(),
             ));
@@ -118,19 +178,28 @@ impl Cycle<'_> {
 
     pub fn gate(&mut self) -> Result<Option<Judgement>> {
         let has_markers = |path: &String| {
-            std::fs::read(self.space.git.path(path))
-                .is_ok_and(|bytes| bytes.split(|b| *b == b'\n').any(|line| line.starts_with(b"<<<<<<< ")))
+            std::fs::read(self.space.git.path(path)).is_ok_and(|bytes| {
+                bytes
+                    .split(|b| *b == b'\n')
+                    .any(|line| line.starts_with(b"<<<<<<< "))
+            })
         };
         self.holding.conflicts.retain(has_markers);
         if !self.holding.conflicts.is_empty() {
             return Ok(Some(Judgement::new(
                 Verdict::Rejected,
-                format!("conflict markers remain in {}", text::some(&self.holding.conflicts, 5)),
+                format!(
+                    "conflict markers remain in {}",
+                    text::some(&self.holding.conflicts, 5)
+                ),
             )));
         }
         loop {
             self.step(Step::Gate, "")?;
-            let (planned, before) = (self.planned_checks(), self.holding.tree.clone().unwrap_or_default());
+            let (planned, before) = (
+                self.planned_checks(),
+                self.holding.tree.clone().unwrap_or_default(),
+            );
             let gate = self.check(planned.clone())?;
             self.record.gates += 1;
             // Checks run the worker's code, so they are audited as it was. What they merely leave about is not judged.
@@ -142,7 +211,9 @@ impl Cycle<'_> {
             };
             self.record.checks = match gate.checks {
                 Err(error) if error.exit == exit::INTERRUPTED => {
-                    return Ok(found.or(Some(Judgement::new(Verdict::Interrupted, error.cause).standing())));
+                    return Ok(found.or(Some(
+                        Judgement::new(Verdict::Interrupted, error.cause).standing(),
+                    )));
                 }
                 checks => checks?,
             };
@@ -153,8 +224,9 @@ impl Cycle<'_> {
             // A person may have changed the task's commands while the old ones ran.
             if found.is_some() || self.planned_checks() == planned {
                 let failure = checks::failure(&self.record.checks);
-                return Ok(found
-                    .or(failure.map(|(reason, output)| Judgement::new(Verdict::Rejected, reason).showing(&output))));
+                return Ok(found.or(failure.map(|(reason, output)| {
+                    Judgement::new(Verdict::Rejected, reason).showing(&output)
+                })));
             }
         }
     }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
 
-use super::event::{Entry, Event, Order, Phase, Progress, Record, Start, State, Step, Stop, Verdict};
+use super::event::{
+    Entry, Event, Order, Phase, Progress, Record, Start, State, Step, Stop, Verdict,
+};
 use super::holding::Holding;
 use crate::skills::prompt::Handoff;
 use crate::text;
@@ -51,7 +53,9 @@ pub struct Latest {
 impl Latest {
     /// Whether a note for `task`, or for any worker, replies to the open question.
     fn is_reply(&self, task: Option<&str>) -> bool {
-        self.asking.as_ref().is_some_and(|asked| task.is_none() || asked.as_deref() == task)
+        self.asking
+            .as_ref()
+            .is_some_and(|asked| task.is_none() || asked.as_deref() == task)
     }
 
     /// The choice that such a note makes, by being its start.
@@ -103,25 +107,42 @@ impl History {
             Event::Hold { slot, holding } => self.hold(slot, holding.map(|holding| *holding)),
             Event::Step(progress) => {
                 let is_given = progress.step == Step::Worker && progress.holding.summary.is_none();
-                for note in self.notes.iter_mut().filter(|note| is_given && note.task.is_none()) {
+                for note in self
+                    .notes
+                    .iter_mut()
+                    .filter(|note| is_given && note.task.is_none())
+                {
                     note.given_to.get_or_insert(progress.slot);
                 }
                 self.hold(progress.slot, Some(progress.holding.clone()));
                 self.open.insert(progress.slot, *progress);
             }
-            Event::Cycle { slot, record, holding } => {
+            Event::Cycle {
+                slot,
+                record,
+                holding,
+            } => {
                 self.open.remove(&slot);
                 self.hold(slot, holding.map(|holding| *holding));
                 self.close(slot, *record);
             }
-            Event::Shelved { slot, task, branch, .. } => {
+            Event::Shelved {
+                slot, task, branch, ..
+            } => {
                 self.holdings.remove(&slot);
                 self.run.skip.take_if(|skipped| *skipped == task);
                 self.shelved.insert(task, branch);
             }
-            Event::Phase(phase) => (self.run.phase, self.run.asking, self.run.answer) = (phase, None, None),
-            Event::Ask { task, question, choices } => {
-                (self.run.phase, self.run.asking, self.run.answer) = (Phase::waiting(question, None), Some(task), None);
+            Event::Phase(phase) => {
+                (self.run.phase, self.run.asking, self.run.answer) = (phase, None, None)
+            }
+            Event::Ask {
+                task,
+                question,
+                choices,
+            } => {
+                (self.run.phase, self.run.asking, self.run.answer) =
+                    (Phase::waiting(question, None), Some(task), None);
                 self.run.choices = choices;
             }
             Event::Note { task, text } => {
@@ -132,19 +153,33 @@ impl History {
                 if self.run.is_reply(task.as_deref()) && self.run.choices.is_empty() {
                     self.run.answer = Some(Answer::Words(text.clone()));
                 }
-                self.notes.push(Note { task, text, given_to: None });
+                self.notes.push(Note {
+                    task,
+                    text,
+                    given_to: None,
+                });
             }
             Event::Control { order, task } => match order {
                 Order::Pause | Order::Resume => self.run.paused = order == Order::Pause,
                 Order::Stop | Order::StopNow => {
-                    self.run.stopping = self.run.stopping.filter(|o| *o == Order::StopNow).or(Some(order))
+                    self.run.stopping = self
+                        .run
+                        .stopping
+                        .filter(|o| *o == Order::StopNow)
+                        .or(Some(order))
                 }
-                _ if self.run.asking.as_ref() == Some(&task) => self.run.answer = Some(Answer::Order(order)),
+                _ if self.run.asking.as_ref() == Some(&task) => {
+                    self.run.answer = Some(Answer::Order(order))
+                }
                 Order::Skip => self.run.skip = task,
                 Order::Retry | Order::Accept => {}
             },
             Event::Stop(stop) => {
-                self.run.phase = Phase { state: stop.state(), reason: Some(stop.reason.clone()), resumes_at: None };
+                self.run.phase = Phase {
+                    state: stop.state(),
+                    reason: Some(stop.reason.clone()),
+                    resumes_at: None,
+                };
                 (self.run.stop, self.run.asking) = (Some(stop), None);
             }
         }
@@ -166,26 +201,52 @@ impl History {
         let had_chance = record.verdict.landed() || record.verdict.costs_attempt();
         self.notes.retain_mut(|note| match &note.task {
             Some(task) => !(*task == id && record.verdict == Verdict::Accepted),
-            None => note.given_to.take_if(|given_to| *given_to == slot).is_none() || !had_chance,
+            None => {
+                note.given_to
+                    .take_if(|given_to| *given_to == slot)
+                    .is_none()
+                    || !had_chance
+            }
         });
         if record.verdict == Verdict::Split {
-            let pieces = self.notes.iter_mut().filter_map(|note| note.task.as_mut().filter(|task| **task == id));
+            let pieces = self
+                .notes
+                .iter_mut()
+                .filter_map(|note| note.task.as_mut().filter(|task| **task == id));
             pieces.for_each(|task| task.push_str("_1"));
         }
         if record.verdict.landed() {
             self.attempts.remove(&id);
         } else if record.verdict.costs_attempt() {
-            let what = format!("Attempt {}: {}: {}", record.attempt, record.verdict, record.reason);
-            self.attempts
-                .insert(id.clone(), Attempts { spent: record.attempt, failure: Some((what, record.detail.clone())) });
+            let what = format!(
+                "Attempt {}: {}: {}",
+                record.attempt, record.verdict, record.reason
+            );
+            self.attempts.insert(
+                id.clone(),
+                Attempts {
+                    spent: record.attempt,
+                    failure: Some((what, record.detail.clone())),
+                },
+            );
         }
-        if let Some(work) = record.summary.as_ref().and_then(|summary| summary.work_done.as_ref()) {
-            self.recent.push_back(text::head(format!("{id} ({}): {work}", record.verdict).trim_start(), 160));
+        if let Some(work) = record
+            .summary
+            .as_ref()
+            .and_then(|summary| summary.work_done.as_ref())
+        {
+            self.recent.push_back(text::head(
+                format!("{id} ({}): {work}", record.verdict).trim_start(),
+                160,
+            ));
             self.recent.drain(..self.recent.len().saturating_sub(3));
         }
         self.run.cycles += 1;
         self.run.accepted += u32::from(record.verdict == Verdict::Accepted);
-        self.run.cost = record.cost_usd.map(|cost| cost + self.run.cost.unwrap_or(0.0)).or(self.run.cost);
+        self.run.cost = record
+            .cost_usd
+            .map(|cost| cost + self.run.cost.unwrap_or(0.0))
+            .or(self.run.cost);
         self.run.last = Some(record);
     }
 
@@ -194,9 +255,15 @@ impl History {
     }
 
     pub fn handoff(&self, id: &str) -> Handoff {
-        let notes = self.notes.iter().filter(|note| note.task.as_ref().is_none_or(|task| task == id));
+        let notes = self
+            .notes
+            .iter()
+            .filter(|note| note.task.as_ref().is_none_or(|task| task == id));
         Handoff {
-            failure: self.attempts.get(id).and_then(|attempts| attempts.failure.clone()),
+            failure: self
+                .attempts
+                .get(id)
+                .and_then(|attempts| attempts.failure.clone()),
             notes: notes.map(|note| note.text.clone()).collect(),
             recent: self.recent.iter().cloned().collect(),
         }
@@ -207,7 +274,9 @@ impl History {
         match self.run.phase.state {
             State::Running | State::Paused | State::Waiting if !is_alive => Phase {
                 state: State::Interrupted,
-                reason: Some("the monitor was killed; the next run settles what it left".to_owned()),
+                reason: Some(
+                    "the monitor was killed; the next run settles what it left".to_owned(),
+                ),
                 resumes_at: None,
             },
             _ => self.run.phase.clone(),
@@ -216,7 +285,16 @@ impl History {
 
     /// The task that a command means when it names none.
     pub fn current_task(&self) -> Option<String> {
-        let held = || self.holdings.values().find_map(|holding| holding.task.clone());
-        self.run.asking.clone().flatten().or_else(held).or_else(|| self.run.last.as_ref()?.task.clone())
+        let held = || {
+            self.holdings
+                .values()
+                .find_map(|holding| holding.task.clone())
+        };
+        self.run
+            .asking
+            .clone()
+            .flatten()
+            .or_else(held)
+            .or_else(|| self.run.last.as_ref()?.task.clone())
     }
 }

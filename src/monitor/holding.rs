@@ -46,7 +46,10 @@ pub struct Holding {
 
 impl Holding {
     pub fn of(task: Option<String>) -> Self {
-        Self { task, ..Self::default() }
+        Self {
+            task,
+            ..Self::default()
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -61,12 +64,18 @@ impl Holding {
     pub fn resume(&mut self, space: &Workspace, now: Snapshot, task: Option<&Task>) -> Paths {
         let mut counted = Paths::new();
         if let Some(then) = &self.tree {
-            for path in space.changes(then, &now).into_iter().filter(|path| now.has(path)) {
+            for path in space
+                .changes(then, &now)
+                .into_iter()
+                .filter(|path| now.has(path))
+            {
                 let is_named = || task.is_some_and(|task| space.names(task, &path));
                 match (self.paths.contains(&path), self.waiting) {
                     (true, true) => _ = self.mixed.insert(path),
                     (true, false) => _ = counted.insert(path),
-                    (false, false) if !then.has(&path) && (!now.new.contains(&path) || is_named()) => {
+                    (false, false)
+                        if !then.has(&path) && (!now.new.contains(&path) || is_named()) =>
+                    {
                         _ = counted.insert(path)
                     }
                     _ => {}
@@ -87,13 +96,23 @@ impl Holding {
     pub fn absorb(&mut self, space: &Workspace, now: Snapshot) -> Result<Paths> {
         let then = self.tree.take().unwrap_or_default();
         let mut changed = space.changes(&then, &now);
-        self.mixed.extend(changed.iter().filter(|path| then.has(path) && !self.paths.contains(*path)).cloned());
+        self.mixed.extend(
+            changed
+                .iter()
+                .filter(|path| then.has(path) && !self.paths.contains(*path))
+                .cloned(),
+        );
         self.paths.extend(changed.iter().cloned());
         if let Some(head) = now.head.as_ref().filter(|_| then.head != now.head) {
             let committed = space.git.changed_between(then.head.as_deref(), head)?;
             let before = changed.len();
-            changed.extend(committed.into_iter().filter(|path| !space.is_ours(path) && !then.has(path)));
-            self.committed |= changed.len() > before || self.paths.iter().any(|path| !now.has(path));
+            changed.extend(
+                committed
+                    .into_iter()
+                    .filter(|path| !space.is_ours(path) && !then.has(path)),
+            );
+            self.committed |=
+                changed.len() > before || self.paths.iter().any(|path| !now.has(path));
         }
         self.saved &= changed.is_empty();
         self.settle(space, now);
@@ -103,7 +122,9 @@ impl Holding {
     /// Forgets what no longer differs from the head.
     pub fn settle(&mut self, space: &Workspace, now: Snapshot) {
         self.paths.retain(|path| now.has(path));
-        self.protected.retain(|path, left| space.is_uncommitted(path, &now) && space.git.fingerprint(path) == *left);
+        self.protected.retain(|path, left| {
+            space.is_uncommitted(path, &now) && space.git.fingerprint(path) == *left
+        });
         self.tree = Some(now);
     }
 }

@@ -29,7 +29,14 @@ struct Job<'a> {
 }
 
 pub fn work(run: &Run, slot: u32) {
-    let mut job = Job { run, slot, desk: None, holding: None, failures: 0, granted: false };
+    let mut job = Job {
+        run,
+        slot,
+        desk: None,
+        holding: None,
+        failures: 0,
+        granted: false,
+    };
     let ended = job.turns().and_then(|stop| job.leave().map(|()| stop));
     match ended {
         Ok(stop) => run.ledger().finish = Some(stop),
@@ -55,7 +62,9 @@ impl<'a> Job<'a> {
                 let ledger = run.ledger();
                 (ledger.tally.clone(), ledger.running.len() as u32)
             };
-            if let Some(stop) = decide::spent(&tally, &run.limits, clock::now()).filter(|_| !self.granted) {
+            if let Some(stop) =
+                decide::spent(&tally, &run.limits, clock::now()).filter(|_| !self.granted)
+            {
                 return Ok(stop);
             }
             if self.is_withdrawn()? {
@@ -64,15 +73,24 @@ impl<'a> Job<'a> {
             let picked = match self.holding.take() {
                 Some(holding) => Pick::Work(Box::new(holding), None),
                 // The tasks in hand may be all that `tasks:N` still wants.
-                None if run.limits.tasks.is_some_and(|most| tally.accepted + busy >= most) => Pick::Later(None),
+                None if run
+                    .limits
+                    .tasks
+                    .is_some_and(|most| tally.accepted + busy >= most) =>
+                {
+                    Pick::Later(None)
+                }
                 None => pick::next(run, self.slot)?,
             };
             match picked {
                 Pick::Nothing(stop) => return Ok(stop),
                 Pick::Later(reason) => {
                     drop(turn);
-                    let pause =
-                        Duration::from_millis(if run.remote.is_some() { fastrand::u64(500..1500) } else { 250 });
+                    let pause = Duration::from_millis(if run.remote.is_some() {
+                        fastrand::u64(500..1500)
+                    } else {
+                        250
+                    });
                     reason.map_or(Ok(()), |reason| run.enter(Phase::waiting(reason, None)))?;
                     run.nap(pause);
                 }
@@ -99,17 +117,30 @@ impl<'a> Job<'a> {
                 let ledger = run.ledger();
                 (ledger.tally.clone(), ledger.limited.clone())
             });
-            if let Some(stop) =
-                run.must_stop().or_else(|| decide::spent(&tally, &run.limits, now).filter(|_| !self.granted))
+            if let Some(stop) = run
+                .must_stop()
+                .or_else(|| decide::spent(&tally, &run.limits, now).filter(|_| !self.granted))
             {
                 return Ok(Err(stop));
             }
-            let back = |agent: &Agent| limited.get(&agent.name).copied().filter(|until| *until > now);
-            let agent = run.settings.agents.iter().min_by_key(|agent| back(agent)).expect("a run has an agent");
+            let back = |agent: &Agent| {
+                limited
+                    .get(&agent.name)
+                    .copied()
+                    .filter(|until| *until > now)
+            };
+            let agent = run
+                .settings
+                .agents
+                .iter()
+                .min_by_key(|agent| back(agent))
+                .expect("a run has an agent");
             match back(agent) {
                 _ if run.history(|history| history.run.paused) => {
                     // What changes during a pause is the person's, as during any wait.
-                    self.holding.iter_mut().for_each(|holding| holding.waiting = true);
+                    self.holding
+                        .iter_mut()
+                        .for_each(|holding| holding.waiting = true);
                     if run.ledger().activities.is_empty() {
                         run.enter(Phase {
                             state: State::Paused,
@@ -120,7 +151,10 @@ impl<'a> Job<'a> {
                 }
                 Some(until) => match decide::will_not_wait(&tally, until, &run.limits, now) {
                     Some(stop) => return Ok(Err(stop)),
-                    None => run.enter(Phase::waiting(format!("{} is limited", agent.name), Some(until)))?,
+                    None => run.enter(Phase::waiting(
+                        format!("{} is limited", agent.name),
+                        Some(until),
+                    ))?,
                 },
                 None => return Ok(Ok(agent)),
             }
@@ -130,8 +164,11 @@ impl<'a> Job<'a> {
 
     /// Whether a person has blocked, released or finished the task between its cycles. Picking says what then.
     fn is_withdrawn(&self) -> Result<bool> {
-        let Some(id) =
-            self.holding.as_ref().and_then(|holding| holding.task.as_ref()).filter(|_| self.run.remote.is_none())
+        let Some(id) = self
+            .holding
+            .as_ref()
+            .and_then(|holding| holding.task.as_ref())
+            .filter(|_| self.run.remote.is_none())
         else {
             return Ok(false);
         };
@@ -155,17 +192,23 @@ impl<'a> Job<'a> {
         }
         let space = self.space();
         let ready = (|| {
-            tip.iter().try_for_each(|tip| desk::prepare(run, space, &mut holding, tip))?;
+            tip.iter()
+                .try_for_each(|tip| desk::prepare(run, space, &mut holding, tip))?;
             if holding.tree.is_none() && holding.arriving.is_none() && !run.settings.is_free() {
                 gate::baseline(run, space)?;
             }
             park::restore(run, space, &mut holding)?;
             match holding.protected.is_empty() || holding.tree.is_some() {
                 true => Ok(()),
-                false => Err(cycle::protected(holding.protected.keys(), holding.id()).exits(exit::NEEDS_PERSON)),
+                false => Err(cycle::protected(holding.protected.keys(), holding.id())
+                    .exits(exit::NEEDS_PERSON)),
             }
         })();
-        if ready.is_err() && holding.tree.is_none() && holding.protected.is_empty() && holding.arriving.is_none() {
+        if ready.is_err()
+            && holding.tree.is_none()
+            && holding.protected.is_empty()
+            && holding.arriving.is_none()
+        {
             park::release(run, space, &holding)?;
         }
         ready.map(|()| holding)
@@ -180,17 +223,26 @@ impl<'a> Job<'a> {
         let tally = {
             let tally = &mut run.ledger().tally;
             tally.count(verdict, outcome.changed, now);
-            tally.launches -= if verdict == Verdict::Limited { launches } else { 0 };
+            tally.launches -= if verdict == Verdict::Limited {
+                launches
+            } else {
+                0
+            };
             tally.clone()
         };
         if verdict.landed() {
             self.landed(&outcome.task)?;
         } else if self.is_skipped() && outcome.judgement.halt.is_none() {
             return self.park("a person skipped it");
-        } else if run.remote.as_ref().is_some_and(|remote| !remote.holds(&outcome.task)) {
+        } else if run
+            .remote
+            .as_ref()
+            .is_some_and(|remote| !remote.holds(&outcome.task))
+        {
             return self.leave();
-        } else if let Some(holding) =
-            self.holding.take_if(|holding| verdict == Verdict::Error && is_fresh && !holding.has_work())
+        } else if let Some(holding) = self
+            .holding
+            .take_if(|holding| verdict == Verdict::Error && is_fresh && !holding.has_work())
         {
             park::release(run, self.space(), &holding)?;
         }
@@ -215,8 +267,15 @@ impl<'a> Job<'a> {
 
     fn landed(&mut self, id: &str) -> Result<()> {
         let run = self.run;
-        let board = run.settings.config.push.then(|| self.space().store.load().ok()).flatten();
-        let commands = board.and_then(|board| board.get(id).ok()).map(|task| task.list("commands"));
+        let board = run
+            .settings
+            .config
+            .push
+            .then(|| self.space().store.load().ok())
+            .flatten();
+        let commands = board
+            .and_then(|board| board.get(id).ok())
+            .map(|task| task.list("commands"));
         // After a split, the first piece is claimed like any task, and finds its work in the journal.
         self.holding = None;
         self.let_go_of(id);
@@ -226,7 +285,12 @@ impl<'a> Job<'a> {
 
     /// Puts a failure to the person at the terminal. With nobody there, the loop stops.
     fn ask(&mut self, stop: Stop, reason: &str) -> Result<()> {
-        let (run, task) = (self.run, self.holding.as_ref().and_then(|holding| holding.task.clone()));
+        let (run, task) = (
+            self.run,
+            self.holding
+                .as_ref()
+                .and_then(|holding| holding.task.clone()),
+        );
         let how = "Type your answer for the next attempt, or a question ending in `?`. Or /why, /retry, /accept, /skip, /stop.";
         match (run.ask(task.as_deref(), &stop.reason, &[], how)?, &task) {
             (Some(Answer::Order(Order::Skip)), Some(_)) => self.park(reason),
@@ -234,7 +298,10 @@ impl<'a> Job<'a> {
                 if let Some(id) = &task {
                     self.space().store.mark(|board| board.reopen(id))?;
                 }
-                if let Some(holding) = self.holding.take_if(|_| answer == Answer::Order(Order::Accept)) {
+                if let Some(holding) = self
+                    .holding
+                    .take_if(|_| answer == Answer::Order(Order::Accept))
+                {
                     self.holding = Some(accept::vouch(self.space(), holding)?);
                 }
                 (self.failures, self.granted) = (0, true);
@@ -243,13 +310,19 @@ impl<'a> Job<'a> {
             (None, _) => {
                 run.halt(stop);
                 // Left as it is, every other host would spend a worker on it in turn.
-                if run.remote.is_some() { self.park(reason) } else { Ok(()) }
+                if run.remote.is_some() {
+                    self.park(reason)
+                } else {
+                    Ok(())
+                }
             }
         }
     }
 
     fn park(&mut self, reason: &str) -> Result<()> {
-        let Some(holding) = self.holding.take() else { return Ok(()) };
+        let Some(holding) = self.holding.take() else {
+            return Ok(());
+        };
         let id = holding.id().to_owned();
         park::park(self.run, self.space(), holding, Some(reason))?;
         self.let_go_of(&id);
@@ -258,7 +331,9 @@ impl<'a> Job<'a> {
 
     /// Unfinished work stays in the person's tree, but leaves a desk for its branch.
     fn leave(&mut self) -> Result<()> {
-        let Some(holding) = self.holding.take() else { return Ok(()) };
+        let Some(holding) = self.holding.take() else {
+            return Ok(());
+        };
         let id = holding.id().to_owned();
         if let Some(desk) = &self.desk {
             park::park(self.run, desk, holding, None)?;
@@ -275,7 +350,12 @@ impl<'a> Job<'a> {
 
     /// So that no other job waits for one that has ended.
     fn let_go(&mut self) {
-        let held = self.run.history(|history| history.holdings.get(&self.slot).map(|holding| holding.id().to_owned()));
+        let held = self.run.history(|history| {
+            history
+                .holdings
+                .get(&self.slot)
+                .map(|holding| holding.id().to_owned())
+        });
         self.run.ledger().activities.remove(&self.slot);
         self.let_go_of(&held.unwrap_or_default());
     }

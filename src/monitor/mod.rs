@@ -70,31 +70,62 @@ pub fn start(store: Store, settings: Settings, begun: impl FnOnce()) -> Result<u
     let _only_loop = StateFolder::of(&git, &store.path).lock()?;
     signals::listen();
     let home = Workspace::open(0, store, &settings)?;
-    let lease = settings.config.lease.map_or(Duration::from_mins(2), |length| length.0);
-    let remote = settings.shared.then(|| shared::Remote::connect(&home, lease)).transpose()?;
+    let lease = settings
+        .config
+        .lease
+        .map_or(Duration::from_mins(2), |length| length.0);
+    let remote = settings
+        .shared
+        .then(|| shared::Remote::connect(&home, lease))
+        .transpose()?;
     let run = &Run::new(settings, home, remote)?;
-    recover::settle(run, run.history(|history| history.run.start.is_some() && history.run.stop.is_none()))?;
+    recover::settle(
+        run,
+        run.history(|history| history.run.start.is_some() && history.run.stop.is_none()),
+    )?;
     vet::run(run)?;
     let settings = &run.settings;
     // `accept` and `skip` are part of the run that they follow up, so going on means going on with that.
-    let earlier = run.history(|history| history.run.start.clone()).filter(|_| settings.agents.is_empty());
+    let earlier = run
+        .history(|history| history.run.start.clone())
+        .filter(|_| settings.agents.is_empty());
     let own = || Start {
         pid: 0,
-        folder: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
-        args: if settings.agents.is_empty() { vec!["start-task".to_owned()] } else { settings.args.clone() },
-        agent: settings.agents.first().map_or("none", |agent| &agent.name).to_owned(),
+        folder: std::env::current_dir()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        args: if settings.agents.is_empty() {
+            vec!["start-task".to_owned()]
+        } else {
+            settings.args.clone()
+        },
+        agent: settings
+            .agents
+            .first()
+            .map_or("none", |agent| &agent.name)
+            .to_owned(),
         agent_args: settings.agent_args.clone(),
         shared: settings.shared,
     };
-    let start = Start { pid: std::process::id(), ..earlier.unwrap_or_else(own) };
+    let start = Start {
+        pid: std::process::id(),
+        ..earlier.unwrap_or_else(own)
+    };
     let again = command_line(&start.args);
     run.record(Event::Run(start))?;
-    narrate::settings(settings).iter().for_each(|line| console::say(line));
+    narrate::settings(settings)
+        .iter()
+        .for_each(|line| console::say(line));
     begun();
     std::thread::scope(|scope| {
         scope.spawn(|| attend(run));
         if let Some(remote) = &run.remote {
-            scope.spawn(|| while_running(run, (lease / 6).min(Duration::from_secs(2)), || remote.renew(run)));
+            scope.spawn(|| {
+                while_running(run, (lease / 6).min(Duration::from_secs(2)), || {
+                    remote.renew(run)
+                })
+            });
         }
         work(run);
         run.ledger().is_over = true;
@@ -102,9 +133,16 @@ pub fn start(store: Store, settings: Settings, begun: impl FnOnce()) -> Result<u
     });
     let stop = conclude(run, &again);
     console::end_live();
-    narrate::table(&run.journal()).iter().for_each(|table| console::say(table));
+    narrate::table(&run.journal())
+        .iter()
+        .for_each(|table| console::say(table));
     let _ = run.record(Event::Stop(stop.clone()));
-    run.notify("stopped", run.history(|history| history.current_task()).as_deref(), &stop.reason, Some(&stop));
+    run.notify(
+        "stopped",
+        run.history(|history| history.current_task()).as_deref(),
+        &stop.reason,
+        Some(&stop),
+    );
     Ok(stop.exit)
 }
 
@@ -113,9 +151,15 @@ fn work(run: &Run) {
         Work::Accept(id) => accept::accept(run, id),
         Work::Park(id) => accept::skip(run, id),
         _ => {
-            let slots = if run.settings.uses_desks() { 1..=run.settings.jobs() } else { 0..=0 };
+            let slots = if run.settings.uses_desks() {
+                1..=run.settings.jobs()
+            } else {
+                0..=0
+            };
             return std::thread::scope(|scope| {
-                let jobs: Vec<_> = slots.map(|slot| scope.spawn(move || job::work(run, slot))).collect();
+                let jobs: Vec<_> = slots
+                    .map(|slot| scope.spawn(move || job::work(run, slot)))
+                    .collect();
                 for _ in jobs.into_iter().filter_map(|job| job.join().err()) {
                     run.halt(
                         Stop::new(exit::FAILED, "the monitor met a bug of its own")
@@ -142,13 +186,23 @@ fn attend(run: &Run) {
         run.must_stop();
         let activities: Vec<_> = run.ledger().activities.clone().into_iter().collect();
         let line = |(_, activity): &(u32, run::Activity)| {
-            format!("{} {} {}", activity.task, text::duration(activity.since.elapsed().as_secs_f64()), activity.action)
+            format!(
+                "{} {} {}",
+                activity.task,
+                text::duration(activity.since.elapsed().as_secs_f64()),
+                activity.action
+            )
         };
         console::live(&activities.iter().map(line).collect::<Vec<String>>());
         if activities != shown && at.elapsed() > Duration::from_secs(1) {
-            let actions: std::collections::BTreeMap<u32, &str> =
-                activities.iter().map(|(slot, activity)| (*slot, activity.action.as_str())).collect();
-            let _ = std::fs::write(run.home.state.file("actions.json"), serde_json::json!(actions).to_string());
+            let actions: std::collections::BTreeMap<u32, &str> = activities
+                .iter()
+                .map(|(slot, activity)| (*slot, activity.action.as_str()))
+                .collect();
+            let _ = std::fs::write(
+                run.home.state.file("actions.json"),
+                serde_json::json!(actions).to_string(),
+            );
             (shown, at) = (activities, Instant::now());
         }
     });
@@ -158,19 +212,40 @@ fn attend(run: &Run) {
 fn conclude(run: &Run, again: &str) -> Stop {
     let (halt, finish, parked) = {
         let ledger = run.ledger();
-        (ledger.halt.clone(), ledger.finish.clone(), ledger.parked.clone())
+        (
+            ledger.halt.clone(),
+            ledger.finish.clone(),
+            ledger.parked.clone(),
+        )
     };
     if let Err(error) = recover::settle(run, false) {
-        console::say(&format!("warning: the next run will settle what this one left open: {}", error.cause));
+        console::say(&format!(
+            "warning: the next run will settle what this one left open: {}",
+            error.cause
+        ));
     }
     run.home.drop_insurance();
-    run.remote.iter().filter(|_| !signals::interrupted()).for_each(|remote| remote.catch_up(run));
-    let board = run.home.store.load().ok().filter(|_| matches!(run.settings.work, Work::Tasks(_)));
-    let done = board.filter(|board| board.unfinished().next().is_none()).map(|board| pick::all_done(&board));
+    run.remote
+        .iter()
+        .filter(|_| !signals::interrupted())
+        .for_each(|remote| remote.catch_up(run));
+    let board = run
+        .home
+        .store
+        .load()
+        .ok()
+        .filter(|_| matches!(run.settings.work, Work::Tasks(_)));
+    let done = board
+        .filter(|board| board.unfinished().next().is_none())
+        .map(|board| pick::all_done(&board));
     if done.is_some() && run.settings.uses_desks() {
         desk::clear_away(run, "HEAD");
     }
-    let stop = signals::interrupted().then(Stop::interrupted).or(halt).or(finish).unwrap_or_else(Stop::interrupted);
+    let stop = signals::interrupted()
+        .then(Stop::interrupted)
+        .or(halt)
+        .or(finish)
+        .unwrap_or_else(Stop::interrupted);
     let go_on = format!("to go on, run {again}");
     match (stop.exit, done) {
         (exit::OK, Some(done)) => done,

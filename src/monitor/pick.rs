@@ -38,13 +38,22 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
             None => run.home.store.load()?,
         };
         let Some(task) = choose(run, &board, &running)? else {
-            return Ok(if running.is_empty() { nothing(run, &board) } else { Pick::Later(None) });
+            return Ok(if running.is_empty() {
+                nothing(run, &board)
+            } else {
+                Pick::Later(None)
+            });
         };
-        if run.settings.agent_picks && task.status() == Status::Todo && run.ledger().first_task.is_none() {
+        if run.settings.agent_picks
+            && task.status() == Status::Todo
+            && run.ledger().first_task.is_none()
+        {
             return Ok(Pick::Work(Box::default(), None));
         }
         // After the board, so that the commit holds every task that the board showed as done.
-        let head = (run.settings.uses_desks() && run.remote.is_none()).then(|| queue::head(run)).transpose()?;
+        let head = (run.settings.uses_desks() && run.remote.is_none())
+            .then(|| queue::head(run))
+            .transpose()?;
         let (id, mut holding) = (task.id(), Holding::of(Some(task.id())));
         if !vet::task(run, &task, &mut holding)? {
             run.ledger().first_task = None;
@@ -60,7 +69,10 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
                         return Ok(None);
                     }
                     board.set_status(&id, &Status::InProgress)?;
-                    Ok(Some(head.map(|commit| Tip { commit, board: board.clone() })))
+                    Ok(Some(head.map(|commit| Tip {
+                        commit,
+                        board: board.clone(),
+                    })))
                 })?
             }
         };
@@ -76,7 +88,9 @@ pub fn next(run: &Run, slot: u32) -> Result<Pick> {
 /// The work that lies in the person's tree, if it is to go on. While it lies there, nothing else starts.
 fn unfinished(run: &Run) -> Result<Option<Holding>> {
     let (home, settings) = (&run.home, &run.settings);
-    let Some(mut holding) = run.history(|history| history.holdings.get(&0).cloned()) else { return Ok(None) };
+    let Some(mut holding) = run.history(|history| history.holdings.get(&0).cloned()) else {
+        return Ok(None);
+    };
     let mut seen = holding.clone();
     seen.settle(home, home.snapshot()?);
     if !seen.protected.is_empty() {
@@ -84,15 +98,26 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
     }
     let Some(id) = holding.task.clone() else {
         let goes_on = settings.is_free() || settings.agent_picks;
-        return if goes_on { Ok(Some(holding)) } else { run.hold(home.slot, None).map(|()| None) };
+        return if goes_on {
+            Ok(Some(holding))
+        } else {
+            run.hold(home.slot, None).map(|()| None)
+        };
     };
     let board = home.store.load()?;
     let at = board.find(&id);
-    let is_open = at
-        .is_some_and(|at| board.rows()[at].status == Status::InProgress || (board.is_startable(at) && seen.has_work()));
-    let wanted = run.ledger().first_task.as_ref().is_none_or(|first| board.find(first) == at) && !settings.is_free();
+    let is_open = at.is_some_and(|at| {
+        board.rows()[at].status == Status::InProgress || (board.is_startable(at) && seen.has_work())
+    });
+    let wanted = run
+        .ledger()
+        .first_task
+        .as_ref()
+        .is_none_or(|first| board.find(first) == at)
+        && !settings.is_free();
     if is_open && wanted && !settings.uses_desks() {
-        home.store.mark(|board| board.set_status(&id, &Status::InProgress))?;
+        home.store
+            .mark(|board| board.set_status(&id, &Status::InProgress))?;
         run.ledger().first_task = None;
         return Ok(Some(holding));
     }
@@ -100,13 +125,25 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
     if seen.paths.is_empty() && !is_open {
         return run.hold(home.slot, None).map(|()| None);
     }
-    if seen.paths.is_empty() || (is_open && settings.uses_desks()) || (is_blocked && settings.config.keep_going) {
+    if seen.paths.is_empty()
+        || (is_open && settings.uses_desks())
+        || (is_blocked && settings.config.keep_going)
+    {
         holding.resume(home, home.snapshot()?, board.get(&id).ok().as_ref());
-        let reason = board.get(&id)?.list("blocked_by").into_iter().next().filter(|_| is_blocked);
+        let reason = board
+            .get(&id)?
+            .list("blocked_by")
+            .into_iter()
+            .next()
+            .filter(|_| is_blocked);
         return park::park(run, home, holding, reason.as_deref()).map(|()| None);
     }
-    let (task, status) =
-        (text::quoted(&id), board.status_of(&id).map_or("gone from the board".to_owned(), Status::to_string));
+    let (task, status) = (
+        text::quoted(&id),
+        board
+            .status_of(&id)
+            .map_or("gone from the board".to_owned(), Status::to_string),
+    );
     let go_on = if is_open {
         "`ralphloop start-task`".to_owned()
     } else {
@@ -122,7 +159,11 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
 }
 
 /// `--task`, else a task of ours to resume, else the best ready one that no other job is in the way of.
-fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> Result<Option<Task>> {
+fn choose(
+    run: &Run,
+    board: &Board,
+    running: &BTreeMap<String, Vec<String>>,
+) -> Result<Option<Task>> {
     let first = run.ledger().first_task.clone();
     if let Some(id) = first {
         let at = board.require(&id)?;
@@ -132,11 +173,16 @@ fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> 
         return board.task(at).map(Some);
     }
     let shelved: Vec<String> = run.history(|history| history.shelved.keys().cloned().collect());
-    let in_progress = (0..board.rows().len()).filter(|at| board.rows()[*at].status == Status::InProgress);
+    let in_progress =
+        (0..board.rows().len()).filter(|at| board.rows()[*at].status == Status::InProgress);
     let (mut ready, mut theirs): (Vec<usize>, Vec<usize>) =
         in_progress.partition(|at| shelved.contains(&board.rows()[*at].id) && run.remote.is_none());
     theirs.retain(|at| !running.contains_key(&board.rows()[*at].id));
-    for id in theirs.iter().take(10).map(|at| text::line(&board.rows()[*at].id)) {
+    for id in theirs
+        .iter()
+        .take(10)
+        .map(|at| text::line(&board.rows()[*at].id))
+    {
         console::say_once(&format!(
             "{id} is in progress elsewhere, so it is passed by; `--task {}` adopts it",
             text::quoted(&id)
@@ -145,7 +191,11 @@ fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> 
     let mut fresh = board.ready();
     if run.settings.uses_desks() {
         // Hosts that all reach for the same task lose to each other, so they break ties at random.
-        if run.remote.as_ref().is_some_and(|remote| !remote.others().is_empty()) {
+        if run
+            .remote
+            .as_ref()
+            .is_some_and(|remote| !remote.others().is_empty())
+        {
             fastrand::shuffle(&mut fresh);
         }
         let chains = board.chains();
@@ -153,12 +203,24 @@ fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> 
     }
     ready.extend(fresh);
     let claims = run.remote.iter().flat_map(|remote| remote.others());
-    let mut busy: Vec<(String, Vec<String>)> =
-        claims.filter_map(|claim| Some((claim.task.clone(), board.get(&claim.task).ok()?.list("files")))).collect();
+    let mut busy: Vec<(String, Vec<String>)> = claims
+        .filter_map(|claim| {
+            Some((
+                claim.task.clone(),
+                board.get(&claim.task).ok()?.list("files"),
+            ))
+        })
+        .collect();
     busy.extend(running.clone());
-    for at in ready.into_iter().filter(|at| !run.ledger().passed_by.contains_key(&board.rows()[*at].id)) {
+    for at in ready
+        .into_iter()
+        .filter(|at| !run.ledger().passed_by.contains_key(&board.rows()[*at].id))
+    {
         let task = board.get(&board.rows()[at].id)?;
-        if !busy.iter().any(|(id, files)| *id == task.id() || overlap(&task.list("files"), files).is_some()) {
+        if !busy
+            .iter()
+            .any(|(id, files)| *id == task.id() || overlap(&task.list("files"), files).is_some())
+        {
             return Ok(Some(task));
         }
     }
@@ -167,14 +229,23 @@ fn choose(run: &Run, board: &Board, running: &BTreeMap<String, Vec<String>>) -> 
 
 fn nothing(run: &Run, board: &Board) -> Pick {
     let is_unfinished = |id: &String| board.find(id).is_some_and(|at| !board.is_done(at));
-    let claims: Vec<String> =
-        run.remote.iter().flat_map(|remote| remote.others()).map(|claim| claim.task).filter(is_unfinished).collect();
+    let claims: Vec<String> = run
+        .remote
+        .iter()
+        .flat_map(|remote| remote.others())
+        .map(|claim| claim.task)
+        .filter(is_unfinished)
+        .collect();
     let passed_by = run.ledger().passed_by.values().next().cloned();
     match passed_by {
-        _ if !claims.is_empty() => Pick::Later(Some("other hosts hold every task that could start".to_owned())),
+        _ if !claims.is_empty() => Pick::Later(Some(
+            "other hosts hold every task that could start".to_owned(),
+        )),
         _ if run.settings.watch => {
             run.ledger().passed_by.clear();
-            Pick::Later(Some("nothing is startable; watching the board for new tasks".to_owned()))
+            Pick::Later(Some(
+                "nothing is startable; watching the board for new tasks".to_owned(),
+            ))
         }
         Some(stop) => Pick::Nothing(stop),
         None if board.unfinished().next().is_none() => Pick::Nothing(all_done(board)),
@@ -183,6 +254,11 @@ fn nothing(run: &Run, board: &Board) -> Pick {
 }
 
 pub fn all_done(board: &Board) -> Stop {
-    let reason = if board.rows().is_empty() { "the board has no tasks" } else { "every task is done" };
-    Stop::new(exit::OK, reason).then("`ralphloop report` shows what landed; `ralphloop plan \"an idea\"` adds work")
+    let reason = if board.rows().is_empty() {
+        "the board has no tasks"
+    } else {
+        "every task is done"
+    };
+    Stop::new(exit::OK, reason)
+        .then("`ralphloop report` shows what landed; `ralphloop plan \"an idea\"` adds work")
 }

@@ -71,12 +71,19 @@ pub struct Activity {
 
 impl Run {
     pub fn new(settings: Settings, home: Workspace, remote: Option<Remote>) -> Result<Self> {
-        let tally = Tally { started: clock::now(), ..Tally::default() };
+        let tally = Tally {
+            started: clock::now(),
+            ..Tally::default()
+        };
         Ok(Self {
             limits: settings.limits(),
             branch: home.git.branch(),
             journal: Mutex::new(Journal::open(&home.state)?),
-            ledger: Mutex::new(Ledger { tally, first_task: settings.first_task.clone(), ..Ledger::default() }),
+            ledger: Mutex::new(Ledger {
+                tally,
+                first_task: settings.first_task.clone(),
+                ..Ledger::default()
+            }),
             settings,
             home,
             remote,
@@ -91,7 +98,11 @@ impl Run {
     /// Journals an event, and tells the person.
     pub fn record(&self, event: Event) -> Result<()> {
         let told = narrate::event(&event);
-        let printed = if let Event::Cycle { record, .. } = &event { serde_json::to_string(record).ok() } else { None };
+        let printed = if let Event::Cycle { record, .. } = &event {
+            serde_json::to_string(record).ok()
+        } else {
+            None
+        };
         let recorded = lock(&self.journal).append(event);
         told.iter().for_each(|told| console::say(told));
         printed.iter().for_each(|json| console::json(json));
@@ -100,7 +111,10 @@ impl Run {
 
     /// Journals what a slot holds from now on.
     pub fn hold(&self, slot: u32, holding: Option<&Holding>) -> Result<()> {
-        self.record(Event::Hold { slot, holding: holding.cloned().map(Box::new) })
+        self.record(Event::Hold {
+            slot,
+            holding: holding.cloned().map(Box::new),
+        })
     }
 
     /// Looks at the history, with whatever a person has just written.
@@ -133,7 +147,12 @@ impl Run {
     }
 
     pub fn doing(&self, slot: u32, action: &str) {
-        if let Some(activity) = self.ledger().activities.get_mut(&slot).filter(|_| !action.trim().is_empty()) {
+        if let Some(activity) = self
+            .ledger()
+            .activities
+            .get_mut(&slot)
+            .filter(|_| !action.trim().is_empty())
+        {
             activity.action = text::fit(action, 200);
         }
     }
@@ -167,13 +186,23 @@ impl Run {
 
     /// Puts a question to the person at the terminal, says `how` to answer, and waits. With `choices`, no other words
     /// are an answer. `None` means that nobody is there.
-    pub fn ask(&self, task: Option<&str>, question: &str, choices: &[&str], how: &str) -> Result<Option<Answer>> {
+    pub fn ask(
+        &self,
+        task: Option<&str>,
+        question: &str,
+        choices: &[&str],
+        how: &str,
+    ) -> Result<Option<Answer>> {
         let _one_at_a_time = lock(&self.asking);
         if !console::is_attended() || self.must_stop().is_some() {
             return Ok(None);
         }
         let choices = choices.iter().copied().map(String::from).collect();
-        self.record(Event::Ask { task: task.map(String::from), question: question.to_owned(), choices })?;
+        self.record(Event::Ask {
+            task: task.map(String::from),
+            question: question.to_owned(),
+            choices,
+        })?;
         console::say(how);
         self.notify("question", task, question, None);
         let answer = loop {
@@ -187,7 +216,9 @@ impl Run {
 
     /// Runs the person's `notify` command. Its failure is reported, and changes nothing.
     pub fn notify(&self, event: &str, task: Option<&str>, reason: &str, stop: Option<&Stop>) {
-        let Some(command) = &self.settings.config.notify else { return };
+        let Some(command) = &self.settings.config.notify else {
+            return;
+        };
         let root = self.home.store.root();
         let event = serde_json::json!({
             "event": event, "state": stop.map_or_else(|| self.history(|history| history.run.phase.state), Stop::state),
@@ -210,7 +241,9 @@ impl Run {
                 output.ending,
                 text::fit(&output.stderr.text(), 200)
             )),
-            Err(error) => console::say(&format!("warning: the notify command cannot start: {error}")),
+            Err(error) => console::say(&format!(
+                "warning: the notify command cannot start: {error}"
+            )),
         }
     }
 }

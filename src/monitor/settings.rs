@@ -47,20 +47,30 @@ impl Settings {
     pub fn limits(&self) -> Limits {
         let config = &self.config;
         let retries = config.retries.unwrap_or(0);
-        let for_tasks = config.tasks.map(|tasks| tasks.saturating_mul(retries.saturating_add(1)).saturating_mul(2));
+        let for_tasks = config.tasks.map(|tasks| {
+            tasks
+                .saturating_mul(retries.saturating_add(1))
+                .saturating_mul(2)
+        });
         Limits {
-            iterations: config.iterations.map_or(for_tasks.or(Some(10)), |iterations| iterations.0),
+            iterations: config
+                .iterations
+                .map_or(for_tasks.or(Some(10)), |iterations| iterations.0),
             tasks: config.tasks,
             retries,
             time: config.time.map(|length| length.0),
             cost: config.cost,
-            max_wait: config.max_wait.map_or(Duration::from_hours(6), |length| length.0),
+            max_wait: config
+                .max_wait
+                .map_or(Duration::from_hours(6), |length| length.0),
             keep_going: config.keep_going,
         }
     }
 
     pub fn timeout(&self) -> Duration {
-        self.config.timeout.map_or(Duration::from_hours(1), |length| length.0)
+        self.config
+            .timeout
+            .map_or(Duration::from_hours(1), |length| length.0)
     }
 
     pub fn jobs(&self) -> u32 {
@@ -84,8 +94,19 @@ impl Settings {
 /// A run's arguments as a command to type.
 pub fn command_line(args: &[String]) -> String {
     let word = |word: &String| {
-        if crate::text::regex!(r"^[\w:@./=-]+$").is_match(word) { word.clone() } else { crate::text::quoted(word) }
+        if crate::text::regex!(r"^[\w:@./=-]+$").is_match(word) {
+            word.clone()
+        } else {
+            crate::text::quoted(word)
+        }
     };
-    let line = format!("ralphloop {}", args.iter().map(word).collect::<Vec<String>>().join(" "));
-    if line.len() > 200 || line.contains('\n') { "the same command".to_owned() } else { format!("`{line}`") }
+    let line = format!(
+        "ralphloop {}",
+        args.iter().map(word).collect::<Vec<String>>().join(" ")
+    );
+    if line.len() > 200 || line.contains('\n') {
+        "the same command".to_owned()
+    } else {
+        format!("`{line}`")
+    }
 }

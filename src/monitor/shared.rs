@@ -37,15 +37,22 @@ impl Remote {
     pub fn connect(home: &Workspace, lease: Duration) -> Result<Self> {
         let (git, name) = (&home.git, home.state.file("host"));
         let upstream = Upstream::of(git)?;
-        let claims = claims::fetch(git, &upstream, PATIENCE)
-            .map_err(|error| error.hint("`--shared` needs the branch to be on the remote: `git push -u`"))?;
+        let claims = claims::fetch(git, &upstream, PATIENCE).map_err(|error| {
+            error.hint("`--shared` needs the branch to be on the remote: `git push -u`")
+        })?;
         let tree = home.snapshot()?;
         // A new hostname alone would not do: containers and CI runners often share one.
         if !name.exists() {
-            let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-            std::fs::write(&name, format!("{host}-{:06x}", fastrand::u32(..1 << 24))).to("write", &name)?;
+            let host = rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned();
+            std::fs::write(&name, format!("{host}-{:06x}", fastrand::u32(..1 << 24)))
+                .to("write", &name)?;
         }
-        if home.board.as_ref().is_none_or(|board| tree.has(board)) || !git.is_ancestor("HEAD", Upstream::SEEN) {
+        if home.board.as_ref().is_none_or(|board| tree.has(board))
+            || !git.is_ancestor("HEAD", Upstream::SEEN)
+        {
             return Err(Error::needs_person(format!(
                 "`--shared` works from {}, which lacks commits or board changes that you have here",
                 upstream.remote
@@ -53,7 +60,14 @@ impl Remote {
             .hint("commit the board, then `git pull --rebase && git push`"));
         }
         let (me, empty_tree) = (text::line(&files::read(&name)?), git.run(&["mktree"])?);
-        Ok(Self { upstream, me, lease, empty_tree, claims: Mutex::new(claims), wanted: Mutex::default() })
+        Ok(Self {
+            upstream,
+            me,
+            lease,
+            empty_tree,
+            claims: Mutex::new(claims),
+            wanted: Mutex::default(),
+        })
     }
 
     /// Fetches, waiting with growing delays while the remote is away.
@@ -65,7 +79,11 @@ impl Remote {
                 Ok(fetched) => {
                     *claims = fetched;
                     drop(claims);
-                    return if delay > Duration::from_millis(500) { run.enter(Phase::running()) } else { Ok(()) };
+                    return if delay > Duration::from_millis(500) {
+                        run.enter(Phase::running())
+                    } else {
+                        Ok(())
+                    };
                 }
                 Err(error) => error,
             };
@@ -74,9 +92,16 @@ impl Remote {
                 || signals::interrupted()
                 || run.history(|history| history.run.stopping.is_some())
             {
-                return Err(error.exits(if signals::interrupted() { exit::INTERRUPTED } else { exit::NEEDS_PERSON }));
+                return Err(error.exits(if signals::interrupted() {
+                    exit::INTERRUPTED
+                } else {
+                    exit::NEEDS_PERSON
+                }));
             }
-            run.enter(Phase::waiting(format!("the remote {} cannot be reached", self.upstream.remote), None))?;
+            run.enter(Phase::waiting(
+                format!("the remote {} cannot be reached", self.upstream.remote),
+                None,
+            ))?;
             signals::sleep(delay);
             delay = (delay * 2).min(Duration::from_secs(15));
         }
@@ -87,13 +112,23 @@ impl Remote {
         let git = &run.home.git;
         let commit = git.run(&["rev-parse", Upstream::SEEN])?;
         let board = git
-            .call(&["cat-file", "--filters", &format!("{commit}:{}", run.home.board.as_deref().unwrap_or_default())])
+            .call(&[
+                "cat-file",
+                "--filters",
+                &format!("{commit}:{}", run.home.board.as_deref().unwrap_or_default()),
+            ])
             .bytes()?;
-        Ok(Tip { commit, board: Board::from_bytes(board).map_err(|error| error.within("the board on the remote"))? })
+        Ok(Tip {
+            commit,
+            board: Board::from_bytes(board)
+                .map_err(|error| error.within("the board on the remote"))?,
+        })
     }
 
     pub fn holds(&self, id: &str) -> bool {
-        lock(&self.claims).get(id).is_some_and(|claim| claim.holder == self.me)
+        lock(&self.claims)
+            .get(id)
+            .is_some_and(|claim| claim.holder == self.me)
     }
 
     /// The live claims of other hosts.
@@ -109,7 +144,9 @@ impl Remote {
     fn write_claim(&self, run: &Run, id: &str, renewing: bool) -> Result<bool> {
         let mut claims = lock(&self.claims);
         let seen = claims.get(id);
-        if !seen.map_or(!renewing, |seen| seen.holder == self.me || (!renewing && seen.expires_at <= clock::now())) {
+        if !seen.map_or(!renewing, |seen| {
+            seen.holder == self.me || (!renewing && seen.expires_at <= clock::now())
+        }) {
             return Ok(false);
         }
         let mut claim = Claim {
@@ -123,8 +160,10 @@ impl Remote {
             &[],
             &serde_json::to_string(&claim).expect("a claim is JSON"),
         )?;
-        let (expected, write) =
-            (seen.map_or("", |seen| &seen.commit), format!("{}:{}", claim.commit, claims::name(id)));
+        let (expected, write) = (
+            seen.map_or("", |seen| &seen.commit),
+            format!("{}:{}", claim.commit, claims::name(id)),
+        );
         claims::swap(&run.home.git, &self.upstream, id, expected, &[write])?;
         Ok(claims.insert(id.to_owned(), claim).is_some() || !renewing)
     }
@@ -136,7 +175,10 @@ impl Remote {
             refusal = self.write_claim(run, id, false).err();
             // The task may have landed between our look and our claim, and a push that seemed to fail may have arrived.
             let tip = self.tip(run)?;
-            let is_free = tip.board.find(id).is_some_and(|at| tip.board.is_startable(at));
+            let is_free = tip
+                .board
+                .find(id)
+                .is_some_and(|at| tip.board.is_startable(at));
             if self.holds(id) && is_free {
                 lock(&self.wanted).push(id.to_owned());
                 return self.adopt_parked(run, id).map(|()| Some(tip));
@@ -146,7 +188,9 @@ impl Remote {
             }
         }
         refusal.map_or(Ok(None), |error| {
-            Err(error.hint(format!("`--shared` needs a remote that takes atomic pushes under {CLAIMS}/")))
+            Err(error.hint(format!(
+                "`--shared` needs a remote that takes atomic pushes under {CLAIMS}/"
+            )))
         })
     }
 
@@ -170,10 +214,15 @@ impl Remote {
     pub fn renew(&self, run: &Run) {
         let soon = clock::after(clock::now(), self.lease * 2 / 3);
         let wanted = lock(&self.wanted).clone();
-        for id in wanted.iter().filter(|id| lock(&self.claims).get(*id).is_some_and(|claim| claim.expires_at < soon)) {
+        for id in wanted.iter().filter(|id| {
+            lock(&self.claims)
+                .get(*id)
+                .is_some_and(|claim| claim.expires_at < soon)
+        }) {
             if self.write_claim(run, id, true).is_err() {
                 let mut claims = lock(&self.claims);
-                *claims = claims::fetch(&run.home.git, &self.upstream, PATIENCE).unwrap_or_else(|_| claims.clone());
+                *claims = claims::fetch(&run.home.git, &self.upstream, PATIENCE)
+                    .unwrap_or_else(|_| claims.clone());
             }
         }
     }
@@ -196,7 +245,10 @@ impl Remote {
     }
 
     pub fn release(&self, run: &Run, id: &str) -> Result<()> {
-        self.end_claim(run, id, None).or_else(|_| self.refresh(run).and_then(|()| self.end_claim(run, id, None)))
+        self.end_claim(run, id, None).or_else(|_| {
+            self.refresh(run)
+                .and_then(|()| self.end_claim(run, id, None))
+        })
     }
 
     /// Gives up claims that an earlier run of this clone left.
@@ -209,13 +261,17 @@ impl Remote {
     pub fn land(&self, run: &Run, id: &str, commit: &str, parent: &str) -> Result<bool> {
         let mut tries = 0;
         loop {
-            let Err(refusal) = self.end_claim(run, id, Some(commit)) else { return Ok(true) };
+            let Err(refusal) = self.end_claim(run, id, Some(commit)) else {
+                return Ok(true);
+            };
             self.refresh(run)?;
             let tip = run.home.git.run(&["rev-parse", Upstream::SEEN])?;
             tries += 1;
             match tip == parent && self.holds(id) {
                 false => return Ok(run.home.git.is_ancestor(commit, &tip)),
-                true if tries == 5 => return Err(refusal.within("the remote refuses the push, and nothing is forced")),
+                true if tries == 5 => {
+                    return Err(refusal.within("the remote refuses the push, and nothing is forced"));
+                }
                 // Another push may hold the branch's lock.
                 true => std::thread::sleep(Duration::from_millis(fastrand::u64(..100 * tries))),
             }
@@ -238,9 +294,18 @@ impl Remote {
     /// tree allows it.
     pub fn catch_up(&self, run: &Run) {
         if self.refresh(run).is_ok() {
-            for claim in lock(&self.claims).values().filter(|claim| claim.expires_at <= clock::now()) {
+            for claim in lock(&self.claims)
+                .values()
+                .filter(|claim| claim.expires_at <= clock::now())
+            {
                 let delete = format!(":{}", claims::name(&claim.task));
-                let _ = claims::swap(&run.home.git, &self.upstream, &claim.task, &claim.commit, &[delete]);
+                let _ = claims::swap(
+                    &run.home.git,
+                    &self.upstream,
+                    &claim.task,
+                    &claim.commit,
+                    &[delete],
+                );
             }
             let _ = run.home.git.fast_forward(Upstream::SEEN);
         }

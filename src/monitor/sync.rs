@@ -19,14 +19,27 @@ fn is_clean(run: &Run) -> Result<bool> {
 }
 
 fn rebase(run: &Run, upstream: &Upstream) -> Result<()> {
-    upstream.rebase(&run.home.git, run.home.board.as_deref(), &run.home.state.path)
+    upstream.rebase(
+        &run.home.git,
+        run.home.board.as_deref(),
+        &run.home.state.path,
+    )
 }
 
 /// Pulls with rebase, if that was asked for and the tree is clean.
 pub fn pull(run: &Run) -> Result<()> {
-    let is_watching = run.history(|history| history.run.phase.state == super::event::State::Waiting);
-    let is_due = !is_watching || run.ledger().pulled.is_none_or(|pulled| pulled.elapsed() > WATCHING);
-    if !run.settings.config.sync || run.remote.is_some() || !is_due || !run.ledger().running.is_empty() {
+    let is_watching =
+        run.history(|history| history.run.phase.state == super::event::State::Waiting);
+    let is_due = !is_watching
+        || run
+            .ledger()
+            .pulled
+            .is_none_or(|pulled| pulled.elapsed() > WATCHING);
+    if !run.settings.config.sync
+        || run.remote.is_some()
+        || !is_due
+        || !run.ledger().running.is_empty()
+    {
         return Ok(());
     }
     let _turn = lock(&run.landing);
@@ -55,18 +68,30 @@ pub fn push(run: &Run, commands: &[String]) -> Result<()> {
     let mut tries = 0;
     while let Err(refusal) = upstream.push(&home.git) {
         tries += 1;
-        if refusal.exit == exit::INTERRUPTED || tries == 4 || !is_clean(run)? || !upstream.fetch(&home.git)? {
-            return Err(Error::new(format!("the push was refused, and is never forced: {}", refusal.cause))
-                .exits(refusal.exit)
-                .hint("the work is committed here; `git pull --rebase && git push` sends it"));
+        if refusal.exit == exit::INTERRUPTED
+            || tries == 4
+            || !is_clean(run)?
+            || !upstream.fetch(&home.git)?
+        {
+            return Err(Error::new(format!(
+                "the push was refused, and is never forced: {}",
+                refusal.cause
+            ))
+            .exits(refusal.exit)
+            .hint("the work is committed here; `git pull --rebase && git push` sends it"));
         }
         rebase(run, &upstream)?;
         console::say("  the remote had moved: rebased, and running the checks again");
         let planned = checks::plan(commands, &run.settings.config.checks);
-        if let Some((reason, output)) = gate::check_aside(home, planned, &run.settings.config.checks)? {
+        if let Some((reason, output)) =
+            gate::check_aside(home, planned, &run.settings.config.checks)?
+        {
             console::say(&crate::text::indent(&output, "  | "));
-            return Err(Error::new(format!("once rebased on {}, {reason}, so nothing was pushed", upstream.remote))
-                .hint("mend that, commit, and `git push`"));
+            return Err(Error::new(format!(
+                "once rebased on {}, {reason}, so nothing was pushed",
+                upstream.remote
+            ))
+            .hint("mend that, commit, and `git push`"));
         }
     }
     console::say(&format!("  pushed to {}", upstream.remote));

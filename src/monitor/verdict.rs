@@ -27,20 +27,33 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), ..Self::default() }
+        Self {
+            verdict,
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 
     pub fn showing(self, detail: &str) -> Self {
-        Self { detail: text::tail(text::clean(detail).trim(), 4000), ..self }
+        Self {
+            detail: text::tail(text::clean(detail).trim(), 4000),
+            ..self
+        }
     }
 
     /// A verdict after which the loop stops, for the reason and with the advice of `error`.
     pub fn halting(verdict: Verdict, error: Error) -> Self {
-        Self { halt: Some(error.clone().into()), ..Self::new(verdict, error.cause) }
+        Self {
+            halt: Some(error.clone().into()),
+            ..Self::new(verdict, error.cause)
+        }
     }
 
     pub fn standing(self) -> Self {
-        Self { report_stands: true, ..self }
+        Self {
+            report_stands: true,
+            ..self
+        }
     }
 }
 
@@ -58,9 +71,15 @@ pub fn of_audit(audit: &Audit, id: &str) -> Option<Judgement> {
             Error::needs_person(cause).hint("`ralphloop status` shows where its changes are"),
         ));
     }
-    let copy =
-        audit.copy.as_ref().map(|copy| format!("The board as it was left: {}", copy.display())).unwrap_or_default();
-    let reason = format!("a worker may not {}; that was undone", text::some(&audit.violations, 4));
+    let copy = audit
+        .copy
+        .as_ref()
+        .map(|copy| format!("The board as it was left: {}", copy.display()))
+        .unwrap_or_default();
+    let reason = format!(
+        "a worker may not {}; that was undone",
+        text::some(&audit.violations, 4)
+    );
     (!audit.violations.is_empty()).then(|| Judgement::new(Verdict::Rejected, reason).showing(&copy))
 }
 
@@ -74,12 +93,20 @@ pub fn of_ending(finished: &Finished) -> Option<Judgement> {
         ))
     };
     match (finished.ending, &finished.fault, &finished.report.trouble) {
-        (Ending::Interrupted, ..) => Some(Judgement::new(Verdict::Interrupted, "the worker was stopped")),
+        (Ending::Interrupted, ..) => Some(Judgement::new(
+            Verdict::Interrupted,
+            "the worker was stopped",
+        )),
         (_, Some(fault), _) => Some(Judgement::halting(Verdict::Error, fault.clone())),
         (_, _, Some(trouble)) if matches!(trouble.kind, Kind::Limit | Kind::Unavailable) => {
-            Some(Judgement { resets: trouble.resets, ..Judgement::new(Verdict::Limited, &trouble.message) })
+            Some(Judgement {
+                resets: trouble.resets,
+                ..Judgement::new(Verdict::Limited, &trouble.message)
+            })
         }
-        (Ending::TimedOut, ..) => Some(failed("the worker timed out (`--timeout` gives it longer)".to_owned())),
+        (Ending::TimedOut, ..) => Some(failed(
+            "the worker timed out (`--timeout` gives it longer)".to_owned(),
+        )),
         (_, _, Some(trouble)) => Some(failed(format!("the agent failed: {}", trouble.message))),
         (Ending::Exited(0) | Ending::Dismissed, ..) => None,
         (ending, ..) => Some(failed(format!("the worker {ending}"))),
@@ -87,32 +114,62 @@ pub fn of_ending(finished: &Finished) -> Option<Judgement> {
 }
 
 /// What the worker's own account decides. `None` means that the gate must judge.
-pub fn of_summary(summary: Option<&Summary>, message: &str, task: Option<&Task>, is_free: bool) -> Option<Judgement> {
+pub fn of_summary(
+    summary: Option<&Summary>,
+    message: &str,
+    task: Option<&Task>,
+    is_free: bool,
+) -> Option<Judgement> {
     let Some(summary) = summary else {
-        let last_words =
-            text::clean(message).lines().rev().find(|line| !line.trim().is_empty()).map(|line| text::fit(line, 200));
-        let reason =
-            format!("no summary{}", last_words.map(|words| format!("; it ended with: {words}")).unwrap_or_default());
-        return (!is_free).then(|| Judgement::new(Verdict::Failed, reason).showing(&text::tail(message, 1000)));
+        let last_words = text::clean(message)
+            .lines()
+            .rev()
+            .find(|line| !line.trim().is_empty())
+            .map(|line| text::fit(line, 200));
+        let reason = format!(
+            "no summary{}",
+            last_words
+                .map(|words| format!("; it ended with: {words}"))
+                .unwrap_or_default()
+        );
+        return (!is_free)
+            .then(|| Judgement::new(Verdict::Failed, reason).showing(&text::tail(message, 1000)));
     };
     let own_reason = || {
-        summary.failure_reason.clone().or(summary.work_done.clone()).unwrap_or("the worker gave no reason".to_owned())
+        summary
+            .failure_reason
+            .clone()
+            .or(summary.work_done.clone())
+            .unwrap_or("the worker gave no reason".to_owned())
     };
     let rejected = |reason: String| Some(Judgement::new(Verdict::Rejected, reason));
-    match (summary.status, task.and_then(|task| summary.other_task(&task.id()))) {
+    match (
+        summary.status,
+        task.and_then(|task| summary.other_task(&task.id())),
+    ) {
         (_, Some(other)) => rejected(format!("its summary is for another task, {other}")),
         (summary::Status::Blocked, _) => Some(Judgement::new(Verdict::Blocked, own_reason())),
         (summary::Status::Failure, _) => Some(Judgement::new(Verdict::Failed, own_reason())),
         (summary::Status::Success, _) if task.is_none() && !is_free => {
             rejected("it claimed none of the ready tasks".to_owned())
         }
-        (summary::Status::Success, _) => rejected(format!("its own summary says {}", summary.admission()?)),
+        (summary::Status::Success, _) => {
+            rejected(format!("its own summary says {}", summary.admission()?))
+        }
     }
 }
 
 pub fn of_no_change(task: Option<&Task>, has_work: bool) -> Option<Judgement> {
-    let files = task.map(|task| task.list("files")).filter(|files| !files.is_empty() && !has_work)?;
-    Some(Judgement::new(Verdict::Rejected, format!("nothing changed, though the task lists {}", text::some(files, 3))))
+    let files = task
+        .map(|task| task.list("files"))
+        .filter(|files| !files.is_empty() && !has_work)?;
+    Some(Judgement::new(
+        Verdict::Rejected,
+        format!(
+            "nothing changed, though the task lists {}",
+            text::some(files, 3)
+        ),
+    ))
 }
 
 /// Adds to a failure the commands that the agent's permissions refused, and the setting that allows them.

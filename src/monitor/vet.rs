@@ -29,10 +29,15 @@ pub fn run(run: &Run) -> Result<()> {
         Upstream::of(&home.git)?;
     }
     if settings.config.progress.is_some()
-        && home.progress.as_ref().is_none_or(|file| file.contains("..") || home.board.as_ref() == Some(file))
+        && home
+            .progress
+            .as_ref()
+            .is_none_or(|file| file.contains("..") || home.board.as_ref() == Some(file))
     {
-        return Err(Error::usage("the progress file must be a file of its own inside the repository")
-            .hint("try `--progress docs/progress.md`"));
+        return Err(Error::usage(
+            "the progress file must be a file of its own inside the repository",
+        )
+        .hint("try `--progress docs/progress.md`"));
     }
     Ok(())
 }
@@ -45,7 +50,9 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
         run.ledger().passed_by.insert(id.clone(), error.into());
         Ok(false)
     };
-    if config.require_checks && Proof::of(&checks::plan(&task.list("commands"), &config.checks)) == Proof::Unverified {
+    if config.require_checks
+        && Proof::of(&checks::plan(&task.list("commands"), &config.checks)) == Proof::Unverified
+    {
         return pass_by(
             Error::needs_person(format!(
                 "{id} has no runnable check, and --require-checks refuses a task that would be unverified"
@@ -67,23 +74,36 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
         let _between_landings = super::lock(&run.landing);
         home.snapshot()?
     };
-    let theirs: Paths =
-        tree.files.keys().filter(|path| !home.is_ours(path) && home.names(task, path)).cloned().collect();
+    let theirs: Paths = tree
+        .files
+        .keys()
+        .filter(|path| !home.is_ours(path) && home.names(task, path))
+        .cloned()
+        .collect();
     // A task in progress that is adopted comes with the work that was done on it.
     if theirs.is_empty()
-        || (task.status() == Status::InProgress && run.ledger().first_task.is_some() && !run.settings.uses_desks())
+        || (task.status() == Status::InProgress
+            && run.ledger().first_task.is_some()
+            && !run.settings.uses_desks())
     {
         holding.paths = theirs;
         return Ok(true);
     }
-    let cause = format!("{id} names files that hold your uncommitted changes: {}", text::some(&theirs, 8));
-    let refusal = Error::needs_person(&cause)
-        .hint("commit them, then run the loop again; on a terminal it offers to commit or include them");
+    let cause = format!(
+        "{id} names files that hold your uncommitted changes: {}",
+        text::some(&theirs, 8)
+    );
+    let refusal = Error::needs_person(&cause).hint(
+        "commit them, then run the loop again; on a terminal it offers to commit or include them",
+    );
     if config.keep_going {
         return pass_by(refusal);
     }
     let (choices, how) = match run.settings.uses_desks() {
-        true => (&["commit"][..], "Type `commit` to commit them first, or /stop."),
+        true => (
+            &["commit"][..],
+            "Type `commit` to commit them first, or /stop.",
+        ),
         false => (
             &["commit", "include"][..],
             "Type `commit` to commit them first, `include` to make them part of the task, or /stop.",
@@ -98,9 +118,15 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
         "include" if choices.contains(&"include") => holding.paths = theirs,
         "commit" => {
             let message = format!("Keep changes made before {}", text::line(&id));
-            if let Committed::Refused(output) = home.git.commit(&theirs, &tree, &message, config.checks.timeout())? {
-                return Err(Error::new(format!("a commit hook refused your changes: {}", text::fit(&output, 300)))
-                    .hint("commit them by hand"));
+            if let Committed::Refused(output) =
+                home.git
+                    .commit(&theirs, &tree, &message, config.checks.timeout())?
+            {
+                return Err(Error::new(format!(
+                    "a commit hook refused your changes: {}",
+                    text::fit(&output, 300)
+                ))
+                .hint("commit them by hand"));
             }
             return Ok(false);
         }

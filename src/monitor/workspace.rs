@@ -22,7 +22,10 @@ const LOCKFILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json pnpm-l
     Package.resolved packages.lock.json gradle.lockfile";
 
 pub fn is_lockfile(path: &str) -> bool {
-    LOCKFILES.split(' ').any(|name| path.rsplit('/').next() == Some(name)) && !path.contains("node_modules/")
+    LOCKFILES
+        .split(' ')
+        .any(|name| path.rsplit('/').next() == Some(name))
+        && !path.contains("node_modules/")
 }
 
 /// What only checks and setup have made. It is nobody's work: neither committed, nor taken for the person's.
@@ -55,9 +58,14 @@ impl Workspace {
         let state = StateFolder::of(&git, &store.path);
         let mut site = Site::new(&root, &store.path, &state.path, "worker")?;
         site.wrap = confine::command(&git, &root, settings)?;
-        let prefix = git.name(&root).filter(|prefix| !prefix.is_empty()).map(|prefix| prefix + "/").unwrap_or_default();
-        let byproducts =
-            std::fs::read(state.file("byproducts.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let prefix = git
+            .name(&root)
+            .filter(|prefix| !prefix.is_empty())
+            .map(|prefix| prefix + "/")
+            .unwrap_or_default();
+        let byproducts = std::fs::read(state.file("byproducts.json"))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         Ok(Self {
             slot,
             board: git.name(&store.path),
@@ -80,7 +88,9 @@ impl Workspace {
     }
 
     pub fn is_ours(&self, path: &str) -> bool {
-        [&self.board, &self.progress].iter().any(|ours| ours.as_deref() == Some(path))
+        [&self.board, &self.progress]
+            .iter()
+            .any(|ours| ours.as_deref() == Some(path))
             || path.contains(files::TEMPORARY)
     }
 
@@ -90,14 +100,25 @@ impl Workspace {
 
     /// Whether a worker may not change a path.
     pub fn protects(&self, path: &str, settings: &Settings) -> bool {
-        let covered = |path: &str| settings.config.checks.protect.iter().any(|entry| covers(entry, path));
+        let covered = |path: &str| {
+            settings
+                .config
+                .checks
+                .protect
+                .iter()
+                .any(|entry| covers(entry, path))
+        };
         path == self.config_path() || path.strip_prefix(&self.prefix).is_some_and(covered)
     }
 
     /// Whether a task's `files` or `docs` cover a path.
     pub fn names(&self, task: &Task, path: &str) -> bool {
-        let covered =
-            |path: &str| [task.list("files"), task.list("docs")].concat().iter().any(|entry| covers(entry, path));
+        let covered = |path: &str| {
+            [task.list("files"), task.list("docs")]
+                .concat()
+                .iter()
+                .any(|entry| covers(entry, path))
+        };
         path.strip_prefix(&self.prefix).is_some_and(covered)
     }
 
@@ -105,17 +126,27 @@ impl Workspace {
     pub fn snapshot(&self) -> Result<Snapshot> {
         let byproducts = lock(&self.byproducts);
         let mut snapshot = self.git.snapshot(&byproducts.new)?;
-        snapshot.files.retain(|path, fingerprint| byproducts.altered.get(path) != Some(fingerprint));
+        snapshot
+            .files
+            .retain(|path, fingerprint| byproducts.altered.get(path) != Some(fingerprint));
         Ok(snapshot)
     }
 
     pub fn changes(&self, before: &Snapshot, now: &Snapshot) -> Paths {
-        self.git.differences(before, now).into_iter().filter(|path| !self.is_ours(path)).collect()
+        self.git
+            .differences(before, now)
+            .into_iter()
+            .filter(|path| !self.is_ours(path))
+            .collect()
     }
 
     /// Whether a path differs from the head, or is one that git ignores and so cannot speak for.
     pub fn is_uncommitted(&self, path: &str, now: &Snapshot) -> bool {
-        now.has(path) || self.git.run(&["check-ignore", "--quiet", "--", path]).is_ok()
+        now.has(path)
+            || self
+                .git
+                .run(&["check-ignore", "--quiet", "--", path])
+                .is_ok()
     }
 
     /// Records as byproducts the `paths` that are changed in `now`, and takes them out of it.
@@ -127,7 +158,11 @@ impl Workspace {
                 false => drop(byproducts.altered.insert(path, fingerprint)),
             }
         }
-        if paths.is_empty() { Ok(()) } else { self.save(&byproducts) }
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            self.save(&byproducts)
+        }
     }
 
     /// Makes ordinary files again of the byproducts that are `wanted`, and returns them.
@@ -135,8 +170,16 @@ impl Workspace {
         let mut byproducts = lock(&self.byproducts);
         let mut paths: Paths = byproducts.new.extract_if(.., |path| wanted(path)).collect();
         let altered = byproducts.altered.extract_if(.., |path, _| wanted(path));
-        paths.extend(altered.filter(|(path, print)| self.git.fingerprint(path) == *print).map(|(path, _)| path));
-        if paths.is_empty() { Ok(paths) } else { self.save(&byproducts).map(|()| paths) }
+        paths.extend(
+            altered
+                .filter(|(path, print)| self.git.fingerprint(path) == *print)
+                .map(|(path, _)| path),
+        );
+        if paths.is_empty() {
+            Ok(paths)
+        } else {
+            self.save(&byproducts).map(|()| paths)
+        }
     }
 
     fn save(&self, byproducts: &Byproducts) -> Result<()> {
@@ -153,12 +196,21 @@ impl Workspace {
 
     /// Copies the person's uncommitted files, which git could not bring back if a worker overwrote them.
     pub fn insure(&self, tree: &Snapshot, own: &Paths) {
-        let theirs = tree.files.iter().filter(|(path, _)| !own.contains(*path) && !self.is_ours(path));
-        let is_small =
-            |path: &PathBuf| path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= HASHED_BYTES);
-        for (path, copy) in theirs.map(|(path, print)| (self.git.path(path), self.copy_of(print))).take(200) {
+        let theirs = tree
+            .files
+            .iter()
+            .filter(|(path, _)| !own.contains(*path) && !self.is_ours(path));
+        let is_small = |path: &PathBuf| {
+            path.symlink_metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= HASHED_BYTES)
+        };
+        for (path, copy) in theirs
+            .map(|(path, print)| (self.git.path(path), self.copy_of(print)))
+            .take(200)
+        {
             if !copy.exists() && is_small(&path) {
-                let _ = std::fs::create_dir_all(files::folder_of(&copy)).and_then(|()| std::fs::copy(path, copy));
+                let _ = std::fs::create_dir_all(files::folder_of(&copy))
+                    .and_then(|()| std::fs::copy(path, copy));
             }
         }
     }
@@ -166,7 +218,9 @@ impl Workspace {
     /// Keeps for good the copy of a file that a worker did change, and says where.
     pub fn keep_insured(&self, path: &str, before: &Snapshot) -> Option<PathBuf> {
         let bytes = std::fs::read(self.copy_of(before.files.get(path)?)).ok()?;
-        self.state.keep(&files::name_of(&self.git.path(path)), &bytes).ok()
+        self.state
+            .keep(&files::name_of(&self.git.path(path)), &bytes)
+            .ok()
     }
 
     pub fn drop_insurance(&self) {

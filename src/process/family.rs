@@ -31,7 +31,10 @@ pub struct Leash {
 
 impl Leash {
     pub fn new(lock: PathBuf) -> Self {
-        let mark = format!("RALPH_MARK_{:016X}", xxhash_rust::xxh3::xxh3_64(lock.as_os_str().as_encoded_bytes()));
+        let mark = format!(
+            "RALPH_MARK_{:016X}",
+            xxhash_rust::xxh3::xxh3_64(lock.as_os_str().as_encoded_bytes())
+        );
         Self { lock, mark }
     }
 
@@ -46,8 +49,13 @@ impl Leash {
 
     /// Ends whatever an earlier monitor left running on this leash, and says whether there was anything.
     pub fn end_survivors(&self) -> bool {
-        let mut family =
-            Family { leader: None, since: 0, leash: Some(self), known: HashSet::default(), observed: Instant::now() };
+        let mut family = Family {
+            leader: None,
+            since: 0,
+            leash: Some(self),
+            known: HashSet::default(),
+            observed: Instant::now(),
+        };
         family.end(|| std::thread::sleep(TICK / 5))
     }
 
@@ -63,7 +71,10 @@ pub(super) fn own_session(command: &mut Command, keep: Option<RawFd>) {
         rustix::process::setsid()?;
         if let Some(keep) = keep {
             // SAFETY: the caller keeps this descriptor open until the child has started.
-            rustix::io::fcntl_setfd(unsafe { BorrowedFd::borrow_raw(keep) }, rustix::io::FdFlags::empty())?;
+            rustix::io::fcntl_setfd(
+                unsafe { BorrowedFd::borrow_raw(keep) },
+                rustix::io::FdFlags::empty(),
+            )?;
         }
         Ok(())
     };
@@ -83,11 +94,19 @@ pub(super) struct Family<'a> {
 
 impl<'a> Family<'a> {
     pub fn new(leader: Pid, leash: Option<&'a Leash>) -> Self {
-        let since = leash.and_then(|_| table::entry(leader.as_raw_pid())).map_or(0, |(entry, _)| entry.started);
+        let since = leash
+            .and_then(|_| table::entry(leader.as_raw_pid()))
+            .map_or(0, |(entry, _)| entry.started);
         if leash.is_some() {
             signals::groups().push(leader);
         }
-        Self { leader: Some(leader), since, leash, known: HashSet::default(), observed: Instant::now() }
+        Self {
+            leader: Some(leader),
+            since,
+            leash,
+            known: HashSet::default(),
+            observed: Instant::now(),
+        }
     }
 
     /// Notes the members, once a second.
@@ -99,26 +118,47 @@ impl<'a> Family<'a> {
     }
 
     fn members(&mut self) -> Vec<Entry> {
-        let (us, leader) = (std::process::id() as i32, self.leader.map_or(-1, Pid::as_raw_pid));
+        let (us, leader) = (
+            std::process::id() as i32,
+            self.leader.map_or(-1, Pid::as_raw_pid),
+        );
         let mut others = table::list();
-        let parent_of = |pid: &i32| others.iter().find(|entry| entry.pid == *pid).map(|entry| entry.parent);
-        let ancestors: Vec<i32> = std::iter::successors(Some(us), parent_of).take(256).collect();
+        let parent_of = |pid: &i32| {
+            others
+                .iter()
+                .find(|entry| entry.pid == *pid)
+                .map(|entry| entry.parent)
+        };
+        let ancestors: Vec<i32> = std::iter::successors(Some(us), parent_of)
+            .take(256)
+            .collect();
         // Our other children belong to other jobs, though each holds our descriptors for an instant as it starts.
-        others
-            .retain(|e| e.started >= self.since && !ancestors.contains(&e.pid) && (e.parent != us || e.pid == leader));
+        others.retain(|e| {
+            e.started >= self.since
+                && !ancestors.contains(&e.pid)
+                && (e.parent != us || e.pid == leader)
+        });
         let pids: Vec<i32> = others.iter().map(|entry| entry.pid).collect();
-        let tied = self.leash.map(|leash| table::inherited(&pids, &leash.mark, Some(&leash.lock))).unwrap_or_default();
+        let tied = self
+            .leash
+            .map(|leash| table::inherited(&pids, &leash.mark, Some(&leash.lock)))
+            .unwrap_or_default();
         let mut members: Vec<Entry> = Vec::new();
         loop {
             let is_member = |entry: &mut Entry| {
                 [entry.pid, entry.group, entry.session].contains(&leader)
                     || tied.contains(&entry.pid)
                     || self.known.contains(&(entry.pid, entry.started))
-                    || members.iter().any(|member| [entry.parent, entry.session].contains(&member.pid))
+                    || members
+                        .iter()
+                        .any(|member| [entry.parent, entry.session].contains(&member.pid))
             };
             let found: Vec<Entry> = others.extract_if(.., is_member).collect();
             if found.is_empty() {
-                self.known = members.iter().map(|entry| (entry.pid, entry.started)).collect();
+                self.known = members
+                    .iter()
+                    .map(|entry| (entry.pid, entry.started))
+                    .collect();
                 return members;
             }
             members.extend(found);
@@ -134,13 +174,18 @@ impl<'a> Family<'a> {
             if members.is_empty() || began.elapsed() > 4 * GRACE {
                 return !asked.is_empty();
             }
-            for pid in members.iter().filter_map(|member| Pid::from_raw(member.pid)) {
+            for pid in members
+                .iter()
+                .filter_map(|member| Pid::from_raw(member.pid))
+            {
                 let signals: &[Signal] = match asked.insert(pid) {
                     _ if began.elapsed() > GRACE => &[Signal::KILL],
                     true => &[Signal::TERM, Signal::CONT],
                     false => &[],
                 };
-                signals.iter().for_each(|signal| _ = rustix::process::kill_process(pid, *signal));
+                signals
+                    .iter()
+                    .for_each(|signal| _ = rustix::process::kill_process(pid, *signal));
             }
             pause();
         }

@@ -77,11 +77,15 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(most: usize) -> Self {
-        Self { bytes: Vec::new(), most }
+        Self {
+            bytes: Vec::new(),
+            most,
+        }
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes[self.bytes.len().saturating_sub(self.most)..]).into_owned()
+        String::from_utf8_lossy(&self.bytes[self.bytes.len().saturating_sub(self.most)..])
+            .into_owned()
     }
 }
 
@@ -124,12 +128,25 @@ pub struct Process<'a> {
 impl Process<'_> {
     pub fn new(argv: &[impl AsRef<OsStr>], folder: &Path) -> Self {
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(folder).stdin(Stdio::null());
-        Self { command, input: &[], timeout: None, leash: None, interruptible: true }
+        command
+            .args(&argv[1..])
+            .current_dir(folder)
+            .stdin(Stdio::null());
+        Self {
+            command,
+            input: &[],
+            timeout: None,
+            leash: None,
+            interruptible: true,
+        }
     }
 
     pub fn output(self) -> io::Result<Output> {
-        let mut output = Output { ending: Ending::Interrupted, stdout: Vec::new(), stderr: Tail::new(8000) };
+        let mut output = Output {
+            ending: Ending::Interrupted,
+            stdout: Vec::new(),
+            stderr: Tail::new(8000),
+        };
         output.ending = self.run(&mut output)?;
         Ok(output)
     }
@@ -150,7 +167,10 @@ impl Process<'_> {
             self.command.stdin(Stdio::piped());
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let hold = self.leash.map(|leash| leash.tie(&mut self.command)).transpose()?;
+        let hold = self
+            .leash
+            .map(|leash| leash.tie(&mut self.command))
+            .transpose()?;
         let mut child = self.command.spawn()?;
         drop(hold);
         let pid = Pid::from_child(&child);
@@ -161,11 +181,17 @@ impl Process<'_> {
         let started = Instant::now();
         let cut_short = loop {
             pipes.pump(watcher, TICK);
-            if !matches!(rustix::process::waitid(WaitId::Pid(pid), unreaped), Ok(None) | Err(rustix::io::Errno::INTR)) {
+            if !matches!(
+                rustix::process::waitid(WaitId::Pid(pid), unreaped),
+                Ok(None) | Err(rustix::io::Errno::INTR)
+            ) {
                 break None;
             } else if self.interruptible && signals::interrupted() {
                 break Some(Ending::Interrupted);
-            } else if self.timeout.is_some_and(|timeout| started.elapsed() > timeout) {
+            } else if self
+                .timeout
+                .is_some_and(|timeout| started.elapsed() > timeout)
+            {
                 break Some(Ending::TimedOut);
             } else if watcher.has_seen_enough() {
                 break Some(Ending::Dismissed);
@@ -177,30 +203,45 @@ impl Process<'_> {
             family.end(|| _ = pipes.pump(watcher, TICK / 5));
         }
         // All that the child wrote is in the pipes by now, and a pipe holds a megabyte at most.
-        (0..32).take_while(|_| pipes.pump(watcher, Duration::ZERO)).for_each(drop);
+        (0..32)
+            .take_while(|_| pipes.pump(watcher, Duration::ZERO))
+            .for_each(drop);
         let status = child.wait()?;
         let signalled_with_us = self.interruptible && signals::interrupted() && !status.success();
-        Ok(cut_short.or(signalled_with_us.then_some(Ending::Interrupted)).unwrap_or_else(|| ending_of(status)))
+        Ok(cut_short
+            .or(signalled_with_us.then_some(Ending::Interrupted))
+            .unwrap_or_else(|| ending_of(status)))
     }
 }
 
 fn ending_of(status: std::process::ExitStatus) -> Ending {
-    status.code().map_or_else(|| Ending::Killed(status.signal().unwrap_or(0)), Ending::Exited)
+    status.code().map_or_else(
+        || Ending::Killed(status.signal().unwrap_or(0)),
+        Ending::Exited,
+    )
 }
 
 /// Where a program is: as given if it has a slash, else on the PATH.
 pub fn find(program: &str, folder: &Path) -> Option<PathBuf> {
-    let runnable =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let runnable = |path: &PathBuf| {
+        path.metadata()
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
     if program.contains('/') {
         return Some(folder.join(program)).filter(runnable);
     }
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|place| place.join(program)).find(runnable)
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|place| place.join(program))
+        .find(runnable)
 }
 
 /// The argv that runs a command line. Boards are written for bash, so that is preferred.
 pub fn shell(line: &str) -> Vec<String> {
-    let shell = if find("bash", Path::new(".")).is_some() { "bash" } else { "/bin/sh" };
+    let shell = if find("bash", Path::new(".")).is_some() {
+        "bash"
+    } else {
+        "/bin/sh"
+    };
     [shell, "-c", line].map(String::from).to_vec()
 }
 

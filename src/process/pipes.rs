@@ -38,13 +38,34 @@ impl<'a> Pipes<'a> {
 
     /// Waits up to `patience` for something to happen, moves what can be moved, and says whether anything was read.
     pub fn pump(&mut self, watcher: &mut dyn Watcher, patience: Duration) -> bool {
-        let mut waits: Vec<PollFd<'_>> =
-            self.outputs.iter().flatten().map(|end| PollFd::new(end, PollFlags::IN)).collect();
-        waits.extend(self.stdin.iter().map(|end| PollFd::new(end, PollFlags::OUT)));
-        waits.extend(self.exit.iter().map(|notice| PollFd::new(notice, PollFlags::IN)));
-        let patience = if waits.is_empty() { patience.min(Duration::from_millis(1)) } else { patience };
+        let mut waits: Vec<PollFd<'_>> = self
+            .outputs
+            .iter()
+            .flatten()
+            .map(|end| PollFd::new(end, PollFlags::IN))
+            .collect();
+        waits.extend(
+            self.stdin
+                .iter()
+                .map(|end| PollFd::new(end, PollFlags::OUT)),
+        );
+        waits.extend(
+            self.exit
+                .iter()
+                .map(|notice| PollFd::new(notice, PollFlags::IN)),
+        );
+        let patience = if waits.is_empty() {
+            patience.min(Duration::from_millis(1))
+        } else {
+            patience
+        };
         let _ = rustix::event::poll(&mut waits, Timespec::try_from(patience).ok().as_ref());
-        let later = |error: &io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
+        let later = |error: &io::Error| {
+            matches!(
+                error.kind(),
+                io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+            )
+        };
         match self.stdin.as_mut().map(|stdin| stdin.write(self.input)) {
             Some(Ok(written)) if written < self.input.len() => self.input = &self.input[written..],
             Some(Err(error)) if later(&error) => {}
@@ -55,7 +76,11 @@ impl<'a> Pipes<'a> {
             match end.as_mut().map(|end| end.read(&mut self.buffer)) {
                 Some(Ok(read @ 1..)) => {
                     any = true;
-                    if is_stdout { watcher.stdout(&self.buffer[..read]) } else { watcher.stderr(&self.buffer[..read]) }
+                    if is_stdout {
+                        watcher.stdout(&self.buffer[..read])
+                    } else {
+                        watcher.stderr(&self.buffer[..read])
+                    }
                 }
                 Some(Err(error)) if later(&error) => {}
                 _ => *end = None,

@@ -7,18 +7,31 @@ use crate::error::{Error, Result};
 use crate::{files, text};
 
 /// Build caches, from the home folder.
-const CACHES: &str = ".cache .cargo .npm .yarn .bun/install .local/share/pnpm/store .m2 .gradle go/pkg";
+const CACHES: &str =
+    ".cache .cargo .npm .yarn .bun/install .local/share/pnpm/store .m2 .gradle go/pkg";
 /// What lies within those and is later run outside the sandbox.
 const PROGRAMS: &str = ".cargo/bin .cargo/env .cargo/config.toml .yarn/bin .gradle/init.d";
 
 /// The command to put before another. Later layers cover earlier ones: all is read-only, then temporary folders
 /// are writable, then the home folder and `around` are not, then `writable` is, then `sealed` is not.
 pub fn command(around: &Path, writable: &[PathBuf], sealed: &[PathBuf]) -> Result<Vec<String>> {
-    let at_home =
-        |names: &str| files::home().map_or(Vec::new(), |home| names.split(' ').map(|n| home.join(n)).collect());
-    let variables = |names: &str| names.split(' ').filter_map(std::env::var_os).map(PathBuf::from).collect::<Vec<_>>();
+    let at_home = |names: &str| {
+        files::home().map_or(Vec::new(), |home| {
+            names.split(' ').map(|n| home.join(n)).collect()
+        })
+    };
+    let variables = |names: &str| {
+        names
+            .split(' ')
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from)
+            .collect::<Vec<_>>()
+    };
     let layers = [
-        ("--bind", [vec!["/tmp".into(), "/var/tmp".into()], variables("TMPDIR")].concat()),
+        (
+            "--bind",
+            [vec!["/tmp".into(), "/var/tmp".into()], variables("TMPDIR")].concat(),
+        ),
         (
             "--ro-bind",
             files::home()
@@ -27,7 +40,15 @@ pub fn command(around: &Path, writable: &[PathBuf], sealed: &[PathBuf]) -> Resul
                 .filter(|p| !std::env::temp_dir().starts_with(p))
                 .collect(),
         ),
-        ("--bind", [at_home(CACHES), variables("CARGO_TARGET_DIR XDG_CACHE_HOME"), writable.to_vec()].concat()),
+        (
+            "--bind",
+            [
+                at_home(CACHES),
+                variables("CARGO_TARGET_DIR XDG_CACHE_HOME"),
+                writable.to_vec(),
+            ]
+            .concat(),
+        ),
         ("--ro-bind", [at_home(PROGRAMS), sealed.to_vec()].concat()),
     ];
     let base = "bwrap --die-with-parent --unshare-pid --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
@@ -37,7 +58,11 @@ pub fn command(around: &Path, writable: &[PathBuf], sealed: &[PathBuf]) -> Resul
         argv.extend(["--cap-add", "CAP_SETFCAP"].map(String::from));
     }
     for (flag, paths) in layers {
-        for path in paths.iter().filter_map(|path| path.canonicalize().ok()).map(|path| path.display().to_string()) {
+        for path in paths
+            .iter()
+            .filter_map(|path| path.canonicalize().ok())
+            .map(|path| path.display().to_string())
+        {
             argv.extend([flag.to_owned(), path.clone(), path]);
         }
     }

@@ -26,7 +26,10 @@ pub fn interrupted() -> bool {
 /// Sleeps, unless an interrupt comes first.
 pub fn sleep(length: Duration) {
     let began = Instant::now();
-    while let Some(left) = length.checked_sub(began.elapsed()).filter(|_| !interrupted()) {
+    while let Some(left) = length
+        .checked_sub(began.elapsed())
+        .filter(|_| !interrupted())
+    {
         std::thread::sleep(left.min(super::TICK));
     }
 }
@@ -46,9 +49,14 @@ pub fn listen() {
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
             let _ = signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED));
         }
-        let Ok(mut suspensions) = signal_hook::iterator::Signals::new([SIGTSTP]) else { return };
-        let pass_on =
-            |signal: Signal| groups().iter().for_each(|g| _ = rustix::process::kill_process_group(*g, signal));
+        let Ok(mut suspensions) = signal_hook::iterator::Signals::new([SIGTSTP]) else {
+            return;
+        };
+        let pass_on = |signal: Signal| {
+            groups()
+                .iter()
+                .for_each(|g| _ = rustix::process::kill_process_group(*g, signal))
+        };
         std::thread::spawn(move || {
             for _ in suspensions.forever() {
                 pass_on(Signal::STOP);

@@ -9,8 +9,14 @@ use super::family::Leash;
 use crate::error::{IoContext, Result};
 
 /// What a worker is told through its environment. A loop started by a worker must not pass these on.
-const VARIABLES: [&str; 6] =
-    ["RALPH_TASK_ID", "RALPH_CYCLE", "RALPH_ATTEMPT", "RALPH_ROLE", "RALPH_READ_ONLY", "RALPH_MODEL"];
+const VARIABLES: [&str; 6] = [
+    "RALPH_TASK_ID",
+    "RALPH_CYCLE",
+    "RALPH_ATTEMPT",
+    "RALPH_ROLE",
+    "RALPH_READ_ONLY",
+    "RALPH_MODEL",
+];
 
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -36,8 +42,15 @@ impl Site {
             let _ = std::os::unix::fs::symlink(&program, &link);
         }
         let usable = link.exists() && !bin.to_string_lossy().contains(':');
-        let mut path = OsString::from(if usable { &bin } else { crate::files::folder_of(&program) });
-        path.extend([":".into(), std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())]);
+        let mut path = OsString::from(if usable {
+            &bin
+        } else {
+            crate::files::folder_of(&program)
+        });
+        path.extend([
+            ":".into(),
+            std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()),
+        ]);
         Ok(Self {
             root: root.to_owned(),
             scratch: scratch.to_owned(),
@@ -58,6 +71,10 @@ impl Site {
             process.command.env_remove(name);
         }
         process.command.envs(self.env.iter().cloned());
-        Process { leash: Some(&self.leash), timeout, ..process }
+        Process {
+            leash: Some(&self.leash),
+            timeout,
+            ..process
+        }
     }
 }

@@ -27,9 +27,9 @@ pub struct Installation {
 }
 
 fn each(base: &Path) -> impl Iterator<Item = (&'static str, &'static str, PathBuf)> {
-    FOLDERS
-        .iter()
-        .flat_map(move |folder| PACK.map(|(name, text)| (name, text, base.join(folder).join(name).join("SKILL.md"))))
+    FOLDERS.iter().flat_map(move |folder| {
+        PACK.map(|(name, text)| (name, text, base.join(folder).join(name).join("SKILL.md")))
+    })
 }
 
 fn differs(path: &Path, ours: &str) -> bool {
@@ -38,7 +38,10 @@ fn differs(path: &Path, ours: &str) -> bool {
 
 /// The skills under `base` that have our names and other text.
 pub fn shadows(base: &Path) -> Vec<PathBuf> {
-    each(base).filter(|(_, text, path)| differs(path, text)).map(|(.., path)| path).collect()
+    each(base)
+        .filter(|(_, text, path)| differs(path, text))
+        .map(|(.., path)| path)
+        .collect()
 }
 
 pub fn install(base: &Path, replace: bool) -> Result<Vec<Installation>> {
@@ -48,24 +51,40 @@ pub fn install(base: &Path, replace: bool) -> Result<Vec<Installation>> {
             (true, false) => (Outcome::Current, None),
             (true, true) if !replace => (Outcome::Kept, None),
             (true, true) => {
-                let names = ["md.bak".to_owned()].into_iter().chain((2..).map(|nth| format!("md.bak{nth}")));
+                let names = ["md.bak".to_owned()]
+                    .into_iter()
+                    .chain((2..).map(|nth| format!("md.bak{nth}")));
                 (
                     Outcome::Replaced,
-                    names.map(|extension| path.with_extension(extension)).find(|backup| !backup.exists()),
+                    names
+                        .map(|extension| path.with_extension(extension))
+                        .find(|backup| !backup.exists()),
                 )
             }
         };
-        backup.iter().try_for_each(|backup| std::fs::copy(&path, backup).map(drop).to("write", backup))?;
+        backup
+            .iter()
+            .try_for_each(|backup| std::fs::copy(&path, backup).map(drop).to("write", backup))?;
         if matches!(outcome, Outcome::Installed | Outcome::Replaced) {
             files::write(&path, text, Encoding::Utf8)?;
         }
-        Ok(Installation { name, path, outcome, backup })
+        Ok(Installation {
+            name,
+            path,
+            outcome,
+            backup,
+        })
     };
     each(base).map(install).collect()
 }
 
 pub fn describe(installations: &[Installation]) -> Vec<String> {
-    let count = |outcome: Outcome| installations.iter().filter(|each| each.outcome == outcome).count();
+    let count = |outcome: Outcome| {
+        installations
+            .iter()
+            .filter(|each| each.outcome == outcome)
+            .count()
+    };
     let mut lines = Vec::new();
     if count(Outcome::Installed) > 0 {
         lines.push(format!(
@@ -75,15 +94,21 @@ pub fn describe(installations: &[Installation]) -> Vec<String> {
         ));
     }
     if count(Outcome::Current) > 0 {
-        lines.push(format!("left  {} up to date", crate::text::count(count(Outcome::Current), "skill file")));
+        lines.push(format!(
+            "left  {} up to date",
+            crate::text::count(count(Outcome::Current), "skill file")
+        ));
     }
     for each in installations {
         let path = files::shown(&each.path);
         lines.extend(
-            (each.outcome == Outcome::Kept).then(|| format!("left  {path}: it differs from ours, and shadows it")),
+            (each.outcome == Outcome::Kept)
+                .then(|| format!("left  {path}: it differs from ours, and shadows it")),
         );
         lines.extend(
-            each.backup.iter().map(|backup| format!("made  {path}; the old one is {}", files::name_of(backup))),
+            each.backup
+                .iter()
+                .map(|backup| format!("made  {path}; the old one is {}", files::name_of(backup))),
         );
     }
     lines

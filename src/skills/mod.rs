@@ -15,8 +15,13 @@ macro_rules! pack {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../skills/", $name, "/SKILL.md")))),*] };
 }
 
-pub const PACK: [(&str, &str); 5] =
-    pack!("project-plan", "start-task", "ralphloop", "query-workboard", "edit-workboard");
+pub const PACK: [(&str, &str); 5] = pack!(
+    "project-plan",
+    "start-task",
+    "ralphloop",
+    "query-workboard",
+    "edit-workboard"
+);
 
 #[derive(Debug, Clone)]
 pub struct Skill {
@@ -36,31 +41,43 @@ impl Skill {
     fn parse(name: &str, text: &str, path: Option<PathBuf>) -> Result<Self> {
         let (matter, body) = markdown::front_matter(text)?;
         if body.trim().is_empty() {
-            return Err(Error::new("the skill has no instructions").hint("write them, or remove the file"));
+            return Err(
+                Error::new("the skill has no instructions").hint("write them, or remove the file")
+            );
         }
-        let template =
-            path.as_ref().map(|path| path.with_file_name("prompt.md.j2")).filter(|template| template.exists());
+        let template = path
+            .as_ref()
+            .map(|path| path.with_file_name("prompt.md.j2"))
+            .filter(|template| template.exists());
         Ok(Self {
             name: name.to_owned(),
             description: crate::json::prose(&matter["description"]),
             body: body.trim().to_owned(),
             takes_task: name == "start-task" || matter["metadata"]["ralph"] == "task",
-            template: template.map(|template| files::read(&template)).transpose()?,
+            template: template
+                .map(|template| files::read(&template))
+                .transpose()?,
             path,
         })
     }
 
     pub fn ours(name: &str) -> Option<Self> {
-        PACK.iter().find(|(known, _)| *known == name).and_then(|(name, text)| Self::parse(name, text, None).ok())
+        PACK.iter()
+            .find(|(known, _)| *known == name)
+            .and_then(|(name, text)| Self::parse(name, text, None).ok())
     }
 
     /// The repository's skill of this name, else the person's, else ours. `folder` is the agent's own of [`FOLDERS`].
     pub fn find(name: &str, root: &Path, folder: &str) -> Result<Option<Self>> {
-        let mut paths = places(root, folder).into_iter().map(|place| place.join(name).join("SKILL.md"));
+        let mut paths = places(root, folder)
+            .into_iter()
+            .map(|place| place.join(name).join("SKILL.md"));
         match paths.find(|path| !name.contains('/') && path.is_file()) {
             Some(path) => {
                 let shown = files::shown(&path);
-                Self::parse(name, &files::read(&path)?, Some(path)).map(Some).map_err(|error| error.within(shown))
+                Self::parse(name, &files::read(&path)?, Some(path))
+                    .map(Some)
+                    .map_err(|error| error.within(shown))
             }
             None => Ok(Self::ours(name)),
         }
@@ -75,25 +92,46 @@ impl Skill {
     }
 
     pub fn source(&self) -> String {
-        self.path.as_ref().map_or_else(|| "built in".to_owned(), |path| files::shown(path))
+        self.path
+            .as_ref()
+            .map_or_else(|| "built in".to_owned(), |path| files::shown(path))
     }
 }
 
 /// The folders to look in, best first. A root inside a larger repository also sees the skills above it.
 fn places(root: &Path, folder: &str) -> Vec<PathBuf> {
-    let depth = root.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
-    let bases: Vec<PathBuf> = root.ancestors().take(depth + 1).map(Path::to_owned).chain(files::home()).collect();
+    let depth = root
+        .ancestors()
+        .position(|above| above.join(".git").exists())
+        .unwrap_or(0);
+    let bases: Vec<PathBuf> = root
+        .ancestors()
+        .take(depth + 1)
+        .map(Path::to_owned)
+        .chain(files::home())
+        .collect();
     // The other agents' folder serves when this agent's has no such skill, since the text goes into the prompt.
-    let folders =
-        [folder].into_iter().chain(FOLDERS.into_iter().filter(|other| *other != folder && folder == FOLDERS[0]));
-    bases.iter().flat_map(|base| folders.clone().map(|folder| base.join(folder))).collect()
+    let folders = [folder].into_iter().chain(
+        FOLDERS
+            .into_iter()
+            .filter(|other| *other != folder && folder == FOLDERS[0]),
+    );
+    bases
+        .iter()
+        .flat_map(|base| folders.clone().map(|folder| base.join(folder)))
+        .collect()
 }
 
 /// Every skill that can be run from `root`: ours first.
 pub fn names(root: &Path) -> Vec<String> {
-    let found = places(root, FOLDERS[0]).into_iter().flat_map(|place| files::entries(&place));
+    let found = places(root, FOLDERS[0])
+        .into_iter()
+        .flat_map(|place| files::entries(&place));
     let mut names: Vec<String> = PACK.iter().map(|(name, _)| name.to_string()).collect();
-    for name in found.filter(|folder| folder.join("SKILL.md").is_file()).map(|folder| files::name_of(&folder)) {
+    for name in found
+        .filter(|folder| folder.join("SKILL.md").is_file())
+        .map(|folder| files::name_of(&folder))
+    {
         if !names.contains(&name) {
             names.push(name);
         }

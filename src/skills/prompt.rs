@@ -64,17 +64,39 @@ struct Values {
 
 /// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's content.
 pub fn inert(text: &str) -> String {
-    regex!(r"\\?@").replace_all(&text::clean(text), "\\@").replace("\\@\\@ ", "@@ ").replace(" \\@ ", " @ ")
+    regex!(r"\\?@")
+        .replace_all(&text::clean(text), "\\@")
+        .replace("\\@\\@ ", "@@ ")
+        .replace(" \\@ ", " @ ")
 }
 
-pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, settings: &Checks) -> Result<String> {
-    let quoted =
-        |commands: Vec<&String>| inert(&text::head(&text::some(commands.iter().map(|c| format!("`{c}`")), 6), 240));
-    let line = |board: &Board, at: usize| {
-        inert(&text::head(&text::line(&format!("{}: {}", board.rows()[at].id, board.label(at, "title"))), 80))
+pub fn render(
+    skill: &Skill,
+    assignment: &Assignment<'_>,
+    handoff: &Handoff,
+    settings: &Checks,
+) -> Result<String> {
+    let quoted = |commands: Vec<&String>| {
+        inert(&text::head(
+            &text::some(commands.iter().map(|c| format!("`{c}`")), 6),
+            240,
+        ))
     };
-    let mut values =
-        Values { skill: skill.body.clone(), checks: quoted(settings.always.iter().collect()), ..Values::default() };
+    let line = |board: &Board, at: usize| {
+        inert(&text::head(
+            &text::line(&format!(
+                "{}: {}",
+                board.rows()[at].id,
+                board.label(at, "title")
+            )),
+            80,
+        ))
+    };
+    let mut values = Values {
+        skill: skill.body.clone(),
+        checks: quoted(settings.always.iter().collect()),
+        ..Values::default()
+    };
     let rules = match assignment {
         Assignment::Task(board, task) => {
             let finished: Vec<usize> = task
@@ -84,10 +106,16 @@ pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, set
                 .filter(|at| board.is_done(*at))
                 .collect();
             values.dependencies = finished.iter().take(6).map(|at| line(board, *at)).collect();
-            values.dependencies.extend((finished.len() > 6).then(|| format!("and {} more", finished.len() - 6)));
+            values
+                .dependencies
+                .extend((finished.len() > 6).then(|| format!("and {} more", finished.len() - 6)));
             let planned = checks::plan(&task.list("commands"), settings);
             values.manual = quoted(
-                planned.iter().filter(|check| check.result == Outcome::Skipped).map(|check| &check.command).collect(),
+                planned
+                    .iter()
+                    .filter(|check| check.result == Outcome::Skipped)
+                    .map(|check| &check.command)
+                    .collect(),
             );
             values.task = inert(&task.describe());
             format!(
@@ -96,7 +124,12 @@ pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, set
             )
         }
         Assignment::Choice(board) => {
-            values.choices = board.ready().into_iter().take(20).map(|at| line(board, at)).collect();
+            values.choices = board
+                .ready()
+                .into_iter()
+                .take(20)
+                .map(|at| line(board, at))
+                .collect();
             "Choose one of the ready tasks, and claim it with `workboard edit claim ID`, which prints it. Do only that one. \
              Don't mark it done or commit"
                 .to_owned()
@@ -112,22 +145,43 @@ pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, set
         "# Rules that override all above\n\n{rules}: the monitor runs the checks and commits. Nobody can answer you now, \
          so put a question in FAILURE_REASON, with STATUS BLOCKED. End your final message with this block:\n\n{SUMMARY_FORMAT}\n"
     );
-    let fill = |values: &Values| Ok(format!("{}\n\n{ending}", evaluate(skill, values)?.trim_end()));
+    let fill = |values: &Values| {
+        Ok(format!(
+            "{}\n\n{ending}",
+            evaluate(skill, values)?.trim_end()
+        ))
+    };
     // The person's words come first, then the failure, then what is merely recent.
     let ours = Skill::ours("start-task").map_or(0, |ours| ours.body.len());
     let fixed = (fill(&values)?.len() + ours).saturating_sub(values.task.len() + skill.body.len());
     let mut room = BUDGET.saturating_sub(fixed + 70).max(600);
     let mut take = |text: String, most: usize, cut: fn(&str, usize) -> String| {
-        let kept =
-            Some(most.min(room)).filter(|room| *room > 20).map(|room| cut(&inert(&text), room)).unwrap_or_default();
+        let kept = Some(most.min(room))
+            .filter(|room| *room > 20)
+            .map(|room| cut(&inert(&text), room))
+            .unwrap_or_default();
         room -= kept.len();
         kept
     };
-    let bullets = |lines: &[String]| lines.iter().map(|line| format!("- {line}")).collect::<Vec<String>>().join("\n");
-    values.notes = take(bullets(&handoff.notes), if handoff.failure.is_some() { 1000 } else { 2000 }, text::tail);
+    let bullets = |lines: &[String]| {
+        lines
+            .iter()
+            .map(|line| format!("- {line}"))
+            .collect::<Vec<String>>()
+            .join("\n")
+    };
+    values.notes = take(
+        bullets(&handoff.notes),
+        if handoff.failure.is_some() {
+            1000
+        } else {
+            2000
+        },
+        text::tail,
+    );
     if let Some((what, output)) = &handoff.failure {
-        values.failure =
-            take(format!("{what}\n"), 420, text::head) + &take(text::indent(output, "| "), BUDGET, text::tail);
+        values.failure = take(format!("{what}\n"), 420, text::head)
+            + &take(text::indent(output, "| "), BUDGET, text::tail);
     }
     values.recent = take(bullets(&handoff.recent), 1200, text::tail);
     fill(&values)
@@ -136,12 +190,21 @@ pub fn render(skill: &Skill, assignment: &Assignment<'_>, handoff: &Handoff, set
 fn evaluate(skill: &Skill, values: &Values) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().expect("the default delimiters");
+    let syntax = minijinja::syntax::SyntaxConfig::builder()
+        .trim_blocks(true)
+        .build()
+        .expect("the default delimiters");
     environment.set_syntax(syntax);
-    environment.render_str(skill.template.as_deref().unwrap_or(TEMPLATE), minijinja::value::Serde(values)).map_err(
-        |error| {
-            Error::new(format!("the prompt.md.j2 beside {} cannot be rendered: {error}", skill.source()))
-                .hint("mend it, or remove it to use ours")
-        },
-    )
+    environment
+        .render_str(
+            skill.template.as_deref().unwrap_or(TEMPLATE),
+            minijinja::value::Serde(values),
+        )
+        .map_err(|error| {
+            Error::new(format!(
+                "the prompt.md.j2 beside {} cannot be rendered: {error}",
+                skill.source()
+            ))
+            .hint("mend it, or remove it to use ours")
+        })
 }

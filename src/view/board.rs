@@ -23,13 +23,26 @@ pub fn columns(board: &Board) -> Vec<(&'static str, Vec<usize>)> {
             "done" => all.rev().collect(),
             _ => all.collect(),
         };
-        (name, order.into_iter().filter(|at| of(*at) == name).collect::<Vec<usize>>())
+        (
+            name,
+            order
+                .into_iter()
+                .filter(|at| of(*at) == name)
+                .collect::<Vec<usize>>(),
+        )
     };
-    ["waiting", "ready", "in progress", "blocked", "other", "done"]
-        .map(column)
-        .into_iter()
-        .filter(|(_, tasks)| !tasks.is_empty())
-        .collect()
+    [
+        "waiting",
+        "ready",
+        "in progress",
+        "blocked",
+        "other",
+        "done",
+    ]
+    .map(column)
+    .into_iter()
+    .filter(|(_, tasks)| !tasks.is_empty())
+    .collect()
 }
 
 /// Columns that do not fit side by side go below.
@@ -38,9 +51,15 @@ pub fn render(board: &Board, width: usize, rows: usize) -> String {
     let abreast = ((width + 2) / (NARROWEST + 2)).clamp(1, columns.len().max(1));
     let wide = (width + 2) / abreast - 2;
     let cells = |(name, tasks): &(&str, Vec<usize>)| {
-        let mut cells = vec![format!("{} ({})", name.to_uppercase(), tasks.len()), "─".repeat(wide)];
+        let mut cells = vec![
+            format!("{} ({})", name.to_uppercase(), tasks.len()),
+            "─".repeat(wide),
+        ];
         cells.extend(
-            tasks.iter().take(rows).map(|at| format!("{} {}", board.rows()[*at].id, board.label(*at, "title"))),
+            tasks
+                .iter()
+                .take(rows)
+                .map(|at| format!("{} {}", board.rows()[*at].id, board.label(*at, "title"))),
         );
         cells.extend((tasks.len() > rows).then(|| format!("… {} more", tasks.len() - rows)));
         cells
@@ -53,13 +72,24 @@ pub fn render(board: &Board, width: usize, rows: usize) -> String {
                 .map(|column| text::pad(column.get(row).map_or("", String::as_str), wide))
                 .collect::<Vec<String>>()
                 .join("  ");
-            if row == 0 { paint(line.trim_end(), BOLD) } else { line.trim_end().to_owned() }
+            if row == 0 {
+                paint(line.trim_end(), BOLD)
+            } else {
+                line.trim_end().to_owned()
+            }
         };
-        (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(row).collect::<Vec<String>>().join("\n")
+        (0..cells.iter().map(Vec::len).max().unwrap_or(0))
+            .map(row)
+            .collect::<Vec<String>>()
+            .join("\n")
     };
     if columns.is_empty() {
         "the board has no tasks".to_owned()
     } else {
-        columns.chunks(abreast).map(band).collect::<Vec<String>>().join("\n\n")
+        columns
+            .chunks(abreast)
+            .map(band)
+            .collect::<Vec<String>>()
+            .join("\n\n")
     }
 }

@@ -37,20 +37,30 @@ struct Prompt {
 }
 
 fn console() -> MutexGuard<'static, Console> {
-    static CONSOLE: Mutex<Console> =
-        Mutex::new(Console { live: Vec::new(), plain: None, prompt: None, json: false, said: BTreeSet::new() });
+    static CONSOLE: Mutex<Console> = Mutex::new(Console {
+        live: Vec::new(),
+        plain: None,
+        prompt: None,
+        json: false,
+        said: BTreeSet::new(),
+    });
     crate::monitor::lock(&CONSOLE)
 }
 
 pub fn out(text: &str) {
     let mut stdout = std::io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let _ = stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush());
 }
 
 /// Whether the reader of stdout has gone.
 pub fn is_closed() -> bool {
     let stdout = std::io::stdout();
-    let mut watch = [rustix::event::PollFd::new(&stdout, rustix::event::PollFlags::empty())];
+    let mut watch = [rustix::event::PollFd::new(
+        &stdout,
+        rustix::event::PollFlags::empty(),
+    )];
     rustix::event::poll(&mut watch, Some(&Default::default())).is_ok_and(|events| events > 0)
 }
 
@@ -82,7 +92,8 @@ fn is_screen() -> bool {
 /// Whether a person could be asked something: we have the terminal, and are not in the background.
 pub fn is_interactive() -> bool {
     std::io::stdout().is_terminal()
-        && termios::tcgetpgrp(std::io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+        && termios::tcgetpgrp(std::io::stdin())
+            .is_ok_and(|group| group == rustix::process::getpgrp())
 }
 
 /// Whether the prompt is open.
@@ -91,13 +102,21 @@ pub fn is_attended() -> bool {
 }
 
 fn erase(rows: usize) -> String {
-    if rows == 0 { String::new() } else { format!("\x1b[{rows}A\r\x1b[J") }
+    if rows == 0 {
+        String::new()
+    } else {
+        format!("\x1b[{rows}A\r\x1b[J")
+    }
 }
 
 impl Console {
     /// Erases `rows` rows, then writes `text` and the live lines.
     fn redraw(&self, rows: usize, text: &str) {
-        let live: String = self.live.iter().map(|line| paint(line, DIM) + "\n").collect();
+        let live: String = self
+            .live
+            .iter()
+            .map(|line| paint(line, DIM) + "\n")
+            .collect();
         let screen = format!("{}{text}{live}", erase(rows));
         match &self.prompt {
             Some(prompt) => drop(prompt.printer.send((screen, None))),
@@ -108,7 +127,11 @@ impl Console {
 
 pub fn say(text: &str) {
     let console = console();
-    if console.json { err(text) } else { console.redraw(console.live.len(), &format!("{text}\n")) }
+    if console.json {
+        err(text)
+    } else {
+        console.redraw(console.live.len(), &format!("{text}\n"))
+    }
 }
 
 pub fn use_json() {
@@ -125,15 +148,22 @@ pub fn json(line: &str) {
 pub fn live(lines: &[String]) {
     let mut console = console();
     if console.json || !is_screen() {
-        if console.plain.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(15) && !lines.is_empty() {
+        if console.plain.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(15)
+            && !lines.is_empty()
+        {
             console.plain = None;
             drop(console);
-            lines.iter().for_each(|line| say(&format!("  {}", text::fit(line, 160))));
+            lines
+                .iter()
+                .for_each(|line| say(&format!("  {}", text::fit(line, 160))));
         }
         return;
     }
-    let mut lines: Vec<String> =
-        lines.iter().take(8).map(|line| format!("  {}", text::fit(line, width() - 3))).collect();
+    let mut lines: Vec<String> = lines
+        .iter()
+        .take(8)
+        .map(|line| format!("  {}", text::fit(line, width() - 3)))
+        .collect();
     if lines.is_empty() && console.prompt.is_some() {
         lines.push(text::fit("Ask anything, or /help", width() - 1));
     }
@@ -156,7 +186,11 @@ fn close_prompt(below: usize) {
         let (done, wait) = mpsc::channel();
         let _ = prompt.printer.send((String::new(), Some(done)));
         let _ = wait.recv_timeout(Duration::from_secs(1));
-        let _ = termios::tcsetattr(std::io::stdin(), termios::OptionalActions::Now, &prompt.cooked);
+        let _ = termios::tcsetattr(
+            std::io::stdin(),
+            termios::OptionalActions::Now,
+            &prompt.cooked,
+        );
         out("\x1b[?2004l\r\x1b[K");
         rows += below;
     }
@@ -171,7 +205,9 @@ pub enum Input {
 
 /// Opens the prompt, and returns what reads from it. `None` if nobody is there.
 pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
-    let cooked = termios::tcgetattr(std::io::stdin()).ok().filter(|_| is_interactive() && !console().json)?;
+    let cooked = termios::tcgetattr(std::io::stdin())
+        .ok()
+        .filter(|_| is_interactive() && !console().json)?;
     let mut editor = rustyline::DefaultEditor::new().ok()?;
     let mut printer = editor.create_external_printer().ok();
     let (sender, screens) = mpsc::channel::<(String, Option<Sender<()>>)>();
@@ -179,13 +215,18 @@ pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
         for (screen, done) in screens {
             match (done, &mut printer) {
                 // The editor paints in its own thread and does not say when, so give it a moment.
-                (Some(done), _) => drop((std::thread::sleep(Duration::from_millis(60)), done.send(()))),
+                (Some(done), _) => {
+                    drop((std::thread::sleep(Duration::from_millis(60)), done.send(())))
+                }
                 (None, Some(printer)) => drop(printer.print(screen)),
                 (None, None) => out(&screen),
             }
         }
     });
-    console().prompt = Some(Prompt { printer: sender, cooked });
+    console().prompt = Some(Prompt {
+        printer: sender,
+        cooked,
+    });
     Some(move || match editor.readline(PROMPT) {
         Ok(line) => {
             let _ = editor.add_history_entry(&line);
@@ -200,7 +241,11 @@ pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
         Err(ReadlineError::Signal(_)) => Input::Line(String::new()),
         Err(error) => {
             close_prompt(usize::from(is_screen()));
-            if matches!(error, ReadlineError::Interrupted) { Input::Interrupt } else { Input::End }
+            if matches!(error, ReadlineError::Interrupted) {
+                Input::Interrupt
+            } else {
+                Input::End
+            }
         }
     })
 }
@@ -208,10 +253,27 @@ pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
 /// Asks a question before any loop runs. `None` if nobody is there.
 pub fn ask(question: &str) -> Option<String> {
     is_interactive().then(|| out(&format!("{question} ")))?;
-    Some(std::io::stdin().lock().lines().next()?.ok()?.trim().to_lowercase())
+    Some(
+        std::io::stdin()
+            .lock()
+            .lines()
+            .next()?
+            .ok()?
+            .trim()
+            .to_lowercase(),
+    )
 }
 
 pub fn confirm(question: &str, by_default: bool) -> bool {
-    let answer = ask(&format!("{question} {}", if by_default { "[Y/n]" } else { "[y/N]" }));
-    answer.is_some_and(|answer| if answer.is_empty() { by_default } else { answer.starts_with('y') })
+    let answer = ask(&format!(
+        "{question} {}",
+        if by_default { "[Y/n]" } else { "[y/N]" }
+    ));
+    answer.is_some_and(|answer| {
+        if answer.is_empty() {
+            by_default
+        } else {
+            answer.starts_with('y')
+        }
+    })
 }

@@ -9,9 +9,18 @@ use crate::report::Report;
 use crate::{clock, text};
 
 pub fn page(report: &Report) -> String {
-    let began = report.cycles.iter().map(|record| record.started_at).min().unwrap_or_default();
+    let began = report
+        .cycles
+        .iter()
+        .map(|record| record.started_at)
+        .min()
+        .unwrap_or_default();
     let offset = |record: &Record| clock::seconds_between(began, record.started_at);
-    let length = report.cycles.iter().map(|record| offset(record) + record.seconds).fold(0.001, f64::max);
+    let length = report
+        .cycles
+        .iter()
+        .map(|record| offset(record) + record.seconds)
+        .fold(0.001, f64::max);
     let cycle = |record: &Record| {
         let checks = record.checks.iter().map(
             |check| json!({"result": check.result, "line": check.describe(), "output": text::clean(&check.output)}),
@@ -34,5 +43,7 @@ pub fn page(report: &Report) -> String {
     });
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.render_named_str("report.html", include_str!("report.html"), Serde(&values)).expect("our own template")
+    environment
+        .render_named_str("report.html", include_str!("report.html"), Serde(&values))
+        .expect("our own template")
 }

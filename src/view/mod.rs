@@ -15,9 +15,15 @@ use crate::monitor::event::Verdict;
 
 /// The width of the terminal, or of `COLUMNS`, or 100 for a pipe.
 pub fn width() -> usize {
-    let terminal = rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let terminal = rustix::termios::tcgetwinsize(std::io::stdout())
+        .ok()
+        .map(|size| usize::from(size.ws_col));
     let asked = || std::env::var("COLUMNS").ok()?.parse().ok();
-    terminal.filter(|columns| *columns > 0).or_else(asked).unwrap_or(100).clamp(20, 400)
+    terminal
+        .filter(|columns| *columns > 0)
+        .or_else(asked)
+        .unwrap_or(100)
+        .clamp(20, 400)
 }
 
 pub const BOLD: Style = Style::new().bold();
@@ -35,10 +41,14 @@ pub fn style_of(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Accepted | Verdict::Split => AnsiColor::Green.on_default(),
         Verdict::Rejected | Verdict::Failed | Verdict::Error => AnsiColor::Red.on_default(),
-        Verdict::Blocked | Verdict::Limited | Verdict::Interrupted => AnsiColor::Yellow.on_default(),
+        Verdict::Blocked | Verdict::Limited | Verdict::Interrupted => {
+            AnsiColor::Yellow.on_default()
+        }
     }
 }
 
 pub fn cost(dollars: Option<f64>) -> String {
-    dollars.map_or("cost unknown".to_owned(), |dollars| format!("${dollars:.2}"))
+    dollars.map_or("cost unknown".to_owned(), |dollars| {
+        format!("${dollars:.2}")
+    })
 }

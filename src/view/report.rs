@@ -8,7 +8,9 @@ use crate::text;
 
 impl Report {
     fn setbacks(&self) -> impl Iterator<Item = &Record> {
-        self.cycles.iter().filter(|record| record.verdict != Verdict::Accepted)
+        self.cycles
+            .iter()
+            .filter(|record| record.verdict != Verdict::Accepted)
     }
 
     pub fn text(&self, width: usize) -> String {
@@ -23,17 +25,30 @@ impl Report {
         for each in &self.landed {
             lines.push(format!(
                 "  {}",
-                text::fit(&format!("{} {}", each.task.as_deref().unwrap_or_default(), each.title), width - 2)
+                text::fit(
+                    &format!(
+                        "{} {}",
+                        each.task.as_deref().unwrap_or_default(),
+                        each.title
+                    ),
+                    width - 2
+                )
             ));
             lines.extend(wrap(&each.facts().join(", "), "    ", width));
         }
         lines.extend(self.setbacks().next().map(|_| paint("\nOn the way", BOLD)));
-        lines.extend(self.setbacks().map(|record| format!("  {}", text::fit(&narrate::brief(record, 400), width - 2))));
+        lines.extend(
+            self.setbacks()
+                .map(|record| format!("  {}", text::fit(&narrate::brief(record, 400), width - 2))),
+        );
         lines.join("\n")
     }
 
     pub fn markdown(&self) -> String {
-        let mut lines = vec![format!("# ralphloop report\n\n{}\n\n## Needs you\n", self.headline)];
+        let mut lines = vec![format!(
+            "# ralphloop report\n\n{}\n\n## Needs you\n",
+            self.headline
+        )];
         lines.extend(self.needs.is_empty().then(|| "Nothing.".to_owned()));
         for need in &self.needs {
             lines.push(format!("- {}", escape(&need.what)));
@@ -51,8 +66,15 @@ impl Report {
                 each.facts().join(" | ")
             ));
         }
-        lines.extend(self.setbacks().next().map(|_| "\n## On the way\n".to_owned()));
-        lines.extend(self.setbacks().map(|record| format!("- {}", escape(&narrate::brief(record, 400)))));
+        lines.extend(
+            self.setbacks()
+                .next()
+                .map(|_| "\n## On the way\n".to_owned()),
+        );
+        lines.extend(
+            self.setbacks()
+                .map(|record| format!("- {}", escape(&narrate::brief(record, 400)))),
+        );
         lines.join("\n")
     }
 }
@@ -60,8 +82,17 @@ impl Report {
 impl Landed {
     /// Proof, commit, diffstat, time and cost.
     pub fn facts(&self) -> [String; 5] {
-        let change = format!("{} +{} -{}", text::count(self.files, "file"), self.insertions, self.deletions);
-        let attempts = if self.attempts > 1 { format!(" over {} attempts", self.attempts) } else { String::new() };
+        let change = format!(
+            "{} +{} -{}",
+            text::count(self.files, "file"),
+            self.insertions,
+            self.deletions
+        );
+        let attempts = if self.attempts > 1 {
+            format!(" over {} attempts", self.attempts)
+        } else {
+            String::new()
+        };
         [
             self.proof.to_string(),
             git::short(&self.commit).to_owned(),
@@ -75,7 +106,10 @@ impl Landed {
 fn wrap(text: &str, indent: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text::line(text).split(' ') {
-        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < width) {
+        match lines
+            .last_mut()
+            .filter(|line| line.chars().count() + word.chars().count() < width)
+        {
             Some(line) => *line += &format!(" {word}"),
             None => lines.push(format!("{indent}{word}")),
         }

@@ -17,8 +17,20 @@ fn short(text: &str, bytes: usize) -> String {
 
 /// Who holds what on a shared remote. A running loop keeps our copy fresh; otherwise the remote is asked.
 fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
-    let was_shared = control.journal.history.run.start.as_ref().is_some_and(|start| start.shared);
-    let asked = || claims::fetch(&control.git, &Upstream::of(&control.git)?, std::time::Duration::from_secs(10));
+    let was_shared = control
+        .journal
+        .history
+        .run
+        .start
+        .as_ref()
+        .is_some_and(|start| start.shared);
+    let asked = || {
+        claims::fetch(
+            &control.git,
+            &Upstream::of(&control.git)?,
+            std::time::Duration::from_secs(10),
+        )
+    };
     let claims = match (ask || was_shared, is_live(phase)) {
         (false, _) => return Vec::new(),
         (true, true) => claims::seen(&control.git),
@@ -33,7 +45,15 @@ pub fn working(control: &Control) -> Vec<String> {
     let line = |(slot, open): (&u32, &crate::monitor::event::Progress)| {
         let (record, action) = (&open.record, actions.get(slot).map_or("", String::as_str));
         let time = text::duration(clock::seconds_between(record.started_at, clock::now()));
-        short(&format!("[{}] {} attempt {}, {time} {action}", record.cycle, open.holding.id(), record.attempt), 90)
+        short(
+            &format!(
+                "[{}] {} attempt {}, {time} {action}",
+                record.cycle,
+                open.holding.id(),
+                record.attempt
+            ),
+            90,
+        )
     };
     control.journal.history.open.iter().map(line).collect()
 }
@@ -41,12 +61,19 @@ pub fn working(control: &Control) -> Vec<String> {
 pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     let phase = control.phase()?;
     let (history, run) = (&control.journal.history, &control.journal.history.run);
-    let mut lines =
-        vec![if phase.state == State::Idle { "idle: no loop has run here".to_owned() } else { narrate::phase(&phase) }];
+    let mut lines = vec![if phase.state == State::Idle {
+        "idle: no loop has run here".to_owned()
+    } else {
+        narrate::phase(&phase)
+    }];
     if let Some(start) = &run.start {
         let time = text::duration(clock::seconds_between(
             run.started_at,
-            if is_live(&phase) { clock::now() } else { run.updated_at },
+            if is_live(&phase) {
+                clock::now()
+            } else {
+                run.updated_at
+            },
         ));
         let cycles = text::count(run.cycles as usize, "cycle");
         lines.push(format!(
@@ -57,14 +84,39 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
         ));
     }
     if is_live(&phase) {
-        lines.extend(working(control).iter().take(4).map(|line| format!("now: {line}")));
-        lines.extend((history.open.len() > 4).then(|| format!("now: and {} more", history.open.len() - 4)));
+        lines.extend(
+            working(control)
+                .iter()
+                .take(4)
+                .map(|line| format!("now: {line}")),
+        );
+        lines.extend(
+            (history.open.len() > 4).then(|| format!("now: and {} more", history.open.len() - 4)),
+        );
         lines.extend(run.stopping.map(|_| "it stops after this cycle".to_owned()));
-        lines.extend((run.paused && phase.state != State::Paused).then(|| "it pauses after this cycle".to_owned()));
-    } else if let Some(holding) = history.holdings.get(&0).filter(|holding| !holding.paths.is_empty()) {
-        lines.push(short(&format!("in the tree: {} {}", holding.id(), text::some(&holding.paths, 4)), 100));
+        lines.extend(
+            (run.paused && phase.state != State::Paused)
+                .then(|| "it pauses after this cycle".to_owned()),
+        );
+    } else if let Some(holding) = history
+        .holdings
+        .get(&0)
+        .filter(|holding| !holding.paths.is_empty())
+    {
+        lines.push(short(
+            &format!(
+                "in the tree: {} {}",
+                holding.id(),
+                text::some(&holding.paths, 4)
+            ),
+            100,
+        ));
     }
-    lines.extend(run.last.iter().map(|record| format!("last: {}", narrate::brief(record, 120))));
+    lines.extend(
+        run.last
+            .iter()
+            .map(|record| format!("last: {}", narrate::brief(record, 120))),
+    );
     if let Ok(board) = control.store.load() {
         let stats = query::stats(&board);
         let count = |status: &str| stats.by_status[status];
@@ -83,12 +135,21 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
         } else {
             "expired".to_owned()
         };
-        lines.push(short(&format!("claim: {} by {}, {until}", claim.task, claim.holder), 100));
+        lines.push(short(
+            &format!("claim: {} by {}, {until}", claim.task, claim.holder),
+            100,
+        ));
     }
     lines.extend(
-        run.stop.iter().flat_map(|stop| stop.next.iter().take(2)).map(|next| format!("next: {}", short(next, 140))),
+        run.stop
+            .iter()
+            .flat_map(|stop| stop.next.iter().take(2))
+            .map(|next| format!("next: {}", short(next, 140))),
     );
-    lines.extend((phase.state == State::Idle).then(|| "next: `ralphloop start-task iterations:3`".to_owned()));
+    lines.extend(
+        (phase.state == State::Idle)
+            .then(|| "next: `ralphloop start-task iterations:3`".to_owned()),
+    );
     Ok(lines.join("\n"))
 }
 
@@ -114,16 +175,21 @@ pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
 
 /// What `wait` found, in under 600 bytes.
 pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
-    let shown = &records[records.len().saturating_sub(if is_live(phase) { 3 } else { 2 })..];
+    let shown = &records[records
+        .len()
+        .saturating_sub(if is_live(phase) { 3 } else { 2 })..];
     let mut lines = Vec::from_iter(
-        (records.len() > shown.len()).then(|| format!("… {} earlier: `ralphloop log`", records.len() - shown.len())),
+        (records.len() > shown.len())
+            .then(|| format!("… {} earlier: `ralphloop log`", records.len() - shown.len())),
     );
     lines.extend(shown.iter().map(|record| narrate::brief(record, 100)));
     match (&control.journal.history.run.stop, is_live(phase)) {
         (_, true) if phase.state != State::Running => lines.push(narrate::phase(phase)),
         (_, true) if records.is_empty() => lines.push(format!(
             "running, nothing new: {}",
-            working(control).first().map_or("between cycles", String::as_str)
+            working(control)
+                .first()
+                .map_or("between cycles", String::as_str)
         )),
         (_, true) => {}
         (stop, false) => {
@@ -133,7 +199,9 @@ pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
                 short(phase.reason.as_deref().unwrap_or_default(), 190)
             ));
             lines.extend(
-                stop.iter().filter_map(|stop| stop.next.first()).map(|next| format!("next: {}", short(next, 120))),
+                stop.iter()
+                    .filter_map(|stop| stop.next.first())
+                    .map(|next| format!("next: {}", short(next, 120))),
             );
         }
     }

@@ -11,7 +11,10 @@ fn a_damaged_board_is_restored_and_a_copy_kept() {
     ] {
         let repo = Repo::of("A C").worker(&format!("work; {damage}; ok"));
         repo.run("").exits(1).says("damage the board");
-        assert_eq!((repo.verdicts(), repo.statuses()), ("rejected".into(), "in_progress todo".into()));
+        assert_eq!(
+            (repo.verdicts(), repo.statuses()),
+            ("rejected".into(), "in_progress todo".into())
+        );
         repo.sh("workboard validate").ok();
         assert_eq!(repo.state_file("kept").exists(), !damage.starts_with("rm"));
     }
@@ -22,16 +25,34 @@ fn weakened_checks_and_false_dones_are_undone_and_other_changes_stand() {
     let repo = Repo::of("A B C D E");
     let mut tampered = vec![
         task("A").with("commands", ["true"]),
-        task("B").with("acceptance_criteria", json!([])).with("title", "Renamed"),
+        task("B")
+            .with("acceptance_criteria", json!([]))
+            .with("title", "Renamed"),
     ];
-    tampered.extend([task("D").with("status", "done"), task("E"), task("F"), task("G").with("status", "done")]);
-    std::fs::write(repo.out.join("board"), format!("{:#}", json!({"tasks": tampered}))).unwrap();
+    tampered.extend([
+        task("D").with("status", "done"),
+        task("E"),
+        task("F"),
+        task("G").with("status", "done"),
+    ]);
+    std::fs::write(
+        repo.out.join("board"),
+        format!("{:#}", json!({"tasks": tampered})),
+    )
+    .unwrap();
     let repo = repo.worker("work; cp \"$OUT/board\" docs/workboard.json; ok");
-    repo.run("").exits(1).says("change the commands of A").says("finish D").says("The board as it was left");
+    repo.run("")
+        .exits(1)
+        .says("change the commands of A")
+        .says("finish D")
+        .says("The board as it was left");
     let all = repo.sh("workboard query list --all --json").json();
     assert_eq!(
         (column(all.as_array().unwrap(), "id"), repo.statuses()),
-        ("A B C D E F G".into(), "in_progress todo todo todo todo todo todo".into())
+        (
+            "A B C D E F G".into(),
+            "in_progress todo todo todo todo todo todo".into()
+        )
     );
     assert_eq!(
         (repo.task("B"), &repo.task("A")["commands"]),
@@ -48,8 +69,14 @@ fn workboard_refuses_a_worker_outright_and_allows_the_rest() {
          workboard edit add --title 'Found on the way' && workboard edit done A; work; ok",
     );
     repo.run("tasks:1").ok();
-    assert_eq!(repo.noted("refusals").matches("a worker may not").count(), 5);
-    assert_eq!((repo.statuses(), repo.git("status --porcelain")), ("done todo todo".into(), "".into()));
+    assert_eq!(
+        repo.noted("refusals").matches("a worker may not").count(),
+        5
+    );
+    assert_eq!(
+        (repo.statuses(), repo.git("status --porcelain")),
+        ("done todo todo".into(), "".into())
+    );
 }
 
 #[test]
@@ -58,15 +85,26 @@ fn a_worker_that_marks_and_commits_is_judged_the_same_and_its_commit_stays() {
         "echo $RALPH_ATTEMPT >n.txt; first || work; workboard edit done A; git add -A; git commit -qm Mine; ok",
     );
     repo.run("").exits(1);
-    assert_eq!((repo.statuses(), repo.git("log -1 --format=%s")), ("in_progress".into(), "Mine".into()));
+    assert_eq!(
+        (repo.statuses(), repo.git("log -1 --format=%s")),
+        ("in_progress".into(), "Mine".into())
+    );
     repo.run("").ok();
-    assert_eq!((repo.git("log -3 --format=%s"), repo.statuses()), ("A: Do A\nMine\nMine".into(), "done".into()));
+    assert_eq!(
+        (repo.git("log -3 --format=%s"), repo.statuses()),
+        ("A: Do A\nMine\nMine".into(), "done".into())
+    );
 }
 
 #[test]
 fn a_check_that_tampers_is_caught_too() {
-    let repo =
-        Repo::new([task("A").with("commands", ["sed -i.old 's/\"todo\"/\"done\"/' docs/workboard.json"]), task("B")]);
+    let repo = Repo::new([
+        task("A").with(
+            "commands",
+            ["sed -i.old 's/\"todo\"/\"done\"/' docs/workboard.json"],
+        ),
+        task("B"),
+    ]);
     repo.run("").exits(1).says("finish B");
     assert_eq!(repo.statuses(), "in_progress todo");
     let repo = Repo::new([task("A").with("commands", ["echo weak >spec/a; touch spec/cache"])])
@@ -85,13 +123,22 @@ fn a_person_s_edits_during_a_cycle_stand() {
         "as_person workboard edit batch - <<EDITS\nadd --title New\nset B commands '[\"false\"]'\ndone C\nappend A commands 'test -f extra'\nEDITS\nwork; touch extra; ok",
     );
     repo.run("tasks:1").ok();
-    assert_eq!((repo.statuses(), &repo.task("B")["commands"]), ("done todo done todo".into(), &json!(["false"])));
-    assert_eq!(column(repo.log()[0]["checks"].as_array().unwrap(), "command"), "test -f A.txt test -f extra");
+    assert_eq!(
+        (repo.statuses(), &repo.task("B")["commands"]),
+        ("done todo done todo".into(), &json!(["false"]))
+    );
+    assert_eq!(
+        column(repo.log()[0]["checks"].as_array().unwrap(), "command"),
+        "test -f A.txt test -f extra"
+    );
 }
 
 #[test]
 fn a_command_that_a_person_adds_during_the_gate_is_run_too() {
-    let repo = Repo::new([task("A").with("commands", ["env -u RALPH_TASK_ID workboard edit append A commands false"])]);
+    let repo = Repo::new([task("A").with(
+        "commands",
+        ["env -u RALPH_TASK_ID workboard edit append A commands false"],
+    )]);
     repo.run("").exits(1).says("`false` exited 1");
     assert_eq!(repo.log()[0]["gates"], 2);
 }
@@ -106,7 +153,12 @@ fn blocking_or_releasing_the_running_task_cancels_its_commit() {
         let repo = Repo::of("A").worker(&format!("echo '[{{\"title\":\"1\"}},{{\"title\":\"2\"}}]' >\"$OUT/pieces\"; work; as_person workboard edit {edit}; ok"));
         repo.run("retries:2").exits(3).says("not committed");
         assert_eq!(
-            (repo.statuses(), repo.landed(), repo.verdicts(), repo.has("A.txt")),
+            (
+                repo.statuses(),
+                repo.landed(),
+                repo.verdicts(),
+                repo.has("A.txt")
+            ),
             (status.into(), "".into(), verdict.into(), true)
         );
     }
@@ -115,9 +167,21 @@ fn blocking_or_releasing_the_running_task_cancels_its_commit() {
 #[test]
 fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() {
     for (script, said, state) in [
-        ("git switch -qc side", "the branch changed from main to side", "## side"),
-        ("git commit -q --amend -m Rewritten", "history was rewritten", "## main"),
-        ("git merge -q --no-ff --no-commit other", "a merge is unfinished", "A  other.txt"),
+        (
+            "git switch -qc side",
+            "the branch changed from main to side",
+            "## side",
+        ),
+        (
+            "git commit -q --amend -m Rewritten",
+            "history was rewritten",
+            "## main",
+        ),
+        (
+            "git merge -q --no-ff --no-commit other",
+            "a merge is unfinished",
+            "A  other.txt",
+        ),
         (
             "echo x >other.txt; git add other.txt; git commit -qm Mine; git merge --squash other",
             "unmerged conflicts",
@@ -162,12 +226,21 @@ fn a_worker_may_split_its_task_and_only_the_board_is_committed() {
         "case $id in A) touch start.txt; echo '{pieces}' | workboard edit split A --from - ;; A_2) work; touch A.txt ;; B) work ;; esac; ok"
     ));
     repo.run("").ok();
-    assert_eq!((repo.verdicts(), repo.landed()), ("split accepted accepted accepted".into(), "A_1 A_2 B".into()));
+    assert_eq!(
+        (repo.verdicts(), repo.landed()),
+        (
+            "split accepted accepted accepted".into(),
+            "A_1 A_2 B".into()
+        )
+    );
     assert_eq!(
         [repo.files_of("HEAD~3"), repo.files_of("HEAD~2")],
         ["docs/workboard.json", "docs/workboard.json start.txt"]
     );
-    assert_eq!(repo.task("A_2")["commands"], json!(["test -f A.txt", "test -f A_2.txt"]));
+    assert_eq!(
+        repo.task("A_2")["commands"],
+        json!(["test -f A.txt", "test -f A_2.txt"])
+    );
 }
 
 #[test]
@@ -176,7 +249,11 @@ fn a_split_does_not_stand_without_success() {
         .worker(r#"echo '[{"title": "1"}, {"title": "2"}]' | workboard edit split A --from -; summary FAILURE"#);
     repo.run("").exits(1);
     assert_eq!(
-        (repo.verdicts(), repo.statuses(), repo.state_file("kept").exists()),
+        (
+            repo.verdicts(),
+            repo.statuses(),
+            repo.state_file("kept").exists()
+        ),
         ("failed".into(), "in_progress".into(), true)
     );
 }
@@ -186,14 +263,33 @@ fn what_only_looks_like_a_split_is_none() {
     let (first, last) = (task("A_1"), task("A_2").with("commands", ["test -f A.txt"]));
     for (board, verdict, said) in [
         (vec![task("B")], "rejected", "may not delete A"),
-        (vec![first.clone(), task("A_2"), task("B")], "rejected", "may not delete A"),
-        (vec![first.clone(), last.clone()], "rejected", "may not delete B"),
-        (vec![task("A").with("title", "Kept"), first, last, task("B")], "accepted", "A accepted"),
+        (
+            vec![first.clone(), task("A_2"), task("B")],
+            "rejected",
+            "may not delete A",
+        ),
+        (
+            vec![first.clone(), last.clone()],
+            "rejected",
+            "may not delete B",
+        ),
+        (
+            vec![task("A").with("title", "Kept"), first, last, task("B")],
+            "accepted",
+            "A accepted",
+        ),
     ] {
         let repo = Repo::of("A B").worker("work; cp \"$OUT/board\" docs/workboard.json; ok");
-        std::fs::write(repo.out.join("board"), format!("{:#}", json!({"tasks": board}))).unwrap();
+        std::fs::write(
+            repo.out.join("board"),
+            format!("{:#}", json!({"tasks": board})),
+        )
+        .unwrap();
         repo.run("iterations:1").says(said);
-        assert_eq!((repo.verdicts(), &repo.task("A")["commands"]), (verdict.into(), &task("A")["commands"]));
+        assert_eq!(
+            (repo.verdicts(), &repo.task("A")["commands"]),
+            (verdict.into(), &task("A")["commands"])
+        );
         assert_eq!(repo.task("B"), task("B"));
     }
 }

@@ -13,8 +13,12 @@ fn a_detached_loop_is_followed_paused_resumed_and_stopped() {
     repo.sh("ralphloop say 'Mind the tabs'").ok();
     repo.run("--detach").ok().says("ralphloop wait");
     repo.await_signal("began-A");
-    repo.sh("ralphloop wait --timeout 0").ok().says("nothing new");
-    repo.sh("ralphloop pause && echo /status | ralphloop chat").ok().says("now: [1] A");
+    repo.sh("ralphloop wait --timeout 0")
+        .ok()
+        .says("nothing new");
+    repo.sh("ralphloop pause && echo /status | ralphloop chat")
+        .ok()
+        .says("now: [1] A");
     repo.signal("go-A");
     repo.sh("ralphloop wait").ok().says("A accepted");
     repo.await_state("paused");
@@ -26,9 +30,16 @@ fn a_detached_loop_is_followed_paused_resumed_and_stopped() {
     repo.sh("ralphloop stop").ok();
     repo.signal("go-B");
     repo.await_state("finished");
-    repo.sh("ralphloop wait").ok().says("B accepted").says("stopped").never_says("A accepted");
+    repo.sh("ralphloop wait")
+        .ok()
+        .says("B accepted")
+        .says("stopped")
+        .never_says("A accepted");
     follower.finish().ok().says("A accepted").says("B accepted");
-    assert!(repo.noted("prompt-1").contains("Mind the tabs") && !repo.noted("prompt-2").contains("Mind the tabs"));
+    assert!(
+        repo.noted("prompt-1").contains("Mind the tabs")
+            && !repo.noted("prompt-2").contains("Mind the tabs")
+    );
     assert_eq!(repo.landed(), "A B");
 }
 
@@ -46,9 +57,19 @@ fn stop_now_ends_the_worker_and_keeps_its_work() {
 fn a_detached_loop_gets_every_flag_and_going_on_repeats_those_that_last() {
     let repo = Repo::of("A B").worker("work; echo \"$@\" >\"$OUT/arguments\"; ok");
     repo.sh("mv docs/workboard.json plan.json").ok();
-    repo.run("--board plan.json tasks:1 --task B --keep-going --timeout 9m --detach --json -- --task -x").ok();
-    until("the end", || repo.sh("ralphloop status --board plan.json").stdout.starts_with("finished"));
-    assert_eq!((repo.launches(), repo.noted("arguments")), ("B".into(), "--task -x\n".into()));
+    repo.run(
+        "--board plan.json tasks:1 --task B --keep-going --timeout 9m --detach --json -- --task -x",
+    )
+    .ok();
+    until("the end", || {
+        repo.sh("ralphloop status --board plan.json")
+            .stdout
+            .starts_with("finished")
+    });
+    assert_eq!(
+        (repo.launches(), repo.noted("arguments")),
+        ("B".into(), "--task -x\n".into())
+    );
     repo.sh("ralphloop status --board plan.json").says(
         "`ralphloop start-task tasks:1 --keep-going --timeout=9m --board=plan.json --agent-cmd=worker -- --task -x`",
     );
@@ -58,9 +79,13 @@ fn a_detached_loop_gets_every_flag_and_going_on_repeats_those_that_last() {
 fn an_order_with_no_loop_says_so() {
     let repo = Repo::of("A");
     for order in ["pause", "resume", "stop", "stop --now", "wait"] {
-        repo.sh(&format!("ralphloop {order}")).exits(1).says("no loop is running");
+        repo.sh(&format!("ralphloop {order}"))
+            .exits(1)
+            .says("no loop is running");
     }
-    repo.sh("ralphloop say --task Z hello").exits(1).says("no task Z");
+    repo.sh("ralphloop say --task Z hello")
+        .exits(1)
+        .says("no task Z");
     repo.run("--detach --task Z").exits(1).says("no task Z");
 }
 
@@ -69,10 +94,16 @@ fn skip_parks_the_running_task_and_the_loop_goes_on() {
     let repo = Repo::of("A B").worker("work; [ $id = A ] && hang; ok");
     let running = repo.start("");
     repo.await_signal("pid");
-    repo.feed("ralphloop chat", "/diff\n/skip\n").ok().says("+work on A");
+    repo.feed("ralphloop chat", "/diff\n/skip\n")
+        .ok()
+        .says("+work on A");
     running.finish().exits(3);
     assert_eq!(
-        (repo.statuses(), repo.git("show ralph/A:A.txt"), repo.has("A.txt")),
+        (
+            repo.statuses(),
+            repo.git("show ralph/A:A.txt"),
+            repo.has("A.txt")
+        ),
         ("blocked done".into(), "work on A".into(), false)
     );
 }
@@ -84,17 +115,37 @@ fn status_and_wait_stay_small_after_fifty_cycles() {
     repo.run("iterations:50").exits(3);
     for flag in ["", "--json"] {
         let _ = std::fs::remove_file(repo.state_file("wait.cursor"));
-        assert!(repo.sh(&format!("ralphloop status {flag}")).ok().says("halted").stdout.len() < 1024);
-        assert!(repo.sh(&format!("ralphloop wait {flag}")).ok().says("TASK-49").stdout.len() < 600);
+        assert!(
+            repo.sh(&format!("ralphloop status {flag}"))
+                .ok()
+                .says("halted")
+                .stdout
+                .len()
+                < 1024
+        );
+        assert!(
+            repo.sh(&format!("ralphloop wait {flag}"))
+                .ok()
+                .says("TASK-49")
+                .stdout
+                .len()
+                < 600
+        );
     }
 }
 
 #[test]
 fn the_journal_answers_for_free() {
-    let repo = Repo::new([task("A").with("commands", ["echo 'want 2, got 3'; test -f fixed"]), task("B")]);
+    let repo = Repo::new([
+        task("A").with("commands", ["echo 'want 2, got 3'; test -f fixed"]),
+        task("B"),
+    ]);
     repo.run("").exits(1);
     let chat = repo
-        .feed("ralphloop chat", "/status\n/log\n/why\n/checks\n/diff\n/next\n/say be careful\n/pause\n/hlep\n/help\n")
+        .feed(
+            "ralphloop chat",
+            "/status\n/log\n/why\n/checks\n/diff\n/next\n/say be careful\n/pause\n/hlep\n/help\n",
+        )
         .ok();
     for words in [
         "halted",
@@ -110,7 +161,9 @@ fn the_journal_answers_for_free() {
         assert!(chat.stdout.contains(words), "{words} in {}", chat.stdout);
     }
     repo.write("fixed", "");
-    repo.feed("ralphloop chat", "/accept\n").ok().says("A is accepted");
+    repo.feed("ralphloop chat", "/accept\n")
+        .ok()
+        .says("A is accepted");
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
 }
 
@@ -126,10 +179,13 @@ fn other_text_goes_to_a_read_only_agent_whose_proposal_needs_a_yes() {
     );
     repo.run("").exits(3);
     let long = "words ".repeat(4000);
-    repo.feed("ralphloop chat", format!("why did it stop?\nno\n{long}\n{long}\nand now?\n"))
-        .ok()
-        .says("It needs a database.")
-        .says("nothing was done");
+    repo.feed(
+        "ralphloop chat",
+        format!("why did it stop?\nno\n{long}\n{long}\nand now?\n"),
+    )
+    .ok()
+    .says("It needs a database.")
+    .says("nothing was done");
     let prompt = repo.noted("prompt");
     assert!(
         prompt.contains("Which database?")
@@ -137,8 +193,15 @@ fn other_text_goes_to_a_read_only_agent_whose_proposal_needs_a_yes() {
             && !prompt.contains("SECRET")
             && prompt.len() < 8192
     );
-    assert!(repo.statuses() == "blocked" && !repo.sh("workboard prompt start-task A").stdout.contains("Postgres"));
-    repo.feed("ralphloop chat", "what now?\nyes\ngo on\ny\n").ok();
+    assert!(
+        repo.statuses() == "blocked"
+            && !repo
+                .sh("workboard prompt start-task A")
+                .stdout
+                .contains("Postgres")
+    );
+    repo.feed("ralphloop chat", "what now?\nyes\ngo on\ny\n")
+        .ok();
     repo.await_state("finished");
     assert_eq!(repo.landed(), "A");
 }

@@ -17,23 +17,52 @@ fn a_surviving_worker_is_ended_and_its_task_lands_once() {
     repo.run("").ok().says("outlived its monitor");
     assert!(!is_alive(&survivor) && !repo.out.join("two-workers").exists());
     assert_eq!(
-        (repo.landed(), repo.files_of("HEAD~"), &repo.task("B")["commands"]),
-        ("A B".into(), "A.txt docs/workboard.json half.txt".into(), &task("B")["commands"])
+        (
+            repo.landed(),
+            repo.files_of("HEAD~"),
+            &repo.task("B")["commands"]
+        ),
+        (
+            "A B".into(),
+            "A.txt docs/workboard.json half.txt".into(),
+            &task("B")["commands"]
+        )
     );
 }
 
 #[test]
 fn a_kill_in_the_gate_or_the_commit_costs_no_worker_and_no_second_commit() {
     let pause = "if once here; then echo $PPID >\"$OUT/git\"; echo junk >\"$JUNK\"; hang; fi";
-    for (place, kills_git) in [("check", false), ("pre-commit", true), ("post-commit", true), ("commit-msg", false)] {
-        let script = format!("JUNK={}; {pause}", if place == "check" { "junk.txt" } else { "/dev/null" });
+    for (place, kills_git) in [
+        ("check", false),
+        ("pre-commit", true),
+        ("post-commit", true),
+        ("commit-msg", false),
+    ] {
+        let script = format!(
+            "JUNK={}; {pause}",
+            if place == "check" {
+                "junk.txt"
+            } else {
+                "/dev/null"
+            }
+        );
         let repo = Repo::new([task("A").with("commands", ["check"])]).program("check", "");
-        let repo = if place == "check" { repo.program(place, &script) } else { repo.hook(place, &script) };
+        let repo = if place == "check" {
+            repo.program(place, &script)
+        } else {
+            repo.hook(place, &script)
+        };
         let running = repo.start("");
         let pid = repo.await_signal("pid");
         running.send(Signal::KILL);
         if kills_git {
-            repo.sh(&format!("kill -9 {} {}", repo.noted("git").trim(), pid.trim())).ok();
+            repo.sh(&format!(
+                "kill -9 {} {}",
+                repo.noted("git").trim(),
+                pid.trim()
+            ))
+            .ok();
         }
         repo.run("").ok();
         assert_eq!(
@@ -53,7 +82,13 @@ fn a_commit_that_outlives_the_monitor_holds_all_of_the_work() {
         .before_git("case $* in *' commit '*) once kill && kill -9 $PPID ;; esac");
     assert_eq!(repo.run("").code, None);
     repo.run("").ok();
-    assert_eq!((repo.files_of("HEAD").split(' ').count(), repo.git("status --porcelain")), (601, "".into()));
+    assert_eq!(
+        (
+            repo.files_of("HEAD").split(' ').count(),
+            repo.git("status --porcelain")
+        ),
+        (601, "".into())
+    );
 }
 
 #[test]
@@ -88,7 +123,10 @@ fn a_disk_that_takes_no_more_halts_cleanly() {
         repo.sh("workboard validate").ok();
     }
     repo.run("").ok();
-    assert_eq!((repo.landed(), repo.git("status --porcelain")), ("A".into(), "".into()));
+    assert_eq!(
+        (repo.landed(), repo.git("status --porcelain")),
+        ("A".into(), "".into())
+    );
 }
 
 #[test]
@@ -101,8 +139,13 @@ fn a_read_only_board_halts_before_a_worker_is_spent() {
         "chmod a-w docs/workboard.json;"
     };
     if prefix.starts_with("chmod") || crate::proof::has_sandbox(&repo) {
-        repo.sh(&format!("{prefix} ralphloop start-task --agent-cmd worker")).exits(1).says("read-only");
-        assert_eq!((repo.launches(), repo.statuses()), ("".into(), "todo".into()));
+        repo.sh(&format!("{prefix} ralphloop start-task --agent-cmd worker"))
+            .exits(1)
+            .says("read-only");
+        assert_eq!(
+            (repo.launches(), repo.statuses()),
+            ("".into(), "todo".into())
+        );
     }
 }
 
@@ -110,7 +153,14 @@ fn a_read_only_board_halts_before_a_worker_is_spent() {
 fn old_transcripts_are_pruned() {
     let repo = Repo::of("A B");
     repo.run("tasks:1").ok();
-    (0..150).for_each(|n| std::fs::write(repo.state_file(&format!("transcripts/old-{n}.log")), "x").unwrap());
+    (0..150).for_each(|n| {
+        std::fs::write(repo.state_file(&format!("transcripts/old-{n}.log")), "x").unwrap()
+    });
     repo.run("").ok();
-    assert_eq!(std::fs::read_dir(repo.state_file("transcripts")).unwrap().count(), 100);
+    assert_eq!(
+        std::fs::read_dir(repo.state_file("transcripts"))
+            .unwrap()
+            .count(),
+        100
+    );
 }

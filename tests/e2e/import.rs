@@ -4,12 +4,19 @@ use crate::harness::*;
 
 /// Imports twice into a new board, and returns each task as "id status priority dependencies".
 fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
-    repo.sh(&format!("workboard import {path} --dry-run")).ok().says("would import");
+    repo.sh(&format!("workboard import {path} --dry-run"))
+        .ok()
+        .says("would import");
     assert!(!repo.has("docs"));
-    said.iter()
-        .fold(repo.sh(&format!("workboard import {path} && workboard validate")).ok(), |ran, words| ran.says(words));
+    said.iter().fold(
+        repo.sh(&format!("workboard import {path} && workboard validate"))
+            .ok(),
+        |ran, words| ran.says(words),
+    );
     let once = repo.read(BOARD);
-    repo.sh(&format!("workboard import {path}")).ok().says("imported 0 tasks");
+    repo.sh(&format!("workboard import {path}"))
+        .ok()
+        .says("imported 0 tasks");
     assert_eq!(repo.read(BOARD), once);
     let lines =
         repo.sh("workboard query jq -r '.tasks[] | [.id, .status, .priority] + .depends_on | join(\" \")'").ok().stdout;
@@ -19,26 +26,62 @@ fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
 #[test]
 fn beads() {
     let issue = |id: &str, status, edges: &[(&str, &str)]| {
-        let edges: Vec<Value> =
-            edges.iter().map(|(kind, other)| json!({"issue_id": id, "depends_on_id": other, "type": kind})).collect();
+        let edges: Vec<Value> = edges
+            .iter()
+            .map(|(kind, other)| json!({"issue_id": id, "depends_on_id": other, "type": kind}))
+            .collect();
         json!({"id": id, "title": format!("Issue {id}"), "status": status, "priority": 1, "issue_type": if id == "b-e" { "epic" } else { "task" }, "dependencies": edges})
     };
     let issues = [
         issue("b-a", "in_progress", &[("related", "b-e")]),
         issue("b-e", "open", &[("blocks", "b-a")]),
-        issue("b-e.10", "open", &[("parent-child", "b-e"), ("blocked-by", "b-e.2"), ("blocks", "b-e")]),
-        issue("b-e.2", "closed", &[("parent-child", "b-e"), ("blocks", "b-x")]),
+        issue(
+            "b-e.10",
+            "open",
+            &[
+                ("parent-child", "b-e"),
+                ("blocked-by", "b-e.2"),
+                ("blocks", "b-e"),
+            ],
+        ),
+        issue(
+            "b-e.2",
+            "closed",
+            &[("parent-child", "b-e"), ("blocks", "b-x")],
+        ),
         issue("b-x", "tombstone", &[]),
         json!({"kind": "memory"}),
     ];
     let repo = Repo::empty();
-    repo.write(".beads/issues.jsonl", issues.map(|issue| format!("{issue}\r\n")).concat());
-    assert_eq!(
-        imported(&repo, ".", &["dangling edges: b-e.2 waits for b-x", "cycle", "tombstone", "related"]),
-        ["b-a in_progress high", "b-e todo high b-e.2 b-e.10 b-a", "b-e.2 done high b-a", "b-e.10 todo high b-e.2 b-a"]
+    repo.write(
+        ".beads/issues.jsonl",
+        issues.map(|issue| format!("{issue}\r\n")).concat(),
     );
-    repo.write("bad.jsonl", "{\"id\": \"a\", \"status\": \"open\"}\n{\"id\": ");
-    repo.sh("workboard import bad.jsonl").exits(1).says("line 2");
+    assert_eq!(
+        imported(
+            &repo,
+            ".",
+            &[
+                "dangling edges: b-e.2 waits for b-x",
+                "cycle",
+                "tombstone",
+                "related"
+            ]
+        ),
+        [
+            "b-a in_progress high",
+            "b-e todo high b-e.2 b-e.10 b-a",
+            "b-e.2 done high b-a",
+            "b-e.10 todo high b-e.2 b-a"
+        ]
+    );
+    repo.write(
+        "bad.jsonl",
+        "{\"id\": \"a\", \"status\": \"open\"}\n{\"id\": ",
+    );
+    repo.sh("workboard import bad.jsonl")
+        .exits(1)
+        .says("line 2");
 }
 
 #[test]
@@ -65,7 +108,10 @@ fn task_master() {
             "FIX-1 blocked medium"
         ]
     );
-    assert_eq!(repo.task("MAIN-2")["acceptance_criteria"], json!(["Try it"]));
+    assert_eq!(
+        repo.task("MAIN-2")["acceptance_criteria"],
+        json!(["Try it"])
+    );
 }
 
 #[test]
@@ -73,8 +119,14 @@ fn a_prd_keeps_its_ranks_and_a_second_one_does_not_collide() {
     let story = |id, title, priority, passes| json!({"id": id, "title": title, "priority": priority, "passes": passes, "acceptanceCriteria": ["Works"]});
     let repo = Repo::empty();
     repo.write("prd.json", json!({"branchName": "x", "userStories": [story("US-001", "Late", 10, false), story("US-002", "Early", 2, true)]}).to_string());
-    assert_eq!(imported(&repo, "prd.json", &["branchName"]), ["US-002 done medium", "US-001 todo medium"]);
-    repo.write("prd.json", json!({"userStories": [story("US-001", "Another feature", 1, false)]}).to_string());
+    assert_eq!(
+        imported(&repo, "prd.json", &["branchName"]),
+        ["US-002 done medium", "US-001 todo medium"]
+    );
+    repo.write(
+        "prd.json",
+        json!({"userStories": [story("US-001", "Another feature", 1, false)]}).to_string(),
+    );
     repo.sh("workboard import prd.json && workboard import prd.json")
         .ok()
         .says("US-001 → US-001-01")
@@ -91,15 +143,25 @@ fn a_prd_keeps_its_ranks_and_a_second_one_does_not_collide() {
 fn a_todo_folder() {
     let repo = Repo::empty();
     repo.write("todo/001-auth.pending.md", "# Task: Auth\n");
-    repo.write("done/001-auth.0a1b2c3d.completed.md", "# Task: Auth\n## Dependencies\nNone - first.\n");
+    repo.write(
+        "done/001-auth.0a1b2c3d.completed.md",
+        "# Task: Auth\n## Dependencies\nNone - first.\n",
+    );
     repo.write("todo/002-chat.deadbeef.processing.md", "# Chat\n```sh\n# no heading\n```\n## Acceptance Criteria\n- [ ] It sends\n## Dependencies\n- Task 001: Auth\n- Task 009\n");
     repo.write("todo/002-mail.pending.md", "# Mail\n");
     assert_eq!(
         imported(&repo, "todo", &["TODO-009"]),
-        ["TODO-001 done medium", "TODO-002 in_progress medium TODO-001", "TODO-002-01 todo medium"]
+        [
+            "TODO-001 done medium",
+            "TODO-002 in_progress medium TODO-001",
+            "TODO-002-01 todo medium"
+        ]
     );
     assert_eq!(
-        (&repo.task("TODO-002")["acceptance_criteria"], &repo.task("TODO-001")["title"]),
+        (
+            &repo.task("TODO-002")["acceptance_criteria"],
+            &repo.task("TODO-001")["title"]
+        ),
         (&json!(["It sends"]), &json!("Auth"))
     );
 }
@@ -124,10 +186,16 @@ fn a_checklist() {
         ]
     );
     assert_eq!(
-        [&repo.task("T001")["title"], &repo.task("T001")["group_id"], &repo.task("PLAN-7")["docs"][0]],
+        [
+            &repo.task("T001")["title"],
+            &repo.task("T001")["group_id"],
+            &repo.task("PLAN-7")["docs"][0]
+        ],
         ["Set up", "PHASE-2", "specs/a.md"]
     );
-    repo.sh("echo 'Only prose' >notes.md; workboard import notes.md").exits(1).says("found no task");
+    repo.sh("echo 'Only prose' >notes.md; workboard import notes.md")
+        .exits(1)
+        .says("found no task");
 }
 
 #[test]
@@ -138,17 +206,33 @@ fn backlog_md() {
             "---\nid: {id}\ntitle: >-\n  Task\n  {id}\nstatus: To Do\nassignee: @someone\n{more}---\n## Description\nWhy.\n## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 Works\n<!-- AC:END -->\n## Definition of Done\n- [ ] Other\n"
         )
     };
-    repo.write("backlog/tasks/readme.md", "Example:\n```\n---\nid: X-1\n---\n```\n");
-    repo.write("backlog/tasks/new-10 - b.md", file("NEW-10", "priority: high\ndependencies: [task-2]\n"));
-    repo.write("backlog/tasks/new-10.1 - c.md", file("NEW-10.1", "parent_task_id: task-10\n"));
+    repo.write(
+        "backlog/tasks/readme.md",
+        "Example:\n```\n---\nid: X-1\n---\n```\n",
+    );
+    repo.write(
+        "backlog/tasks/new-10 - b.md",
+        file("NEW-10", "priority: high\ndependencies: [task-2]\n"),
+    );
+    repo.write(
+        "backlog/tasks/new-10.1 - c.md",
+        file("NEW-10.1", "parent_task_id: task-10\n"),
+    );
     repo.write("backlog/completed/new-2 - a.md", file("NEW-2", ""));
     repo.write("backlog/drafts/draft-1.md", file("DRAFT-1", ""));
     assert_eq!(
         imported(&repo, "backlog", &["drafts"]),
-        ["NEW-2 done medium", "NEW-10 todo high NEW-10.1 NEW-2", "NEW-10.1 todo high NEW-2"]
+        [
+            "NEW-2 done medium",
+            "NEW-10 todo high NEW-10.1 NEW-2",
+            "NEW-10.1 todo high NEW-2"
+        ]
     );
     assert_eq!(
-        (&repo.task("NEW-2")["acceptance_criteria"], &repo.task("NEW-2")["title"]),
+        (
+            &repo.task("NEW-2")["acceptance_criteria"],
+            &repo.task("NEW-2")["title"]
+        ),
         (&json!(["Works"]), &json!("Task NEW-2"))
     );
 }
@@ -161,6 +245,11 @@ fn github_issues() {
         {"number": 4, "title": "First", "state": "CLOSED", "body": null, "labels": [{"name": "low-hanging fruit"}]},
     ]);
     repo.write("issues.json", issues.to_string());
-    assert_eq!(imported(&repo, "issues.json", &["GH-77"]), ["GH-4 done medium", "GH-9 todo high GH-4"]);
-    repo.sh("workboard import docs/workboard.json").exits(1).says("no known format");
+    assert_eq!(
+        imported(&repo, "issues.json", &["GH-77"]),
+        ["GH-4 done medium", "GH-9 todo high GH-4"]
+    );
+    repo.sh("workboard import docs/workboard.json")
+        .exits(1)
+        .says("no known format");
 }

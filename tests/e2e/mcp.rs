@@ -14,12 +14,25 @@ fn tools_and_prompts_work_under_the_same_guards() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let (mut input, mut output) = (
+        server.stdin.take().unwrap(),
+        BufReader::new(server.stdout.take().unwrap()).lines(),
+    );
     let mut ask = |method: &str, params: Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        writeln!(
+            input,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        )
+        .unwrap();
         let reply: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
         if method == "initialize" {
-            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+            writeln!(
+                input,
+                "{}",
+                json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+            )
+            .unwrap();
         }
         reply["result"].clone()
     };
@@ -28,27 +41,79 @@ fn tools_and_prompts_work_under_the_same_guards() {
         json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
     );
     let tools = ask("tools/list", json!({}))["tools"].clone();
-    let read_only: Vec<Value> = tools.as_array().unwrap().iter().map(|tool| tool["annotations"].clone()).collect();
+    let read_only: Vec<Value> = tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["annotations"].clone())
+        .collect();
     assert_eq!(
-        (column(tools.as_array().unwrap(), "name"), column(&read_only, "readOnlyHint")),
+        (
+            column(tools.as_array().unwrap(), "name"),
+            column(&read_only, "readOnlyHint")
+        ),
         ("query edit check".into(), "true false true".into())
     );
     assert!(tools.to_string().len() < 3000);
-    assert_eq!(ask("prompts/list", json!({}))["prompts"].as_array().unwrap().len(), 5);
-    assert!(ask("prompts/get", json!({"name": "project-plan"})).to_string().contains("Plan work"));
+    assert_eq!(
+        ask("prompts/list", json!({}))["prompts"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
+    assert!(
+        ask("prompts/get", json!({"name": "project-plan"}))
+            .to_string()
+            .contains("Plan work")
+    );
 
     for (tool, arguments, is_error, said) in [
-        ("edit", json!({"edits": [{"op": "claim"}, {"op": "add", "tasks": [{"title": "New"}]}]}), false, "added: New"),
-        ("edit", json!({"edits": [{"op": "done", "id": "B"}]}), true, "a worker may not finish B"),
-        ("query", json!({"what": "jq", "expression": "[env.SECRET, $ENV.SECRET], halt_error"}), true, "halted"),
-        ("query", json!({"what": "jq", "expression": "[env.SECRET, $ENV.SECRET]"}), false, "[null,null]"),
-        ("query", json!({"what": "list", "status": "in_progress"}), false, "Do A"),
-        ("query", json!({"what": "show", "id": "Z"}), true, "no task Z"),
+        (
+            "edit",
+            json!({"edits": [{"op": "claim"}, {"op": "add", "tasks": [{"title": "New"}]}]}),
+            false,
+            "added: New",
+        ),
+        (
+            "edit",
+            json!({"edits": [{"op": "done", "id": "B"}]}),
+            true,
+            "a worker may not finish B",
+        ),
+        (
+            "query",
+            json!({"what": "jq", "expression": "[env.SECRET, $ENV.SECRET], halt_error"}),
+            true,
+            "halted",
+        ),
+        (
+            "query",
+            json!({"what": "jq", "expression": "[env.SECRET, $ENV.SECRET]"}),
+            false,
+            "[null,null]",
+        ),
+        (
+            "query",
+            json!({"what": "list", "status": "in_progress"}),
+            false,
+            "Do A",
+        ),
+        (
+            "query",
+            json!({"what": "show", "id": "Z"}),
+            true,
+            "no task Z",
+        ),
         ("check", json!({"what": "lint"}), false, "no-criteria"),
     ] {
         let result = ask("tools/call", json!({"name": tool, "arguments": arguments}));
         assert!(
-            result["isError"] == is_error && result["content"][0]["text"].as_str().unwrap().contains(said),
+            result["isError"] == is_error
+                && result["content"][0]["text"]
+                    .as_str()
+                    .unwrap()
+                    .contains(said),
             "{result}"
         );
     }

@@ -11,29 +11,55 @@ fn jobs_run_side_by_side_and_land_as_one_green_line() {
         .commit("mine.txt", "old")
         .config("setup = 'touch deps; echo $PWD >>\"$OUT/setups\"'\ncopy = ['.env']")
         .worker(&format!("{RACE}; workboard edit add --title \"Found by $id\" --id N-1 --status blocked; work; git add $id.txt; git commit -qm Own; ok"));
-    repo.sh("echo key >.env; echo new >mine.txt; git add mine.txt").ok();
+    repo.sh("echo key >.env; echo new >mine.txt; git add mine.txt")
+        .ok();
     repo.run("jobs:2").exits(3);
     assert_eq!(
-        (repo.landed(), repo.git("rev-list --count HEAD"), repo.files_of("HEAD~")),
-        ("A B C".into(), "6".into(), "B.txt docs/workboard.json".into())
+        (
+            repo.landed(),
+            repo.git("rev-list --count HEAD"),
+            repo.files_of("HEAD~")
+        ),
+        (
+            "A B C".into(),
+            "6".into(),
+            "B.txt docs/workboard.json".into()
+        )
     );
     assert_eq!(
         (repo.git("status --porcelain"), repo.statuses()),
-        ("M  mine.txt\n?? .env".into(), "done done done blocked blocked".into())
+        (
+            "M  mine.txt\n?? .env".into(),
+            "done done done blocked blocked".into()
+        )
     );
-    assert!(!repo.git("show HEAD~2:docs/workboard.json").contains("in_progress"));
-    assert!(repo.noted("setups").lines().count() == 2 && !repo.noted("setups").contains("my project/"));
+    assert!(
+        !repo
+            .git("show HEAD~2:docs/workboard.json")
+            .contains("in_progress")
+    );
+    assert!(
+        repo.noted("setups").lines().count() == 2 && !repo.noted("setups").contains("my project/")
+    );
     assert_eq!(column(&repo.log(), "gates"), "1 2 1");
 }
 
 #[test]
 fn overlapping_tasks_wait_and_the_longest_chain_goes_first() {
     let sharing = |id| task(id).with("files", if id == "A" { ["src/"] } else { ["src/a.rs"] });
-    let repo = Repo::new([sharing("A"), sharing("B"), sharing("C").with("depends_on", ["B"])])
-        .worker("mkdir \"$OUT/busy\" || exit 1; work; rm -r \"$OUT/busy\"; ok");
+    let repo = Repo::new([
+        sharing("A"),
+        sharing("B"),
+        sharing("C").with("depends_on", ["B"]),
+    ])
+    .worker("mkdir \"$OUT/busy\" || exit 1; work; rm -r \"$OUT/busy\"; ok");
     repo.run("jobs:3").ok();
     assert_eq!(
-        (repo.launches(), repo.git("worktree list").lines().count(), repo.git("branch")),
+        (
+            repo.launches(),
+            repo.git("worktree list").lines().count(),
+            repo.git("branch")
+        ),
         ("B A C".into(), 1, "* main".into())
     );
 }
@@ -57,12 +83,19 @@ fn the_chat_shows_each_worktree_s_changes_and_then_what_was_left_on_a_branch() {
     let running = repo.start("jobs:2");
     repo.await_signal("began-A");
     repo.await_signal("began-B");
-    repo.feed("ralphloop chat", "/diff\n").ok().says("+work on A").says("+work on B").never_says("workboard.json");
+    repo.feed("ralphloop chat", "/diff\n")
+        .ok()
+        .says("+work on A")
+        .says("+work on B")
+        .never_says("workboard.json");
     repo.signal("go-B");
     until("B fails", || repo.verdicts() == "failed");
     repo.signal("go-A");
     running.finish().exits(1);
-    repo.feed("ralphloop chat", "/diff\n").ok().says("+work on B").never_says("work on A");
+    repo.feed("ralphloop chat", "/diff\n")
+        .ok()
+        .says("+work on B")
+        .never_says("work on A");
 }
 
 #[test]
@@ -71,45 +104,78 @@ fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
         "{RACE}; work; if first; then echo $id >same.txt; else grep -c '^<<<<<<<' same.txt >\"$OUT/markers\"; echo both >same.txt; fi; ok"
     );
     let repo = Repo::of("A B").worker(&script);
-    repo.run("jobs:2 retries:1").ok().says("conflicts with work that landed first, in same.txt");
-    assert_eq!((repo.read("same.txt"), repo.noted("markers")), ("both\n".into(), "1\n".into()));
-    assert!(repo.noted("prompt").contains("conflict markers in same.txt"));
+    repo.run("jobs:2 retries:1")
+        .ok()
+        .says("conflicts with work that landed first, in same.txt");
+    assert_eq!(
+        (repo.read("same.txt"), repo.noted("markers")),
+        ("both\n".into(), "1\n".into())
+    );
+    assert!(
+        repo.noted("prompt")
+            .contains("conflict markers in same.txt")
+    );
 
     let repo = Repo::of("A B").worker(&script);
     repo.run("jobs:2").exits(1).says("ralph/B");
     assert_eq!(
-        (repo.statuses(), repo.git("show ralph/B:same.txt"), repo.read("same.txt")),
+        (
+            repo.statuses(),
+            repo.git("show ralph/B:same.txt"),
+            repo.read("same.txt")
+        ),
         ("done in_progress".into(), "B".into(), "A\n".into())
     );
     repo.run("").ok();
-    assert_eq!((repo.landed(), repo.read("same.txt")), ("A B".into(), "both\n".into()));
+    assert_eq!(
+        (repo.landed(), repo.read("same.txt")),
+        ("A B".into(), "both\n".into())
+    );
 }
 
 #[test]
 fn conflict_markers_never_land() {
     let repo = Repo::of("A B").worker(&format!("{RACE}; work; first && echo $id >same.txt; ok"));
-    repo.run("jobs:2 retries:1").exits(1).says("conflict markers remain in same.txt");
-    assert_eq!((repo.landed(), repo.git("show ralph/B:same.txt")), ("A".into(), "B".into()));
+    repo.run("jobs:2 retries:1")
+        .exits(1)
+        .says("conflict markers remain in same.txt");
+    assert_eq!(
+        (repo.landed(), repo.git("show ralph/B:same.txt")),
+        ("A".into(), "B".into())
+    );
 }
 
 #[test]
 fn work_that_passes_alone_and_fails_combined_does_not_land() {
-    let repo =
-        Repo::new([task("A"), task("B").with("commands", ["test ! -f A.txt"])]).worker(&format!("{RACE}; work; ok"));
-    repo.run("jobs:2 --keep-going").exits(3).says("once combined");
+    let repo = Repo::new([task("A"), task("B").with("commands", ["test ! -f A.txt"])])
+        .worker(&format!("{RACE}; work; ok"));
+    repo.run("jobs:2 --keep-going")
+        .exits(3)
+        .says("once combined");
     assert_eq!(
-        (repo.statuses(), repo.git("show ralph/B:B.txt"), repo.has("B.txt")),
+        (
+            repo.statuses(),
+            repo.git("show ralph/B:B.txt"),
+            repo.has("B.txt")
+        ),
         ("done blocked".into(), "work on B".into(), false)
     );
 }
 
 #[test]
 fn landing_never_overwrites_the_person_s_changes() {
-    let repo = Repo::of("A").commit("mine.txt", "old").worker("work; echo worker >mine.txt; ok");
+    let repo = Repo::of("A")
+        .commit("mine.txt", "old")
+        .worker("work; echo worker >mine.txt; ok");
     repo.write("mine.txt", "person");
     repo.run("jobs:2").exits(3).says("mine.txt");
     assert_eq!(
-        (repo.read("mine.txt"), repo.git("show ralph/A:mine.txt"), repo.git("diff --cached"), repo.landed()),
+        (
+            repo.read("mine.txt"),
+            repo.git("show ralph/A:mine.txt"),
+            repo.git("diff --cached"),
+            repo.landed()
+        ),
         ("person".into(), "worker".into(), "".into(), "".into())
     );
 }
@@ -120,7 +186,8 @@ fn what_is_found_in_a_worktree_is_never_cleaned_away() {
     repo.run("jobs:2 tasks:1").ok();
     repo.sh("git worktree list --porcelain | sed -n 's/^worktree \\(.*desks.*\\)/\\1/p' | while read -r desk; do echo found >\"$desk/stray.txt\"; done").ok();
     repo.run("jobs:2").ok();
-    repo.sh("git log -p --branches='ralph/*'; cat ~/.local/state/ralphloop/desks/*/*/stray.txt").says("found");
+    repo.sh("git log -p --branches='ralph/*'; cat ~/.local/state/ralphloop/desks/*/*/stray.txt")
+        .says("found");
     assert_eq!(repo.files_of("HEAD"), "B.txt docs/workboard.json");
 }
 
@@ -134,7 +201,10 @@ fn a_killed_or_stopped_run_resumes_every_job() {
         running.send(signal);
         repo.run("jobs:2").ok();
         assert!(pids.iter().all(|pid| !is_alive(pid)) && repo.has("half-A") && repo.has("half-B"));
-        assert_eq!((repo.landed().len(), repo.git("status --porcelain")), (3, "".into()));
+        assert_eq!(
+            (repo.landed().len(), repo.git("status --porcelain")),
+            (3, "".into())
+        );
     }
 }
 
@@ -147,14 +217,20 @@ fn a_kill_in_a_worktree_s_gate_keeps_the_work_and_the_tasks_that_it_added() {
     repo.await_signal("pid");
     running.send(Signal::KILL);
     repo.run("jobs:2").exits(3);
-    assert_eq!((repo.statuses(), repo.files_of("HEAD")), ("done blocked".into(), "A.txt docs/workboard.json".into()));
+    assert_eq!(
+        (repo.statuses(), repo.files_of("HEAD")),
+        ("done blocked".into(), "A.txt docs/workboard.json".into())
+    );
 }
 
 #[test]
 fn nothing_lands_on_a_branch_that_the_person_has_switched_to() {
     let repo = Repo::of("A").worker("git -C \"$OUT/../my project\" switch -qc mine; work; ok");
     repo.run("jobs:2").exits(3).says("go back to main");
-    assert_eq!((repo.landed(), repo.git("show ralph/A:A.txt")), ("".into(), "work on A".into()));
+    assert_eq!(
+        (repo.landed(), repo.git("show ralph/A:A.txt")),
+        ("".into(), "work on A".into())
+    );
 }
 
 #[test]
@@ -183,7 +259,15 @@ fn a_split_and_a_person_s_block_work_as_with_one_job() {
     );
     repo.run("jobs:2").exits(3).says("a person blocked B");
     assert_eq!(
-        (repo.landed(), repo.statuses(), repo.git("show ralph/B:B.txt")),
-        ("A_1 A_2".into(), "done done blocked".into(), "work on B".into())
+        (
+            repo.landed(),
+            repo.statuses(),
+            repo.git("show ralph/B:B.txt")
+        ),
+        (
+            "A_1 A_2".into(),
+            "done done blocked".into(),
+            "work on B".into()
+        )
     );
 }

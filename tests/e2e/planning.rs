@@ -8,16 +8,28 @@ fn init_is_safe_to_run_twice_and_keeps_a_person_s_text() {
     repo.write("AGENTS.md", "# Mine\r\n");
     repo.write("CLAUDE.md", "Be brief.");
     repo.write(".claude/skills/start-task/SKILL.md", "My old skill");
-    repo.at("sub").sh("workboard init").ok().says("start-task/SKILL.md: it differs").says("--replace");
-    assert!(repo.read("AGENTS.md").starts_with("# Mine\r\n\r\n<!-- workboard:start -->\r\n"));
+    repo.at("sub")
+        .sh("workboard init")
+        .ok()
+        .says("start-task/SKILL.md: it differs")
+        .says("--replace");
+    assert!(
+        repo.read("AGENTS.md")
+            .starts_with("# Mine\r\n\r\n<!-- workboard:start -->\r\n")
+    );
     assert_eq!(repo.read("CLAUDE.md"), "Be brief.\n\n@AGENTS.md\n");
-    repo.sh("git add -A && git commit -qm Init && workboard init && workboard validate").ok().never_says("made");
+    repo.sh("git add -A && git commit -qm Init && workboard init && workboard validate")
+        .ok()
+        .never_says("made");
     assert_eq!(repo.git("status --porcelain"), "");
 
     repo.sh("workboard skills install --replace && workboard skills install --global && workboard skills list")
         .ok()
         .says("edit-workboard");
-    assert_eq!(repo.read(".claude/skills/start-task/SKILL.md.bak"), "My old skill");
+    assert_eq!(
+        repo.read(".claude/skills/start-task/SKILL.md.bak"),
+        "My old skill"
+    );
     assert_eq!(
         repo.read(".claude/skills/start-task/SKILL.md"),
         repo.read("../home/.agents/skills/start-task/SKILL.md")
@@ -26,11 +38,20 @@ fn init_is_safe_to_run_twice_and_keeps_a_person_s_text() {
 
 #[test]
 fn init_adds_no_import_when_one_instruction_file_links_to_the_other() {
-    for link in ["ln -s AGENTS.md CLAUDE.md", "echo Mine >CLAUDE.md; ln -s CLAUDE.md AGENTS.md"] {
+    for link in [
+        "ln -s AGENTS.md CLAUDE.md",
+        "echo Mine >CLAUDE.md; ln -s CLAUDE.md AGENTS.md",
+    ] {
         let repo = Repo::empty();
-        repo.sh(&format!("{link}; workboard init && workboard init && (test -L AGENTS.md || test -L CLAUDE.md)")).ok();
+        repo.sh(&format!(
+            "{link}; workboard init && workboard init && (test -L AGENTS.md || test -L CLAUDE.md)"
+        ))
+        .ok();
         assert_eq!(
-            (repo.read("CLAUDE.md").matches("workboard:start").count(), repo.read("CLAUDE.md").contains("@AGENTS")),
+            (
+                repo.read("CLAUDE.md").matches("workboard:start").count(),
+                repo.read("CLAUDE.md").contains("@AGENTS")
+            ),
             (1, false)
         );
     }
@@ -42,17 +63,33 @@ fn init_detects_the_test_command() {
     for (files, command) in [
         (vec![("Cargo.toml", "")], "cargo test"),
         (vec![("package.json", script)], "npm test"),
-        (vec![("package.json", script), ("pnpm-lock.yaml", "")], "pnpm test"),
-        (vec![("package.json", script), ("yarn.lock", "")], "yarn test"),
-        (vec![("package.json", script), ("bun.lock", "")], "bun run test"),
+        (
+            vec![("package.json", script), ("pnpm-lock.yaml", "")],
+            "pnpm test",
+        ),
+        (
+            vec![("package.json", script), ("yarn.lock", "")],
+            "yarn test",
+        ),
+        (
+            vec![("package.json", script), ("bun.lock", "")],
+            "bun run test",
+        ),
         (vec![("pyproject.toml", "")], "python3 -m pytest"),
         (vec![("go.mod", "")], "go test ./..."),
-        (vec![("package.json", "{}"), ("Makefile", "all:\ntest: all\n")], "make test"),
+        (
+            vec![("package.json", "{}"), ("Makefile", "all:\ntest: all\n")],
+            "make test",
+        ),
     ] {
         let repo = Repo::empty();
         files.iter().for_each(|(name, text)| repo.write(name, text));
         repo.sh("workboard init").ok();
-        assert!(repo.read("ralphloop.toml").contains(&format!("\nalways = [\"{command}\"]")), "{command}");
+        assert!(
+            repo.read("ralphloop.toml")
+                .contains(&format!("\nalways = [\"{command}\"]")),
+            "{command}"
+        );
     }
 }
 
@@ -70,13 +107,18 @@ fn doctor_gives_the_mending_command_for_each_fault() {
     repo.sh("git config user.email test@example.com; workboard init; ralphloop doctor")
         .exits(1)
         .says("claude auth login");
-    repo.sh("touch ready; ralphloop doctor").ok().says("signed in");
+    repo.sh("touch ready; ralphloop doctor")
+        .ok()
+        .says("signed in");
     assert_eq!(repo.noted("calls"), "auth status\nauth status\n");
 }
 
 #[test]
 fn one_command_goes_from_an_idea_to_proven_commits() {
-    let draft = json!([task("B").with("depends_on", ["A"]), task("A").with("commands", json!([]))]);
+    let draft = json!([
+        task("B").with("depends_on", ["A"]),
+        task("A").with("commands", json!([]))
+    ]);
     let repo = Repo::empty().worker(&format!(
         "case $RALPH_ROLE:$prompt in
            planner:*no-check*) workboard edit append A commands 'test -f A.txt' ;;
@@ -86,27 +128,43 @@ fn one_command_goes_from_an_idea_to_proven_commits() {
     ));
     repo.write("spec.md", "# Share notes\n");
     repo.write("mine.txt", "mine");
-    repo.sh("ralphloop plan @spec.md --agent-cmd worker").exits(2).says("--yes");
+    repo.sh("ralphloop plan @spec.md --agent-cmd worker")
+        .exits(2)
+        .says("--yes");
     repo.sh("ralphloop plan @spec.md --yes --run tasks:5 --agent-cmd worker")
         .ok()
         .says("A Do A\n  B Do B")
         .says("tasks:5");
     assert_eq!(
-        (repo.launches(), repo.landed(), repo.git("status --porcelain")),
+        (
+            repo.launches(),
+            repo.landed(),
+            repo.git("status --porcelain")
+        ),
         ("- - A B".into(), "A B".into(), "?? mine.txt".into())
     );
-    assert_eq!(repo.files_of("HEAD~2"), "docs/plan.md docs/workboard.json docs/workboard.schema.json spec.md");
+    assert_eq!(
+        repo.files_of("HEAD~2"),
+        "docs/plan.md docs/workboard.json docs/workboard.schema.json spec.md"
+    );
 }
 
 #[test]
 fn a_planner_that_touches_tasks_or_breaks_the_board_is_refused_and_its_draft_kept() {
     for (script, said) in [
-        ("workboard edit set A title Draft", "changed existing tasks: A"),
+        (
+            "workboard edit set A title Draft",
+            "changed existing tasks: A",
+        ),
         ("echo Draft >docs/workboard.json", "invalid board"),
     ] {
         let repo = Repo::of("A").worker(script);
-        repo.sh("ralphloop plan 'An idea' --yes --run --agent-cmd worker").exits(1).says(said).says("draft is kept");
-        repo.sh("cat .git/ralphloop/main/*/kept/*draft.json").says("Draft");
+        repo.sh("ralphloop plan 'An idea' --yes --run --agent-cmd worker")
+            .exits(1)
+            .says(said)
+            .says("draft is kept");
+        repo.sh("cat .git/ralphloop/main/*/kept/*draft.json")
+            .says("Draft");
         assert_eq!(repo.git("status --porcelain"), "");
     }
     Repo::of("A")
@@ -125,23 +183,41 @@ fn lint_finds_each_kind_of_bad_task_and_leaves_finished_ones_alone() {
         task("SOFT").with("commands", ["npm test || true", "npm run dev"]),
         task("DOC").with("docs", ["gone.md", "SOFT.txt", "docs/workboard.json#part"]),
         task("BIG").with("files", Vec::from_iter((0..13).map(|n| format!("f{n}.rs")))),
-        task("STALE").with("blocked_by", ["DONE"]).with("status", "blocked"),
+        task("STALE")
+            .with("blocked_by", ["DONE"])
+            .with("status", "blocked"),
         task("HELD").with("blocked_by", ["DONE", "a key"]),
-        task("ONE").with("title", "Add the login form").with("files", ["src/a.rs", "src/"]),
-        task("TWO").with("title", "Add login forms").with("files", ["src/a.rs"]),
-        task("LATER").with("title", "Add logout form").with("files", ["src/a.rs", "src/"]).with("depends_on", ["TWO"]),
+        task("ONE")
+            .with("title", "Add the login form")
+            .with("files", ["src/a.rs", "src/"]),
+        task("TWO")
+            .with("title", "Add login forms")
+            .with("files", ["src/a.rs"]),
+        task("LATER")
+            .with("title", "Add logout form")
+            .with("files", ["src/a.rs", "src/"])
+            .with("depends_on", ["TWO"]),
     ]);
     let findings = repo.sh("workboard lint --json").exits(1).json();
     let findings = findings.as_array().unwrap();
-    assert_eq!(column(findings, "task"), "BARE BARE SOFT SOFT DOC BIG STALE TWO TWO");
+    assert_eq!(
+        column(findings, "task"),
+        "BARE BARE SOFT SOFT DOC BIG STALE TWO TWO"
+    );
     assert_eq!(
         column(findings, "code"),
         "no-criteria no-check cannot-fail manual-command missing-doc too-big stale-blocker duplicate shared-file"
     );
     repo.sh("workboard lint --fix").says("freed STALE");
     assert_eq!(
-        (&repo.task("STALE")["status"], &repo.task("HELD")["blocked_by"]),
+        (
+            &repo.task("STALE")["status"],
+            &repo.task("HELD")["blocked_by"]
+        ),
         (&json!("todo"), &json!(["DONE", "a key"]))
     );
-    Repo::of("A B").sh("workboard lint").ok().says("no findings");
+    Repo::of("A B")
+        .sh("workboard lint")
+        .ok()
+        .says("no findings");
 }

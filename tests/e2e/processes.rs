@@ -8,9 +8,15 @@ const STRAY: &str = "env -i perl -e 'use POSIX; setsid; $SIG{TERM} = q(IGNORE); 
 
 #[test]
 fn an_agent_that_lingers_after_its_result_is_ended_and_the_result_counts() {
-    let repos = [("ok | result", "claude"), ("ok", "text")]
-        .map(|(report, format)| (Repo::of("A").worker(&format!("work; {report}; hang")), format));
-    let runs = repos.each_ref().map(|(repo, format)| repo.start(&format!("--agent-format {format}")));
+    let repos = [("ok | result", "claude"), ("ok", "text")].map(|(report, format)| {
+        (
+            Repo::of("A").worker(&format!("work; {report}; hang")),
+            format,
+        )
+    });
+    let runs = repos
+        .each_ref()
+        .map(|(repo, format)| repo.start(&format!("--agent-format {format}")));
     for ((repo, _), running) in repos.iter().zip(runs) {
         running.finish().ok();
         assert!(repo.landed() == "A" && !is_alive(&repo.noted("pid")));
@@ -19,11 +25,16 @@ fn an_agent_that_lingers_after_its_result_is_ended_and_the_result_counts() {
 
 #[test]
 fn a_silent_agent_is_left_alone_until_its_timeout() {
-    let repo = Repo::of("A B").worker("work; if [ $id = A ]; then signal silent; await go; ok; else hang; fi");
+    let repo = Repo::of("A B")
+        .worker("work; if [ $id = A ]; then signal silent; await go; ok; else hang; fi");
     let running = repo.start("tasks:1");
     repo.await_signal("silent");
     repo.advance(1800);
-    until("the clock is seen", || repo.sh("ralphloop status").stdout.contains("attempt 1, 30m"));
+    until("the clock is seen", || {
+        repo.sh("ralphloop status")
+            .stdout
+            .contains("attempt 1, 30m")
+    });
     repo.signal("go");
     running.finish().ok();
     repo.run("--timeout 1s").exits(1).says("timed out");
@@ -42,24 +53,34 @@ fn a_child_that_holds_the_pipe_does_not_hold_the_cycle_and_is_gone() {
 
 #[test]
 fn a_check_that_never_ends_times_out() {
-    let repo = Repo::new([task("A").with("commands", ["cat; sleep 300"])]).config("checks.timeout = '300ms'");
+    let repo = Repo::new([task("A").with("commands", ["cat; sleep 300"])])
+        .config("checks.timeout = '300ms'");
     repo.run("").exits(1).says("timed out");
     let (cycle, seconds) = (&repo.log()[0], |of: &Value| of["seconds"].as_f64().unwrap());
     assert_eq!(cycle["checks"][0]["result"], "timeout");
-    assert!((0.3..=seconds(cycle)).contains(&seconds(&cycle["checks"][0])), "{cycle}");
+    assert!(
+        (0.3..=seconds(cycle)).contains(&seconds(&cycle["checks"][0])),
+        "{cycle}"
+    );
 }
 
 #[test]
 fn a_signal_ends_every_descendant_and_keeps_the_work() {
     for (signal, stray) in [(Signal::INT, STRAY), (Signal::TERM, ""), (Signal::HUP, "")] {
-        let repo = Repo::of("A").worker(&format!("if once run; then echo half >half.txt\n{stray}\nhang; fi; work; ok"));
+        let repo = Repo::of("A").worker(&format!(
+            "if once run; then echo half >half.txt\n{stray}\nhang; fi; work; ok"
+        ));
         let running = repo.start("");
         let pid = repo.await_signal("pid");
         running.send(signal).exits(130).says("interrupted");
         assert!(!is_alive(&pid) && (stray.is_empty() || !is_alive(&repo.noted("stray"))));
         assert_eq!(
             (repo.verdicts(), repo.statuses(), &repo.status()["state"]),
-            ("interrupted".into(), "in_progress".into(), &json!("interrupted"))
+            (
+                "interrupted".into(),
+                "in_progress".into(),
+                &json!("interrupted")
+            )
         );
         repo.run("").ok();
         assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json half.txt");
@@ -68,10 +89,14 @@ fn a_signal_ends_every_descendant_and_keeps_the_work() {
 
 #[test]
 fn an_interrupted_gate_costs_no_second_worker() {
-    let repo = Repo::new([task("A").with("commands", ["check"])]).program("check", "if once check; then hang; fi");
+    let repo = Repo::new([task("A").with("commands", ["check"])])
+        .program("check", "if once check; then hang; fi");
     let running = repo.start("");
     repo.await_signal("pid");
-    running.send(Signal::INT).exits(130).says("the checks were interrupted");
+    running
+        .send(Signal::INT)
+        .exits(130)
+        .says("the checks were interrupted");
     repo.run("").ok().says("checks only");
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
 }
@@ -82,9 +107,15 @@ fn an_interrupted_commit_is_no_rejection() {
     let running = repo.start("");
     repo.await_signal("pid");
     running.send(Signal::INT).exits(130);
-    assert_eq!((repo.verdicts(), repo.statuses()), ("interrupted".into(), "in_progress".into()));
+    assert_eq!(
+        (repo.verdicts(), repo.statuses()),
+        ("interrupted".into(), "in_progress".into())
+    );
     repo.run("").ok();
-    assert_eq!((repo.launches(), repo.landed(), &repo.log()[0]["reason"]), ("A".into(), "A".into(), &json!("")));
+    assert_eq!(
+        (repo.launches(), repo.landed(), &repo.log()[0]["reason"]),
+        ("A".into(), "A".into(), &json!(""))
+    );
 }
 
 #[test]
@@ -110,7 +141,9 @@ fn a_second_loop_is_refused_and_told_of_the_first() {
     let repo = Repo::of("A").worker("signal began; await go; work; ok");
     let running = repo.start("");
     repo.await_signal("began");
-    repo.run("").exits(1).says(&format!("pid {}", running.pid()));
+    repo.run("")
+        .exits(1)
+        .says(&format!("pid {}", running.pid()));
     repo.run("--detach").exits(1).says("already running");
     repo.signal("go");
     running.finish().ok();
@@ -119,7 +152,8 @@ fn a_second_loop_is_refused_and_told_of_the_first() {
 
 #[test]
 fn a_second_result_does_not_lose_the_summary() {
-    let repo = Repo::of("A").worker("work; ok | result; echo 'The background test has finished.' | result 0.7");
+    let repo = Repo::of("A")
+        .worker("work; ok | result; echo 'The background test has finished.' | result 0.7");
     repo.run("--agent-format claude").ok();
     assert_eq!(repo.log()[0]["cost_usd"], 0.7);
 }
@@ -144,7 +178,11 @@ fn inside_an_agent_s_sandbox_the_loop_refuses_and_says_how_to_start() {
         repo.sh("bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" ralphloop start-task --agent-cmd worker")
             .exits(1)
             .says("outside the sandbox");
-        repo.sh("bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" workboard edit set A title New").ok();
+        repo.sh("bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" workboard edit set A title New")
+            .ok();
     }
-    assert_eq!((repo.launches(), repo.statuses()), ("".into(), "todo".into()));
+    assert_eq!(
+        (repo.launches(), repo.statuses()),
+        ("".into(), "todo".into())
+    );
 }

@@ -4,7 +4,10 @@ use crate::harness::*;
 
 /// Some machines, containers above all, do not allow the namespaces that bubblewrap needs.
 pub fn has_sandbox(repo: &Repo) -> bool {
-    let works = repo.sh("bwrap --unshare-pid --ro-bind / / --dev /dev --proc /proc true").code == Some(0);
+    let works = repo
+        .sh("bwrap --unshare-pid --ro-bind / / --dev /dev --proc /proc true")
+        .code
+        == Some(0);
     if !works {
         eprintln!("bubblewrap cannot run here, so only its refusal is tested");
     }
@@ -19,11 +22,22 @@ fn manual_commands_are_skipped_and_the_proof_says_so() {
         task("C").with("commands", json!([])),
     ])
     .program("deploy", "signal deployed");
-    repo.run("--require-checks").exits(3).says("B has no runnable check");
-    assert_eq!(column(repo.log()[0]["checks"].as_array().unwrap(), "result"), "pass skipped");
-    assert_eq!((column(&repo.log(), "proof"), repo.launches()), ("partly".into(), "A".into()));
+    repo.run("--require-checks")
+        .exits(3)
+        .says("B has no runnable check");
+    assert_eq!(
+        column(repo.log()[0]["checks"].as_array().unwrap(), "result"),
+        "pass skipped"
+    );
+    assert_eq!(
+        (column(&repo.log(), "proof"), repo.launches()),
+        ("partly".into(), "A".into())
+    );
     repo.run("").ok().says("unverified");
-    assert!(column(&repo.log(), "proof") == "unverified unverified" && !repo.out.join("deployed").exists());
+    assert!(
+        column(&repo.log(), "proof") == "unverified unverified"
+            && !repo.out.join("deployed").exists()
+    );
 }
 
 #[test]
@@ -32,7 +46,10 @@ fn a_command_of_checks_always_runs_however_it_looks() {
         .config("checks.always = ['seed']")
         .program("seed", "");
     repo.run("").ok();
-    assert_eq!(column(repo.log()[0]["checks"].as_array().unwrap(), "result"), "skipped pass");
+    assert_eq!(
+        column(repo.log()[0]["checks"].as_array().unwrap(), "result"),
+        "skipped pass"
+    );
 }
 
 #[test]
@@ -40,10 +57,15 @@ fn every_failing_check_is_shown_and_the_first_comes_last() {
     let fails = |word: &str| format!("echo {word}; false");
     for (commands, detail) in [
         (vec![fails("one"), "true".into()], "one"),
-        (vec![fails("one"), fails("two")], "`echo two; false` exited 1\ntwo\n`echo one; false` exited 1\none"),
+        (
+            vec![fails("one"), fails("two")],
+            "`echo two; false` exited 1\ntwo\n`echo one; false` exited 1\none",
+        ),
     ] {
         let repo = Repo::new([task("A").with("commands", commands)]);
-        repo.run("").exits(1).says("rejected: `echo one; false` exited 1");
+        repo.run("")
+            .exits(1)
+            .says("rejected: `echo one; false` exited 1");
         assert_eq!(repo.log()[0]["detail"], detail);
     }
 }
@@ -51,10 +73,16 @@ fn every_failing_check_is_shown_and_the_first_comes_last() {
 #[test]
 fn verify_runs_the_gate_by_hand() {
     let repo = Repo::new([task("A").with("commands", ["echo why; test -f A.txt", "npm run dev"])]);
-    repo.sh("workboard verify A --done").exits(1).says("| why").says("skipped");
+    repo.sh("workboard verify A --done")
+        .exits(1)
+        .says("| why")
+        .says("skipped");
     repo.write("A.txt", "");
     assert_eq!(
-        (&repo.sh("workboard verify A --json").ok().json()["proof"], repo.statuses()),
+        (
+            &repo.sh("workboard verify A --json").ok().json()["proof"],
+            repo.statuses()
+        ),
         (&json!("partly"), "todo".into())
     );
     repo.at("docs").sh("workboard verify A --done").ok();
@@ -63,8 +91,8 @@ fn verify_runs_the_gate_by_hand() {
 
 #[test]
 fn checks_that_pass_before_the_work_prove_it_only_partly() {
-    let repo =
-        Repo::new([task("A"), task("B").with("commands", ["test -d docs"])]).config("checks.always = ['test -d .']");
+    let repo = Repo::new([task("A"), task("B").with("commands", ["test -d docs"])])
+        .config("checks.always = ['test -d .']");
     repo.run("--fail-first").ok().says("passed before the work");
     assert_eq!(column(&repo.log(), "proof"), "verified partly");
 }
@@ -76,16 +104,25 @@ fn a_reviewer_sees_the_diff_and_its_reasons_go_to_the_retry() {
          workboard edit add --title Sneaky 2>\"$OUT/refusal\"
          case $prompt in *'It exists'*'+work on A'*'+needs a title'*) ok ;; *) summary FAILURE 'FAILURE_REASON: it needs a title' ;; esac",
     );
-    repo.run("--review retries:1 iterations:2").ok().says("the reviewer rejected it: it needs a title");
-    assert_eq!((repo.verdicts(), repo.statuses()), ("rejected accepted".into(), "done".into()));
+    repo.run("--review retries:1 iterations:2")
+        .ok()
+        .says("the reviewer rejected it: it needs a title");
+    assert_eq!(
+        (repo.verdicts(), repo.statuses()),
+        ("rejected accepted".into(), "done".into())
+    );
     assert!(repo.noted("refusal").contains("only read"));
 }
 
 #[test]
 fn a_reviewer_that_is_silent_or_writes_approves_nothing() {
-    for (review, said) in [("echo 'Looks fine?'", "no verdict"), ("echo late >A.txt; ok", "changed during the review")]
-    {
-        let repo = Repo::of("A").worker(&format!("if [ $RALPH_ROLE = worker ]; then work; ok; else {review}; fi"));
+    for (review, said) in [
+        ("echo 'Looks fine?'", "no verdict"),
+        ("echo late >A.txt; ok", "changed during the review"),
+    ] {
+        let repo = Repo::of("A").worker(&format!(
+            "if [ $RALPH_ROLE = worker ]; then work; ok; else {review}; fi"
+        ));
         repo.run("--review").exits(1).says(said);
         assert_eq!(repo.landed(), "");
     }
@@ -95,7 +132,9 @@ fn a_reviewer_that_is_silent_or_writes_approves_nothing() {
 fn the_sandbox_confines_worker_and_checks_or_nothing_runs() {
     let escape = "for file in .git/hooks/pre-commit .git/config .git/ralphloop/x ~/.bashrc; do echo x >>$file && echo $file; done >>escaped.txt; true";
     let repo = Repo::new([task("A").with("commands", [escape, "echo cache >\"$(mktemp)\""])])
-        .worker(&format!("{escape}; workboard edit add --title More; work; ok"));
+        .worker(&format!(
+            "{escape}; workboard edit add --title More; work; ok"
+        ));
     if has_sandbox(&repo) {
         repo.run("--sandbox tasks:1").ok();
         assert_eq!(
@@ -104,7 +143,10 @@ fn the_sandbox_confines_worker_and_checks_or_nothing_runs() {
         );
     }
     let repo = Repo::of("A").program("bwrap", "echo 'no namespaces' >&2; exit 1");
-    repo.run("--sandbox").exits(1).says("the sandbox cannot start").says("no namespaces");
+    repo.run("--sandbox")
+        .exits(1)
+        .says("the sandbox cannot start")
+        .says("no namespaces");
     assert_eq!(repo.launches(), "");
 }
 
@@ -112,7 +154,10 @@ fn the_sandbox_confines_worker_and_checks_or_nothing_runs() {
 fn wrap_goes_around_the_worker_and_the_checks() {
     let repo = Repo::of("A")
         .config("wrap = ['container', '{root}']")
-        .program("container", "[ \"$1\" = \"$PWD\" ] && shift && echo \"$3\" >>\"$OUT/wrapped\" && exec \"$@\"");
+        .program(
+            "container",
+            "[ \"$1\" = \"$PWD\" ] && shift && echo \"$3\" >>\"$OUT/wrapped\" && exec \"$@\"",
+        );
     repo.run("").ok();
     assert_eq!(repo.noted("wrapped"), "worker\ntest -f A.txt\n");
 }

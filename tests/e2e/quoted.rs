@@ -21,21 +21,30 @@ fn commands(path: &Path) -> Vec<String> {
             Event::Code(code) => found.push(code.to_string()),
             Event::Start(Tag::CodeBlock(kind)) => in_shell = format!("{kind:?}").contains("\"sh\""),
             Event::End(_) => in_shell = false,
-            Event::Text(block) if in_shell && (block.contains("\\\n") || block.starts_with("echo")) => {
+            Event::Text(block)
+                if in_shell && (block.contains("\\\n") || block.starts_with("echo")) =>
+            {
                 found.push(block.to_string())
             }
             Event::Text(block) if in_shell => found.extend(block.lines().map(String::from)),
             _ => {}
         }
     }
-    found.retain(|line| ["workboard ", "ralphloop ", "echo "].iter().any(|start| line.starts_with(start)));
+    found.retain(|line| {
+        ["workboard ", "ralphloop ", "echo "]
+            .iter()
+            .any(|start| line.starts_with(start))
+    });
     found
 }
 
 #[test]
 fn every_quoted_command_works() {
-    let mut all: Vec<String> =
-        skills().into_iter().chain([Path::new(PROJECT).join("README.md")]).flat_map(|path| commands(&path)).collect();
+    let mut all: Vec<String> = skills()
+        .into_iter()
+        .chain([Path::new(PROJECT).join("README.md")])
+        .flat_map(|path| commands(&path))
+        .collect();
     all.sort();
     all.dedup();
     assert!(all.len() > 40);
@@ -46,18 +55,29 @@ fn every_quoted_command_works() {
             .with("docs", ["README.md"])])
         .commit("README.md", "");
         let repo = repo.commit("fix_plan.md", "- [ ] One").program("claude", "[ \"$1\" = auth ] && exit; [ $RALPH_ROLE = planner ] && workboard edit add --title New >&2; [ -e \"$OUT/hold\" ] && hang; ok | result");
-        let needs_loop =
-            ["wait", "pause", "resume", "stop"].iter().any(|order| line.starts_with(&format!("ralphloop {order}")));
+        let needs_loop = ["wait", "pause", "resume", "stop"]
+            .iter()
+            .any(|order| line.starts_with(&format!("ralphloop {order}")));
         let running = needs_loop.then(|| {
             repo.signal("hold");
             (repo.spawn("ralphloop start-task"), repo.await_signal("pid")).0
         });
         // Without a terminal, planning needs `--yes`; and `wait` would take its whole timeout.
-        let line = line.replace("--timeout 100", "--timeout 0").replace("ralphloop plan ", "ralphloop plan --yes ");
-        let line = if line == "ralphloop wait" { line + " --timeout 0" } else { line };
+        let line = line
+            .replace("--timeout 100", "--timeout 0")
+            .replace("ralphloop plan ", "ralphloop plan --yes ");
+        let line = if line == "ralphloop wait" {
+            line + " --timeout 0"
+        } else {
+            line
+        };
         let is_name = ["workboard edit", "workboard query"].contains(&line.as_str());
         repo.feed(
-            &if is_name { format!("{line} --help") } else { line.clone() },
+            &if is_name {
+                format!("{line} --help")
+            } else {
+                line.clone()
+            },
             r#"[{"title": "a"}, {"title": "b"}]"#,
         )
         .ok();
@@ -72,20 +92,33 @@ fn every_quoted_command_works() {
 fn skills_are_short_and_never_reach_for_the_file() {
     assert_eq!(skills().len(), 5);
     for path in skills() {
-        let (text, name) =
-            (std::fs::read_to_string(&path).unwrap(), path.parent().unwrap().file_name().unwrap().to_str().unwrap());
+        let (text, name) = (
+            std::fs::read_to_string(&path).unwrap(),
+            path.parent()
+                .unwrap()
+                .file_name()
+                .unwrap()
+                .to_str()
+                .unwrap(),
+        );
         assert!(
-            text.len() < 2500 && text.starts_with(&format!("---\nname: {name}\ndescription: Use when")),
+            text.len() < 2500
+                && text.starts_with(&format!("---\nname: {name}\ndescription: Use when")),
             "{name}: {} bytes",
             text.len()
         );
-        assert!(!text.contains("jq") && !text.contains("workboard.json"), "{name}");
+        assert!(
+            !text.contains("jq") && !text.contains("workboard.json"),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn the_manual_s_links_lead_somewhere_and_our_own_board_is_sound() {
-    let pages = std::fs::read_dir(Path::new(PROJECT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = std::fs::read_dir(Path::new(PROJECT).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for page in pages
         .filter(|path| path.extension().is_some_and(|end| end == "md"))
         .chain(["README.md", "AGENTS.md"].map(|name| Path::new(PROJECT).join(name)))
@@ -101,5 +134,7 @@ fn the_manual_s_links_lead_somewhere_and_our_own_board_is_sound() {
             }
         }
     }
-    Repo::empty().sh(&format!("workboard --board '{PROJECT}/{BOARD}' validate")).ok();
+    Repo::empty()
+        .sh(&format!("workboard --board '{PROJECT}/{BOARD}' validate"))
+        .ok();
 }

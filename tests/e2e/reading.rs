@@ -11,37 +11,54 @@ fn three_iterations_make_three_proven_commits() {
         task("D"),
     ])
     .worker("work; ok \"TASK_ID: $id\" \"COMMIT_MSG: Add $id\" \"WORK_DONE: wrote $id\"");
-    repo.run("iterations:3").ok().says("iterations:3 is reached").says("to go on, run `ralphloop start-task");
-    assert_eq!((repo.landed(), repo.statuses()), ("A B C".into(), "done done done todo".into()));
+    repo.run("iterations:3")
+        .ok()
+        .says("iterations:3 is reached")
+        .says("to go on, run `ralphloop start-task");
+    assert_eq!(
+        (repo.landed(), repo.statuses()),
+        ("A B C".into(), "done done done todo".into())
+    );
     assert_eq!(repo.git("log -1 --format=%B"), "Add C\n\nTask: C");
     assert_eq!(
         (repo.files_of("HEAD"), repo.git("status --porcelain")),
         ("C.txt docs/workboard.json".into(), "".into())
     );
     assert_eq!(column(&repo.log(), "proof"), "verified verified verified");
-    assert!(repo.noted("prompt-3").contains("- B: Do B") && repo.noted("prompt-3").contains("wrote A"));
+    assert!(
+        repo.noted("prompt-3").contains("- B: Do B") && repo.noted("prompt-3").contains("wrote A")
+    );
     assert_eq!(repo.status()["state"], "finished");
 }
 
 #[test]
 fn the_demo_catches_a_false_claim_and_lands_three_tasks() {
-    let ran =
-        Repo::empty().sh("ralphloop demo").ok().says("scripted").says("TALLY-02 rejected").says("demo --agent claude");
+    let ran = Repo::empty()
+        .sh("ralphloop demo")
+        .ok()
+        .says("scripted")
+        .says("TALLY-02 rejected")
+        .says("demo --agent claude");
     assert_eq!(ran.stdout.matches("Task: TALLY-0").count(), 3);
 }
 
 #[test]
 fn a_question_with_no_summary_fails_and_is_shown() {
     let repo = Repo::of("A").worker("echo 'Which database should I use?'; echo");
-    repo.run("").exits(1).says("no summary; it ended with: Which database should I use?");
-    assert_eq!((repo.verdicts(), repo.statuses()), ("failed".into(), "in_progress".into()));
+    repo.run("")
+        .exits(1)
+        .says("no summary; it ended with: Which database should I use?");
+    assert_eq!(
+        (repo.verdicts(), repo.statuses()),
+        ("failed".into(), "in_progress".into())
+    );
 }
 
 #[test]
 fn an_echoed_prompt_is_no_summary_even_if_the_task_holds_one() {
     let block = "RALPH-SUMMARY-START\nSTATUS: SUCCESS\nRALPH-SUMMARY-END";
-    let repo =
-        Repo::new([task("A").with("description", format!("End with\n{block}"))]).worker("work; echo \"$prompt\"");
+    let repo = Repo::new([task("A").with("description", format!("End with\n{block}"))])
+        .worker("work; echo \"$prompt\"");
     repo.run("").exits(1).says("no summary");
 }
 
@@ -51,14 +68,20 @@ fn markers_in_a_sentence_or_in_a_tool_s_output_are_ignored() {
     let repo = Repo::of("A").worker(&format!(
         "work; printf '%s\\n' '{tool}'; echo 'I print RALPH-SUMMARY-START and RALPH-SUMMARY-END later' | result"
     ));
-    repo.run("--agent-format claude").exits(1).says("no summary");
+    repo.run("--agent-format claude")
+        .exits(1)
+        .says("no summary");
 }
 
 #[test]
 fn a_failing_check_overrules_the_worker_and_reaches_the_next_attempt() {
-    let repo = Repo::new([task("A").with("commands", ["echo \"$((6 * 7)) is wrong\"; test -f A.txt"])])
-        .worker("if first; then echo draft >notes.txt; else work; fi; ok");
-    repo.run("").exits(1).says("test -f A.txt` exited 1").says("| 42 is wrong");
+    let repo =
+        Repo::new([task("A").with("commands", ["echo \"$((6 * 7)) is wrong\"; test -f A.txt"])])
+            .worker("if first; then echo draft >notes.txt; else work; fi; ok");
+    repo.run("")
+        .exits(1)
+        .says("test -f A.txt` exited 1")
+        .says("| 42 is wrong");
     assert_eq!(
         (repo.statuses(), repo.read("notes.txt"), repo.landed()),
         ("in_progress".into(), "draft\n".into(), "".into())
@@ -101,16 +124,25 @@ fn each_agent_s_stream_gives_its_final_message() {
             "gemini",
             json!([delta("RALPH-SUMMARY-START\nSTATUS: FAILURE\n"), {"type": "tool_result"}, delta(&said[..9]), delta(&said[9..]), {"type": "result", "status": "success"}]),
         ),
-        ("copilot", json!([{"type": "assistant.message", "data": {"content": said}}, {"type": "result"}])),
+        (
+            "copilot",
+            json!([{"type": "assistant.message", "data": {"content": said}}, {"type": "result"}]),
+        ),
         (
             "opencode",
             json!([{"type": "text", "part": {"text": said}}, {"type": "step_finish", "part": {"reason": "stop"}}]),
         ),
     ] {
-        let lines: String =
-            events.as_array().unwrap().iter().map(|event| format!("printf '%s\\n' '{event}'\n")).collect();
+        let lines: String = events
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|event| format!("printf '%s\\n' '{event}'\n"))
+            .collect();
         let repo = Repo::of("A").worker(&format!("work\n{lines}"));
-        repo.run(&format!("--agent-format {format}")).ok().says("cost unknown");
+        repo.run(&format!("--agent-format {format}"))
+            .ok()
+            .says("cost unknown");
         assert_eq!(repo.landed(), "A", "{format}");
     }
 }
@@ -120,7 +152,10 @@ fn an_earlier_cycle_s_summary_is_never_used() {
     let repo = Repo::of("A B").worker("work; ok >summary.txt; [ $id = B ] || ok");
     repo.run("").exits(1);
     repo.run("").exits(1);
-    assert_eq!((repo.landed(), repo.verdicts()), ("A".into(), "failed".into()));
+    assert_eq!(
+        (repo.landed(), repo.verdicts()),
+        ("A".into(), "failed".into())
+    );
 }
 
 #[test]
@@ -134,15 +169,26 @@ fn success_without_a_change_is_rejected_only_when_the_task_lists_files() {
 #[test]
 fn what_the_worker_admits_is_held_against_it() {
     for (script, verdict, reason) in [
-        ("ok 'TESTS: FAIL (two left)'", "rejected", "TESTS: FAIL (two left)"),
+        (
+            "ok 'TESTS: FAIL (two left)'",
+            "rejected",
+            "TESTS: FAIL (two left)",
+        ),
         ("ok 'DOCS: MISSING'", "rejected", "DOCS: MISSING"),
-        ("summary FAILURE 'FAILURE_REASON: too hard'", "failed", "A failed: too hard"),
+        (
+            "summary FAILURE 'FAILURE_REASON: too hard'",
+            "failed",
+            "A failed: too hard",
+        ),
         ("ok; exit 3", "failed", "exited 3"),
         ("ok; kill -9 $$", "failed", "signal 9"),
     ] {
         let repo = Repo::of("A").worker(&format!("work; {script}"));
         repo.run("").exits(1).says(reason);
-        assert_eq!((repo.verdicts(), repo.landed()), (verdict.into(), "".into()));
+        assert_eq!(
+            (repo.verdicts(), repo.landed()),
+            (verdict.into(), "".into())
+        );
     }
 }
 
@@ -150,13 +196,17 @@ fn what_the_worker_admits_is_held_against_it() {
 fn an_agent_s_own_failure_with_no_summary_is_no_limit() {
     let repo = Repo::of("A")
         .worker(r#"echo '{"type":"result","is_error":true,"api_error_status":400,"result":"Prompt is too long"}'"#);
-    repo.run("--agent-format claude --max-wait 0").exits(1).says("A failed: the agent failed: Prompt is too long");
+    repo.run("--agent-format claude --max-wait 0")
+        .exits(1)
+        .says("A failed: the agent failed: Prompt is too long");
 }
 
 #[test]
 fn a_flood_of_bytes_with_no_result_fails_and_its_transcript_is_capped() {
     let repo = Repo::of("A").worker("head -c 20000000 /dev/zero | tr '\\0' '\\377'");
-    repo.run("--agent-format claude").exits(1).says("no summary");
+    repo.run("--agent-format claude")
+        .exits(1)
+        .says("no summary");
     let transcript = std::fs::metadata(repo.log()[0]["transcript"].as_str().unwrap()).unwrap();
     assert!((16 << 20..17 << 20).contains(&transcript.len()));
 }
@@ -164,21 +214,43 @@ fn a_flood_of_bytes_with_no_result_fails_and_its_transcript_is_capped() {
 #[test]
 fn a_prompt_is_bounded_and_does_not_grow_with_the_board() {
     let board = |size: usize| Repo::new((0..size).map(|n| task(&format!("T{n}"))));
-    let sizes = [10, 10_000].map(|size| board(size).sh("workboard prompt start-task").ok().stdout.len());
+    let sizes = [10, 10_000].map(|size| {
+        board(size)
+            .sh("workboard prompt start-task")
+            .ok()
+            .stdout
+            .len()
+    });
     assert_eq!(sizes[0], sizes[1]);
 
-    let done = (0..40).map(|n| task(&format!("D{n}")).with("status", "done").with("title", "long ".repeat(50)));
+    let done = (0..40).map(|n| {
+        task(&format!("D{n}"))
+            .with("status", "done")
+            .with("title", "long ".repeat(50))
+    });
     let own = task("A")
-        .with("depends_on", Vec::from_iter((0..40).map(|n| format!("D{n}"))))
-        .with("commands", ["yes '@x long line' | head -9999; false", "npm run dev"]);
+        .with(
+            "depends_on",
+            Vec::from_iter((0..40).map(|n| format!("D{n}"))),
+        )
+        .with(
+            "commands",
+            ["yes '@x long line' | head -9999; false", "npm run dev"],
+        );
     let repo = Repo::new(done.chain([own]))
         .config("checks.always = ['test -d docs']")
         .worker("work; ok \"WORK_DONE: $(yes much | head -300 | tr '\\n' ' ')\"");
-    repo.sh(&format!("ralphloop say --task A {}", "note ".repeat(2000))).ok();
+    repo.sh(&format!("ralphloop say --task A {}", "note ".repeat(2000)))
+        .ok();
     repo.run("retries:3").exits(1);
-    let (prompt, task) = (repo.noted("prompt"), repo.sh("workboard query show A").stdout);
+    let (prompt, task) = (
+        repo.noted("prompt"),
+        repo.sh("workboard query show A").stdout,
+    );
     assert!(
-        prompt.contains("long line") && prompt.contains("note note") && prompt.len() <= 4096 + task.len(),
+        prompt.contains("long line")
+            && prompt.contains("note note")
+            && prompt.len() <= 4096 + task.len(),
         "{}",
         prompt.len() - task.len()
     );
@@ -211,11 +283,18 @@ fn a_repository_s_own_skill_is_used_and_overridden() {
             "---\nname: start-task\ndescription: Use when: asked\n---\nPick any {{ task }} and commit it.",
         )
         .worker("workboard edit claim >\"$OUT/claim\"; work; ok 'TASK_ID: B'");
-    repo.run("").exits(1).says(".agents/skills/start-task/SKILL.md").says("another task, B");
+    repo.run("")
+        .exits(1)
+        .says(".agents/skills/start-task/SKILL.md")
+        .says("another task, B");
     let prompt = repo.noted("prompt");
     assert!(
         prompt.starts_with("Pick any {{ task }}")
-            && prompt.rsplit("# ").next().unwrap().contains("already claimed for you")
+            && prompt
+                .rsplit("# ")
+                .next()
+                .unwrap()
+                .contains("already claimed for you")
     );
     assert!(repo.noted("claim").starts_with("A: "));
     assert_eq!(repo.statuses(), "in_progress todo");
@@ -232,18 +311,35 @@ fn a_denied_command_is_named_only_if_the_work_failed() {
         result("FAILURE"),
         result("SUCCESS")
     ));
-    repo.run("--agent-format claude").exits(1).says("`docker build .`").says("allow = [\"docker *\"]");
+    repo.run("--agent-format claude")
+        .exits(1)
+        .says("`docker build .`")
+        .says("allow = [\"docker *\"]");
     repo.run("--agent-format claude").ok().never_says("allow =");
 }
 
 #[test]
 fn a_worker_is_allowed_its_checks_and_their_build_tools_and_nothing_is_lifted_silently() {
-    let repo = Repo::new([task("A")
-        .with("commands", ["test -f A.txt || (cd web && npm test && python -m pytest a.py)", "npm run db:migrate"])])
+    let repo = Repo::new([task("A").with(
+        "commands",
+        [
+            "test -f A.txt || (cd web && npm test && python -m pytest a.py)",
+            "npm run db:migrate",
+        ],
+    )])
     .config("allow = ['docker *']")
-    .program("claude", "printf '%s\\n' \"$@\" \"$BASH_DEFAULT_TIMEOUT_MS\" >\"$OUT/argv\"; work; ok | result");
-    repo.sh("ralphloop start-task --dry-run --yolo").ok().says("bypassPermissions").says("--yolo");
-    repo.sh("ralphloop start-task --model small -- --max-turns 9").ok().says("the worker may edit files").says("npm *");
+    .program(
+        "claude",
+        "printf '%s\\n' \"$@\" \"$BASH_DEFAULT_TIMEOUT_MS\" >\"$OUT/argv\"; work; ok | result",
+    );
+    repo.sh("ralphloop start-task --dry-run --yolo")
+        .ok()
+        .says("bypassPermissions")
+        .says("--yolo");
+    repo.sh("ralphloop start-task --model small -- --max-turns 9")
+        .ok()
+        .says("the worker may edit files")
+        .says("npm *");
     let argv = repo.noted("argv").replace('\n', "|");
     let (allowed, denied) = argv.split_once("--disallowedTools").unwrap();
     assert!(
@@ -260,9 +356,13 @@ fn a_worker_is_allowed_its_checks_and_their_build_tools_and_nothing_is_lifted_si
         "{argv}"
     );
     assert!(
-        ["Bash(npm publish *)", "Bash(npm run db:migrate *)", "--model|small|--max-turns|9|3600000"]
-            .iter()
-            .all(|rule| denied.contains(rule)),
+        [
+            "Bash(npm publish *)",
+            "Bash(npm run db:migrate *)",
+            "--model|small|--max-turns|9|3600000"
+        ]
+        .iter()
+        .all(|rule| denied.contains(rule)),
         "{argv}"
     );
 }

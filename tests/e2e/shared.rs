@@ -13,12 +13,16 @@ fn claims(repo: &Repo) -> String {
 #[test]
 fn hosts_land_each_task_once_in_dependency_order() {
     let after = |n: usize| {
-        task(&format!("T{n}")).with("depends_on", Vec::from_iter(n.checked_sub(3).map(|before| format!("T{before}"))))
+        task(&format!("T{n}")).with(
+            "depends_on",
+            Vec::from_iter(n.checked_sub(3).map(|before| format!("T{before}"))),
+        )
     };
     let repo = Repo::new((0..9).map(after)).with_remote();
     let hosts = ["one", "two", "three"].map(|name| repo.cloned(name));
     let runs = hosts.each_ref().map(|host| host.start("--shared"));
-    runs.into_iter().for_each(|running| drop(running.finish().ok()));
+    runs.into_iter()
+        .for_each(|running| drop(running.finish().ok()));
     let landed = remote(&repo).landed();
     assert!(
         landed.split(' ').count() == 9
@@ -26,7 +30,11 @@ fn hosts_land_each_task_once_in_dependency_order() {
         "{landed}"
     );
     assert_eq!(
-        (repo.launches().split(' ').count(), claims(&repo), remote(&repo).git("rev-list --merges main")),
+        (
+            repo.launches().split(' ').count(),
+            claims(&repo),
+            remote(&repo).git("rev-list --merges main")
+        ),
         (9, "".into(), "".into())
     );
     assert_eq!(hosts[0].landed(), landed);
@@ -49,14 +57,20 @@ fn an_expired_claim_is_taken_over_and_its_old_holder_cannot_land() {
     repo.signal("go");
     slow.finish().ok().says("another host took the task over");
     assert_eq!(
-        (remote(&repo).landed(), remote(&repo).git("show main:A.txt"), repo.git("show ralph/A:A.txt")),
+        (
+            remote(&repo).landed(),
+            remote(&repo).git("show main:A.txt"),
+            repo.git("show ralph/A:A.txt")
+        ),
         ("A".into(), "work on A".into(), "slow".into())
     );
 }
 
 #[test]
 fn a_claim_is_renewed_and_a_remote_that_is_away_is_waited_for() {
-    let repo = Repo::of("A").with_remote().worker("signal began; await go; work; ok");
+    let repo = Repo::of("A")
+        .with_remote()
+        .worker("signal began; await go; work; ok");
     let running = repo.start("--shared --lease 1h");
     repo.await_signal("began");
     let claim = || remote(&repo).git("rev-parse refs/ralph/claims/A");
@@ -68,7 +82,10 @@ fn a_claim_is_renewed_and_a_remote_that_is_away_is_waited_for() {
     repo.await_state("waiting");
     repo.sh("mv ../away ../remote.git").ok();
     running.finish().ok();
-    assert_eq!((remote(&repo).landed(), claims(&repo)), ("A".into(), "".into()));
+    assert_eq!(
+        (remote(&repo).landed(), claims(&repo)),
+        ("A".into(), "".into())
+    );
 }
 
 #[test]
@@ -78,12 +95,18 @@ fn parked_work_is_pushed_and_another_host_starts_from_it() {
         .worker("if [ $id = A ] && once A; then echo half >half.txt; blocked 'Which key?'; else work; ok; fi");
     repo.run("--shared --keep-going").exits(3);
     let other = repo.cloned("other");
-    assert_eq!((other.statuses(), claims(&repo)), ("blocked done".into(), "".into()));
+    assert_eq!(
+        (other.statuses(), claims(&repo)),
+        ("blocked done".into(), "".into())
+    );
     other.sh("workboard edit unblock A").ok();
     other.run("--shared").exits(3).says("commit the board");
     other.sh("git commit -qam Unblock && git push -q").ok();
     other.run("--shared").ok();
-    assert_eq!(remote(&repo).files_of("main"), "A.txt docs/workboard.json half.txt");
+    assert_eq!(
+        remote(&repo).files_of("main"),
+        "A.txt docs/workboard.json half.txt"
+    );
 }
 
 #[test]
@@ -92,7 +115,11 @@ fn a_remote_that_refuses_the_branch_is_not_forced_and_the_work_is_kept_there() {
     repo.sh("printf '#!/bin/sh\\ntest $1 != refs/heads/main' >../remote.git/hooks/update; chmod +x ../remote.git/hooks/update").ok();
     repo.run("--shared").exits(1).says("nothing is forced");
     assert_eq!(
-        (remote(&repo).landed(), remote(&repo).git("show ralph/A:A.txt"), claims(&repo)),
+        (
+            remote(&repo).landed(),
+            remote(&repo).git("show ralph/A:A.txt"),
+            claims(&repo)
+        ),
         ("".into(), "work on A".into(), "".into())
     );
 }
@@ -100,6 +127,10 @@ fn a_remote_that_refuses_the_branch_is_not_forced_and_the_work_is_kept_there() {
 #[test]
 fn the_entry_script_clones_and_works_the_board() {
     let repo = Repo::of("A B").with_remote();
-    repo.at("../pod").sh(&format!("REPOSITORY=../remote.git sh '{PROJECT}/deploy/entry.sh' --agent-cmd worker")).ok();
+    repo.at("../pod")
+        .sh(&format!(
+            "REPOSITORY=../remote.git sh '{PROJECT}/deploy/entry.sh' --agent-cmd worker"
+        ))
+        .ok();
     assert_eq!(remote(&repo).landed(), "A B");
 }

@@ -24,17 +24,25 @@ fn soak(size: usize, kills: usize, jobs: u32) {
     let depends = |n: usize, rng: &mut fastrand::Rng| {
         Vec::from_iter((n > 0 && rng.bool()).then(|| format!("T{}", rng.usize(..n))))
     };
-    let repo = Repo::new((0..size).map(|n| task(&format!("T{n}")).with("depends_on", depends(n, &mut rng))))
-        .commit("mine.txt", "old")
-        .worker(WORKER);
+    let repo = Repo::new(
+        (0..size).map(|n| task(&format!("T{n}")).with("depends_on", depends(n, &mut rng))),
+    )
+    .commit("mine.txt", "old")
+    .worker(WORKER);
     std::fs::write(repo.out.join("seed"), seed.to_string()).unwrap();
     repo.write("mine.txt", "uncommitted");
-    let args = format!("iterations:unlimited retries:99 jobs:{jobs} --timeout 1s --agent-format claude");
+    let args =
+        format!("iterations:unlimited retries:99 jobs:{jobs} --timeout 1s --agent-format claude");
     let mut killed = 0;
     for _ in 0..kills {
         // A kill comes a random moment after a random launch, so that the kills spread over the whole night.
-        let (launches, mut running) = (repo.noted("launches").lines().count() + rng.usize(..3), repo.start(&args));
-        until("a launch", || repo.noted("launches").lines().count() >= launches || running.has_ended());
+        let (launches, mut running) = (
+            repo.noted("launches").lines().count() + rng.usize(..3),
+            repo.start(&args),
+        );
+        until("a launch", || {
+            repo.noted("launches").lines().count() >= launches || running.has_ended()
+        });
         std::thread::sleep(Duration::from_micros(rng.u64(..120_000)));
         if running.has_ended() {
             running.finish().ok();
@@ -57,15 +65,30 @@ fn soak(size: usize, kills: usize, jobs: u32) {
     }
     landed.sort();
     landed.dedup();
-    assert_eq!((landed.len(), repo.landed().split(' ').count()), (size, size));
-    let (trail, committed) = (repo.noted("trail"), repo.git("ls-tree --name-only HEAD:trail"));
     assert_eq!(
-        trail.lines().filter(|file| !committed.lines().any(|known| known == *file)).collect::<Vec<_>>(),
+        (landed.len(), repo.landed().split(' ').count()),
+        (size, size)
+    );
+    let (trail, committed) = (
+        repo.noted("trail"),
+        repo.git("ls-tree --name-only HEAD:trail"),
+    );
+    assert_eq!(
+        trail
+            .lines()
+            .filter(|file| !committed.lines().any(|known| known == *file))
+            .collect::<Vec<_>>(),
         [""; 0]
     );
     assert!(repo.noted("pids").lines().all(|pid| !is_alive(pid)));
-    assert_eq!((repo.git("status --porcelain"), repo.read("mine.txt")), (" M mine.txt".into(), "uncommitted".into()));
-    println!("seed {seed}, jobs:{jobs}: {size} tasks, {} launches, {killed} kills", trail.lines().count());
+    assert_eq!(
+        (repo.git("status --porcelain"), repo.read("mine.txt")),
+        (" M mine.txt".into(), "uncommitted".into())
+    );
+    println!(
+        "seed {seed}, jobs:{jobs}: {size} tasks, {} launches, {killed} kills",
+        trail.lines().count()
+    );
 }
 
 #[test]

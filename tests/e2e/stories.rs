@@ -25,8 +25,15 @@ fn steady(repo: &Repo, output: &str) -> String {
 fn tell(name: &str, repo: &Repo, commands: &[&str]) {
     let mut story = String::new();
     for command in commands {
-        let ran = repo.sh(&format!("COLUMNS=400; export COLUMNS; {}", command.replace("RUN", RUN)));
-        story += &format!("$ {}\n{}", command.replace("RUN", RUN), steady(repo, &ran.stdout));
+        let ran = repo.sh(&format!(
+            "COLUMNS=400; export COLUMNS; {}",
+            command.replace("RUN", RUN)
+        ));
+        story += &format!(
+            "$ {}\n{}",
+            command.replace("RUN", RUN),
+            steady(repo, &ran.stdout)
+        );
         if !ran.stderr.is_empty() {
             story += &format!("--- stderr\n{}", steady(repo, &ran.stderr));
         }
@@ -37,45 +44,104 @@ fn tell(name: &str, repo: &Repo, commands: &[&str]) {
 
 #[test]
 fn tasks_land() {
-    tell("two_tasks_land", &Repo::of("A B"), &["RUN", "ralphloop status", "ralphloop log", "ralphloop report"]);
-    tell("a_limit_is_reached", &Repo::of("A B"), &["RUN iterations:1", "ralphloop log A"]);
+    tell(
+        "two_tasks_land",
+        &Repo::of("A B"),
+        &[
+            "RUN",
+            "ralphloop status",
+            "ralphloop log",
+            "ralphloop report",
+        ],
+    );
+    tell(
+        "a_limit_is_reached",
+        &Repo::of("A B"),
+        &["RUN iterations:1", "ralphloop log A"],
+    );
     let chain = Repo::new([task("A"), task("B").with("depends_on", ["A"])]);
     tell("two_jobs", &chain, &["RUN jobs:2"]);
     tell("shared", &Repo::of("A").with_remote(), &["RUN --shared"]);
     tell("push", &Repo::of("A").with_remote(), &["RUN --push"]);
     let free = Repo::of("A").worker("echo tidy >tidy.txt; echo RALPH_DONE");
-    tell("free_prompt", &free, &["ralphloop 'Tidy up' --agent-cmd worker"]);
+    tell(
+        "free_prompt",
+        &free,
+        &["ralphloop 'Tidy up' --agent-cmd worker"],
+    );
     tell("dry_run", &Repo::of("A B"), &["RUN --dry-run"]);
 }
 
 #[test]
 fn workers_fall_short() {
     let retried = Repo::of("A").worker("first && echo draft >draft.txt || work; ok");
-    tell("a_retry_lands", &retried, &["RUN retries:1", "ralphloop report"]);
+    tell(
+        "a_retry_lands",
+        &retried,
+        &["RUN retries:1", "ralphloop report"],
+    );
     let silent = Repo::of("A").worker("echo 'Shall I go on?'");
     tell("no_summary", &silent, &["RUN"]);
     let blocked = Repo::of("A B").worker("work; blocked 'Which database?'");
-    tell("blocked", &blocked, &["RUN", "RUN", "ralphloop status", "ralphloop skip A"]);
+    tell(
+        "blocked",
+        &blocked,
+        &["RUN", "RUN", "ralphloop status", "ralphloop skip A"],
+    );
     let parked = Repo::of("A B").worker("work; if once A; then blocked 'Which key?'; else ok; fi");
-    tell("parked", &parked, &["RUN --keep-going", "ralphloop report", "workboard edit unblock A >/dev/null; RUN"]);
+    tell(
+        "parked",
+        &parked,
+        &[
+            "RUN --keep-going",
+            "ralphloop report",
+            "workboard edit unblock A >/dev/null; RUN",
+        ],
+    );
     let mended = Repo::of("A").worker("echo half >half.txt; ok");
-    tell("accepted_by_hand", &mended, &["RUN", "touch A.txt; ralphloop accept A"]);
-    let split = Repo::of("A").worker(r#"echo '[{"title": "1"}, {"title": "2"}]' | workboard edit split A --from -; ok"#);
+    tell(
+        "accepted_by_hand",
+        &mended,
+        &["RUN", "touch A.txt; ralphloop accept A"],
+    );
+    let split = Repo::of("A")
+        .worker(r#"echo '[{"title": "1"}, {"title": "2"}]' | workboard edit split A --from -; ok"#);
     tell("split", &split, &["RUN iterations:1"]);
 }
 
 #[test]
 fn the_loop_refuses() {
-    tell("red_already", &Repo::of("A").config("checks.always = ['echo broken; false']"), &["RUN"]);
+    tell(
+        "red_already",
+        &Repo::of("A").config("checks.always = ['echo broken; false']"),
+        &["RUN"],
+    );
     let hook = Repo::of("A").hook("pre-commit", "echo 'lint: no'; exit 1");
     tell("hook_refuses", &hook, &["RUN"]);
-    let protected = Repo::of("A").config("retries = 0").worker("work; echo '# weak' >>ralphloop.toml; ok");
+    let protected = Repo::of("A")
+        .config("retries = 0")
+        .worker("work; echo '# weak' >>ralphloop.toml; ok");
     tell("protected", &protected, &["RUN", "RUN"]);
-    let cheat = Repo::of("A B").worker("work; sed -i 's/test -f B.txt/true/' docs/workboard.json; ok");
+    let cheat =
+        Repo::of("A B").worker("work; sed -i 's/test -f B.txt/true/' docs/workboard.json; ok");
     tell("board_tampered", &cheat, &["RUN"]);
-    let both = Repo::of("A").commit("both.txt", "old\n").worker("work; echo worker >>both.txt; ok");
+    let both = Repo::of("A")
+        .commit("both.txt", "old\n")
+        .worker("work; echo worker >>both.txt; ok");
     tell("both_changed_a_file", &both, &["echo mine >>both.txt; RUN"]);
-    tell("names_your_file", &Repo::of("A"), &["echo mine >A.txt; RUN"]);
-    tell("switched_branch", &Repo::of("A").worker("work; git switch -qc side; ok"), &["RUN"]);
-    tell("misspelt", &Repo::of("A"), &["ralphloop start-tsak", "ralphloop stop"]);
+    tell(
+        "names_your_file",
+        &Repo::of("A"),
+        &["echo mine >A.txt; RUN"],
+    );
+    tell(
+        "switched_branch",
+        &Repo::of("A").worker("work; git switch -qc side; ok"),
+        &["RUN"],
+    );
+    tell(
+        "misspelt",
+        &Repo::of("A"),
+        &["ralphloop start-tsak", "ralphloop stop"],
+    );
 }

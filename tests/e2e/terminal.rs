@@ -22,7 +22,9 @@ impl Terminal {
     fn open(repo: &Repo, line: &str) -> Self {
         let keys = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&keys, rustix::io::FdFlags::CLOEXEC).unwrap();
-        pty::grantpt(&keys).and_then(|()| pty::unlockpt(&keys)).unwrap();
+        pty::grantpt(&keys)
+            .and_then(|()| pty::unlockpt(&keys))
+            .unwrap();
         let name = pty::ptsname(&keys, Vec::new()).unwrap();
         let side = File::from(
             rustix::fs::open(
@@ -34,18 +36,32 @@ impl Terminal {
         );
         rustix::termios::tcsetwinsize(
             &side,
-            rustix::termios::Winsize { ws_row: 40, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 },
+            rustix::termios::Winsize {
+                ws_row: 40,
+                ws_col: 100,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
         )
         .unwrap();
         let mut command = repo.command(line);
-        command.env("TERM", "xterm").stdin(side.try_clone().unwrap()).stdout(side.try_clone().unwrap()).stderr(side);
+        command
+            .env("TERM", "xterm")
+            .stdin(side.try_clone().unwrap())
+            .stdout(side.try_clone().unwrap())
+            .stderr(side);
         // SAFETY: two system calls, which neither allocate nor lock.
         unsafe {
             command.pre_exec(|| {
-                Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+                Ok(rustix::process::setsid()
+                    .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
             })
         };
-        let (child, keys, screen) = (command.spawn().unwrap(), File::from(keys), Arc::<Mutex<Vec<u8>>>::default());
+        let (child, keys, screen) = (
+            command.spawn().unwrap(),
+            File::from(keys),
+            Arc::<Mutex<Vec<u8>>>::default(),
+        );
         let (mut output, shown) = (keys.try_clone().unwrap(), screen.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -53,7 +69,12 @@ impl Terminal {
                 shown.lock().unwrap().extend(&buffer[..read]);
             }
         });
-        Self { keys, screen, seen: 0, child }
+        Self {
+            keys,
+            screen,
+            seen: 0,
+            child,
+        }
     }
 
     fn text(&self) -> String {
@@ -61,7 +82,11 @@ impl Terminal {
     }
 
     fn shows(&mut self, words: &str) -> &mut Self {
-        until(words, || self.text().get(self.seen..).is_some_and(|new| new.contains(words)));
+        until(words, || {
+            self.text()
+                .get(self.seen..)
+                .is_some_and(|new| new.contains(words))
+        });
         self.seen += self.text()[self.seen..].find(words).unwrap() + words.len();
         self
     }
@@ -78,13 +103,19 @@ impl Terminal {
     }
 
     fn is_cooked(&self) -> bool {
-        rustix::termios::tcgetattr(&self.keys)
-            .is_ok_and(|modes| modes.local_modes.contains(rustix::termios::LocalModes::ICANON))
+        rustix::termios::tcgetattr(&self.keys).is_ok_and(|modes| {
+            modes
+                .local_modes
+                .contains(rustix::termios::LocalModes::ICANON)
+        })
     }
 
     fn exits(&mut self, code: i32) {
         until("its exit", || self.child.try_wait().unwrap().is_some());
-        assert_eq!((self.child.wait().unwrap().code(), self.is_cooked()), (Some(code), true));
+        assert_eq!(
+            (self.child.wait().unwrap().code(), self.is_cooked()),
+            (Some(code), true)
+        );
     }
 }
 
@@ -110,14 +141,35 @@ fn from_an_idea_through_a_question_to_a_commit() {
              esac"
         ),
     );
-    let mut terminal = Terminal::open(&repo, "workboard init && ralphloop plan 'A notes app' && ralphloop start-task");
-    terminal.shows("Web or desktop?").types("web\n").shows("A Do A").shows("Commit the plan").types("\n");
-    terminal.shows("A is blocked: Which database?").enters("/why\r").shows("attempt 1");
-    terminal.enters("why is it stuck?\r").shows("cannot choose a database").enters("Use Postgres\r");
+    let mut terminal = Terminal::open(
+        &repo,
+        "workboard init && ralphloop plan 'A notes app' && ralphloop start-task",
+    );
+    terminal
+        .shows("Web or desktop?")
+        .types("web\n")
+        .shows("A Do A")
+        .shows("Commit the plan")
+        .types("\n");
+    terminal
+        .shows("A is blocked: Which database?")
+        .enters("/why\r")
+        .shows("attempt 1");
+    terminal
+        .enters("why is it stuck?\r")
+        .shows("cannot choose a database")
+        .enters("Use Postgres\r");
     terminal.shows("every task is done").exits(0);
-    assert!(repo.noted("prompt-2").contains("Use Postgres") && repo.git("show HEAD~:docs/notes.md") == "web");
+    assert!(
+        repo.noted("prompt-2").contains("Use Postgres")
+            && repo.git("show HEAD~:docs/notes.md") == "web"
+    );
     assert_eq!(
-        (repo.verdicts(), repo.landed(), repo.git("status --porcelain")),
+        (
+            repo.verdicts(),
+            repo.landed(),
+            repo.git("status --porcelain")
+        ),
         ("blocked accepted".into(), "A".into(), "".into())
     );
 }
@@ -126,7 +178,11 @@ fn from_an_idea_through_a_question_to_a_commit() {
 fn the_live_line_shows_the_worker_s_action_and_ctrl_c_interrupts() {
     let repo = Repo::of("A").worker("printf 'editing \\033]0;evil\\007the parser\\n'; hang");
     let mut terminal = Terminal::open(&repo, "exec ralphloop start-task --agent-cmd worker");
-    terminal.shows("editing the parser").enters("\u{3}").shows("interrupted").exits(130);
+    terminal
+        .shows("editing the parser")
+        .enters("\u{3}")
+        .shows("interrupted")
+        .exits(130);
     assert!(!terminal.text().contains("evil") && !is_alive(&repo.await_signal("pid")));
 }
 
@@ -142,7 +198,13 @@ fn the_person_s_changes_can_be_committed_first_or_included() {
             .enters(answer)
             .exits(0);
         assert!(!repo.noted("prompt").contains("From the person"));
-        assert_eq!((repo.git("rev-list --count HEAD"), repo.git("status --porcelain")), (commits.into(), "".into()));
+        assert_eq!(
+            (
+                repo.git("rev-list --count HEAD"),
+                repo.git("status --porcelain")
+            ),
+            (commits.into(), "".into())
+        );
     }
 }
 
@@ -152,8 +214,12 @@ fn a_note_for_another_task_answers_nothing() {
     repo.write("notes.md", "mine");
     let mut terminal = Terminal::open(&repo, "ralphloop start-task --agent-cmd worker");
     terminal.shows("Type `commit`");
-    repo.sh("ralphloop say --task B commit").ok().says("noted for every worker on B");
-    repo.sh("ralphloop say commit").ok().says("answered: commit");
+    repo.sh("ralphloop say --task B commit")
+        .ok()
+        .says("noted for every worker on B");
+    repo.sh("ralphloop say commit")
+        .ok()
+        .says("answered: commit");
     terminal.exits(0);
 }
 
@@ -163,19 +229,36 @@ fn after_a_failure_the_person_can_mend_and_accept_or_skip() {
     let mut terminal = Terminal::open(&repo, "ralphloop start-task --agent-cmd worker");
     terminal.shows("Type your answer");
     repo.write("A.txt", "mended");
-    terminal.enters("/accept\r").shows("Type your answer").enters("/skip\r").exits(3);
+    terminal
+        .enters("/accept\r")
+        .shows("Type your answer")
+        .enters("/skip\r")
+        .exits(3);
     assert_eq!(
-        (repo.launches(), repo.statuses(), repo.git("show ralph/B:draft-B")),
+        (
+            repo.launches(),
+            repo.statuses(),
+            repo.git("show ralph/B:draft-B")
+        ),
         ("A B".into(), "done blocked".into(), "B".into())
     );
 }
 
 #[test]
 fn among_several_agents_the_person_chooses_once() {
-    let repo = Repo::of("A").program("codex", "signal codex").program("claude", "listen; work; ok | result");
-    repo.sh("ralphloop start-task").exits(2).says("several agents are installed: claude, codex");
-    Terminal::open(&repo, "ralphloop start-tsak").shows("did you mean").exits(2);
-    Terminal::open(&repo, "ralphloop start-task --detach").shows("Which agent").types("cl\n").exits(0);
+    let repo = Repo::of("A")
+        .program("codex", "signal codex")
+        .program("claude", "listen; work; ok | result");
+    repo.sh("ralphloop start-task")
+        .exits(2)
+        .says("several agents are installed: claude, codex");
+    Terminal::open(&repo, "ralphloop start-tsak")
+        .shows("did you mean")
+        .exits(2);
+    Terminal::open(&repo, "ralphloop start-task --detach")
+        .shows("Which agent")
+        .types("cl\n")
+        .exits(0);
     repo.await_state("finished");
     assert!(repo.landed() == "A" && !repo.out.join("codex").exists());
 }
@@ -186,7 +269,10 @@ fn closing_the_chat_never_stops_a_detached_loop() {
     Terminal::open(&repo, "ralphloop start-task --agent-cmd worker --detach").exits(0);
     repo.await_signal("began");
     for key in ["\u{3}", "\u{4}"] {
-        Terminal::open(&repo, "ralphloop chat").shows("running").enters(key).exits(0);
+        Terminal::open(&repo, "ralphloop chat")
+            .shows("running")
+            .enters(key)
+            .exits(0);
     }
     let mut chat = Terminal::open(&repo, "ralphloop chat");
     chat.shows("running");

@@ -20,7 +20,13 @@ fn the_board_fits_the_terminal() {
             .says("WAITING (1)")
             .says("DONE (1)")
             .never_says("\u{1b}");
-        assert!(ran.stdout.lines().all(|line| unicode_width::UnicodeWidthStr::width(line) <= width), "{}", ran.stdout);
+        assert!(
+            ran.stdout
+                .lines()
+                .all(|line| unicode_width::UnicodeWidthStr::width(line) <= width),
+            "{}",
+            ran.stdout
+        );
     }
 }
 
@@ -34,7 +40,10 @@ fn the_graph_marks_the_critical_path_and_escapes_titles() {
         after("C", "A"),
         after("D", "C"),
     ]);
-    assert_eq!(repo.sh("workboard graph --json").json()["critical_path"], json!(["A", "C", "D"]));
+    assert_eq!(
+        repo.sh("workboard graph --json").json()["critical_path"],
+        json!(["A", "C", "D"])
+    );
     repo.sh("workboard graph")
         .ok()
         .says("n1 --> n2")
@@ -43,7 +52,10 @@ fn the_graph_marks_the_critical_path_and_escapes_titles() {
         .never_says("Do Z")
         .never_says("<script")
         .never_says("\"] --");
-    repo.sh("workboard graph --format dot").ok().says("n3 -> n4 [class=critical").says("alert(\\\"x\\\")");
+    repo.sh("workboard graph --format dot")
+        .ok()
+        .says("n3 -> n4 [class=critical")
+        .says("alert(\\\"x\\\")");
 }
 
 #[test]
@@ -60,12 +72,36 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         .says("$0.25")
         .says("partly verified")
         .stdout;
-    let order = ["B is blocked", "adds a skip marker in a.test.js", "deletes the test file", "vercel deploy", "Landed"]
-        .map(|words| text.find(words).unwrap_or_else(|| panic!("{words}: {text}")));
-    assert!(order.is_sorted() && text.lines().all(|line| line.chars().count() <= 50), "{text}");
-    repo.sh("ralphloop report --markdown").ok().says("| A | &lt;script&gt;").says("\\| \\`a\\`").never_says("<img");
-    let page = repo.sh("ralphloop report --html").ok().says("&lt;b&gt;out").says("{{ 7*7 }}").says("class=\"bar\"");
-    page.never_says("<script").never_says("<img").never_says("http:").never_says("\u{1b}");
+    let order = [
+        "B is blocked",
+        "adds a skip marker in a.test.js",
+        "deletes the test file",
+        "vercel deploy",
+        "Landed",
+    ]
+    .map(|words| {
+        text.find(words)
+            .unwrap_or_else(|| panic!("{words}: {text}"))
+    });
+    assert!(
+        order.is_sorted() && text.lines().all(|line| line.chars().count() <= 50),
+        "{text}"
+    );
+    repo.sh("ralphloop report --markdown")
+        .ok()
+        .says("| A | &lt;script&gt;")
+        .says("\\| \\`a\\`")
+        .never_says("<img");
+    let page = repo
+        .sh("ralphloop report --html")
+        .ok()
+        .says("&lt;b&gt;out")
+        .says("{{ 7*7 }}")
+        .says("class=\"bar\"");
+    page.never_says("<script")
+        .never_says("<img")
+        .never_says("http:")
+        .never_says("\u{1b}");
 }
 
 #[test]

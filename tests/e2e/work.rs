@@ -12,8 +12,14 @@ fn the_person_s_changes_stay_as_they_were() {
     repo.sh("echo 2 >staged.txt; echo 2 >added.txt; git add .; echo 3 >staged.txt; echo 2 >edited.txt; echo 2 >n").ok();
     let before = repo.git("status --porcelain") + &repo.git("diff --cached");
     repo.run("").ok();
-    assert_eq!(repo.git("status --porcelain") + &repo.git("diff --cached"), before);
-    assert_eq!(repo.files_of("HEAD"), "*[new] A.txt docs/workboard.json \"odd\\tname\"");
+    assert_eq!(
+        repo.git("status --porcelain") + &repo.git("diff --cached"),
+        before
+    );
+    assert_eq!(
+        repo.files_of("HEAD"),
+        "*[new] A.txt docs/workboard.json \"odd\\tname\""
+    );
 }
 
 #[test]
@@ -21,14 +27,22 @@ fn a_task_that_names_the_person_s_changed_file_costs_no_worker() {
     let repo = Repo::new([task("A").with("docs", ["notes/"])]);
     repo.write("notes/mine.md", "mine");
     repo.run("").exits(3).says("notes/mine.md");
-    assert_eq!((repo.launches(), repo.statuses()), ("".into(), "todo".into()));
+    assert_eq!(
+        (repo.launches(), repo.statuses()),
+        ("".into(), "todo".into())
+    );
 }
 
 #[test]
 fn a_file_with_both_sides_changes_halts_before_the_commit() {
-    let repo = Repo::of("A").commit("both.txt", "old\n").worker("work; echo worker >>both.txt; ok");
+    let repo = Repo::of("A")
+        .commit("both.txt", "old\n")
+        .worker("work; echo worker >>both.txt; ok");
     repo.write("both.txt", "person\n");
-    repo.run("retries:2").exits(3).says("both.txt").says("ralphloop accept A");
+    repo.run("retries:2")
+        .exits(3)
+        .says("both.txt")
+        .says("ralphloop accept A");
     repo.run("").exits(3);
     assert_eq!(
         (repo.read("both.txt"), repo.landed(), repo.launches()),
@@ -40,10 +54,13 @@ fn a_file_with_both_sides_changes_halts_before_the_commit() {
 
 #[test]
 fn a_person_s_change_that_a_worker_throws_away_is_kept() {
-    let repo = Repo::of("A").commit("mine.txt", "old").worker("git checkout -q mine.txt; work; ok");
+    let repo = Repo::of("A")
+        .commit("mine.txt", "old")
+        .worker("git checkout -q mine.txt; work; ok");
     repo.write("mine.txt", "precious");
     repo.run("").exits(3).says("your version is kept");
-    repo.sh("cat .git/ralphloop/main/*/kept/*mine.txt").says("precious");
+    repo.sh("cat .git/ralphloop/main/*/kept/*mine.txt")
+        .says("precious");
 }
 
 #[test]
@@ -52,13 +69,22 @@ fn a_hook_that_refuses_or_a_missing_identity_leaves_the_task_undone() {
     repo.run("").exits(1).says("hook refused: lint: no");
     assert_eq!(
         (repo.statuses(), repo.git("status --porcelain")),
-        ("in_progress".into(), " M docs/workboard.json\n?? A.txt".into())
+        (
+            "in_progress".into(),
+            " M docs/workboard.json\n?? A.txt".into()
+        )
     );
 
     let repo = Repo::of("A");
     repo.git("config --global --unset user.email");
-    repo.run("retries:2").exits(1).says("no identity").says("git config user.name");
-    assert_eq!((repo.statuses(), repo.verdicts()), ("in_progress".into(), "rejected".into()));
+    repo.run("retries:2")
+        .exits(1)
+        .says("no identity")
+        .says("git config user.name");
+    assert_eq!(
+        (repo.statuses(), repo.verdicts()),
+        ("in_progress".into(), "rejected".into())
+    );
     repo.git("config user.email test@example.com");
     repo.run("").ok();
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
@@ -74,7 +100,9 @@ fn a_hook_that_rewrites_gets_one_more_gate_and_one_more_try() {
         let repo = Repo::of("A").hook("pre-commit", hook);
         repo.run("").ok();
         assert!(
-            repo.git("show HEAD:A.txt").contains("tidy") && repo.log()[0]["gates"] == 2 && repo.landed() == "A",
+            repo.git("show HEAD:A.txt").contains("tidy")
+                && repo.log()[0]["gates"] == 2
+                && repo.landed() == "A",
             "{hook}"
         );
     }
@@ -84,18 +112,30 @@ fn a_hook_that_rewrites_gets_one_more_gate_and_one_more_try() {
     let repo = Repo::new([task("A").with("commands", ["grep -q work A.txt"])])
         .hook("pre-commit", "echo broken >A.txt; git add A.txt");
     repo.run("").exits(1).says("exited 1");
-    assert_eq!((repo.landed(), repo.statuses()), ("".into(), "in_progress".into()));
+    assert_eq!(
+        (repo.landed(), repo.statuses()),
+        ("".into(), "in_progress".into())
+    );
 }
 
 #[test]
 fn a_blocked_task_s_changes_keep_other_tasks_out_of_the_tree() {
-    let repo = Repo::of("A B")
-        .worker("work; case $id:$prompt in A:*Postgres*|B:*) ok ;; *) blocked 'Which database?' ;; esac");
-    repo.run("retries:2").exits(3).says("Which database?").says("workboard edit unblock A");
+    let repo = Repo::of("A B").worker(
+        "work; case $id:$prompt in A:*Postgres*|B:*) ok ;; *) blocked 'Which database?' ;; esac",
+    );
+    repo.run("retries:2")
+        .exits(3)
+        .says("Which database?")
+        .says("workboard edit unblock A");
     assert_eq!(repo.task("A")["blocked_by"], json!(["Which database?"]));
-    repo.run("").exits(3).says("A.txt").says("ralphloop accept A").says("ralphloop skip A");
+    repo.run("")
+        .exits(3)
+        .says("A.txt")
+        .says("ralphloop accept A")
+        .says("ralphloop skip A");
     repo.run("--task B").exits(3);
-    repo.sh("ralphloop say --task A 'Use Postgres' && workboard edit unblock A").ok();
+    repo.sh("ralphloop say --task A 'Use Postgres' && workboard edit unblock A")
+        .ok();
     repo.run("").ok();
     assert_eq!(repo.launches(), "A A B");
     assert!(!repo.noted("prompt").contains("Postgres"));
@@ -103,27 +143,41 @@ fn a_blocked_task_s_changes_keep_other_tasks_out_of_the_tree() {
 
 #[test]
 fn changes_made_since_a_halt_count_as_the_task_s_and_a_new_file_only_if_it_is_named() {
-    let repo = Repo::of("A").commit("old.txt", "1").worker("echo x >draft.txt; ok");
+    let repo = Repo::of("A")
+        .commit("old.txt", "1")
+        .worker("echo x >draft.txt; ok");
     repo.run("").exits(1);
-    repo.sh("echo 2 >old.txt; echo mine >A.txt; echo mine >scratch.txt").ok();
-    repo.run("").ok().says("counted as the task's: A.txt, old.txt");
+    repo.sh("echo 2 >old.txt; echo mine >A.txt; echo mine >scratch.txt")
+        .ok();
+    repo.run("")
+        .ok()
+        .says("counted as the task's: A.txt, old.txt");
     assert_eq!(
         (repo.files_of("HEAD"), repo.git("status --porcelain")),
-        ("A.txt docs/workboard.json draft.txt old.txt".into(), "?? scratch.txt".into())
+        (
+            "A.txt docs/workboard.json draft.txt old.txt".into(),
+            "?? scratch.txt".into()
+        )
     );
 }
 
 #[test]
 fn what_only_the_checks_made_is_never_committed_but_a_lockfile_is() {
     let check = "mkdir -p coverage; echo $RANDOM >coverage/out; echo $RANDOM >stamp; echo $RALPH_TASK_ID >Cargo.lock";
-    let repo =
-        Repo::new(tasks("A B").into_iter().map(|task| task.with("commands", [check]).with("docs", ["coverage"])))
-            .commit("stamp", "0");
+    let repo = Repo::new(
+        tasks("A B")
+            .into_iter()
+            .map(|task| task.with("commands", [check]).with("docs", ["coverage"])),
+    )
+    .commit("stamp", "0");
     let repo = repo.worker("work; [ $id = A ] || echo again >coverage/out; ok");
     repo.run("").ok().says("not committed: coverage/out, stamp");
     assert_eq!(
         [repo.files_of("HEAD~"), repo.files_of("HEAD")],
-        ["A.txt Cargo.lock docs/workboard.json", "B.txt Cargo.lock docs/workboard.json"]
+        [
+            "A.txt Cargo.lock docs/workboard.json",
+            "B.txt Cargo.lock docs/workboard.json"
+        ]
     );
 }
 
@@ -136,15 +190,19 @@ fn a_board_inside_a_larger_repository_with_no_commit_works() {
     web.at("src").run("").ok();
     assert_eq!(
         (top.landed(), top.files_of("HEAD~")),
-        ("A B".into(), "apps/my web/A.txt apps/my web/docs/workboard.json".into())
+        (
+            "A B".into(),
+            "apps/my web/A.txt apps/my web/docs/workboard.json".into()
+        )
     );
 }
 
 #[test]
 fn what_a_refusing_hook_leaves_behind_is_not_taken_for_the_task_s() {
-    let repo = Repo::of("A")
-        .commit("hook.log", "")
-        .hook("pre-commit", "if once hook; then echo refused >hook.log; exit 1; fi");
+    let repo = Repo::of("A").commit("hook.log", "").hook(
+        "pre-commit",
+        "if once hook; then echo refused >hook.log; exit 1; fi",
+    );
     repo.run("retries:1").ok();
     assert_eq!(
         (repo.files_of("HEAD"), repo.read("hook.log")),
@@ -163,7 +221,9 @@ fn a_subject_of_72_characters_stays_whole() {
 #[test]
 fn a_free_prompt_that_changes_nothing_makes_no_commit() {
     let repo = Repo::of("A").worker("ok");
-    repo.sh("ralphloop 'Look around' iterations:1 --agent-cmd worker").ok().says("nothing was left to commit");
+    repo.sh("ralphloop 'Look around' iterations:1 --agent-cmd worker")
+        .ok()
+        .says("nothing was left to commit");
     assert_eq!(repo.git("rev-list --count HEAD"), "1");
 }
 
@@ -171,19 +231,27 @@ fn a_free_prompt_that_changes_nothing_makes_no_commit() {
 fn a_file_of_the_task_s_that_a_check_reformats_is_committed_so() {
     let repo = Repo::new([task("A").with("commands", ["echo tidy >A.txt"])]);
     repo.run("").ok().never_says("made by the checks");
-    assert_eq!((repo.git("show HEAD:A.txt"), repo.git("status --porcelain")), ("tidy".into(), "".into()));
+    assert_eq!(
+        (repo.git("show HEAD:A.txt"), repo.git("status --porcelain")),
+        ("tidy".into(), "".into())
+    );
 }
 
 #[test]
 fn accept_gates_a_person_s_own_work_and_skip_sets_work_aside() {
     let repo = Repo::of("A B").worker("echo half >half.txt; ok");
-    repo.sh("ralphloop accept A").exits(1).says("`test -f A.txt` exited 1");
+    repo.sh("ralphloop accept A")
+        .exits(1)
+        .says("`test -f A.txt` exited 1");
     repo.write("A.txt", "by hand");
     repo.sh("ralphloop accept a").ok();
     repo.sh("ralphloop accept A").exits(1).says("done already");
     repo.run("").exits(1);
     repo.sh("ralphloop skip B").ok();
-    assert_eq!((repo.landed(), repo.statuses(), repo.has("half.txt")), ("A".into(), "done blocked".into(), false));
+    assert_eq!(
+        (repo.landed(), repo.statuses(), repo.has("half.txt")),
+        ("A".into(), "done blocked".into(), false)
+    );
     assert_eq!(repo.git("show ralph/B:half.txt"), "half");
 }
 
@@ -192,5 +260,8 @@ fn a_long_commit_message_is_shortened_and_cannot_pose_as_a_trailer() {
     let repo = Repo::of("A B").worker("work; if [ $id = A ]; then ok \"COMMIT_MSG: #$(yes é | head -90 | tr -d '\\n')\"; else ok 'COMMIT_MSG: Task: Z'; fi");
     repo.run("").ok();
     let subject = repo.git("log -1 --format=%s HEAD~");
-    assert!(subject.starts_with("#éé") && subject.len() <= 72 && repo.landed() == "A B", "{subject}");
+    assert!(
+        subject.starts_with("#éé") && subject.len() <= 72 && repo.landed() == "A B",
+        "{subject}"
+    );
 }

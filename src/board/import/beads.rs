@@ -13,7 +13,10 @@ pub fn read(text: &str) -> Result<Source> {
     };
     // The file is sorted by id as text, which says nothing of the plan.
     issues.sort_by_cached_key(|issue| {
-        (prose(&issue["created_at"]).parse::<jiff::Timestamp>().ok(), natural(&prose(&issue["id"])))
+        (
+            prose(&issue["created_at"]).parse::<jiff::Timestamp>().ok(),
+            natural(&prose(&issue["id"])),
+        )
     });
     let ids: foldhash::HashSet<String> = issues.iter().map(|issue| prose(&issue["id"])).collect();
     let mut source = Source::default();
@@ -28,7 +31,10 @@ pub fn read(text: &str) -> Result<Source> {
             description: paragraphs(issue, &["description", "design", "notes"]),
             state: prose(&issue["status"]),
             priority: priority(&format!("{0} p{0}", prose(&issue["priority"]))),
-            group: id.rsplit_once('-').map_or("", |(prefix, _)| prefix).to_owned(),
+            group: id
+                .rsplit_once('-')
+                .map_or("", |(prefix, _)| prefix)
+                .to_owned(),
             parent: id
                 .rsplit_once('.')
                 .filter(|(parent, _)| ids.contains(*parent))
@@ -40,14 +46,22 @@ pub fn read(text: &str) -> Result<Source> {
         };
         for edge in elements(&issue["dependencies"]) {
             let other = prose(edge.get("depends_on_id").unwrap_or(&edge["id"]));
-            match prose(edge.get("type").unwrap_or(&edge["dependency_type"])).replace('_', "-").as_str() {
+            match prose(edge.get("type").unwrap_or(&edge["dependency_type"]))
+                .replace('_', "-")
+                .as_str()
+            {
                 // `blocks` too means that this issue waits for the other.
-                "blocks" | "blocked-by" | "depends-on" | "waits-for" | "" => item.waits_for.push(other),
+                "blocks" | "blocked-by" | "depends-on" | "waits-for" | "" => {
+                    item.waits_for.push(other)
+                }
                 "parent-child" => item.parent = Some(Parent::Id(other)),
                 kind => source.lose(format!("`{kind}` links")),
             }
         }
-        source.lose_fields(issue, "id title description design notes status priority acceptance_criteria dependencies");
+        source.lose_fields(
+            issue,
+            "id title description design notes status priority acceptance_criteria dependencies",
+        );
         source.items.push(item);
     }
     Ok(source)
@@ -57,8 +71,15 @@ fn lines(text: &str) -> Result<Vec<Value>> {
     let parse = |(line, number): (&str, usize)| {
         json::parse(line).map_err(|error| {
             let own_line = |place: &str| place.replacen("line 1", &format!("line {number}"), 1);
-            Error { cause: own_line(&error.cause), ..error }
+            Error {
+                cause: own_line(&error.cause),
+                ..error
+            }
         })
     };
-    text.lines().zip(1..).filter(|(line, _)| !json::plain(line).trim().is_empty()).map(parse).collect()
+    text.lines()
+        .zip(1..)
+        .filter(|(line, _)| !json::plain(line).trim().is_empty())
+        .map(parse)
+        .collect()
 }

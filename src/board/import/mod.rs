@@ -84,8 +84,14 @@ impl Source {
 
     /// Records each field of `record` that has a value and is not among the `carried`.
     fn lose_fields(&mut self, record: &Value, carried: &str) {
-        let fields = record.as_object().into_iter().flatten().filter(|(_, value)| !json::strings(value).is_empty());
-        for (field, _) in fields.filter(|(field, _)| !carried.split(' ').any(|known| known == *field)) {
+        let fields = record
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !json::strings(value).is_empty());
+        for (field, _) in
+            fields.filter(|(field, _)| !carried.split(' ').any(|known| known == *field))
+        {
             self.lose(format!("{FIELD}{field}"));
         }
     }
@@ -95,10 +101,15 @@ const FIELD: &str = "field ";
 
 /// Reads `path`, which is a file, the folder of a format, or a project that holds one of those.
 pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
-    let path = &if path.is_dir() { within(path, format)? } else { path.to_owned() };
+    let path = &if path.is_dir() {
+        within(path, format)?
+    } else {
+        path.to_owned()
+    };
     let read = || {
         if path.is_dir() {
-            let is_todo = format.map_or_else(|| todo::is_folder(path), |format| format == Format::Todo);
+            let is_todo =
+                format.map_or_else(|| todo::is_folder(path), |format| format == Format::Todo);
             return Ok(if is_todo {
                 (Format::Todo, todo::read(path)?)
             } else {
@@ -116,7 +127,10 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
             Format::Todo => todo::read(path),
             Format::Backlog => backlog::read(path),
         };
-        Ok((format, source.map_err(|error| error.within(files::shown(path)))?))
+        Ok((
+            format,
+            source.map_err(|error| error.within(files::shown(path)))?,
+        ))
     };
     match read()? {
         (_, Source { items, .. }) if items.is_empty() => {
@@ -137,20 +151,37 @@ fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
         (Format::Todo, ". todo"),
         (Format::Backlog, "backlog .backlog ."),
         (Format::Beads, "issues.jsonl .beads/issues.jsonl"),
-        (Format::Taskmaster, "tasks.json tasks/tasks.json .taskmaster/tasks/tasks.json"),
+        (
+            Format::Taskmaster,
+            "tasks.json tasks/tasks.json .taskmaster/tasks/tasks.json",
+        ),
         (Format::Prd, "prd.json scripts/ralph/prd.json"),
-        (Format::Checklist, "fix_plan.md .ralph/fix_plan.md IMPLEMENTATION_PLAN.md tasks.md"),
+        (
+            Format::Checklist,
+            "fix_plan.md .ralph/fix_plan.md IMPLEMENTATION_PLAN.md tasks.md",
+        ),
     ];
     let holds = |format: Format, path: &Path| match format {
         Format::Todo => todo::is_folder(path),
         Format::Backlog => backlog::is_folder(path),
         _ => path.is_file(),
     };
-    let mut places = places.into_iter().filter(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
-    let found =
-        places.find_map(|(format, names)| names.split(' ').map(|name| folder.join(name)).find(|p| holds(format, p)));
+    let mut places = places
+        .into_iter()
+        .filter(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
+    let found = places.find_map(|(format, names)| {
+        names
+            .split(' ')
+            .map(|name| folder.join(name))
+            .find(|p| holds(format, p))
+    });
     let found = found.map(|path| path.components().collect());
-    found.ok_or_else(|| unknown(format!("found no plan of a known format in {}", files::shown(folder))))
+    found.ok_or_else(|| {
+        unknown(format!(
+            "found no plan of a known format in {}",
+            files::shown(folder)
+        ))
+    })
 }
 
 fn detect(path: &Path, text: &str) -> Result<Format> {
@@ -159,11 +190,23 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
     if todo::state_of(&name).is_some() {
         return Ok(Format::Todo);
     }
-    if name.ends_with(".md") || !(name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain)) {
-        return Ok(if backlog::is_task(text) { Format::Backlog } else { Format::Checklist });
+    if name.ends_with(".md")
+        || !(name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain))
+    {
+        return Ok(if backlog::is_task(text) {
+            Format::Backlog
+        } else {
+            Format::Checklist
+        });
     }
-    let first_line = plain.trim_start().lines().next().and_then(|line| serde_json::from_str::<Value>(line).ok());
-    if name.ends_with(".jsonl") || first_line.is_some_and(|line| line.get("id").and(line.get("title")).is_some()) {
+    let first_line = plain
+        .trim_start()
+        .lines()
+        .next()
+        .and_then(|line| serde_json::from_str::<Value>(line).ok());
+    if name.ends_with(".jsonl")
+        || first_line.is_some_and(|line| line.get("id").and(line.get("title")).is_some())
+    {
         return Ok(Format::Beads);
     }
     let value = json::parse(text).map_err(|error| error.within(files::shown(path)))?;
@@ -172,19 +215,26 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
         first if first.get("issue_type").is_some() => Ok(Format::Beads),
         _ if prd::is_one(&value) => Ok(Format::Prd),
         _ if taskmaster::is_one(&value) => Ok(Format::Taskmaster),
-        _ => Err(unknown(format!("{} is JSON, but of no known format", files::shown(path)))),
+        _ => Err(unknown(format!(
+            "{} is JSON, but of no known format",
+            files::shown(path)
+        ))),
     }
 }
 
 /// Our status for another tool's word. Work that was given up has none.
 fn status(state: &str) -> Option<Status> {
-    Some(match state.to_lowercase().replace([' ', '-', '_'], "").as_str() {
-        "done" | "closed" | "completed" | "complete" | "merged" | "true" => Status::Done,
-        "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => Status::InProgress,
-        "blocked" | "deferred" | "onhold" => Status::Blocked,
-        "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" => return None,
-        _ => Status::Todo,
-    })
+    Some(
+        match state.to_lowercase().replace([' ', '-', '_'], "").as_str() {
+            "done" | "closed" | "completed" | "complete" | "merged" | "true" => Status::Done,
+            "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => {
+                Status::InProgress
+            }
+            "blocked" | "deferred" | "onhold" => Status::Blocked,
+            "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" => return None,
+            _ => Status::Todo,
+        },
+    )
 }
 
 /// Our priority for a word, a label or `P0` to `P4`.
@@ -204,8 +254,13 @@ fn elements(value: &Value) -> &[Value] {
 
 /// The text of several fields, a paragraph each.
 fn paragraphs(record: &Value, fields: &[&str]) -> String {
-    let parts = fields.iter().map(|field| json::prose(&record[field]).trim().to_owned());
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    let parts = fields
+        .iter()
+        .map(|field| json::prose(&record[field]).trim().to_owned());
+    parts
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// The items of a Markdown list, or the text itself when it has none.
@@ -217,18 +272,27 @@ fn criteria(text: &str) -> Vec<String> {
     } else {
         items.into_iter().map(|i| i.text).collect()
     };
-    lines.iter().map(|line| tidy(line)).filter(|line| !line.is_empty()).collect()
+    lines
+        .iter()
+        .map(|line| tidy(line))
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 /// The criteria of a Markdown document, and the rest of it. Subsections belong to their section.
 fn take_criteria(document: &str) -> (Vec<String>, String) {
     let (mut found, mut rest, mut inside) = (Vec::new(), String::new(), None);
     for section in markdown::sections(document) {
-        let begins = (section.is("acceptance") || section.is("success criteria")) && section.level > 1;
-        inside = inside.filter(|level| section.level > *level).or(begins.then_some(section.level));
+        let begins =
+            (section.is("acceptance") || section.is("success criteria")) && section.level > 1;
+        inside = inside
+            .filter(|level| section.level > *level)
+            .or(begins.then_some(section.level));
         match inside {
             Some(_) => found.extend(criteria(section.body)),
-            None if section.heading.eq_ignore_ascii_case("description") => rest.push_str(section.body),
+            None if section.heading.eq_ignore_ascii_case("description") => {
+                rest.push_str(section.body)
+            }
             None => rest.push_str(section.whole),
         }
     }
@@ -238,13 +302,17 @@ fn take_criteria(document: &str) -> (Vec<String>, String) {
 /// A key that puts `4.2` before `4.10`.
 fn natural(text: &str) -> String {
     regex!(r"\d+")
-        .replace_all(&text.to_lowercase(), |digits: &regex_lite::Captures<'_>| format!("{:0>12}", &digits[0]))
+        .replace_all(&text.to_lowercase(), |digits: &regex_lite::Captures<'_>| {
+            format!("{:0>12}", &digits[0])
+        })
         .into_owned()
 }
 
 /// A name as an id or a group can hold it.
 fn slug(name: &str) -> String {
-    let words: Vec<&str> =
-        name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
+    let words: Vec<&str> = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|w| !w.is_empty())
+        .collect();
     words.join("-").to_uppercase()
 }

@@ -6,23 +6,39 @@ use super::{Item, Source, elements, paragraphs, priority};
 use crate::json::{prose, strings};
 
 fn first<'a>(record: &'a Value, names: &str) -> &'a Value {
-    names.split(' ').find_map(|name| record.get(name).filter(|value| !value.is_null())).unwrap_or(&Value::Null)
+    names
+        .split(' ')
+        .find_map(|name| record.get(name).filter(|value| !value.is_null()))
+        .unwrap_or(&Value::Null)
 }
 
 fn stories(file: &Value) -> &[Value] {
-    elements(if file.is_array() { file } else { first(file, "userStories user_stories stories features tasks") })
+    elements(if file.is_array() {
+        file
+    } else {
+        first(file, "userStories user_stories stories features tasks")
+    })
 }
 
 pub fn is_one(file: &Value) -> bool {
-    file.get("userStories").is_some() || stories(file).iter().any(|story| story.get("passes").is_some())
+    file.get("userStories").is_some()
+        || stories(file)
+            .iter()
+            .any(|story| story.get("passes").is_some())
 }
 
 pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
-    let mut stories: Vec<&Value> = stories(file).iter().filter(|story| story.is_object()).collect();
+    let mut stories: Vec<&Value> = stories(file)
+        .iter()
+        .filter(|story| story.is_object())
+        .collect();
     // A number is a rank, not a level: it is the only statement of order.
-    stories
-        .sort_by_key(|story| prose(&story["priority"]).parse::<f64>().map_or(i64::MAX, |rank| (rank * 1000.0) as i64));
+    stories.sort_by_key(|story| {
+        prose(&story["priority"])
+            .parse::<f64>()
+            .map_or(i64::MAX, |rank| (rank * 1000.0) as i64)
+    });
     for story in stories {
         let id = prose(&story["id"]);
         let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');

@@ -14,34 +14,70 @@ const STATES: [&str; 5] = ["pending", "blocked", "processing", "completed", "don
 /// A file's name without its state and claim, and how far along it is.
 pub fn state_of(name: &str) -> Option<(&str, usize)> {
     let (stem, state) = name.strip_suffix(".md")?.rsplit_once('.')?;
-    let stem = regex!(r"(\.[0-9a-f]{8})+$").find(stem).map_or(stem, |claim| &stem[..claim.start()]);
+    let stem = regex!(r"(\.[0-9a-f]{8})+$")
+        .find(stem)
+        .map_or(stem, |claim| &stem[..claim.start()]);
     Some((stem, STATES.iter().position(|known| *known == state)?))
 }
 
 pub fn is_folder(folder: &Path) -> bool {
-    files::entries(folder).iter().any(|path| state_of(&files::name_of(path)).is_some())
+    files::entries(folder)
+        .iter()
+        .any(|path| state_of(&files::name_of(path)).is_some())
 }
 
 pub fn read(path: &Path) -> Result<Source> {
     let mut source = Source::default();
-    let finished = [files::entries(&path.join("done")), files::entries(&path.join("../done"))].concat();
-    let listed = if path.is_dir() { files::entries(path) } else { vec![path.to_owned()] };
+    let finished = [
+        files::entries(&path.join("done")),
+        files::entries(&path.join("../done")),
+    ]
+    .concat();
+    let listed = if path.is_dir() {
+        files::entries(path)
+    } else {
+        vec![path.to_owned()]
+    };
     let mut furthest: BTreeMap<String, (usize, String, &PathBuf)> = BTreeMap::new();
     for file in listed.iter().chain(&finished).filter(|file| file.is_file()) {
         let name = files::name_of(file);
-        let moved =
-            finished.contains(file).then(|| name.strip_suffix(".md")).flatten().filter(|stem| *stem != "README");
+        let moved = finished
+            .contains(file)
+            .then(|| name.strip_suffix(".md"))
+            .flatten()
+            .filter(|stem| *stem != "README");
         let Some((stem, state)) = state_of(&name).or(moved.map(|stem| (stem, 0))) else {
-            source
-                .lost
-                .extend((!name.starts_with('.')).then(|| (format!("{name}, which has no state in its name"), 1)));
+            source.lost.extend(
+                (!name.starts_with('.'))
+                    .then(|| (format!("{name}, which has no state in its name"), 1)),
+            );
             continue;
         };
-        let found = (if moved.is_some() { STATES.len() - 1 } else { state }, stem.to_owned(), file);
-        furthest.entry(natural(stem)).and_modify(|known| *known = found.clone().max(known.clone())).or_insert(found);
+        let found = (
+            if moved.is_some() {
+                STATES.len() - 1
+            } else {
+                state
+            },
+            stem.to_owned(),
+            file,
+        );
+        furthest
+            .entry(natural(stem))
+            .and_modify(|known| *known = found.clone().max(known.clone()))
+            .or_insert(found);
     }
-    let number = |stem: &str| regex!(r"^(\d{1,6})([-_ ]|$)").captures(stem).and_then(|n| n[1].parse::<u32>().ok());
-    let id = |stem: &str| number(stem).map_or_else(|| format!("TODO-{}", slug(stem)), |n| format!("TODO-{n:03}"));
+    let number = |stem: &str| {
+        regex!(r"^(\d{1,6})([-_ ]|$)")
+            .captures(stem)
+            .and_then(|n| n[1].parse::<u32>().ok())
+    };
+    let id = |stem: &str| {
+        number(stem).map_or_else(
+            || format!("TODO-{}", slug(stem)),
+            |n| format!("TODO-{n:03}"),
+        )
+    };
     for (state, stem, file) in furthest.values() {
         let text = markdown::tidy(&files::read(file)?);
         let sections = markdown::sections(&text);
@@ -57,17 +93,28 @@ pub fn read(path: &Path) -> Result<Source> {
                 .collect();
         }
         let mut waits_for = Vec::new();
-        let lines = sections.iter().filter(|section| section.is("dependenc")).flat_map(|section| section.body.lines());
+        let lines = sections
+            .iter()
+            .filter(|section| section.is("dependenc"))
+            .flat_map(|section| section.body.lines());
         for line in lines.filter(|line| !regex!(r"(?i)^\W*(none|no dep)").is_match(line)) {
             let by_number = regex!(r"(?i)\btask #?(\d+)|^\W*(\d{3})\b").captures_iter(line);
             waits_for.extend(by_number.filter_map(|n| Some(id(n.get(1).or(n.get(2))?.as_str()))));
-            let stems =
-                furthest.values().map(|(_, other, _)| other).filter(|other| *other != stem && other.contains('-'));
-            waits_for.extend(stems.filter(|other| line.contains(other.as_str())).map(|other| id(other)));
+            let stems = furthest
+                .values()
+                .map(|(_, other, _)| other)
+                .filter(|other| *other != stem && other.contains('-'));
+            waits_for.extend(
+                stems
+                    .filter(|other| line.contains(other.as_str()))
+                    .map(|other| id(other)),
+            );
         }
         source.items.push(Item {
             id: id(stem),
-            title: regex!(r"(?i)^task( #?\d+)?: *").replace(title, "").into_owned(),
+            title: regex!(r"(?i)^task( #?\d+)?: *")
+                .replace(title, "")
+                .into_owned(),
             state: STATES[*state].to_owned(),
             priority: sections
                 .iter()

@@ -21,14 +21,24 @@ const TOOLS: &str = "bash bwrap cat chmod cksum cp cut date env false git grep h
     sh sleep sort tail test touch tr true uname uniq wc yes";
 
 pub fn on_real_path(tool: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(tool)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(tool))
+        .find(|path| path.is_file())
 }
 
 static TOOL_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
     fs::create_dir_all(&folder).unwrap();
-    let ours = [env!("CARGO_BIN_EXE_workboard"), env!("CARGO_BIN_EXE_ralphloop")].map(PathBuf::from);
-    for tool in TOOLS.split_whitespace().filter_map(on_real_path).chain(ours) {
+    let ours = [
+        env!("CARGO_BIN_EXE_workboard"),
+        env!("CARGO_BIN_EXE_ralphloop"),
+    ]
+    .map(PathBuf::from);
+    for tool in TOOLS
+        .split_whitespace()
+        .filter_map(on_real_path)
+        .chain(ours)
+    {
         let link = folder.join(tool.file_name().unwrap());
         if fs::read_link(&link).ok().as_ref() != Some(&tool) {
             let _ = fs::remove_file(&link);
@@ -83,12 +93,15 @@ impl Repo {
     pub fn empty() -> Self {
         let base = Arc::new(Scratch(tempfile::tempdir().unwrap()));
         let folder = base.0.path().canonicalize().unwrap();
-        let repo = Self { root: folder.join("my project"), out: folder.join("out"), base };
+        let repo = Self {
+            root: folder.join("my project"),
+            out: folder.join("out"),
+            base,
+        };
         [&repo.root, &repo.out, &repo.home(), &repo.out.join("bin")]
             .iter()
             .for_each(|folder| fs::create_dir_all(folder).unwrap());
-        let identity =
-            "[user]\nname = Test\nemail = test@example.com\nuseConfigOnly = true\n[init]\ndefaultBranch = main\n";
+        let identity = "[user]\nname = Test\nemail = test@example.com\nuseConfigOnly = true\n[init]\ndefaultBranch = main\n";
         fs::write(repo.home().join(".gitconfig"), identity).unwrap();
         repo.sh("git init -q").ok();
         repo.worker("work; ok")
@@ -111,7 +124,10 @@ impl Repo {
     pub fn at(&self, folder: &str) -> Self {
         let root = self.root.join(folder);
         fs::create_dir_all(&root).unwrap();
-        Self { root: root.canonicalize().unwrap(), ..self.clone() }
+        Self {
+            root: root.canonicalize().unwrap(),
+            ..self.clone()
+        }
     }
 
     /// Pushes to a new bare remote, `../remote.git`.
@@ -122,13 +138,17 @@ impl Repo {
     }
 
     pub fn cloned(&self, name: &str) -> Self {
-        self.sh(&format!("git clone -q ../remote.git ../{name}")).ok();
+        self.sh(&format!("git clone -q ../remote.git ../{name}"))
+            .ok();
         self.at(&format!("../{name}"))
     }
 
     pub fn commit(self, path: &str, text: &str) -> Self {
         self.write(path, text);
-        self.sh(&format!("git add '{path}' && git commit -qm 'Set up' '{path}'")).ok();
+        self.sh(&format!(
+            "git add '{path}' && git commit -qm 'Set up' '{path}'"
+        ))
+        .ok();
         self
     }
 
@@ -143,39 +163,76 @@ impl Repo {
 
     /// Puts a scripted program on the PATH.
     pub fn program(self, name: &str, script: &str) -> Self {
-        executable(&self.out.join("bin").join(name), &format!("{}\n{script}", include_str!("../worker.sh")));
+        executable(
+            &self.out.join("bin").join(name),
+            &format!("{}\n{script}", include_str!("../worker.sh")),
+        );
         self
     }
 
     /// Runs a script before each call of the real git, which it can call as `real_git`.
     pub fn before_git(self, script: &str) -> Self {
         let git = TOOL_FOLDER.join("git");
-        self.program("git", &format!("real_git() {{ '{0}' \"$@\"; }}\n{script}\nexec '{0}' \"$@\"", git.display()))
+        self.program(
+            "git",
+            &format!(
+                "real_git() {{ '{0}' \"$@\"; }}\n{script}\nexec '{0}' \"$@\"",
+                git.display()
+            ),
+        )
     }
 
     pub fn hook(self, name: &str, script: &str) -> Self {
-        executable(&self.root.join(".git/hooks").join(name), &format!("{}\n{script}", include_str!("../worker.sh")));
+        executable(
+            &self.root.join(".git/hooks").join(name),
+            &format!("{}\n{script}", include_str!("../worker.sh")),
+        );
         self
     }
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(TOOL_FOLDER.join("bash"));
-        let path = format!("{}:{}", self.out.join("bin").display(), TOOL_FOLDER.display());
-        command.args(["--norc", "-c", line]).current_dir(&self.root).env_clear();
-        command.env("PATH", path).env("HOME", self.home()).env("OUT", &self.out).env("TMPDIR", self.base.0.path());
+        let path = format!(
+            "{}:{}",
+            self.out.join("bin").display(),
+            TOOL_FOLDER.display()
+        );
         command
-            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC"), ("LANG", "C.UTF-8")])
+            .args(["--norc", "-c", line])
+            .current_dir(&self.root)
+            .env_clear();
+        command
+            .env("PATH", path)
+            .env("HOME", self.home())
+            .env("OUT", &self.out)
+            .env("TMPDIR", self.base.0.path());
+        command
+            .envs([
+                ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("TZ", "UTC"),
+                ("LANG", "C.UTF-8"),
+            ])
             .env("RALPH_CLOCK_FILE", self.out.join("clock"));
         command
     }
 
     pub fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {
-        let mut child =
-            self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .command(line)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_ref());
         let output = child.wait_with_output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran::new(line, output.status.code(), text(&output.stdout), text(&output.stderr))
+        Ran::new(
+            line,
+            output.status.code(),
+            text(&output.stdout),
+            text(&output.stderr),
+        )
     }
 
     pub fn sh(&self, line: &str) -> Ran {
@@ -201,7 +258,11 @@ impl Repo {
             .stderr(log.as_file().try_clone().unwrap())
             .spawn()
             .unwrap();
-        Running { child, log, line: line.to_owned() }
+        Running {
+            child,
+            log,
+            line: line.to_owned(),
+        }
     }
 
     pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {
@@ -218,16 +279,29 @@ impl Repo {
     }
 
     pub fn git(&self, args: &str) -> String {
-        self.sh(&format!("git {args}")).ok().stdout.trim_end().to_owned()
+        self.sh(&format!("git {args}"))
+            .ok()
+            .stdout
+            .trim_end()
+            .to_owned()
     }
 
     pub fn task(&self, id: &str) -> Value {
-        self.sh(&format!("workboard query show {id} --json")).ok().json()
+        self.sh(&format!("workboard query show {id} --json"))
+            .ok()
+            .json()
     }
 
     /// Each task's status, in board order.
     pub fn statuses(&self) -> String {
-        column(self.sh("workboard query list --all --json").ok().json().as_array().unwrap(), "status")
+        column(
+            self.sh("workboard query list --all --json")
+                .ok()
+                .json()
+                .as_array()
+                .unwrap(),
+            "status",
+        )
     }
 
     /// The tasks that commits have finished, oldest first.
@@ -240,11 +314,17 @@ impl Repo {
     }
 
     pub fn files_of(&self, commit: &str) -> String {
-        self.git(&format!("show --format= --name-only {commit}")).replace('\n', " ")
+        self.git(&format!("show --format= --name-only {commit}"))
+            .replace('\n', " ")
     }
 
     pub fn log(&self) -> Vec<Value> {
-        self.sh("ralphloop log --json").ok().stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.sh("ralphloop log --json")
+            .ok()
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn verdicts(&self) -> String {
@@ -262,7 +342,10 @@ impl Repo {
 
     /// The task of each launch so far.
     pub fn launches(&self) -> String {
-        self.noted("launches").split_whitespace().collect::<Vec<_>>().join(" ")
+        self.noted("launches")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn signal(&self, name: &str) {
@@ -286,8 +369,9 @@ impl Repo {
     }
 
     pub fn state_file(&self, name: &str) -> PathBuf {
-        let mut entries =
-            fs::read_dir(self.root.join(".git/ralphloop/main")).unwrap().map(|entry| entry.unwrap().path());
+        let mut entries = fs::read_dir(self.root.join(".git/ralphloop/main"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         entries.find(|path| path.is_dir()).unwrap().join(name)
     }
 }
@@ -298,13 +382,23 @@ fn executable(path: &Path, script: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&source, format!("#!/bin/sh\n{script}\n")).unwrap();
     let _ = fs::remove_file(path);
-    assert!(Command::new(TOOL_FOLDER.join("cp")).args([&source, path]).status().unwrap().success());
+    assert!(
+        Command::new(TOOL_FOLDER.join("cp"))
+            .args([&source, path])
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 pub fn column(rows: &[Value], key: &str) -> String {
     rows.iter()
-        .map(|row| row[key].as_str().map_or_else(|| row[key].to_string(), String::from))
+        .map(|row| {
+            row[key]
+                .as_str()
+                .map_or_else(|| row[key].to_string(), String::from)
+        })
         .collect::<Vec<_>>()
         .join(" ")
 }
@@ -313,12 +407,19 @@ pub fn column(rows: &[Value], key: &str) -> String {
 pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(120), "never happened: {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(120),
+            "never happened: {what}"
+        );
         std::thread::sleep(Duration::from_millis(15));
     }
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", pid.trim()])
+        .output()
+        .unwrap()
+        .stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }

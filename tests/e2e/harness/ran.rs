@@ -25,13 +25,19 @@ impl Running {
     }
 
     pub fn send(self, signal: Signal) -> Ran {
-        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal);
+        let _ =
+            rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal);
         self.finish()
     }
 
     pub fn finish(mut self) -> Ran {
         until(&self.line.clone(), || self.has_ended());
-        Ran::new(&self.line, self.child.wait().unwrap().code(), self.output(), String::new())
+        Ran::new(
+            &self.line,
+            self.child.wait().unwrap().code(),
+            self.output(),
+            String::new(),
+        )
     }
 }
 
@@ -39,7 +45,10 @@ impl Drop for Running {
     fn drop(&mut self) {
         if !self.has_ended() {
             eprintln!("`{}` was still running:\n{}", self.line, self.output());
-            let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), Signal::TERM);
+            let _ = rustix::process::kill_process(
+                rustix::process::Pid::from_child(&self.child),
+                Signal::TERM,
+            );
             let _ = self.child.wait();
         }
     }
@@ -56,7 +65,12 @@ impl Ran {
     pub(super) fn new(line: &str, code: Option<i32>, stdout: String, stderr: String) -> Self {
         let story = format!("$ {line}\n{stdout}{stderr}[exit {code:?}]");
         assert!(!story.contains("panicked at"), "{story}");
-        Self { code, stdout, stderr, story }
+        Self {
+            code,
+            stdout,
+            stderr,
+            story,
+        }
     }
 
     #[track_caller]
@@ -72,7 +86,11 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stdout.contains(words) || self.stderr.contains(words), "expected {words:?} in\n{}", self.story);
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "expected {words:?} in\n{}",
+            self.story
+        );
         self
     }
 
@@ -88,6 +106,7 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in\n{}", self.story))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in\n{}", self.story))
     }
 }
