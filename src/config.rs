@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::error::{Error, Result};
-use crate::text::{self, regex};
-use crate::{clock, files, json};
+use crate::util::error::{Error, Result};
+use crate::util::text::{self, regex};
+use crate::util::{clock, files, json};
 
 pub const FILE_NAME: &str = "ralphloop.toml";
 

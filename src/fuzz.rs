@@ -1,11 +1,11 @@
 //! What the fuzz targets call. Each takes any bytes, and panics if a promise is broken.
 
+use crate::agent::summary::Summary;
 use crate::board::edit::Edit;
 use crate::board::import::{self, checklist};
 use crate::board::schema::Schema;
 use crate::board::{Board, validate};
-use crate::json;
-use crate::summary::Summary;
+use crate::util::json;
 
 /// The bytes before the first NUL are a board, and each three after it an edit. Whatever is spliced must parse to
 /// what the board says that it holds.

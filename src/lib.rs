@@ -5,31 +5,19 @@
 
 mod agent;
 mod board;
-mod chat;
 mod checks;
 mod cli;
-mod clock;
+mod commands;
 mod config;
-mod demo;
-mod doctor;
-mod editor;
-mod error;
-mod files;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod git;
-mod init;
-mod json;
-mod markdown;
 mod monitor;
-mod plan;
 mod process;
-mod report;
 mod skills;
 mod state;
-mod summary;
-mod text;
-mod view;
+mod ui;
+mod util;
 
 pub use cli::{ralphloop, workboard};
 

@@ -8,9 +8,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::board::{Board, Change};
-use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::process::TICK;
+use crate::util::error::{Error, IoContext, Result};
 
 #[derive(Debug, Clone)]
 pub struct StateFolder {
@@ -34,7 +34,7 @@ impl StateFolder {
         let name = if git.dir == git.common {
             "main".to_owned()
         } else {
-            format!("worktree-{}", crate::files::name_of(&git.dir))
+            format!("worktree-{}", crate::util::files::name_of(&git.dir))
         };
         let board = board
             .strip_prefix(&git.top)
@@ -85,7 +85,7 @@ impl StateFolder {
         let note = format!(
             "pid {}, `ralphloop {}`",
             std::process::id(),
-            crate::text::fit(&command, 100)
+            crate::util::text::fit(&command, 100)
         );
         file.set_len(0)
             .and_then(|()| file.write_all(note.as_bytes()))

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Rule};
-use super::trouble::{Kind, Trouble};
 use super::{Adapter, GRACE, Invocation, Launch, Report, string};
-use crate::summary::Summary;
+use crate::agent::summary::Summary;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -71,15 +71,17 @@ fn read(event: &Value, report: &mut Report) {
             let said = string(&event["message"]["content"][0]["text"]);
             fail(
                 report,
-                Trouble::read(None, &format!("{said} ({})", string(&event["error"]))),
+                AgentFailure::read(None, &format!("{said} ({})", string(&event["error"]))),
             );
         }
         ("assistant", _) => {
-            (report.patience, report.trouble) = (None, None);
+            (report.patience, report.failure) = (None, None);
             for part in event["message"]["content"].as_array().into_iter().flatten() {
                 match string(&part["type"]) {
                     "tool_use" => report.calls(&part["id"], &part["name"], &part["input"]),
-                    "text" => report.action = Some(crate::text::head(string(&part["text"]), 300)),
+                    "text" => {
+                        report.action = Some(crate::util::text::head(string(&part["text"]), 300))
+                    }
                     _ => {}
                 }
             }
@@ -88,7 +90,7 @@ fn read(event: &Value, report: &mut Report) {
             let resets = event["rate_limit_info"]["resetsAt"]
                 .as_i64()
                 .and_then(|at| jiff::Timestamp::from_second(at).ok());
-            report.trouble = Some(Trouble {
+            report.failure = Some(AgentFailure {
                 kind: Kind::Limit,
                 resets,
                 message: "its usage limit is reached".to_owned(),
@@ -96,20 +98,20 @@ fn read(event: &Value, report: &mut Report) {
         }
         ("system", "api_retry") => {
             // It would go on for minutes. A bad key gets one retry, in which a token may be renewed.
-            let trouble = Trouble::read(
+            let failure = AgentFailure::read(
                 event["error_status"].as_u64(),
                 &format!("the service answers {}", event["error"]),
             );
-            let trouble = if trouble.kind == Kind::Other {
-                Trouble {
+            let failure = if failure.kind == Kind::Other {
+                AgentFailure {
                     kind: Kind::Unavailable,
-                    ..trouble
+                    ..failure
                 }
             } else {
-                trouble
+                failure
             };
-            if event["attempt"].as_u64() >= Some(if trouble.kind == Kind::SignIn { 2 } else { 4 }) {
-                report.gives_up(trouble);
+            if event["attempt"].as_u64() >= Some(if failure.kind == Kind::SignIn { 2 } else { 4 }) {
+                report.gives_up(failure);
             }
         }
         ("system", "background_tasks_changed") => {
@@ -123,19 +125,19 @@ fn read(event: &Value, report: &mut Report) {
 }
 
 /// A later account of a failure may lack what an earlier one had.
-fn fail(report: &mut Report, trouble: Trouble) {
-    let earlier = report.trouble.take();
+fn fail(report: &mut Report, failure: AgentFailure) {
+    let earlier = report.failure.take();
     let kind = earlier
         .as_ref()
-        .filter(|_| trouble.kind == Kind::Other)
-        .map_or(trouble.kind, |earlier| earlier.kind);
+        .filter(|_| failure.kind == Kind::Other)
+        .map_or(failure.kind, |earlier| earlier.kind);
     let resets = earlier
         .and_then(|earlier| earlier.resets)
-        .or(trouble.resets);
-    report.trouble = Some(Trouble {
+        .or(failure.resets);
+    report.failure = Some(AgentFailure {
         kind,
         resets,
-        ..trouble
+        ..failure
     });
 }
 
@@ -160,34 +162,34 @@ fn result(event: &Value, report: &mut Report) {
     // After work in the background it gives a second result, which may only remark on that work.
     let had_summary = Summary::parse(&report.message).is_some();
     if event["is_error"] != true && !string(&event["subtype"]).starts_with("error") {
-        report.trouble = None;
+        report.failure = None;
         if !had_summary || Summary::parse(said).is_some() {
             said.clone_into(&mut report.message);
         }
     } else if had_summary {
-        report.trouble = None;
+        report.failure = None;
     } else {
         let said = [
             said,
-            &crate::json::prose(&event["errors"]),
+            &crate::util::json::prose(&event["errors"]),
             string(&event["subtype"]),
         ]
         .into_iter()
         .find(|said| !said.is_empty())
         .map(String::from);
-        let trouble = Trouble::read(
+        let failure = AgentFailure::read(
             event["api_error_status"].as_u64(),
             &said.unwrap_or_default(),
         );
         fail(
             report,
             if event["api_error"] == "no_credential" {
-                Trouble {
+                AgentFailure {
                     kind: Kind::SignIn,
-                    ..trouble
+                    ..failure
                 }
             } else {
-                trouble
+                failure
             },
         );
     }

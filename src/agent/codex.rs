@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::failure::{AgentFailure, Kind};
 use super::permissions::Mode;
-use super::trouble::{Kind, Trouble};
 use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -38,38 +38,38 @@ fn read(event: &Value, report: &mut Report) {
     match (string(&event["type"]), string(&item["type"])) {
         ("item.completed", "agent_message") => {
             string(&item["text"]).clone_into(&mut report.message);
-            (report.trouble, report.patience) = (None, None);
+            (report.failure, report.patience) = (None, None);
         }
         ("item.started" | "item.completed", kind) if kind != "error" => {
             report.calls(&item["id"], &item["type"], item);
-            (report.trouble, report.patience) = (None, None);
+            (report.failure, report.patience) = (None, None);
         }
         ("turn.completed", _) => {
             report.count(
                 &[&event["usage"]["input_tokens"]],
                 &event["usage"]["output_tokens"],
             );
-            (report.trouble, report.patience) = (None, Some(GRACE));
+            (report.failure, report.patience) = (None, Some(GRACE));
         }
         ("turn.failed", _) => {
-            report.trouble = Some(Trouble::read(None, string(&event["error"]["message"])));
+            report.failure = Some(AgentFailure::read(None, string(&event["error"]["message"])));
             report.patience = Some(GRACE);
         }
         // These also occur in runs that recover, so only one that waits for a network without end is cut short.
         ("error", _) => {
-            let trouble = Trouble::read(None, string(&event["message"]));
-            if trouble
+            let failure = AgentFailure::read(None, string(&event["message"]));
+            if failure
                 .message
                 .to_lowercase()
                 .contains("waiting for network")
             {
-                report.trouble = Some(Trouble {
+                report.failure = Some(AgentFailure {
                     kind: Kind::Unavailable,
-                    ..trouble
+                    ..failure
                 });
                 report.patience = Some(Duration::from_secs(3));
-            } else if trouble.kind != Kind::Other {
-                report.trouble = Some(trouble);
+            } else if failure.kind != Kind::Other {
+                report.failure = Some(failure);
             }
         }
         _ => {}

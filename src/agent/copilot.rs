@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule};
-use super::trouble::Trouble;
 use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -61,7 +61,7 @@ fn read(event: &Value, report: &mut Report) {
     match string(&event["type"]) {
         "assistant.message" => {
             string(&data["content"]).clone_into(&mut report.message);
-            report.trouble = None;
+            report.failure = None;
         }
         "tool.execution_start" => {
             report.calls(&data["toolCallId"], &data["toolName"], &data["arguments"])
@@ -75,7 +75,7 @@ fn read(event: &Value, report: &mut Report) {
                 string(&data["message"]),
                 string(&data["errorType"])
             );
-            report.trouble = Some(Trouble::read(data["statusCode"].as_u64(), &said));
+            report.failure = Some(AgentFailure::read(data["statusCode"].as_u64(), &said));
         }
         "result" => report.patience = Some(GRACE),
         _ => {}

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule};
-use super::trouble::Trouble;
 use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -70,8 +70,8 @@ fn read(event: &Value, report: &mut Report) {
                 &[&event["stats"]["input_tokens"]],
                 &event["stats"]["output_tokens"],
             );
-            report.trouble = (event["status"] == "error")
-                .then(|| Trouble::read(None, string(&event["error"]["message"])));
+            report.failure = (event["status"] == "error")
+                .then(|| AgentFailure::read(None, string(&event["error"]["message"])));
             report.patience = Some(GRACE);
         }
         _ => {}

@@ -3,25 +3,27 @@
 mod claude;
 mod codex;
 mod copilot;
+pub mod failure;
 mod gemini;
 mod opencode;
 pub mod permissions;
+pub mod summary;
 mod transcript;
-pub mod trouble;
 pub mod worker;
 
 use std::path::Path;
 use std::time::Duration;
 
+use failure::AgentFailure;
 use permissions::Permissions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use trouble::Trouble;
 
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::{process, text};
+use crate::process;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub static ADAPTERS: [&Adapter; 5] = [
     &claude::ADAPTER,
@@ -94,7 +96,7 @@ pub struct Report {
     pub message: String,
     /// Its latest step, for the live line.
     pub action: Option<String>,
-    pub trouble: Option<Trouble>,
+    pub failure: Option<AgentFailure>,
     /// It has nothing more to give: end it if it stays silent this long.
     pub patience: Option<Duration>,
     pub cost: Option<f64>,
@@ -149,8 +151,8 @@ impl Report {
     }
 
     /// Records a failure that more waiting will not mend.
-    fn gives_up(&mut self, trouble: Trouble) {
-        (self.trouble, self.patience) = (Some(trouble), Some(Duration::ZERO));
+    fn gives_up(&mut self, failure: AgentFailure) {
+        (self.failure, self.patience) = (Some(failure), Some(Duration::ZERO));
     }
 }
 
@@ -188,7 +190,7 @@ fn format(name: Option<&str>) -> Result<Option<&'static Adapter>> {
         .ok_or_else(|| {
             Error::usage(format!("there is no agent format `{name}`"))
                 .suggest(name, names())
-                .hint(format!("use one of {}", text::some(names(), 9)))
+                .hint(format!("use one of {}", text::join_limited(names(), 9)))
         })
 }
 
@@ -229,7 +231,7 @@ impl Agent {
                     .suggest(name, names())
                     .hint(format!(
                         "use one of {}, or `--agent-cmd 'COMMAND'`",
-                        text::some(names(), 20)
+                        text::join_limited(names(), 20)
                     ))
             })?;
         Ok(Self::new(name, Program::Builtin(adapter), Some(adapter)))

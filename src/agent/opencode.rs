@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::failure::{AgentFailure, Kind};
 use super::permissions::Mode;
-use super::trouble::{Kind, Trouble};
 use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -57,28 +57,28 @@ fn read(event: &Value, report: &mut Report) {
         .as_str()
         .filter(|line| line.contains("message=\"stream error\"") && line.contains("small=false"))
     {
-        let trouble = Trouble::read(
+        let failure = AgentFailure::read(
             None,
             logged
                 .split_once("error.error=")
                 .map_or("", |(_, said)| said)
                 .trim_matches('"'),
         );
-        let kind = if trouble.kind == Kind::Other {
+        let kind = if failure.kind == Kind::Other {
             Kind::Unavailable
         } else {
-            trouble.kind
+            failure.kind
         };
         report.patience = Some(if kind == Kind::Limit {
             GRACE
         } else {
             Duration::from_secs(20)
         });
-        report.trouble = Some(Trouble { kind, ..trouble });
+        report.failure = Some(AgentFailure { kind, ..failure });
     }
     let part = &event["part"];
     match string(&event["type"]) {
-        "step_start" => (report.trouble, report.patience) = (None, None),
+        "step_start" => (report.failure, report.patience) = (None, None),
         "text" => string(&part["text"]).clone_into(&mut report.message),
         "tool_use" => {
             report.calls(&part["callID"], &part["tool"], &part["state"]["input"]);
@@ -111,8 +111,8 @@ fn read(event: &Value, report: &mut Report) {
                 string(&data["message"]),
                 string(&event["error"]["name"])
             );
-            (report.trouble, report.patience) = (
-                Some(Trouble::read(data["statusCode"].as_u64(), &said)),
+            (report.failure, report.patience) = (
+                Some(AgentFailure::read(data["statusCode"].as_u64(), &said)),
                 Some(GRACE),
             );
         }

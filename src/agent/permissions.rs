@@ -134,9 +134,10 @@ impl Permissions {
                 );
             }
             // A runner is allowed on any test, not only on the one that the check names.
-            let runner =
-                crate::text::regex!(r"^(python[\d.]* -m|npx|bundle exec) [\w@/.-]+|^node --test\b")
-                    .find(&written);
+            let runner = crate::util::text::regex!(
+                r"^(python[\d.]* -m|npx|bundle exec) [\w@/.-]+|^node --test\b"
+            )
+            .find(&written);
             allow.extend(runner.map(|runner| Rule::open(runner.as_str())));
             // A rule cannot hold brackets or a line break. `workboard verify` runs such a check all the same.
             if ((tool.is_none() && runner.is_none()) || command.written[0] != *program)
@@ -197,7 +198,10 @@ impl Permissions {
                     .iter()
                     .any(|command| rule.command == format!("git {command}"))
             });
-            crate::text::some(own.map(|rule| crate::text::fit(&rule.to_string(), 60)), 30)
+            crate::util::text::join_limited(
+                own.map(|rule| crate::util::text::fit(&rule.to_string(), 60)),
+                30,
+            )
         };
         match self.mode {
             Mode::Unlimited => "may do anything: --yolo lifts every permission check".to_owned(),

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use crate::error::{IoContext, Result};
 use crate::process::Tail;
-use crate::{files, text};
+use crate::util::error::{IoContext, Result};
+use crate::util::{files, text};
 
 const LONGEST: usize = 16 << 20;
 /// Older transcripts go once there are more, or more bytes, than these.

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Permissions};
 use super::transcript::Transcript;
-use super::trouble::{Kind, Trouble};
 use super::{Adapter, Agent, GRACE, Launch, Report};
-use crate::error::{Error, IoContext, Result};
-use crate::process::site::Site;
+use crate::agent::summary::Summary;
+use crate::process::exec_env::ExecEnv;
 use crate::process::{Ending, Tail, Watcher};
-use crate::summary::Summary;
-use crate::text;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::text;
 
 /// A longer event is skipped, and only the end of a longer message is kept.
 const LONGEST: usize = 1 << 20;
@@ -27,7 +27,7 @@ pub struct Request<'a> {
     pub model: Option<&'a str>,
     pub budget: Option<f64>,
     pub timeout: Duration,
-    pub site: &'a Site,
+    pub exec: &'a ExecEnv,
     pub transcript: &'a Path,
 }
 
@@ -42,11 +42,11 @@ pub struct Finished {
 impl Finished {
     /// The final message of an agent that is not judged by a gate, or why there is none.
     pub fn answer(self) -> Result<String> {
-        let said = self.report.trouble.map(|trouble| trouble.message);
+        let said = self.report.failure.map(|failure| failure.message);
         match (self.fault, self.ending, said) {
             (Some(fault), ..) => Err(fault),
             (_, Ending::Interrupted, _) => {
-                Err(Error::new("it was interrupted").exits(crate::error::exit::INTERRUPTED))
+                Err(Error::new("it was interrupted").exits(crate::util::error::exit::INTERRUPTED))
             }
             (_, Ending::Exited(0) | Ending::Dismissed, None) => Ok(self.report.message),
             (_, ending, said) => Err(Error::new(format!(
@@ -65,7 +65,7 @@ pub fn run(
 ) -> Result<Finished> {
     let Request {
         agent,
-        site,
+        exec,
         permissions,
         model,
         budget,
@@ -80,13 +80,13 @@ pub fn run(
     };
     // Inside a container, the program need not exist out here.
     if let Some(fault) = agent
-        .require(&site.root)
+        .require(&exec.root)
         .err()
-        .filter(|_| site.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
+        .filter(|_| exec.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
     {
         return Ok(unstarted(fault));
     }
-    let scratch = site.scratch.join(format!("policy-{}.toml", request.role));
+    let scratch = exec.scratch.join(format!("policy-{}.toml", request.role));
     let invocation = agent.invocation(&Launch {
         permissions,
         model,
@@ -99,7 +99,7 @@ pub fn run(
         .iter()
         .try_for_each(|text| std::fs::write(&scratch, text))
         .to("write", &scratch)?;
-    let mut process = site.process(&invocation.argv, Some(timeout));
+    let mut process = exec.process(&invocation.argv, Some(timeout));
     process.input = request.prompt.as_bytes();
     // Some versions of Claude Code refuse to start inside another.
     process
@@ -128,7 +128,7 @@ pub fn run(
     match process.run(&mut listener) {
         Ok(ending) => Ok(listener.finish(ending, agent)),
         Err(error) => {
-            let program = site.wrap.first().unwrap_or(&invocation.argv[0]);
+            let program = exec.wrap.first().unwrap_or(&invocation.argv[0]);
             Ok(unstarted(
                 Error::new(format!("cannot start `{program}`: {error}"))
                     .hint("`ralphloop doctor` checks the setup"),
@@ -222,24 +222,24 @@ impl Listener<'_> {
             self.report.message.replace(self.prompt.trim(), "")
         };
         // An agent that fails before its first event can only say why on stderr.
-        let stillborn = self.format.is_some()
+        let failed_at_start = self.format.is_some()
             && self.events == 0
             && matches!(ending, Ending::Exited(1..))
             && !stderr.is_empty();
-        if stillborn && self.report.trouble.is_none() {
-            let trouble = Trouble::read(None, &text::tail(&stderr, 400));
-            let is_setup = trouble.kind == Kind::Other && agent.adapter().is_some();
-            self.report.trouble = Some(Trouble {
-                kind: if is_setup { Kind::Setup } else { trouble.kind },
-                ..trouble
+        if failed_at_start && self.report.failure.is_none() {
+            let failure = AgentFailure::read(None, &text::tail(&stderr, 400));
+            let is_setup = failure.kind == Kind::Other && agent.adapter().is_some();
+            self.report.failure = Some(AgentFailure {
+                kind: if is_setup { Kind::Setup } else { failure.kind },
+                ..failure
             });
         }
         let name = self.format.map_or("the agent", |adapter| adapter.name);
         let fault = match self
             .report
-            .trouble
+            .failure
             .as_ref()
-            .map(|trouble| (trouble.kind, &trouble.message))
+            .map(|failure| (failure.kind, &failure.message))
         {
             Some((Kind::SignIn, said)) => {
                 let command = self.format.map_or("", |adapter| adapter.sign_in);

@@ -7,8 +7,8 @@ use super::field::typed;
 use super::schema::Schema;
 use super::task::{FIELDS, LISTS};
 use super::{Board, Status, Task};
-use crate::error::{Error, Result};
-use crate::{json, text};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
 
 /// Tasks given as one object, an array of them, or an object with `tasks`.
 fn given(value: &Value, schema: &Schema, board: &Board) -> Result<Vec<Task>> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Board, Task};
-use crate::error::Result;
+use crate::util::error::Result;
 
 /// What became of one task between two versions of a board.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::schema::Schema;
 use super::{Board, Status, Task, add, field};
-use crate::error::{Error, Result};
-use crate::{json, text};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
 
 /// One edit, in the form that `edit batch` and the MCP server take.
 #[derive(Debug, Clone, Deserialize)]
@@ -115,7 +115,7 @@ fn delete(board: &mut Board, id: &str) -> Result<Task> {
     if let Some(first) = dependents.first() {
         return Err(Error::new(format!(
             "cannot delete {id}: it is depended on by {}",
-            text::some(&dependents, 5)
+            text::join_limited(&dependents, 5)
         ))
         .hint(format!(
             "`workboard edit remove {} depends_on {id}` drops a dependency",

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::schema::Schema;
 use super::task::{FIELDS, LISTS, PRIORITIES, STATUSES};
 use super::{Board, Status, Task};
-use crate::error::{Error, Result};
-use crate::{json, text};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
 
 impl Board {
     /// An id as the task that has it stores it, so that a reference has the same case and type.
@@ -52,7 +52,7 @@ impl Board {
             .suggest(field, known.iter().copied())
             .hint(format!(
                 "the fields are {}; a new one goes in the schema first",
-                text::some(&known, 24)
+                text::join_limited(&known, 24)
             )))
     }
 

@@ -1,7 +1,7 @@
 //! What a worker may not do to the board. `workboard edit` refuses it, and the monitor's audit undoes it.
 
 use super::{Board, Change, Status, Task};
-use crate::error::Result;
+use crate::util::error::Result;
 
 /// The fields by which a task is judged.
 const PROOF: [&str; 2] = ["commands", "acceptance_criteria"];

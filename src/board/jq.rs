@@ -6,8 +6,8 @@ use jaq_json::write::Pp;
 use jaq_json::{Num, Rc, Val};
 
 use super::{Board, bounded};
-use crate::error::{Error, Result};
-use crate::{json, text};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Query {

@@ -5,9 +5,9 @@ use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
 use super::{Board, bounded};
-use crate::error::{Error, Result};
-use crate::json;
-use crate::text::{self, regex};
+use crate::util::error::{Error, Result};
+use crate::util::json;
+use crate::util::text::{self, regex};
 
 pub fn run(board: Board, path: String) -> Result<String> {
     bounded::run(board.text().len(), move || {

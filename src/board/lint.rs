@@ -10,8 +10,8 @@ use super::task::covers;
 use super::{Board, Status, Task};
 use crate::checks::{manual, shell};
 use crate::config::Checks;
-use crate::error::Result;
-use crate::text;
+use crate::util::error::Result;
+use crate::util::text;
 
 const MOST_CRITERIA: usize = 12;
 const MOST_FILES: usize = 12;
@@ -182,7 +182,7 @@ fn alone(
     if is_stale(board, task) {
         let reason = format!(
             "`blocked_by` names only finished tasks: {}",
-            text::some(task.list("blocked_by"), 5)
+            text::join_limited(task.list("blocked_by"), 5)
         );
         add("stale-blocker", reason, "workboard lint --fix".into());
     }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::add::Numbering;
 use super::task::LISTS;
 use super::{Board, Change, Task, validate};
-use crate::error::Result;
-use crate::json::{self, Object};
-use crate::text;
+use crate::util::error::Result;
+use crate::util::json::{self, Object};
+use crate::util::text;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {

@@ -39,10 +39,10 @@ pub use scan::Row;
 use style::Style;
 pub use task::{Status, Task};
 
-use crate::error::{Error, Result};
-use crate::files::{self, Encoding};
-use crate::json::{self, Object};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::files::{self, Encoding};
+use crate::util::json::{self, Object};
+use crate::util::text;
 
 #[derive(Debug)]
 pub struct Board {
@@ -94,7 +94,7 @@ impl Board {
 
     /// A new board with no tasks, which names the schema beside it.
     pub fn empty() -> Self {
-        let today = crate::clock::today();
+        let today = crate::util::clock::today();
         let board = json!({"$schema": "./workboard.schema.json", "schema_version": "1.0.0", "last_updated": today, "tasks": []});
         let text = format!("{board:#}\n");
         Self::parse(text, Encoding::Utf8).expect("a valid board")
@@ -310,10 +310,10 @@ impl Board {
             return;
         };
         let now = match json::scalar(&self.text[place.clone()]).contains('T') {
-            true => crate::clock::now()
+            true => crate::util::clock::now()
                 .strftime("%Y-%m-%dT%H:%M:%SZ")
                 .to_string(),
-            false => crate::clock::today(),
+            false => crate::util::clock::today(),
         };
         if self.text[place.clone()].starts_with('"') {
             self.replace(place, &format!("\"{now}\""));

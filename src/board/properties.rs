@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::edit::Edit;
 use super::schema::Schema;
 use super::{Board, Task, merge};
-use crate::files::Encoding;
-use crate::json;
+use crate::util::files::Encoding;
+use crate::util::json;
 
 /// Writes a value in one of the ways that people and their tools do. `chaos` varies it from gap to gap.
 #[derive(Debug, Clone)]

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::task::STATUSES;
 use super::{Board, Status};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 fn in_group(board: &Board, at: usize, group: Option<&str>) -> bool {
     group.is_none_or(|group| board.label(at, "group_id").eq_ignore_ascii_case(group))
@@ -105,7 +105,7 @@ pub fn obstacle(board: &Board, at: usize) -> Result<String> {
         (Status::Done | Status::InProgress, _) => format!("it is {}", row.status),
         _ if row.held => format!(
             "it is blocked by {}",
-            text::some(board.task(at)?.list("blocked_by"), 3)
+            text::join_limited(board.task(at)?.list("blocked_by"), 3)
         ),
         (Status::Todo, Some(id)) => match board.status_of(id) {
             Some(status) => format!("it depends on {id}, which is {status}"),
@@ -144,7 +144,7 @@ impl Why {
         let waits = if self.waits_for.is_empty() {
             String::new()
         } else {
-            format!(", and waits for {}", text::some(&self.waits_for, 8))
+            format!(", and waits for {}", text::join_limited(&self.waits_for, 8))
         };
         let mut lines = vec![text::line(&format!("{} is {state}{waits}", self.id))];
         lines.extend(self.causes.iter().take(18).map(|cause| {
@@ -242,7 +242,7 @@ pub fn list(board: &Board, filter: &Filter) -> Result<Vec<usize>> {
         board.task(at).is_ok_and(|task| {
             task.0
                 .values()
-                .any(|v| crate::json::prose(v).to_lowercase().contains(text))
+                .any(|v| crate::util::json::prose(v).to_lowercase().contains(text))
         })
     };
     let wanted = |at: &usize| {

@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use super::task::{FIELDS, Status, rank};
-use crate::error::{Error, Result};
-use crate::json::{self, MAX_DEPTH, scalar};
+use crate::util::error::{Error, Result};
+use crate::util::json::{self, MAX_DEPTH, scalar};
 
 #[derive(Debug, Clone)]
 pub struct Row {
@@ -60,7 +60,7 @@ fn whole<T>(text: &str, read: impl Fn(&mut Cursor<'_>) -> Option<T>) -> Result<T
         .or_else(|_| attempt(&json::plain(text)))
         .or_else(|(at, wanted)| {
             json::check(text)?;
-            let (line, column) = crate::text::position(text, at);
+            let (line, column) = crate::util::text::position(text, at);
             Err(
                 Error::new(format!("line {line}, column {column}: expected {wanted}"))
                     .hint("mend it there; `workboard import` reads other tools' files"),

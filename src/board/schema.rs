@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::Board;
-use crate::error::{Error, Result};
-use crate::{files, json};
+use crate::util::error::{Error, Result};
+use crate::util::{files, json};
 
 pub const FILE_NAME: &str = "workboard.schema.json";
 /// Generated from [`Workboard`], and kept equal to it by a test.
@@ -106,7 +106,7 @@ impl Schema {
             Error::new(format!(
                 "{} cannot be used as a schema: {}",
                 self.name,
-                crate::text::fit(&error.to_string(), 200)
+                crate::util::text::fit(&error.to_string(), 200)
             ))
             .hint("mend it (a `$ref` must stay inside the file); `workboard schema board` prints ours")
         })

@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::style::{Layout, Style, space};
-use crate::json::{self, Item, Object};
+use crate::util::json::{self, Item, Object};
 
 /// The text of an object that holds `old`, changed as little as possible to hold `new`.
 pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> String {

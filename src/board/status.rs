@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Board, Status, Task, query};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 impl Board {
     pub fn set_status(&mut self, id: &str, status: &Status) -> Result<Task> {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::schema::Schema;
 use super::{Board, Change, validate};
-use crate::error::{Error, IoContext, Result};
-use crate::files;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::files;
 
 pub const DEFAULT_PATH: &str = "docs/workboard.json";
 

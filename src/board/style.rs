@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Board;
 use super::task::FIELDS;
-use crate::json::{self, Item, Object};
+use crate::util::json::{self, Item, Object};
 
 /// The space inside an array or object: after its opening bracket, between items (with the comma), and at its end.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -311,7 +311,8 @@ impl<'a> Style<'a> {
     fn scalar(&self, value: &Value) -> String {
         let text = value.to_string();
         let escapes = || {
-            crate::text::regex!(r"\\u(00[89a-fA-F]|0[1-9a-fA-F]|[1-9a-fA-F])").is_match(self.board)
+            crate::util::text::regex!(r"\\u(00[89a-fA-F]|0[1-9a-fA-F]|[1-9a-fA-F])")
+                .is_match(self.board)
         };
         if text.is_ascii() || !self.board.is_ascii() || !self.board.contains("\\u") || !escapes() {
             return text;

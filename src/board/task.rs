@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json::{self, Object};
+use crate::util::json::{self, Object};
 
 /// The keys that a new task gets, in order.
 pub const FIELDS: [&str; 12] = [
@@ -168,7 +168,8 @@ impl Task {
 
     /// Every field that has a value, as lines for a person or a worker to read.
     pub fn describe(&self) -> String {
-        let heading = crate::text::clean(&format!("{}: {}", self.id(), self.title())).into_owned();
+        let heading =
+            crate::util::text::clean(&format!("{}: {}", self.id(), self.title())).into_owned();
         format!(
             "{heading}\n{}",
             self.describe_fields(|field| !matches!(field, "id" | "title"))
@@ -186,7 +187,7 @@ impl Task {
                 _ => lines.push(format!("{field}:\n- {}", parts.join("\n- "))),
             }
         }
-        crate::text::clean(&lines.join("\n")).into_owned()
+        crate::util::text::clean(&lines.join("\n")).into_owned()
     }
 }
 

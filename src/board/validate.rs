@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::schema::Schema;
 use super::{Board, Change, Task};
-use crate::error::{Error, Result};
-use crate::{json, text};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -340,7 +340,7 @@ fn explain(error: &jsonschema::ValidationError<'_>, field: &str) -> String {
             let options = json::strings(options);
             let fault = Error::new(format!(
                 "{subject} is not one of {}",
-                text::some(&options, 12)
+                text::join_limited(&options, 12)
             ));
             fault
                 .suggest(&json::prose(value), options.iter().map(String::as_str))

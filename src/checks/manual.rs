@@ -5,7 +5,7 @@
 
 use super::shell;
 use crate::config::Checks;
-use crate::text::regex;
+use crate::util::text::regex;
 
 const SERVES: &str = "it serves or watches for ever";
 const REMOTE: &str = "it calls a remote host";

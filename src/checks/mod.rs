@@ -9,10 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Checks;
-use crate::error::{Error, IoContext, Result, exit};
-use crate::process::site::Site;
+use crate::process::exec_env::ExecEnv;
 use crate::process::{self, Ending, Tail};
-use crate::text;
+use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -120,7 +120,7 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
 pub fn run(
     mut checks: Vec<Check>,
     settings: &Checks,
-    site: &Site,
+    exec: &ExecEnv,
     starting: &dyn Fn(&str),
 ) -> Result<Vec<Check>> {
     for check in checks
@@ -129,7 +129,7 @@ pub fn run(
     {
         starting(&check.command);
         let (started, mut output) = (Instant::now(), Tail::new(8000));
-        let process = site.process(&process::shell(&check.command), Some(settings.timeout()));
+        let process = exec.process(&process::shell(&check.command), Some(settings.timeout()));
         let program = process.command.get_program().to_owned();
         let ending = process.run(&mut output).to("start", program)?;
         (check.result, check.reason) = match ending {

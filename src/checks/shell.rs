@@ -2,7 +2,7 @@
 
 use brush_parser::Token;
 
-use crate::text::regex;
+use crate::util::text::regex;
 
 const KEYWORDS: [&str; 12] = [
     "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done",

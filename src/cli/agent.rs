@@ -4,8 +4,8 @@ use clap::Args;
 
 use crate::agent::Agent;
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result};
 
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Agent")]

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::edit::Command;
 use crate::board::edit::Edit;
-use crate::error::{Error, Result};
-use crate::json;
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::json;
+use crate::util::text;
 
 fn from_words(words: &[String]) -> Result<Vec<Edit>> {
     #[derive(Parser)]

@@ -5,11 +5,12 @@ use std::fs::File;
 use serde_json::json;
 
 use super::{Context, Reply};
-use crate::error::{IoContext, Result, exit};
+use crate::monitor;
 use crate::monitor::control::Control;
 use crate::process::{self, Process, TICK};
-use crate::view::console;
-use crate::{files, monitor};
+use crate::ui::console;
+use crate::util::error::{IoContext, Result, exit};
+use crate::util::files;
 
 pub fn start(context: &Context, args: &[String]) -> Result<Reply> {
     monitor::require_network()?;

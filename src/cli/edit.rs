@@ -8,9 +8,10 @@ use super::help::task_ids;
 use super::{Context, Reply, batch};
 use crate::board::edit::{Edit, Id};
 use crate::board::{Status, Task};
-use crate::error::{Error, Result};
-use crate::json::{self, Object};
-use crate::{editor, files, text};
+use crate::commands::editor;
+use crate::util::error::{Error, Result};
+use crate::util::json::{self, Object};
+use crate::util::{files, text};
 
 #[derive(Debug, clap::Args)]
 pub struct Target {

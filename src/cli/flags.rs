@@ -7,8 +7,8 @@ use super::Global;
 use super::agent::AgentArgs;
 use super::help::task_ids;
 use crate::config::{Iterations, Length};
-use crate::error::{Error, Result};
-use crate::text::regex;
+use crate::util::error::{Error, Result};
+use crate::util::text::regex;
 
 const LIMITS: [&str; 6] = ["iterations", "tasks", "retries", "jobs", "time", "cost"];
 

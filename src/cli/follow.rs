@@ -5,15 +5,17 @@ use serde_json::json;
 use super::agent::AgentArgs;
 use super::flags;
 use super::{Context, Reply};
-use crate::chat::Chat;
+use crate::commands::doctor;
 use crate::config::Config;
-use crate::error::Result;
+use crate::monitor;
 use crate::monitor::control::{Control, is_live};
 use crate::monitor::event::{Event, Order};
 use crate::monitor::settings::Settings;
 use crate::process::TICK;
-use crate::view::{console, narrate, status};
-use crate::{doctor, monitor, text};
+use crate::ui::chat::Chat;
+use crate::ui::{console, narrate, status};
+use crate::util::error::Result;
+use crate::util::text;
 
 pub fn examine(context: &Context, agent: &AgentArgs) -> Reply {
     let findings = doctor::examine(

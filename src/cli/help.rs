@@ -6,8 +6,8 @@ use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 use clap_complete::env::Shells;
 
 use super::Reply;
-use crate::error::{IoContext, Result};
-use crate::text;
+use crate::util::error::{IoContext, Result};
+use crate::util::text;
 
 /// The variable through which a shell asks for completions.
 pub const COMPLETE: &str = "WORKBOARD_COMPLETE";

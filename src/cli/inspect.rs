@@ -7,16 +7,17 @@ use crate::agent::Agent;
 use crate::board::edit::Edit;
 use crate::board::{lint, query, validate};
 use crate::checks::{self, Proof};
+use crate::commands::editor;
 use crate::config::Config;
-use crate::error::{IoContext, Result};
 use crate::monitor::control::Control;
+use crate::process::exec_env::ExecEnv;
 use crate::process::signals;
-use crate::process::site::Site;
 use crate::skills::Skill;
 use crate::skills::prompt::{self, Assignment};
-use crate::view::graph::Graph;
-use crate::view::{self, console};
-use crate::{editor, files, text};
+use crate::ui::graph::Graph;
+use crate::ui::{self, console};
+use crate::util::error::{IoContext, Result};
+use crate::util::{files, text};
 
 /// At most a hundred findings, then a last line.
 fn listed(findings: impl ExactSizeIterator<Item = String>, last: String) -> String {
@@ -75,7 +76,7 @@ pub fn lint(context: &Context, fix: bool) -> Result<Reply> {
     let fixed = if freed.is_empty() {
         String::new()
     } else {
-        format!("freed {}; ", text::some(&freed, 20))
+        format!("freed {}; ", text::join_limited(&freed, 20))
     };
     let last = format!(
         "{fixed}{}",
@@ -97,14 +98,14 @@ pub fn verify(context: &Context, id: &str, mark_done: bool) -> Result<Reply> {
     let config = Config::load(store.root())?;
     signals::listen();
     let scratch = tempfile::tempdir().to("make", "a temporary folder")?;
-    let site = Site::new(store.root(), &store.path, scratch.path(), "verify")?;
-    let site = std::env::var_os("RALPH_TASK_ID")
+    let exec = ExecEnv::new(store.root(), &store.path, scratch.path(), "verify")?;
+    let exec = std::env::var_os("RALPH_TASK_ID")
         .into_iter()
-        .fold(site, |site, own| site.with("RALPH_TASK_ID", own));
+        .fold(exec, |exec, own| exec.with("RALPH_TASK_ID", own));
     let checks = checks::run(
         checks::plan(&task.list("commands"), &config.checks),
         &config.checks,
-        &site,
+        &exec,
         &|command| {
             if console::is_interactive() {
                 console::live(&[command.to_owned()]);
@@ -208,9 +209,10 @@ pub fn board(context: &Context, all: bool) -> Result<Reply> {
                 .collect::<Value>(),
         )
     };
-    let columns: crate::json::Object = view::board::columns(&board).into_iter().map(ids).collect();
+    let columns: crate::util::json::Object =
+        ui::board::columns(&board).into_iter().map(ids).collect();
     Ok(context.reply(&columns, || {
-        view::board::render(&board, view::width(), if all { usize::MAX } else { 15 })
+        ui::board::render(&board, ui::width(), if all { usize::MAX } else { 15 })
     }))
 }
 

@@ -16,10 +16,10 @@ use super::query::{self, Query};
 use super::{Context, batch, edit, inspect};
 use crate::board::query::Filter;
 use crate::board::store::Store;
-use crate::error::{Error, IoContext, Result, exit};
-use crate::json::{Object, prose};
 use crate::process::{self, Process};
 use crate::skills::{FOLDERS, PACK, Skill};
+use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::json::{Object, prose};
 
 const QUERIES: [&str; 7] = ["next", "show", "list", "why", "stats", "jq", "path"];
 
@@ -159,7 +159,7 @@ impl Server {
             .args(["--", expression]);
         let output = child.output().to("run", "the query")?;
         match output.ending.succeeded() {
-            true => Ok(crate::text::head(
+            true => Ok(crate::util::text::head(
                 &String::from_utf8_lossy(&output.stdout),
                 100_000,
             )),

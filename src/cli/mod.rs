@@ -25,9 +25,9 @@ use serde::Serialize;
 
 use crate::board::Board;
 use crate::board::store::{DEFAULT_PATH, Store};
-use crate::error::{Error, IoContext, Result, exit};
-use crate::files;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::files;
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
@@ -153,7 +153,7 @@ impl Reply {
     /// Text that must reach a pipe as it is, but may not reach a terminal so.
     fn raw(text: String) -> Self {
         Self::text(if std::io::stdout().is_terminal() {
-            crate::text::clean(&text).into_owned()
+            crate::util::text::clean(&text).into_owned()
         } else {
             text
         })

@@ -6,9 +6,9 @@ use super::help::task_ids;
 use super::{Context, Reply};
 use crate::board::query::{self, Filter};
 use crate::board::{Board, Task, jq, jsonpath};
-use crate::error::{Result, exit};
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Result, exit};
+use crate::util::text;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Query {
@@ -138,7 +138,7 @@ fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
 fn stats(context: &Context, board: &Board) -> Reply {
     let stats = query::stats(board);
     let counts = |counts: &std::collections::BTreeMap<String, usize>| {
-        text::some(
+        text::join_limited(
             counts
                 .iter()
                 .filter(|(_, count)| **count > 0)

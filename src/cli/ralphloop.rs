@@ -9,13 +9,13 @@ use super::follow::{converse, examine, log, stop, wait};
 use super::help::{self, task_ids};
 use super::start::{by_hand, demonstrate, make_plan, start};
 use super::{Context, Global, Reply, parsed};
-use crate::chat::Chat;
-use crate::error::{Error, Result};
+use crate::commands::report::Report;
 use crate::monitor::control::Control;
 use crate::monitor::event::Order;
 use crate::monitor::settings::{Settings, Work};
-use crate::report::Report;
-use crate::view::{self, status};
+use crate::ui::chat::Chat;
+use crate::ui::{self, status};
+use crate::util::error::{Error, Result};
 
 /// Leaves coding agents working through a plan, and proves each task before it commits it
 #[derive(Debug, Parser)]
@@ -227,11 +227,11 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         } => Report::of(&mut control()?, all).map(|report| {
             context.reply(&report, || {
                 if html {
-                    view::html::page(&report)
+                    ui::html::page(&report)
                 } else if markdown {
                     report.markdown()
                 } else {
-                    report.text(view::width())
+                    report.text(ui::width())
                 }
             })
         }),

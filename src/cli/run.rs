@@ -6,11 +6,11 @@ use super::flags::{Limits, RunArgs};
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::files;
 use crate::monitor::settings::{Settings, Work};
 use crate::skills::{self, Skill};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::files;
+use crate::util::text;
 
 impl RunArgs {
     /// Everything but what the work is.

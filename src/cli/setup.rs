@@ -8,14 +8,16 @@ use super::{Context, Reply};
 use crate::board::import::{self, Format};
 use crate::board::store::Draft;
 use crate::board::{Board, merge, schema};
-use crate::error::{Error, Result};
+use crate::commands::{editor, init};
 use crate::skills::{self, FOLDERS, Skill, install};
-use crate::view::console;
-use crate::{editor, files, init, text};
+use crate::ui::console;
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
 
 pub fn init(context: &Context, replace: bool) -> Result<Reply> {
     let root = context.store.root();
-    let listed = |paths: &[PathBuf]| text::some(paths.iter().map(|path| files::shown(path)), 10);
+    let listed =
+        |paths: &[PathBuf]| text::join_limited(paths.iter().map(|path| files::shown(path)), 10);
     let offer = |paths: &[PathBuf]| {
         !paths.is_empty()
             && console::confirm(
@@ -87,7 +89,7 @@ pub fn list_skills(context: &Context) -> Reply {
     };
     let all: Vec<serde_json::Value> = skills::names(root).into_iter().map(describe).collect();
     let field =
-        |skill: &serde_json::Value, name: &str| text::line(&crate::json::prose(&skill[name]));
+        |skill: &serde_json::Value, name: &str| text::line(&crate::util::json::prose(&skill[name]));
     let line = |skill: &serde_json::Value| {
         format!(
             "{:18} {:7} {}",
@@ -122,7 +124,7 @@ pub fn import(
     let text = || {
         let (verb, format) = (
             if dry_run { "would import" } else { "imported" },
-            crate::json::prose(&value["format"]),
+            crate::util::json::prose(&value["format"]),
         );
         let mut lines = vec![format!(
             "{verb} {} from {format}: {} done, {} dependency edges",
@@ -224,7 +226,7 @@ pub fn schema(name: SchemaName) -> String {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     let schema = match name {
         SchemaName::Board => generator.into_root_schema_for::<schema::Workboard>(),
-        SchemaName::Summary => generator.into_root_schema_for::<crate::summary::Summary>(),
+        SchemaName::Summary => generator.into_root_schema_for::<crate::agent::summary::Summary>(),
         SchemaName::Config => generator.into_root_schema_for::<crate::config::Config>(),
         SchemaName::Journal => generator.into_root_schema_for::<crate::monitor::event::Entry>(),
     };

@@ -5,15 +5,17 @@ use super::flags::{self, RunArgs};
 use super::ralphloop::command;
 use super::{Context, Reply, detach, run};
 use crate::board::store::Store;
-use crate::chat::Chat;
+use crate::commands::demo;
+use crate::commands::plan::{self, Idea};
 use crate::config::Config;
-use crate::error::{Error, Result};
 use crate::git::Git;
+use crate::monitor;
 use crate::monitor::control::Control;
 use crate::monitor::settings::{Settings, Work};
-use crate::plan::{self, Idea};
-use crate::view::{self, console};
-use crate::{demo, files, monitor, text};
+use crate::ui::chat::Chat;
+use crate::ui::{self, console};
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
 
 pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Reply> {
     let (store, program) = (&context.store, command());
@@ -29,7 +31,7 @@ pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Re
     settings.work = run::work(&words, store, settings.agents[0].skills(), &commands)?;
     run::vet(&settings)?;
     if run.dry_run {
-        return view::preview::preview(store, &settings)
+        return ui::preview::preview(store, &settings)
             .map(|(text, value)| context.reply(&value, || text));
     }
     settings.args = run.again(typed);

@@ -7,7 +7,7 @@ use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 use super::help::{self, task_ids};
 use super::{Context, Global, Reply, edit, inspect, parsed, query, setup};
 use crate::board::import::Format;
-use crate::error::Result;
+use crate::util::error::Result;
 
 /// A task board for coding agents: short answers, and edits that change only the bytes they must
 #[derive(Debug, Parser)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Git;
 use super::shelf::ref_name;
 use super::upstream::{PATIENCE, Upstream};
-use crate::error::Result;
+use crate::util::error::Result;
 
 pub const CLAIMS: &str = "refs/ralph/claims";
 /// Our copies of the remote's claims and parked branches.

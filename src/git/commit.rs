@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::tree::{Paths, Snapshot};
 use super::{Git, UNTRACK};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub enum Committed {
     As(String),

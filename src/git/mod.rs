@@ -12,10 +12,10 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, IoContext, Result, exit};
-use crate::process::family::Leash;
+use crate::process::tree::ProcessTag;
 use crate::process::{Ending, Output, Process};
-use crate::text;
+use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::text;
 
 /// Takes paths out of the index, and leaves their files.
 const UNTRACK: [&str; 5] = ["rm", "--cached", "--quiet", "--force", "--ignore-unmatch"];
@@ -63,8 +63,8 @@ impl Git {
     }
 
     /// Marks our calls, so that a later run can tell whether one outlived its monitor.
-    pub fn leash(&self) -> Leash {
-        Leash::new(self.dir.join("ralphloop-git"))
+    pub fn tag(&self) -> ProcessTag {
+        ProcessTag::new(self.dir.join("ralphloop-git"))
     }
 
     pub fn call(&self, args: &[impl AsRef<OsStr>]) -> Call<'_> {
@@ -106,7 +106,7 @@ impl Git {
         ]
         .contains(&name.as_str())
         {
-            process.command.env(self.leash().mark, "1");
+            process.command.env(self.tag().mark, "1");
         }
         Call {
             process: Process {

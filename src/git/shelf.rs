@@ -2,8 +2,8 @@
 
 use super::tree::{Paths, Snapshot};
 use super::{Git, UNTRACK};
-use crate::error::{Error, IoContext, Result};
 use crate::process::Ending;
+use crate::util::error::{Error, IoContext, Result};
 
 /// An id as part of a ref's name.
 pub fn ref_name(id: &str) -> String {
@@ -147,7 +147,7 @@ impl Git {
             }),
             _ => Err(Error::new(format!(
                 "`git merge-tree` failed: {}",
-                crate::text::fit(&output.stderr.text(), 200)
+                crate::util::text::fit(&output.stderr.text(), 200)
             ))
             .hint("parked work and parallel jobs need git 2.38 or later")),
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Git;
-use crate::error::Result;
+use crate::util::error::Result;
 
 /// Paths from the top of the work tree.
 pub type Paths = BTreeSet<String>;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Git;
-use crate::error::{Error, IoContext, Result};
-use crate::text;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::text;
 
 /// A network call that takes longer has hung.
 pub const PATIENCE: Duration = Duration::from_mins(5);

@@ -6,11 +6,11 @@ use super::run::Run;
 use super::verdict::stop_for;
 use super::workspace::Workspace;
 use super::{cycle, park, sync};
+use crate::agent::summary::{self, Summary};
 use crate::board::Status;
-use crate::error::{Error, Result, exit};
-use crate::summary::{self, Summary};
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
 
 /// Makes a holding stand for the work now in the tree, on the person's word: all that it held, and all that has
 /// changed since. The gate still decides.
@@ -73,7 +73,7 @@ pub fn accept(run: &Run, id: &str) -> Result<Stop> {
         if holding.paths.is_empty() {
             "no changed file".to_owned()
         } else {
-            text::some(&holding.paths, 20)
+            text::join_limited(&holding.paths, 20)
         }
     ));
     run.hold(home.slot, Some(&holding))?;

@@ -7,15 +7,16 @@ use super::verdict::{self, Judgement};
 use super::{audit, progress};
 use crate::agent::Agent;
 use crate::agent::permissions::Permissions;
+use crate::agent::summary::{self, Summary};
 use crate::agent::worker::{self, Finished, Request};
 use crate::board::{Board, Task};
-use crate::error::Result;
+use crate::checks;
 use crate::git::tree::Paths;
 use crate::skills::Skill;
 use crate::skills::prompt::{self, Assignment};
-use crate::summary::{self, Summary};
-use crate::view::console;
-use crate::{checks, files, text};
+use crate::ui::console;
+use crate::util::error::Result;
+use crate::util::{files, text};
 
 impl Cycle<'_> {
     /// `None` means that the gate must judge.
@@ -122,7 +123,7 @@ impl Cycle<'_> {
         if !self.holding.conflicts.is_empty() {
             handoff.notes.push(format!(
                 "First settle the conflict markers in {}, keeping both sides' work.",
-                text::some(&self.holding.conflicts, 8)
+                text::join_limited(&self.holding.conflicts, 8)
             ));
         }
         let free = |body: String| Skill {
@@ -160,7 +161,7 @@ impl Cycle<'_> {
         let transcript = run.home.state.file(&name);
         let budget = run.limits.cost.map(|most| most - run.ledger().tally.cost);
         let model = self.record.model.clone().or(agent.model.clone());
-        let (site, timeout) = (&self.site(), run.settings.timeout());
+        let (exec, timeout) = (&self.exec(), run.settings.timeout());
         let request = Request {
             agent,
             role,
@@ -169,7 +170,7 @@ impl Cycle<'_> {
             model: model.as_deref(),
             budget,
             timeout,
-            site,
+            exec,
             transcript: &transcript,
         };
         let mut skipped = false;

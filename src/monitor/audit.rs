@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use super::workspace::Workspace;
 use crate::board::{Board, Change, Status, Task, guard, validate};
-use crate::error::{Error, IoContext, Result};
+use crate::git;
 use crate::git::tree::Snapshot;
-use crate::{files, git};
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::files;
 
 #[derive(Debug, Default)]
 pub struct Audit {

@@ -6,11 +6,11 @@ use super::progress;
 use super::verdict::Judgement;
 use super::workspace::is_lockfile;
 use crate::board::Status;
-use crate::error::{Result, exit};
 use crate::git::commit::Committed;
 use crate::git::tree::Paths;
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Result, exit};
+use crate::util::text;
 
 impl Cycle<'_> {
     /// Marks the task done and commits it. If no commit comes of it, the task is in progress again.
@@ -59,7 +59,7 @@ impl Cycle<'_> {
                 Verdict::Split,
                 format!(
                     "into {}",
-                    text::some(pieces.iter().map(|piece| piece.id()), 6)
+                    text::join_limited(pieces.iter().map(|piece| piece.id()), 6)
                 ),
             ),
             None if self.holding.passed_before => {

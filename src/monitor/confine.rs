@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::settings::Settings;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
 use crate::process::sandbox;
+use crate::util::error::Result;
+use crate::util::files;
 
 pub fn command(git: &Git, root: &std::path::Path, settings: &Settings) -> Result<Vec<String>> {
     let config = &settings.config;

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use super::event::{Entry, Event, Order, Phase, Record, State};
 use super::journal::Journal;
 use crate::board::store::Store;
-use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::process::TICK;
 use crate::state::StateFolder;
-use crate::text;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::text;
 
 pub struct Control {
     pub store: Store,
@@ -149,9 +149,9 @@ impl Control {
             let is_between =
                 was_live && self.journal.history.open.is_empty() && phase.state == State::Running;
             let is_settled = !is_between
-                || crate::clock::seconds_between(
+                || crate::util::clock::seconds_between(
                     self.journal.history.run.updated_at,
-                    crate::clock::now(),
+                    crate::util::clock::now(),
                 ) > 0.5;
             if is_news
                 || !was_live

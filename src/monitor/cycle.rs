@@ -17,11 +17,11 @@ use super::{progress, queue};
 use crate::agent::Agent;
 use crate::board::{Board, Task};
 use crate::checks;
-use crate::error::{Error, Result};
 use crate::git::tree::Paths;
-use crate::process::site::Site;
-use crate::view::console;
-use crate::{clock, files, text};
+use crate::process::exec_env::ExecEnv;
+use crate::ui::console;
+use crate::util::error::{Error, Result};
+use crate::util::{clock, files, text};
 
 pub struct Cycle<'a> {
     pub run: &'a Run,
@@ -170,7 +170,7 @@ impl<'a> Cycle<'a> {
         if !counted.is_empty() {
             console::say(&format!(
                 "  changed since it halted, and counted as the task's: {}",
-                text::some(&counted, 12)
+                text::join_limited(&counted, 12)
             ));
         }
         Ok((cycle, board))
@@ -189,17 +189,17 @@ impl<'a> Cycle<'a> {
         })))
     }
 
-    pub fn site(&self) -> Site {
-        let site = self
+    pub fn exec(&self) -> ExecEnv {
+        let exec = self
             .space
-            .site
+            .exec
             .clone()
             .with("RALPH_CYCLE", self.record.cycle.to_string())
             .with("RALPH_ATTEMPT", self.record.attempt.to_string());
         if self.run.settings.is_free() {
-            site
+            exec
         } else {
-            site.with("RALPH_TASK_ID", self.holding.id())
+            exec.with("RALPH_TASK_ID", self.holding.id())
         }
     }
 
@@ -361,7 +361,7 @@ pub fn protected<'p>(paths: impl IntoIterator<Item = &'p String>, id: &str) -> E
     } else {
         format!("`ralphloop accept {}`", text::quoted(id))
     };
-    Error::new(format!("the worker changed what is protected: {}", text::some(paths, 5))).hint(format!(
+    Error::new(format!("the worker changed what is protected: {}", text::join_limited(paths, 5))).hint(format!(
         "look at it with `git diff`; to refuse it, restore it and run the loop again; to keep it, {keep}"
     ))
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::event::{Stop, Verdict};
 use super::verdict::{Judgement, stop_for};
-use crate::error::exit;
-use crate::{clock, text};
+use crate::util::error::exit;
+use crate::util::{clock, text};
 
 /// Cycles without a change, or tasks parked, in a row, after which the cause is probably elsewhere.
 const IN_A_ROW: u32 = 3;

@@ -13,12 +13,12 @@ use crate::board::store::Store;
 use crate::board::{Board, Status, merge};
 use crate::checks;
 use crate::config::Checks;
-use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::git::tree::Paths;
 use crate::state::StateFolder;
-use crate::view::console;
-use crate::{clock, files, text};
+use crate::ui::console;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::{clock, files, text};
 
 /// Where the desks of a work tree and its state folder are, each under its slot's number.
 pub fn folder_of(home: &Git, own: &StateFolder) -> PathBuf {

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::holding::Holding;
 use crate::agent::Tokens;
+use crate::agent::summary::Summary;
 use crate::board::Task;
 use crate::checks::{Check, Proof};
-use crate::error::{Error, exit};
-use crate::summary::Summary;
+use crate::util::error::{Error, exit};
 
 pub const VERSION: u32 = 1;
 

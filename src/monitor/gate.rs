@@ -8,11 +8,11 @@ use super::workspace::{Workspace, is_lockfile};
 use super::{audit, lock};
 use crate::checks::{self, Check, Proof};
 use crate::config::Checks;
-use crate::error::{Error, Result, exit};
 use crate::git::tree::{Paths, Snapshot};
-use crate::process::site::Site;
-use crate::text;
-use crate::view::console;
+use crate::process::exec_env::ExecEnv;
+use crate::ui::console;
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
 
 /// Checks that have run, and what they did to the tree.
 struct Gate {
@@ -28,14 +28,14 @@ impl Gate {
     /// Runs checks on a tree that is as it was `before`.
     fn run(
         space: &Workspace,
-        site: &Site,
+        exec: &ExecEnv,
         planned: Vec<Check>,
         settings: &Checks,
         before: &Snapshot,
         starting: &dyn Fn(&str),
     ) -> Result<Self> {
         let runs_any = Proof::of(&planned) != Proof::Unverified;
-        let checks = checks::run(planned, settings, site, starting);
+        let checks = checks::run(planned, settings, exec, starting);
         let mut tree = if runs_any {
             space.snapshot()?
         } else {
@@ -65,7 +65,7 @@ pub fn check_aside(
 ) -> Result<Option<(String, String)>> {
     let gate = Gate::run(
         space,
-        &space.site,
+        &space.exec,
         planned,
         settings,
         &space.snapshot()?,
@@ -83,7 +83,7 @@ pub fn baseline(run: &Run, space: &Workspace) -> Result<()> {
     let check = || {
         console::say(&format!(
             "running checks.always before any work: {}",
-            text::some(planned.iter().map(|check| &check.command), 4)
+            text::join_limited(planned.iter().map(|check| &check.command), 4)
         ));
         let Some((reason, output)) =
             check_aside(space, planned.clone(), &run.settings.config.checks)?
@@ -110,7 +110,7 @@ impl Cycle<'_> {
         );
         let gate = Gate::run(
             self.space,
-            &self.site(),
+            &self.exec(),
             planned,
             &self.run.settings.config.checks,
             &before,
@@ -159,7 +159,7 @@ impl Cycle<'_> {
                 });
             let cause = format!(
                 "your uncommitted changes and the worker's meet in {}",
-                text::some(&self.holding.mixed, 5)
+                text::join_limited(&self.holding.mixed, 5)
             );
             return Ok(Some(
                 Judgement::halting(
@@ -190,7 +190,7 @@ impl Cycle<'_> {
                 Verdict::Rejected,
                 format!(
                     "conflict markers remain in {}",
-                    text::some(&self.holding.conflicts, 5)
+                    text::join_limited(&self.holding.conflicts, 5)
                 ),
             )));
         }

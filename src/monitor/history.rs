@@ -9,7 +9,7 @@ use super::event::{
 };
 use super::holding::Holding;
 use crate::skills::prompt::Handoff;
-use crate::text;
+use crate::util::text;
 
 #[derive(Debug, Default)]
 pub struct History {

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workspace::Workspace;
+use crate::agent::summary::Summary;
 use crate::board::Task;
-use crate::error::Result;
 use crate::git::tree::{Paths, Snapshot};
-use crate::summary::Summary;
+use crate::util::error::Result;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

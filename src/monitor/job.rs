@@ -13,9 +13,9 @@ use super::workspace::Workspace;
 use super::{accept, cycle, desk, gate, lock, park, sync};
 use crate::agent::Agent;
 use crate::board::Status;
-use crate::clock;
-use crate::error::{Result, exit};
 use crate::process::TICK;
+use crate::util::clock;
+use crate::util::error::{Result, exit};
 
 struct Job<'a> {
     run: &'a Run,

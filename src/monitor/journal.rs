@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use super::event::{Entry, Event, Record, VERSION};
 use super::history::History;
-use crate::error::{Error, IoContext, Result};
 use crate::state::StateFolder;
-use crate::view::console;
-use crate::{clock, files, text};
+use crate::ui::console;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::{clock, files, text};
 
 /// What ends a line that its writer did not finish.
 const TORN: &str = " torn\n";

@@ -38,12 +38,12 @@ use settings::{Settings, Work, command_line};
 use workspace::Workspace;
 
 use crate::board::store::Store;
-use crate::error::{Error, Result, exit};
 use crate::git::Git;
 use crate::process::{TICK, signals};
 use crate::state::{OUTSIDE, StateFolder};
-use crate::text;
-use crate::view::{console, narrate};
+use crate::ui::{console, narrate};
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
 
 /// A panic in another job is reported where that job is joined. What it guarded is still the best that we have.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -250,7 +250,7 @@ fn conclude(run: &Run, again: &str) -> Stop {
     match (stop.exit, done) {
         (exit::OK, Some(done)) => done,
         (exit::OK | exit::NEEDS_PERSON, None) if !parked.is_empty() && run.limits.keep_going => {
-            Stop::new(exit::NEEDS_PERSON, format!("{}; parked: {}", stop.reason, text::some(&parked, 8)))
+            Stop::new(exit::NEEDS_PERSON, format!("{}; parked: {}", stop.reason, text::join_limited(&parked, 8)))
                 .then("`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one")
                 .then(go_on)
         }

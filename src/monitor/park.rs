@@ -8,11 +8,11 @@ use super::holding::Holding;
 use super::queue;
 use super::run::Run;
 use super::workspace::Workspace;
-use crate::error::{Error, Result};
 use crate::git::shelf::branch_of;
 use crate::git::tree::Paths;
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// Commits the work to its branch, and returns that commit.
 pub fn save(space: &Workspace, holding: &Holding, why: &str) -> Result<String> {
@@ -47,7 +47,7 @@ pub fn park(
     if !holding.mixed.is_empty() {
         return Err(Error::needs_person(format!(
             "{id} cannot be parked: your changes and its own meet in {}",
-            text::some(&holding.mixed, 5)
+            text::join_limited(&holding.mixed, 5)
         ))
         .hint(format!(
             "part them by hand, or `ralphloop accept {}` commits both if the checks pass",
@@ -154,7 +154,7 @@ pub fn restore(run: &Run, space: &Workspace, holding: &mut Holding) -> Result<()
         if !in_the_way.is_empty() {
             let cause = format!(
                 "the work on {branch} cannot come back over your uncommitted changes in {}",
-                text::some(in_the_way, 5)
+                text::join_limited(in_the_way, 5)
             );
             holding.paths.clear();
             return Err(Error::needs_person(cause).hint("commit them, then run the loop again"));

@@ -9,9 +9,9 @@ use super::run::Run;
 use super::{cycle, park, sync, vet};
 use crate::board::task::overlap;
 use crate::board::{Board, Status, Task, query};
-use crate::error::{Error, Result, exit};
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
 
 pub enum Pick {
     /// With the tip to start from, for a desk.
@@ -151,7 +151,7 @@ fn unfinished(run: &Run) -> Result<Option<Holding>> {
     };
     Err(Error::needs_person(format!(
         "{id} is {status}, and its changes are still in the tree: {}",
-        text::some(&seen.paths, 8)
+        text::join_limited(&seen.paths, 8)
     ))
     .hint(format!("to go on with it: {go_on}"))
     .hint(format!("to check and commit it as it is: `ralphloop accept {task}`"))

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use super::event::Record;
 use super::workspace::Workspace;
-use crate::error::{IoContext, Result};
-use crate::{clock, files, text};
+use crate::util::error::{IoContext, Result};
+use crate::util::{clock, files, text};
 
 fn line(record: &Record) -> String {
     let work = record

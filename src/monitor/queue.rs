@@ -12,12 +12,12 @@ use super::verdict::{self, Judgement};
 use super::workspace::Workspace;
 use super::{audit::Audit, desk, lock, park};
 use crate::board::{Board, Status};
-use crate::error::{Error, Result, exit};
 use crate::git::commit::Committed;
 use crate::git::shelf::branch_of;
 use crate::git::tree::Paths;
 use crate::process::signals;
-use crate::text;
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
 
 pub struct Tip {
     pub commit: String,
@@ -116,7 +116,7 @@ pub fn land(cycle: &mut Cycle<'_>) -> Result<Judgement> {
         if !cycle.holding.conflicts.is_empty() {
             let reason = format!(
                 "it conflicts with work that landed first, in {}",
-                text::some(&cycle.holding.conflicts, 5)
+                text::join_limited(&cycle.holding.conflicts, 5)
             );
             return Ok(Judgement::new(Verdict::Rejected, reason));
         }

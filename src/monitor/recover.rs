@@ -10,11 +10,12 @@ use super::verdict::Judgement;
 use super::workspace::Workspace;
 use super::{audit, desk, park};
 use crate::board::{Board, Status};
-use crate::error::Result;
+use crate::git;
 use crate::git::upstream::Upstream;
 use crate::process::TICK;
-use crate::view::console;
-use crate::{files, git};
+use crate::ui::console;
+use crate::util::error::Result;
+use crate::util::files;
 
 pub fn settle(run: &Run, after_crash: bool) -> Result<()> {
     let slots: Vec<u32> = run.history(|history| history.holdings.keys().copied().collect());
@@ -59,14 +60,14 @@ pub fn settle(run: &Run, after_crash: bool) -> Result<()> {
 
 /// Ends what an earlier monitor left running in a workspace, and clears the locks that its git calls left.
 fn quiet(run: &Run, space: &Workspace, after_crash: bool) {
-    if space.site.leash.end_survivors() {
+    if space.exec.tag.end_survivors() {
         console::say("ended a worker that had outlived its monitor");
     }
     if !after_crash {
         return;
     }
     // A commit that is under way is better finished than cut off.
-    let (git, since) = (space.git.leash(), Instant::now());
+    let (git, since) = (space.git.tag(), Instant::now());
     while git.has_survivors() && since.elapsed() < Duration::from_secs(3) {
         std::thread::sleep(TICK);
     }

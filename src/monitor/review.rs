@@ -6,10 +6,10 @@ use super::verdict::{self, Judgement};
 use super::workspace::is_lockfile;
 use crate::agent::Agent;
 use crate::agent::permissions::Permissions;
-use crate::error::Result;
-use crate::skills::prompt::inert;
-use crate::summary::{Status, Summary};
-use crate::text;
+use crate::agent::summary::{Status, Summary};
+use crate::skills::prompt::escape_mentions;
+use crate::util::error::Result;
+use crate::util::text;
 
 const DIFF_BYTES: usize = 60_000;
 
@@ -50,8 +50,8 @@ impl Cycle<'_> {
              breaks something. Matters of taste are no reason.\n\n# The task\n\n{}\n\n# The diff\n\n{}\n\n# Your answer\n\n\
              End your final message with this block. SUCCESS approves. FAILURE rejects, and your reasons go to the next \
              worker.\n\nRALPH-SUMMARY-START\nSTATUS: SUCCESS|FAILURE\nFAILURE_REASON: <what to mend, or none>\nRALPH-SUMMARY-END\n",
-            inert(&self.task.clone().unwrap_or_default().describe()),
-            inert(&text::head(&diff, DIFF_BYTES)),
+            escape_mentions(&self.task.clone().unwrap_or_default().describe()),
+            escape_mentions(&text::head(&diff, DIFF_BYTES)),
         );
         self.run.doing(self.space.slot, "review");
         let before = self.holding.tree.clone().unwrap_or_default();
@@ -69,7 +69,7 @@ impl Cycle<'_> {
                 _ if found.is_some() => found,
                 _ if !touched.is_empty() => rejected(format!(
                     "{} changed during the review, after the checks",
-                    text::some(&touched, 5)
+                    text::join_limited(&touched, 5)
                 )),
                 (Some(ended), _) => Some(
                     Judgement {

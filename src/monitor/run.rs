@@ -15,10 +15,10 @@ use super::lock;
 use super::settings::Settings;
 use super::shared::Remote;
 use super::workspace::Workspace;
-use crate::error::{Result, exit};
 use crate::process::{self, TICK, signals};
-use crate::view::{console, narrate};
-use crate::{clock, text};
+use crate::ui::{console, narrate};
+use crate::util::error::{Result, exit};
+use crate::util::{clock, text};
 
 #[derive(Debug)]
 pub struct Run {

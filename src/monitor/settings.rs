@@ -94,10 +94,10 @@ impl Settings {
 /// A run's arguments as a command to type.
 pub fn command_line(args: &[String]) -> String {
     let word = |word: &String| {
-        if crate::text::regex!(r"^[\w:@./=-]+$").is_match(word) {
+        if crate::util::text::regex!(r"^[\w:@./=-]+$").is_match(word) {
             word.clone()
         } else {
-            crate::text::quoted(word)
+            crate::util::text::quoted(word)
         }
     };
     let line = format!(

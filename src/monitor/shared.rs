@@ -13,12 +13,12 @@ use super::queue::Tip;
 use super::run::Run;
 use super::workspace::Workspace;
 use crate::board::Board;
-use crate::error::{Error, IoContext, Result, exit};
 use crate::git::claims::{self, CLAIMS, Claim, SEEN_PARKED};
 use crate::git::shelf::{branch_of, ref_name};
 use crate::git::upstream::{PATIENCE, Upstream};
 use crate::process::signals;
-use crate::{clock, files, text};
+use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::{clock, files, text};
 
 #[derive(Debug)]
 pub struct Remote {
@@ -270,7 +270,9 @@ impl Remote {
             match tip == parent && self.holds(id) {
                 false => return Ok(run.home.git.is_ancestor(commit, &tip)),
                 true if tries == 5 => {
-                    return Err(refusal.within("the remote refuses the push, and nothing is forced"));
+                    return Err(
+                        refusal.within("the remote refuses the push, and nothing is forced")
+                    );
                 }
                 // Another push may hold the branch's lock.
                 true => std::thread::sleep(Duration::from_millis(fastrand::u64(..100 * tries))),

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use super::run::Run;
 use super::{gate, lock};
 use crate::checks;
-use crate::error::{Error, Result, exit};
 use crate::git::upstream::Upstream;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result, exit};
 
 /// How often a loop that is only watching asks the remote.
 const WATCHING: Duration = Duration::from_secs(5);
@@ -86,7 +86,7 @@ pub fn push(run: &Run, commands: &[String]) -> Result<()> {
         if let Some((reason, output)) =
             gate::check_aside(home, planned, &run.settings.config.checks)?
         {
-            console::say(&crate::text::indent(&output, "  | "));
+            console::say(&crate::util::text::indent(&output, "  | "));
             return Err(Error::new(format!(
                 "once rebased on {}, {reason}, so nothing was pushed",
                 upstream.remote

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 
 use super::audit::Audit;
 use super::event::{Stop, Verdict};
-use crate::agent::trouble::Kind;
+use crate::agent::failure::Kind;
+use crate::agent::summary::{self, Summary};
 use crate::agent::worker::Finished;
 use crate::board::{Status, Task};
-use crate::error::{Error, exit};
 use crate::process::Ending;
-use crate::summary::{self, Summary};
-use crate::text;
+use crate::util::error::{Error, exit};
+use crate::util::text;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Judgement {
@@ -78,7 +78,7 @@ pub fn of_audit(audit: &Audit, id: &str) -> Option<Judgement> {
         .unwrap_or_default();
     let reason = format!(
         "a worker may not {}; that was undone",
-        text::some(&audit.violations, 4)
+        text::join_limited(&audit.violations, 4)
     );
     (!audit.violations.is_empty()).then(|| Judgement::new(Verdict::Rejected, reason).showing(&copy))
 }
@@ -92,22 +92,22 @@ pub fn of_ending(finished: &Finished) -> Option<Judgement> {
             finished.stderr
         ))
     };
-    match (finished.ending, &finished.fault, &finished.report.trouble) {
+    match (finished.ending, &finished.fault, &finished.report.failure) {
         (Ending::Interrupted, ..) => Some(Judgement::new(
             Verdict::Interrupted,
             "the worker was stopped",
         )),
         (_, Some(fault), _) => Some(Judgement::halting(Verdict::Error, fault.clone())),
-        (_, _, Some(trouble)) if matches!(trouble.kind, Kind::Limit | Kind::Unavailable) => {
+        (_, _, Some(failure)) if matches!(failure.kind, Kind::Limit | Kind::Unavailable) => {
             Some(Judgement {
-                resets: trouble.resets,
-                ..Judgement::new(Verdict::Limited, &trouble.message)
+                resets: failure.resets,
+                ..Judgement::new(Verdict::Limited, &failure.message)
             })
         }
         (Ending::TimedOut, ..) => Some(failed(
             "the worker timed out (`--timeout` gives it longer)".to_owned(),
         )),
-        (_, _, Some(trouble)) => Some(failed(format!("the agent failed: {}", trouble.message))),
+        (_, _, Some(failure)) => Some(failed(format!("the agent failed: {}", failure.message))),
         (Ending::Exited(0) | Ending::Dismissed, ..) => None,
         (ending, ..) => Some(failed(format!("the worker {ending}"))),
     }
@@ -167,7 +167,7 @@ pub fn of_no_change(task: Option<&Task>, has_work: bool) -> Option<Judgement> {
         Verdict::Rejected,
         format!(
             "nothing changed, though the task lists {}",
-            text::some(files, 3)
+            text::join_limited(files, 3)
         ),
     ))
 }

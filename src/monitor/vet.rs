@@ -7,12 +7,12 @@ use super::run::Run;
 use super::settings::Work;
 use crate::board::{Status, Task};
 use crate::checks::{self, Proof};
-use crate::error::{Error, Result};
 use crate::git::commit::Committed;
 use crate::git::tree::Paths;
 use crate::git::upstream::Upstream;
-use crate::text;
-use crate::view::console;
+use crate::ui::console;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// Refuses settings that this repository and board cannot serve.
 pub fn run(run: &Run) -> Result<()> {
@@ -91,7 +91,7 @@ pub fn task(run: &Run, task: &Task, holding: &mut Holding) -> Result<bool> {
     }
     let cause = format!(
         "{id} names files that hold your uncommitted changes: {}",
-        text::some(&theirs, 8)
+        text::join_limited(&theirs, 8)
     );
     let refusal = Error::needs_person(&cause).hint(
         "commit them, then run the loop again; on a terminal it offers to commit or include them",

@@ -10,12 +10,12 @@ use super::settings::Settings;
 use super::{confine, lock};
 use crate::board::store::Store;
 use crate::board::task::{Task, covers};
-use crate::error::Result;
-use crate::files::{self, Encoding};
 use crate::git::Git;
 use crate::git::tree::{HASHED_BYTES, Paths, Snapshot};
-use crate::process::site::Site;
+use crate::process::exec_env::ExecEnv;
 use crate::state::StateFolder;
+use crate::util::error::Result;
+use crate::util::files::{self, Encoding};
 
 const LOCKFILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb deno.lock \
     go.sum uv.lock poetry.lock pdm.lock Pipfile.lock Gemfile.lock composer.lock mix.lock pubspec.lock flake.lock \
@@ -42,7 +42,7 @@ pub struct Workspace {
     pub git: Git,
     pub store: Store,
     pub state: StateFolder,
-    pub site: Site,
+    pub exec: ExecEnv,
     /// The root from the top of the work tree: empty, or ending in a slash.
     pub prefix: String,
     /// The board and the progress file as git names them. The monitor writes these, and commits them with any task.
@@ -56,8 +56,8 @@ impl Workspace {
         let root = store.root().to_owned();
         let git = Git::find(&root)?;
         let state = StateFolder::of(&git, &store.path);
-        let mut site = Site::new(&root, &store.path, &state.path, "worker")?;
-        site.wrap = confine::command(&git, &root, settings)?;
+        let mut exec = ExecEnv::new(&root, &store.path, &state.path, "worker")?;
+        exec.wrap = confine::command(&git, &root, settings)?;
         let prefix = git
             .name(&root)
             .filter(|prefix| !prefix.is_empty())
@@ -78,7 +78,7 @@ impl Workspace {
             git,
             store,
             state,
-            site,
+            exec,
             prefix,
         })
     }

@@ -3,12 +3,12 @@
 //! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a grandchild may hold a
 //! pipe for ever.
 
-pub mod family;
+pub mod exec_env;
 mod pipes;
 pub mod sandbox;
 pub mod signals;
-pub mod site;
 mod table;
+pub mod tree;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -19,10 +19,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use family::{Family, Leash};
 use pipes::Pipes;
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 pub use table::is_running_in;
+use tree::{ProcessTag, ProcessTree};
 
 /// How often a waiting loop looks up.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -120,7 +120,7 @@ pub struct Process<'a> {
     pub input: &'a [u8],
     pub timeout: Option<Duration>,
     /// With a leash it runs in a session of its own, and none of its descendants outlives it.
-    pub leash: Option<&'a Leash>,
+    pub tag: Option<&'a ProcessTag>,
     /// Whether an interrupt ends it. What records the interrupt must still be able to run.
     pub interruptible: bool,
 }
@@ -136,7 +136,7 @@ impl Process<'_> {
             command,
             input: &[],
             timeout: None,
-            leash: None,
+            tag: None,
             interruptible: true,
         }
     }
@@ -158,7 +158,7 @@ impl Process<'_> {
 
     /// Starts it in a session of its own, with its output in `log`, to outlive us.
     pub fn detach(mut self, log: File) -> io::Result<std::process::Child> {
-        family::own_session(&mut self.command, None);
+        tree::own_session(&mut self.command, None);
         self.command.stdout(log.try_clone()?).stderr(log).spawn()
     }
 
@@ -167,14 +167,11 @@ impl Process<'_> {
             self.command.stdin(Stdio::piped());
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let hold = self
-            .leash
-            .map(|leash| leash.tie(&mut self.command))
-            .transpose()?;
+        let hold = self.tag.map(|tag| tag.tie(&mut self.command)).transpose()?;
         let mut child = self.command.spawn()?;
         drop(hold);
         let pid = Pid::from_child(&child);
-        let mut family = Family::new(pid, self.leash);
+        let mut tree = ProcessTree::new(pid, self.tag);
         let mut pipes = Pipes::of(&mut child, self.input);
         // The child stays unreaped until its family is gone, so that its id cannot pass to another process.
         let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
@@ -196,11 +193,11 @@ impl Process<'_> {
             } else if watcher.has_seen_enough() {
                 break Some(Ending::Dismissed);
             }
-            family.observe();
+            tree.observe();
         };
         pipes.only_drain();
-        if cut_short.is_some() || self.leash.is_some() {
-            family.end(|| _ = pipes.pump(watcher, TICK / 5));
+        if cut_short.is_some() || self.tag.is_some() {
+            tree.end(|| _ = pipes.pump(watcher, TICK / 5));
         }
         // All that the child wrote is in the pipes by now, and a pipe holds a megabyte at most.
         (0..32)

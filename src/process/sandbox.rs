@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Process;
-use crate::error::{Error, Result};
-use crate::{files, text};
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
 
 /// Build caches, from the home folder.
 const CACHES: &str =

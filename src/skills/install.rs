@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{FOLDERS, PACK};
-use crate::error::{IoContext, Result};
-use crate::files::{self, Encoding};
+use crate::util::error::{IoContext, Result};
+use crate::util::files::{self, Encoding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,14 +89,14 @@ pub fn describe(installations: &[Installation]) -> Vec<String> {
     if count(Outcome::Installed) > 0 {
         lines.push(format!(
             "made  {} in {}",
-            crate::text::count(count(Outcome::Installed), "skill file"),
+            crate::util::text::count(count(Outcome::Installed), "skill file"),
             FOLDERS.join(" and ")
         ));
     }
     if count(Outcome::Current) > 0 {
         lines.push(format!(
             "left  {} up to date",
-            crate::text::count(count(Outcome::Current), "skill file")
+            crate::util::text::count(count(Outcome::Current), "skill file")
         ));
     }
     for each in installations {

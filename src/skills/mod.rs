@@ -5,8 +5,8 @@ pub mod prompt;
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::{files, markdown};
+use crate::util::error::{Error, Result};
+use crate::util::{files, markdown};
 
 /// Where skills lie in a repository or a home folder: for Claude Code, and for every other agent.
 pub const FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
@@ -51,7 +51,7 @@ impl Skill {
             .filter(|template| template.exists());
         Ok(Self {
             name: name.to_owned(),
-            description: crate::json::prose(&matter["description"]),
+            description: crate::util::json::prose(&matter["description"]),
             body: body.trim().to_owned(),
             takes_task: name == "start-task" || matter["metadata"]["ralph"] == "task",
             template: template

@@ -9,8 +9,8 @@ use super::Skill;
 use crate::board::{Board, Task};
 use crate::checks::{self, Outcome};
 use crate::config::Checks;
-use crate::error::{Error, Result};
-use crate::text::{self, regex};
+use crate::util::error::{Error, Result};
+use crate::util::text::{self, regex};
 
 const TEMPLATE: &str = include_str!("../../skills/start-task/prompt.md.j2");
 
@@ -63,7 +63,7 @@ struct Values {
 }
 
 /// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's content.
-pub fn inert(text: &str) -> String {
+pub fn escape_mentions(text: &str) -> String {
     regex!(r"\\?@")
         .replace_all(&text::clean(text), "\\@")
         .replace("\\@\\@ ", "@@ ")
@@ -77,13 +77,13 @@ pub fn render(
     settings: &Checks,
 ) -> Result<String> {
     let quoted = |commands: Vec<&String>| {
-        inert(&text::head(
-            &text::some(commands.iter().map(|c| format!("`{c}`")), 6),
+        escape_mentions(&text::head(
+            &text::join_limited(commands.iter().map(|c| format!("`{c}`")), 6),
             240,
         ))
     };
     let line = |board: &Board, at: usize| {
-        inert(&text::head(
+        escape_mentions(&text::head(
             &text::line(&format!(
                 "{}: {}",
                 board.rows()[at].id,
@@ -117,10 +117,10 @@ pub fn render(
                     .map(|check| &check.command)
                     .collect(),
             );
-            values.task = inert(&task.describe());
+            values.task = escape_mentions(&task.describe());
             format!(
                 "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
-                inert(&task.id())
+                escape_mentions(&task.id())
             )
         }
         Assignment::Choice(board) => {
@@ -158,7 +158,7 @@ pub fn render(
     let mut take = |text: String, most: usize, cut: fn(&str, usize) -> String| {
         let kept = Some(most.min(room))
             .filter(|room| *room > 20)
-            .map(|room| cut(&inert(&text), room))
+            .map(|room| cut(&escape_mentions(&text), room))
             .unwrap_or_default();
         room -= kept.len();
         kept

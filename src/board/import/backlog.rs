@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Item, Parent, Source, natural, priority, take_criteria};
-use crate::error::Result;
-use crate::json::{prose, strings};
-use crate::{files, markdown};
+use crate::util::error::Result;
+use crate::util::json::{prose, strings};
+use crate::util::{files, markdown};
 
 pub fn is_task(text: &str) -> bool {
     markdown::front_matter(text)

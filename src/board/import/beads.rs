@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, priority};
-use crate::error::{Error, Result};
-use crate::json::{self, prose};
+use crate::util::error::{Error, Result};
+use crate::util::json::{self, prose};
 
 pub fn read(text: &str) -> Result<Source> {
     let mut issues = match json::parse(text) {

@@ -1,8 +1,8 @@
 //! Markdown checklists: `fix_plan.md`, `IMPLEMENTATION_PLAN.md`, Spec Kit's `tasks.md`.
 
 use super::{Item, Parent, Source, priority, slug};
-use crate::markdown;
-use crate::text::{self, regex};
+use crate::util::markdown;
+use crate::util::text::{self, regex};
 
 pub fn read(text: &str) -> Source {
     let (mut source, text) = (Source::default(), &markdown::tidy(text));

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Item, Parent, Source, elements, natural, priority, take_criteria};
-use crate::json::prose;
-use crate::markdown;
-use crate::text::{self, regex};
+use crate::util::json::prose;
+use crate::util::markdown;
+use crate::util::text::{self, regex};
 
 pub fn read(file: &Value) -> Source {
     let mut source = Source::default();

@@ -17,9 +17,9 @@ use serde_json::Value;
 pub use plan::add;
 
 use super::Status;
-use crate::error::{Error, IoContext, Result};
-use crate::text::regex;
-use crate::{files, json, markdown, text};
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::text::regex;
+use crate::util::{files, json, markdown, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,8 +8,8 @@ use super::{FIELD, Item, Parent, Source, slug, status};
 use crate::board::add::{Numbering, complete};
 use crate::board::schema::Schema;
 use crate::board::{Board, Status, Task};
-use crate::error::Result;
-use crate::text;
+use crate::util::error::Result;
+use crate::util::text;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
@@ -46,10 +46,12 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
         .map(|item| &item.state)
         .filter(|state| status(state) == Some(Status::Todo) && !known.is_match(state));
     let odd: std::collections::BTreeSet<&String> = odd.collect();
-    outcome.notes.extend(
-        (!odd.is_empty())
-            .then(|| format!("unknown states were taken as todo: {}", text::some(odd, 8))),
-    );
+    outcome.notes.extend((!odd.is_empty()).then(|| {
+        format!(
+            "unknown states were taken as todo: {}",
+            text::join_limited(odd, 8)
+        )
+    }));
     let links = Links::of(items, &states, &mut outcome.notes);
     for at in 0..items.len() {
         if states[at].is_some()
@@ -107,7 +109,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
         ];
         for (field, value) in fields
             .into_iter()
-            .filter(|(f, value)| schema.allows(f) && !crate::json::strings(value).is_empty())
+            .filter(|(f, value)| schema.allows(f) && !crate::util::json::strings(value).is_empty())
         {
             task.set(field, value);
         }
@@ -133,9 +135,10 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
     );
     if !fields.is_empty() {
         let names = fields.iter().map(|(what, _)| &what[FIELD.len()..]);
-        outcome
-            .notes
-            .push(format!("not carried: the fields {}", text::some(names, 20)));
+        outcome.notes.push(format!(
+            "not carried: the fields {}",
+            text::join_limited(names, 20)
+        ));
     }
     board.insert(board.rows().len(), &tasks).map(|()| outcome)
 }
@@ -233,7 +236,7 @@ fn identify(
     outcome.notes.extend((!renamed.is_empty()).then(|| {
         format!(
             "repeated ids were made distinct: {}",
-            text::some(&renamed, 8)
+            text::join_limited(&renamed, 8)
         )
     }));
     ids
@@ -284,10 +287,12 @@ impl Links {
                 *parent != at && links.ancestors(*parent).all(|above| above != at)
             });
         }
-        notes.extend(
-            (!dangling.is_empty())
-                .then(|| format!("dropped dangling edges: {}", text::some(&dangling, 12))),
-        );
+        notes.extend((!dangling.is_empty()).then(|| {
+            format!(
+                "dropped dangling edges: {}",
+                text::join_limited(&dangling, 12)
+            )
+        }));
         links
     }
 

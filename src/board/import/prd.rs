@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Item, Source, elements, paragraphs, priority};
-use crate::json::{prose, strings};
+use crate::util::json::{prose, strings};
 
 fn first<'a>(record: &'a Value, names: &str) -> &'a Value {
     names

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Item, Parent, Source, elements, paragraphs, priority, slug};
-use crate::json::{prose, strings};
+use crate::util::json::{prose, strings};
 
 fn tags(file: &Value) -> Vec<(&str, &[Value])> {
     let tagged = file

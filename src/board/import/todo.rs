@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Item, Source, natural, priority, slug, take_criteria};
-use crate::error::Result;
-use crate::text::regex;
-use crate::{files, markdown};
+use crate::util::error::Result;
+use crate::util::text::regex;
+use crate::util::{files, markdown};
 
 /// From the first state to the furthest.
 const STATES: [&str; 5] = ["pending", "blocked", "processing", "completed", "done"];

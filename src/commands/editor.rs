@@ -1,0 +1,79 @@
+//! The one way in which anybody but the monitor edits the board: the command line, MCP and the chat all come here.
+//!
+//! A worker is held to [`guard`]. A person leaves a receipt, so that a running cycle's audit lets their edit stand.
+
+use crate::board::edit::{Edit, Id};
+use crate::board::schema::Schema;
+use crate::board::store::{Draft, Store};
+use crate::board::{Board, Status, Task, guard};
+use crate::git::Git;
+use crate::state::StateFolder;
+use crate::util::error::{Error, Result};
+use crate::util::text;
+
+/// The task of the worker that is calling, which is empty while it has yet to choose.
+fn worker() -> Option<String> {
+    std::env::var("RALPH_TASK_ID").ok()
+}
+
+/// Changes the board through `change`, and returns its value with the draft that was, or would be, written.
+pub fn change<T>(
+    store: &Store,
+    dry_run: bool,
+    change: impl FnOnce(&mut Board, &Schema) -> Result<T>,
+) -> Result<(T, Draft)> {
+    if !dry_run && std::env::var_os("RALPH_READ_ONLY").is_some() {
+        return Err(Error::new("this agent may only read the board")
+            .hint("say what you would change, and leave that to the person"));
+    }
+    let locked = store.lock()?;
+    let (value, draft) = locked.draft(change)?;
+    let forbidden = worker()
+        .map(|own| guard::violations(&draft.changes, &own))
+        .unwrap_or_default();
+    if !forbidden.is_empty() {
+        return Err(Error::new(format!("a worker may not {}", text::join_limited(&forbidden, 4)))
+            .hint("if the task cannot be done as it stands, say why in your summary, with STATUS: BLOCKED"));
+    }
+    if !dry_run && !draft.changes.is_empty() {
+        locked.save(&draft)?;
+        if let (None, Ok(git)) = (worker(), Git::find(store.root())) {
+            StateFolder::of(&git, &store.path).receipt(&draft.changes);
+        }
+    }
+    Ok((value, draft))
+}
+
+/// Makes all of the edits or none, and returns the tasks that they touched.
+pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>, Draft)> {
+    change(store, dry_run, |board, schema| {
+        let mut tasks = Vec::new();
+        for (edit, nth) in edits.iter().zip(1..) {
+            let applied = match (
+                edit,
+                worker().filter(|own| board.status_of(own) == Some(&Status::InProgress)),
+            ) {
+                // A repository's own skill may tell the worker to claim. It has its task already.
+                (
+                    Edit::Claim {
+                        id: Some(Id(other)),
+                    },
+                    Some(own),
+                ) if board.find(other) != board.find(&own) => Err(Error::new(format!(
+                    "a worker may not claim {other}: its task is {own}"
+                ))
+                .hint("do only that one")),
+                (Edit::Claim { .. }, Some(own)) => board.get(&own).map(|task| vec![task]),
+                _ => edit.apply(board, schema),
+            };
+            tasks.extend(applied.map_err(|error| {
+                if edits.len() > 1 {
+                    error.within(format!("edit {nth}"))
+                } else {
+                    error
+                }
+            })?);
+        }
+        Ok(tasks)
+    })
+}

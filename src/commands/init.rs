@@ -1,0 +1,229 @@
+//! `workboard init`: makes what is missing, and says what it left.
+
+use std::path::Path;
+
+use crate::board::Board;
+use crate::board::schema;
+use crate::board::store::Store;
+use crate::git::Git;
+use crate::git::upstream::merge_attribute;
+use crate::skills::{self, install};
+use crate::util::error::{IoContext, Result};
+use crate::util::files::{self, Encoding};
+use crate::util::json;
+use crate::util::text::{self, regex};
+use crate::{config, process};
+
+const MARKER: &str = "<!-- workboard:start -->";
+
+/// What `init` can make, from the root. A plan's commit takes these along while git does not have them.
+pub fn is_ours(path: &str) -> bool {
+    let is_skill = |folder: &&str| {
+        skills::PACK
+            .iter()
+            .any(|(name, _)| path == format!("{folder}/{name}/SKILL.md"))
+    };
+    [
+        "AGENTS.md",
+        "CLAUDE.md",
+        ".gitattributes",
+        config::FILE_NAME,
+    ]
+    .contains(&path)
+        || path.ends_with(schema::FILE_NAME)
+        || skills::FOLDERS.iter().any(is_skill)
+}
+
+/// Makes the board and its schema if there is no board, and says whether it did.
+pub fn make_board(store: &Store) -> Result<bool> {
+    let folder = files::folder_of(&store.path);
+    std::fs::create_dir_all(folder).to("make", folder)?;
+    let locked = store.lock()?;
+    if store.exists() {
+        return Ok(false);
+    }
+    if !folder.join(schema::FILE_NAME).exists() {
+        files::write(
+            &folder.join(schema::FILE_NAME),
+            schema::OURS,
+            Encoding::Utf8,
+        )?;
+    }
+    locked.write(&Board::empty()).map(|()| true)
+}
+
+/// Returns a line for each thing that was made or left.
+pub fn init(store: &Store, replace_skills: bool) -> Result<Vec<String>> {
+    let (root, board) = (store.root(), files::shown(&store.path));
+    let mut lines = vec![match make_board(store)? {
+        true => format!("made  {board} and its schema"),
+        false => store.load().map_or_else(
+            |error| format!("left  {board}, which cannot be read: {}", error.cause),
+            |_| format!("left  {board} as it is"),
+        ),
+    }];
+    lines.extend(install::describe(&install::install(root, replace_skills)?));
+    let path = store
+        .path
+        .strip_prefix(root)
+        .unwrap_or(&store.path)
+        .display();
+    let section = format!(
+        "{MARKER}\n## Tasks\n\nWork is planned in `{path}`. Reach it through `workboard query` and `workboard edit`, and never read or \
+         write\nthe file itself. The skills project-plan, start-task, ralphloop, query-workboard and edit-workboard say how.\n<!-- workboard:end -->\n"
+    );
+    let (agents, claude) = (root.join("AGENTS.md"), root.join("CLAUDE.md"));
+    let imports = |file: &Path, other: &str| {
+        files::read(file).is_ok_and(|text| {
+            text.split_whitespace()
+                .any(|word| word.replace("@./", "@") == format!("@{other}"))
+        })
+    };
+    lines.push(add(&agents, &section, "a section on tasks", |text| {
+        text.contains(MARKER)
+    })?);
+    let is_same = claude.canonicalize().ok() == agents.canonicalize().ok();
+    lines.push(match imports(&agents, "CLAUDE.md") {
+        // An import back would be a loop, and Claude Code reads only its own file.
+        true => add(&claude, &section, "a section on tasks", |text| {
+            text.contains(MARKER)
+        })?,
+        false => add(&claude, "@AGENTS.md\n", "an import of AGENTS.md", |_| {
+            is_same || imports(&claude, "AGENTS.md")
+        })?,
+    });
+    lines.push(settings(root)?);
+    match Git::find(root) {
+        Ok(git) => lines.extend(merge_driver(&git, store)?),
+        Err(_) => lines
+            .push("left  the merge driver: this is no git repository yet; run `git init`, then this again".to_owned()),
+    }
+    Ok(lines)
+}
+
+/// Adds `block` to the end of a file, in the file's own encoding and line ends, unless it `has` it.
+fn add(path: &Path, block: &str, what: &str, has: impl Fn(&str) -> bool) -> Result<String> {
+    let name = files::shown(path);
+    if !path.exists() {
+        // Not by renaming, which would replace a link whose target is yet to be made.
+        return std::fs::write(path, block)
+            .to("write", path)
+            .map(|()| format!("made  {name} with {what}"));
+    }
+    match files::read_encoded(path) {
+        Ok((text, _)) if has(&text) => Ok(format!("left  {name} as it is")),
+        Ok((text, encoding)) => {
+            let gap = if text.is_empty() {
+                ""
+            } else if text.ends_with('\n') {
+                "\n"
+            } else {
+                "\n\n"
+            };
+            let added = format!("{gap}{block}")
+                .replace('\n', if text.contains("\r\n") { "\r\n" } else { "\n" });
+            files::write(path, &(text + &added), encoding)
+                .map(|()| format!("added {what} to {name}"))
+        }
+        Err(error) => Ok(format!("left  {name} without {what}: {}", error.cause)),
+    }
+}
+
+fn settings(root: &Path) -> Result<String> {
+    let path = root.join(config::FILE_NAME);
+    if path.exists() {
+        return Ok(format!("left  {} as it is", files::shown(&path)));
+    }
+    let (always, found) = match test_command(root) {
+        Some(command) => (
+            format!("always = [\"{command}\"]"),
+            format!("which runs `{command}` for every task"),
+        ),
+        None => (
+            "# always = [\"make test\"]".to_owned(),
+            "with no test command yet: add one under `checks.always`".to_owned(),
+        ),
+    };
+    let text = format!(
+        "# Settings for ralphloop. `workboard schema config` lists them all.\n\n# agent = \"claude\"\n# retries = 1\n\n[checks]\n# Run for every task, after the task's own commands.\n{always}\n"
+    );
+    files::write(&path, &text, Encoding::Utf8)
+        .map(|()| format!("made  {}, {found}", files::shown(&path)))
+}
+
+fn test_command(root: &Path) -> Option<&'static str> {
+    let has = |names: &str| names.split(' ').any(|name| root.join(name).exists());
+    let read = |name: &str| files::read(&root.join(name)).unwrap_or_default();
+    let package = json::parse(&read("package.json")).unwrap_or_default();
+    let has_script = package["scripts"]["test"]
+        .as_str()
+        .is_some_and(|script| !script.contains("no test specified"));
+    let uses = |manager: &str, locks: &str| {
+        has_script && (has(locks) || json::prose(&package["packageManager"]).starts_with(manager))
+    };
+    let is_python = has("pyproject.toml pytest.ini setup.py setup.cfg tox.ini requirements.txt");
+    let candidates = [
+        (
+            has("Cargo.toml"),
+            if read("Cargo.toml").contains("[workspace]") {
+                "cargo test --workspace"
+            } else {
+                "cargo test"
+            },
+        ),
+        (uses("pnpm", "pnpm-lock.yaml"), "pnpm test"),
+        (uses("yarn", "yarn.lock"), "yarn test"),
+        (uses("bun", "bun.lock bun.lockb"), "bun run test"),
+        (has_script, "npm test"),
+        (has("bun.lock bun.lockb"), "bun test"),
+        (has("go.mod"), "go test ./..."),
+        (is_python && has("uv.lock"), "uv run pytest"),
+        (is_python && has("poetry.lock"), "poetry run pytest"),
+        (is_python, "python3 -m pytest"),
+        (
+            regex!(r"(?m)^test *:")
+                .is_match(&["Makefile", "makefile", "GNUmakefile"].map(read).join("\n")),
+            "make test",
+        ),
+    ];
+    candidates
+        .into_iter()
+        .find(|(applies, _)| *applies)
+        .map(|(_, command)| command)
+}
+
+fn merge_driver(git: &Git, store: &Store) -> Result<Vec<String>> {
+    let board = store
+        .path
+        .strip_prefix(store.root())
+        .unwrap_or(&store.path)
+        .to_string_lossy();
+    let attribute = add(
+        &store.root().join(".gitattributes"),
+        &merge_attribute(&board),
+        "the board's merge driver",
+        |text| text.contains("merge=workboard"),
+    )?;
+    if git.run(&["config", "merge.workboard.driver"]).is_ok() {
+        return Ok(vec![attribute]);
+    }
+    let program = process::find("workboard", &git.top).map_or_else(
+        || text::quoted(&process::ourselves().to_string_lossy()),
+        |_| "workboard".to_owned(),
+    );
+    let registered = git.run(&[
+        "config",
+        "merge.workboard.driver",
+        &format!("{program} merge %O %A %B"),
+    ]);
+    let line = registered.map_or_else(
+        |error| {
+            format!(
+                "left  git's settings without the merge driver: {}",
+                error.cause
+            )
+        },
+        |_| "added the merge driver to git's settings for this clone".to_owned(),
+    );
+    Ok(vec![attribute, line])
+}

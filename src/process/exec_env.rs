@@ -1,0 +1,80 @@
+//! Where workers and checks run: a folder, an environment, a leash, and any container around them.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Process;
+use super::tree::ProcessTag;
+use crate::util::error::{IoContext, Result};
+
+/// What a worker is told through its environment. A loop started by a worker must not pass these on.
+const VARIABLES: [&str; 6] = [
+    "RALPH_TASK_ID",
+    "RALPH_CYCLE",
+    "RALPH_ATTEMPT",
+    "RALPH_ROLE",
+    "RALPH_READ_ONLY",
+    "RALPH_MODEL",
+];
+
+#[derive(Debug, Clone)]
+pub struct ExecEnv {
+    pub root: PathBuf,
+    /// A folder of ours for files that an agent must be able to read.
+    pub scratch: PathBuf,
+    pub tag: ProcessTag,
+    /// The command that goes around every other: a sandbox or a container.
+    pub wrap: Vec<String>,
+    pub env: Vec<(&'static str, OsString)>,
+}
+
+impl ExecEnv {
+    /// `name` tells this site's processes from those of others that share `scratch`.
+    pub fn new(root: &Path, board: &Path, scratch: &Path, name: &str) -> Result<Self> {
+        // A folder that holds `workboard` alone, so that nothing else on the person's PATH is shadowed.
+        let (bin, program) = (scratch.join("bin"), super::ourselves());
+        let link = bin.join("workboard");
+        std::fs::create_dir_all(&bin).to("make", &bin)?;
+        if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
+            let _ = std::fs::remove_file(&link);
+            // Where links cannot be made, the program's own folder serves.
+            let _ = std::os::unix::fs::symlink(&program, &link);
+        }
+        let usable = link.exists() && !bin.to_string_lossy().contains(':');
+        let mut path = OsString::from(if usable {
+            &bin
+        } else {
+            crate::util::files::folder_of(&program)
+        });
+        path.extend([
+            ":".into(),
+            std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()),
+        ]);
+        Ok(Self {
+            root: root.to_owned(),
+            scratch: scratch.to_owned(),
+            tag: ProcessTag::new(scratch.join(format!("{name}.lock"))),
+            wrap: Vec::new(),
+            env: vec![("PATH", path), ("WORKBOARD_FILE", board.into())],
+        })
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    pub fn process(&self, argv: &[String], timeout: Option<Duration>) -> Process<'_> {
+        let mut process = Process::new(&[&self.wrap, argv].concat(), &self.root);
+        for name in VARIABLES {
+            process.command.env_remove(name);
+        }
+        process.command.envs(self.env.iter().cloned());
+        Process {
+            tag: Some(&self.tag),
+            timeout,
+            ..process
+        }
+    }
+}

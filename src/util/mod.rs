@@ -1,0 +1,8 @@
+//! Plumbing that knows nothing of boards or loops.
+
+pub mod clock;
+pub mod error;
+pub mod files;
+pub mod json;
+pub mod markdown;
+pub mod text;
