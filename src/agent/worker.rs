@@ -1,7 +1,7 @@
 //! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held whole.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use super::transcript::Transcript;
 use super::{Adapter, Agent, GRACE, Launch, Report};
 use crate::agent::summary::Summary;
 use crate::process::exec_env::ExecEnv;
-use crate::process::{Ending, Tail, Watcher};
+use crate::process::{Ending, Stopwatch, Tail, Watcher};
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::text;
 
@@ -120,7 +120,7 @@ pub fn run(
         lines: Default::default(),
         text: [Tail::new(LONGEST), Tail::new(2000)],
         transcript: Transcript::create(request.transcript)?,
-        heard: Instant::now(),
+        heard: Stopwatch::start(),
         events: 0,
         unread: false,
         attend,
@@ -146,7 +146,7 @@ struct Listener<'a> {
     text: [Tail; 2],
     transcript: Transcript,
     /// When it last said something that changed the picture.
-    heard: Instant,
+    heard: Stopwatch,
     events: usize,
     /// Plain text has come that was not yet searched for a summary.
     unread: bool,
@@ -165,7 +165,7 @@ impl Listener<'_> {
                 .unwrap_or_default();
             self.report.action =
                 Some(String::from_utf8_lossy(&line[..line.len().min(300)]).into_owned());
-            (self.heard, self.unread) = (Instant::now(), true);
+            (self.heard, self.unread) = (Stopwatch::start(), true);
             return;
         }
         let mut start = 0;
@@ -198,7 +198,7 @@ impl Listener<'_> {
             self.heard = if was_waiting {
                 self.heard
             } else {
-                Instant::now()
+                Stopwatch::start()
             };
             if self.report.message.len() > 2 * LONGEST {
                 self.report.message = text::tail(&self.report.message, LONGEST);

@@ -3,14 +3,12 @@
 pub mod manual;
 pub mod shell;
 
-use std::time::Instant;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Checks;
 use crate::process::exec_env::ExecEnv;
-use crate::process::{self, Ending, Tail};
+use crate::process::{self, Ending, Stopwatch, Tail};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
 
@@ -128,7 +126,8 @@ pub fn run(
         .filter(|check| check.result != Outcome::Skipped)
     {
         starting(&check.command);
-        let (started, mut output) = (Instant::now(), Tail::new(8000));
+        let started = Stopwatch::start();
+        let mut output = Tail::new(8000);
         let process = exec.process(&process::shell(&check.command), Some(settings.timeout()));
         let program = process.command.get_program().to_owned();
         let ending = process.run(&mut output).to("start", program)?;

@@ -22,9 +22,12 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, FromArgMatches};
 use serde::Serialize;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
 
 use crate::board::Board;
 use crate::board::store::{DEFAULT_PATH, Store};
+use crate::process;
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::files;
@@ -34,16 +37,19 @@ pub fn workboard() -> ExitCode {
     main(workboard::bare, workboard::command, workboard::run)
 }
 
-/// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`, as it is for its
-/// workers, it is that program.
+/// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`,
+/// as it is for its workers, it is that program.
 pub fn ralphloop() -> ExitCode {
-    match std::env::args_os()
-        .next()
-        .is_some_and(|name| std::path::Path::new(&name).ends_with("workboard"))
-    {
-        true => workboard(),
-        false => main(ralphloop::command, ralphloop::command, ralphloop::run),
+    if is_started_as("workboard") {
+        return workboard();
     }
+
+    main(ralphloop::command, ralphloop::command, ralphloop::run)
+}
+
+fn is_started_as(name: &str) -> bool {
+    let program = std::env::args_os().next();
+    program.is_some_and(|program| Path::new(&program).ends_with(name))
 }
 
 /// `bare` is `command` without the examples, which only help needs and which take time to add.
@@ -55,34 +61,61 @@ fn main(
     clap_complete::CompleteEnv::with_factory(command)
         .var(help::COMPLETE)
         .complete();
-    crate::process::signals::survive_size_limit();
+    process::signals::survive_size_limit();
+    start_debug_log();
+
     let matches = bare()
         .try_get_matches()
         .unwrap_or_else(|_| command().get_matches());
-    let print = |reply: Reply| {
-        let mut stdout = std::io::stdout().lock();
-        let end = if reply.text.is_empty() || reply.text.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        match stdout
-            .write_all(reply.text.as_bytes())
-            .and_then(|()| stdout.write_all(end.as_bytes()))
-            .and_then(|()| stdout.flush())
-        {
-            // A reader that has had enough is no failure.
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                Err(Error::new(format!("cannot write the output: {error}"))
-                    .hint("mend that; any change was made"))
-            }
-            _ => Ok(reply.exit),
+
+    finish(run(&matches))
+}
+
+/// With `RALPH_LOG` set, writes our own debug events to stderr. Those of libraries are left out.
+fn start_debug_log() {
+    if std::env::var_os(process::LOG_VARIABLE).is_none_or(|value| value.is_empty()) {
+        return;
+    }
+
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
+    let subscriber = tracing_subscriber::registry().with(lines).with(ours);
+
+    let _ = tracing::subscriber::set_global_default(subscriber);
+}
+
+/// Prints a command's reply or its error, and gives the exit code.
+fn finish(result: Result<Reply>) -> ExitCode {
+    match result.and_then(print) {
+        Ok(exit) => ExitCode::from(exit),
+        Err(error) => {
+            console::err(&error.to_string());
+            ExitCode::from(error.exit)
         }
-    };
-    ExitCode::from(run(&matches).and_then(print).unwrap_or_else(|error| {
-        console::err(&error.to_string());
-        error.exit
-    }))
+    }
+}
+
+fn print(reply: Reply) -> Result<u8> {
+    match write_line(&reply.text) {
+        // A reader that has had enough is no failure.
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write the output: {error}"))
+                .hint("mend that; any change was made"))
+        }
+        _ => Ok(reply.exit),
+    }
+}
+
+fn write_line(text: &str) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+
+    stdout.write_all(text.as_bytes())?;
+    if !text.is_empty() && !text.ends_with('\n') {
+        stdout.write_all(b"\n")?;
+    }
+    stdout.flush()
 }
 
 fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {

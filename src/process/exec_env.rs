@@ -1,4 +1,4 @@
-//! Where workers and checks run: a folder, an environment, a leash, and any container around them.
+//! Where workers and checks run: a folder, an environment, a tag, and any container around them.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,9 @@ use std::time::Duration;
 use super::Process;
 use super::tree::ProcessTag;
 use crate::util::error::{IoContext, Result};
+use crate::util::files;
 
-/// What a worker is told through its environment. A loop started by a worker must not pass these on.
+/// What a worker is told through its environment. A loop that it starts must not pass these on.
 const VARIABLES: [&str; 6] = [
     "RALPH_TASK_ID",
     "RALPH_CYCLE",
@@ -30,27 +31,12 @@ pub struct ExecEnv {
 }
 
 impl ExecEnv {
-    /// `name` tells this site's processes from those of others that share `scratch`.
+    /// `name` tells these processes from others that share `scratch`.
     pub fn new(root: &Path, board: &Path, scratch: &Path, name: &str) -> Result<Self> {
-        // A folder that holds `workboard` alone, so that nothing else on the person's PATH is shadowed.
-        let (bin, program) = (scratch.join("bin"), super::ourselves());
-        let link = bin.join("workboard");
-        std::fs::create_dir_all(&bin).to("make", &bin)?;
-        if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
-            let _ = std::fs::remove_file(&link);
-            // Where links cannot be made, the program's own folder serves.
-            let _ = std::os::unix::fs::symlink(&program, &link);
-        }
-        let usable = link.exists() && !bin.to_string_lossy().contains(':');
-        let mut path = OsString::from(if usable {
-            &bin
-        } else {
-            crate::util::files::folder_of(&program)
-        });
-        path.extend([
-            ":".into(),
-            std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()),
-        ]);
+        let mut path = OsString::from(workboard_folder(scratch)?);
+        path.push(":");
+        path.push(std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()));
+
         Ok(Self {
             root: root.to_owned(),
             scratch: scratch.to_owned(),
@@ -71,10 +57,31 @@ impl ExecEnv {
             process.command.env_remove(name);
         }
         process.command.envs(self.env.iter().cloned());
+
         Process {
             tag: Some(&self.tag),
             timeout,
             ..process
         }
+    }
+}
+
+/// A folder that holds `workboard` alone, so that nothing else on the person's PATH is shadowed.
+fn workboard_folder(scratch: &Path) -> Result<PathBuf> {
+    let program = super::ourselves();
+    let bin = scratch.join("bin");
+    let link = bin.join("workboard");
+
+    std::fs::create_dir_all(&bin).to("make", &bin)?;
+    if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
+        let _ = std::fs::remove_file(&link);
+        let _ = std::os::unix::fs::symlink(&program, &link);
+    }
+
+    // Where links cannot be made, or a PATH cannot name the folder, the program's own serves.
+    if link.exists() && !bin.to_string_lossy().contains(':') {
+        Ok(bin)
+    } else {
+        Ok(files::folder_of(&program).to_owned())
     }
 }

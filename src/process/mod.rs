@@ -1,28 +1,37 @@
 //! The one way to run a process.
 //!
-//! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a grandchild may hold a
-//! pipe for ever.
+//! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a
+//! grandchild may hold a pipe for ever.
 
 pub mod exec_env;
 mod pipes;
 pub mod sandbox;
 pub mod signals;
+mod stopwatch;
 mod table;
 pub mod tree;
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use pipes::Pipes;
+use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions};
+use signal_hook::consts::SIGINT;
+pub use stopwatch::Stopwatch;
 pub use table::is_running_in;
 use tree::{ProcessTag, ProcessTree};
+
+/// The variable that turns on the debug log.
+pub const LOG_VARIABLE: &str = "RALPH_LOG";
+
+/// How long a child is given to die of the same Ctrl-C that reached us.
+const SHARED_INTERRUPT: Duration = Duration::from_millis(200);
 
 /// How often a waiting loop looks up.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -84,8 +93,8 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes[self.bytes.len().saturating_sub(self.most)..])
-            .into_owned()
+        let start = self.bytes.len().saturating_sub(self.most);
+        String::from_utf8_lossy(&self.bytes[start..]).into_owned()
     }
 }
 
@@ -114,15 +123,26 @@ impl Watcher for Output {
     }
 }
 
+/// What a process and its descendants are sent first when we cut it short.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum FirstSignal {
+    #[default]
+    Terminate,
+    /// INT, and up to ten seconds to clean up, before TERM. A git hook that has stashed the
+    /// person's changes puts them back on INT, but not on TERM.
+    Interrupt,
+}
+
 pub struct Process<'a> {
     pub command: Command,
     /// Written to stdin, which is then closed.
     pub input: &'a [u8],
     pub timeout: Option<Duration>,
-    /// With a leash it runs in a session of its own, and none of its descendants outlives it.
+    /// With a tag it runs in a session of its own, and none of its descendants outlives it.
     pub tag: Option<&'a ProcessTag>,
     /// Whether an interrupt ends it. What records the interrupt must still be able to run.
     pub interruptible: bool,
+    pub ending_signal: FirstSignal,
 }
 
 impl Process<'_> {
@@ -132,12 +152,14 @@ impl Process<'_> {
             .args(&argv[1..])
             .current_dir(folder)
             .stdin(Stdio::null());
+
         Self {
             command,
             input: &[],
             timeout: None,
             tag: None,
             interruptible: true,
+            ending_signal: FirstSignal::default(),
         }
     }
 
@@ -153,96 +175,261 @@ impl Process<'_> {
 
     /// Hands it our terminal until it exits.
     pub fn interactive(mut self) -> io::Result<Ending> {
-        self.command.stdin(Stdio::inherit()).status().map(ending_of)
+        self.logged(|process| {
+            let status = process.command.stdin(Stdio::inherit()).status()?;
+            Ok(ending_of(status))
+        })
     }
 
     /// Starts it in a session of its own, with its output in `log`, to outlive us.
-    pub fn detach(mut self, log: File) -> io::Result<std::process::Child> {
+    pub fn detach(mut self, log: File) -> io::Result<Child> {
         tree::own_session(&mut self.command, None);
-        self.command.stdout(log.try_clone()?).stderr(log).spawn()
+        let child = self.command.stdout(log.try_clone()?).stderr(log).spawn();
+
+        match &child {
+            Ok(_) => self.log("was detached", Duration::ZERO),
+            Err(error) => self.log(&format!("did not start: {error}"), Duration::ZERO),
+        }
+        child
     }
 
     pub fn run(mut self, watcher: &mut dyn Watcher) -> io::Result<Ending> {
+        self.logged(|process| process.supervise(watcher))
+    }
+
+    fn logged(&mut self, run: impl FnOnce(&mut Self) -> io::Result<Ending>) -> io::Result<Ending> {
+        // The log is ours alone: a worker would pay to read that of its own `workboard` calls.
+        self.command.env_remove(LOG_VARIABLE);
+
+        let started = Stopwatch::start();
+        let result = run(self);
+
+        match &result {
+            Ok(ending) => self.log(&ending.to_string(), started.elapsed()),
+            Err(error) => self.log(&format!("did not start: {error}"), started.elapsed()),
+        }
+        result
+    }
+
+    fn log(&self, ending: &str, took: Duration) {
+        let program = std::iter::once(self.command.get_program());
+
+        tracing::debug!(
+            argv = ?program.chain(self.command.get_args()).collect::<Vec<_>>(),
+            folder = ?self.command.get_current_dir().unwrap_or(Path::new(".")),
+            ending,
+            ms = took.as_millis(),
+        );
+    }
+
+    fn spawn(&mut self) -> io::Result<(Child, ProcessTree)> {
         if !self.input.is_empty() {
             self.command.stdin(Stdio::piped());
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let hold = self.tag.map(|tag| tag.tie(&mut self.command)).transpose()?;
-        let mut child = self.command.spawn()?;
-        drop(hold);
+
+        let mut mark = None;
+        if self.ending_signal == FirstSignal::Interrupt {
+            signals::allow_interrupt(&mut self.command);
+            mark = Some(tree::add_unique_mark(&mut self.command));
+        }
+
+        let lock = self.tag.map(|tag| tag.attach(&mut self.command));
+        let lock = lock.transpose()?;
+        let child = self.command.spawn()?;
+        drop(lock);
+
+        let tree = ProcessTree::new(Pid::from_child(&child), self.tag, mark);
+        Ok((child, tree))
+    }
+
+    fn supervise(&mut self, watcher: &mut dyn Watcher) -> io::Result<Ending> {
+        let (mut child, mut tree) = self.spawn()?;
         let pid = Pid::from_child(&child);
-        let mut tree = ProcessTree::new(pid, self.tag);
         let mut pipes = Pipes::of(&mut child, self.input);
-        // The child stays unreaped until its family is gone, so that its id cannot pass to another process.
-        let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let started = Instant::now();
+        let started = Stopwatch::start();
+
         let cut_short = loop {
             pipes.pump(watcher, TICK);
-            if !matches!(
-                rustix::process::waitid(WaitId::Pid(pid), unreaped),
-                Ok(None) | Err(rustix::io::Errno::INTR)
-            ) {
+            if state_of(pid) != ChildState::Running {
                 break None;
-            } else if self.interruptible && signals::interrupted() {
-                break Some(Ending::Interrupted);
-            } else if self
-                .timeout
-                .is_some_and(|timeout| started.elapsed() > timeout)
-            {
-                break Some(Ending::TimedOut);
-            } else if watcher.has_seen_enough() {
-                break Some(Ending::Dismissed);
+            }
+            if let Some(ending) = self.reason_to_end(started, watcher) {
+                break Some(ending);
             }
             tree.observe();
         };
+
         pipes.only_drain();
-        if cut_short.is_some() || self.tag.is_some() {
-            tree.end(|| _ = pipes.pump(watcher, TICK / 5));
-        }
-        // All that the child wrote is in the pipes by now, and a pipe holds a megabyte at most.
-        (0..32)
-            .take_while(|_| pipes.pump(watcher, Duration::ZERO))
-            .for_each(drop);
+        self.end_tree(&tree, pid, cut_short, || {
+            pipes.pump(watcher, TICK / 5);
+        });
+        pipes.drain(watcher);
+
         let status = child.wait()?;
-        let signalled_with_us = self.interruptible && signals::interrupted() && !status.success();
-        Ok(cut_short
-            .or(signalled_with_us.then_some(Ending::Interrupted))
-            .unwrap_or_else(|| ending_of(status)))
+        Ok(match cut_short {
+            Some(ending) => ending,
+            None if self.is_interrupted() && !status.success() => Ending::Interrupted,
+            None => ending_of(status),
+        })
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interruptible && signals::interrupted()
+    }
+
+    fn reason_to_end(&self, started: Stopwatch, watcher: &mut dyn Watcher) -> Option<Ending> {
+        if self.is_interrupted() {
+            Some(Ending::Interrupted)
+        } else if self.timeout.is_some_and(|most| started.elapsed() > most) {
+            Some(Ending::TimedOut)
+        } else if watcher.has_seen_enough() {
+            Some(Ending::Dismissed)
+        } else {
+            None
+        }
+    }
+
+    /// Ends what must not outlive the child. `pause` keeps its output flowing meanwhile.
+    fn end_tree(
+        &self,
+        tree: &ProcessTree,
+        child: Pid,
+        cut_short: Option<Ending>,
+        mut pause: impl FnMut(),
+    ) {
+        let mut must_end = cut_short.is_some();
+
+        if self.ending_signal == FirstSignal::Interrupt {
+            // Without a tag it is in our group, which Ctrl-C reaches as a whole, and a second INT
+            // would break off its cleaning up. Whether it dies unaided tells if that happened.
+            if cut_short == Some(Ending::Interrupted) && self.tag.is_none() {
+                let began = Stopwatch::start();
+                while state_of(child) == ChildState::Running && began.elapsed() < SHARED_INTERRUPT {
+                    pause();
+                }
+            }
+
+            let died_of_interrupt = state_of(child) == ChildState::DiedOfInterrupt;
+            must_end |= died_of_interrupt;
+            if must_end {
+                let already_interrupted = died_of_interrupt.then(rustix::process::getpgrp);
+                tree.interrupt(already_interrupted, &mut pause);
+            }
+        }
+
+        if must_end || self.tag.is_some() {
+            tree.end(pause);
+        }
     }
 }
 
-fn ending_of(status: std::process::ExitStatus) -> Ending {
-    status.code().map_or_else(
-        || Ending::Killed(status.signal().unwrap_or(0)),
-        Ending::Exited,
-    )
+#[derive(PartialEq)]
+enum ChildState {
+    Running,
+    DiedOfInterrupt,
+    Ended,
 }
 
-/// Where a program is: as given if it has a slash, else on the PATH.
+/// Looks at a child without reaping it, so that its id cannot pass to another process while its
+/// descendants are being ended.
+fn state_of(child: Pid) -> ChildState {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+
+    match rustix::process::waitid(WaitId::Pid(child), options) {
+        Ok(None) | Err(Errno::INTR) => ChildState::Running,
+        Ok(Some(end)) if end.terminating_signal() == Some(SIGINT) => ChildState::DiedOfInterrupt,
+        _ => ChildState::Ended,
+    }
+}
+
+fn ending_of(status: ExitStatus) -> Ending {
+    match status.code() {
+        Some(code) => Ending::Exited(code),
+        None => Ending::Killed(status.signal().unwrap_or(0)),
+    }
+}
+
+/// Where a program is: relative to `folder` if it has a slash, else on the PATH.
 pub fn find(program: &str, folder: &Path) -> Option<PathBuf> {
-    let runnable = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    if program.contains('/') {
-        return Some(folder.join(program)).filter(runnable);
-    }
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|place| place.join(program))
-        .find(runnable)
+    which::which_in(program, std::env::var_os("PATH"), folder).ok()
 }
 
 /// The argv that runs a command line. Boards are written for bash, so that is preferred.
 pub fn shell(line: &str) -> Vec<String> {
-    let shell = if find("bash", Path::new(".")).is_some() {
-        "bash"
-    } else {
-        "/bin/sh"
+    let shell = match find("bash", Path::new(".")) {
+        Some(_) => "bash",
+        None => "/bin/sh",
     };
+
     [shell, "-c", line].map(String::from).to_vec()
 }
 
 /// This very program. It acts as `workboard` when it is started under that name.
 pub fn ourselves() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "ralphloop".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Ends the process as soon as it has printed something.
+    struct UntilOutput(bool);
+
+    impl Watcher for UntilOutput {
+        fn stdout(&mut self, _: &[u8]) {
+            self.0 = true;
+        }
+
+        fn has_seen_enough(&mut self) -> bool {
+            self.0
+        }
+    }
+
+    /// Cleans up on INT alone, and takes long enough over it to outlive its parent.
+    const HOOK: &str =
+        "trap 'sleep 0.3 && touch restored; exit' INT; echo ready; while :; do sleep 1; done";
+
+    /// Runs [`HOOK`] under a parent that, like git, dies of INT at once.
+    fn parent_of_hook(folder: &Path, then: &str) -> Process<'static> {
+        let script = format!("$SIG{{INT}} = 'DEFAULT'; fork or exec 'sh', '-c', $ARGV[0]; {then}");
+        Process::new(&["perl", "-e", &script, HOOK], folder)
+    }
+
+    #[test]
+    fn only_an_interrupt_lets_descendants_clean_up() {
+        for (ending_signal, restored) in [
+            (FirstSignal::Interrupt, true),
+            (FirstSignal::Terminate, false),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let process = Process {
+                ending_signal,
+                ..parent_of_hook(folder.path(), "wait")
+            };
+
+            let ending = process.run(&mut UntilOutput(false)).unwrap();
+
+            assert_eq!(ending, Ending::Dismissed);
+            assert_eq!(folder.path().join("restored").exists(), restored);
+        }
+    }
+
+    #[test]
+    fn interrupted_survivors_clean_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let tag = ProcessTag::new(folder.path().join("lock"));
+        let mut command = parent_of_hook(folder.path(), "exit").command;
+        command.env(&tag.mark, "1").stdout(Stdio::piped());
+
+        let mut parent = command.spawn().unwrap();
+        let mut stdout = parent.stdout.take().unwrap();
+        io::Read::read_exact(&mut stdout, &mut [0]).unwrap();
+        parent.wait().unwrap();
+
+        assert!(tag.interrupt_survivors());
+        assert!(folder.path().join("restored").exists());
+        assert!(!tag.has_survivors());
+    }
 }

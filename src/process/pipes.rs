@@ -1,5 +1,5 @@
-//! Feeds a child's stdin and drains its outputs on one thread, through `poll`, so that a child that never reads, or
-//! never stops writing, cannot deadlock us.
+//! Feeds a child's stdin and drains its outputs on one thread, through `poll`, so that a child
+//! that never reads, or never stops writing, cannot deadlock us.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -15,7 +15,8 @@ use super::Watcher;
 pub struct Pipes<'a> {
     input: &'a [u8],
     stdin: Option<File>,
-    outputs: [Option<File>; 2],
+    stdout: Option<File>,
+    stderr: Option<File>,
     exit: Option<OwnedFd>,
     buffer: Vec<u8>,
 }
@@ -25,7 +26,8 @@ impl<'a> Pipes<'a> {
         Self {
             input,
             stdin: child.stdin.take().map(pipe),
-            outputs: [child.stdout.take().map(pipe), child.stderr.take().map(pipe)],
+            stdout: child.stdout.take().map(pipe),
+            stderr: child.stderr.take().map(pipe),
             exit: exit_notice(Pid::from_child(child)),
             buffer: vec![0; 1 << 16],
         }
@@ -33,61 +35,87 @@ impl<'a> Pipes<'a> {
 
     /// From now on only the outputs are of interest.
     pub fn only_drain(&mut self) {
-        (self.stdin, self.exit) = (None, None);
+        self.stdin = None;
+        self.exit = None;
     }
 
-    /// Waits up to `patience` for something to happen, moves what can be moved, and says whether anything was read.
-    pub fn pump(&mut self, watcher: &mut dyn Watcher, patience: Duration) -> bool {
-        let mut waits: Vec<PollFd<'_>> = self
-            .outputs
-            .iter()
-            .flatten()
-            .map(|end| PollFd::new(end, PollFlags::IN))
-            .collect();
-        waits.extend(
-            self.stdin
-                .iter()
-                .map(|end| PollFd::new(end, PollFlags::OUT)),
-        );
-        waits.extend(
-            self.exit
-                .iter()
-                .map(|notice| PollFd::new(notice, PollFlags::IN)),
-        );
-        let patience = if waits.is_empty() {
-            patience.min(Duration::from_millis(1))
-        } else {
-            patience
-        };
-        let _ = rustix::event::poll(&mut waits, Timespec::try_from(patience).ok().as_ref());
-        let later = |error: &io::Error| {
-            matches!(
-                error.kind(),
-                io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
-            )
-        };
-        match self.stdin.as_mut().map(|stdin| stdin.write(self.input)) {
-            Some(Ok(written)) if written < self.input.len() => self.input = &self.input[written..],
-            Some(Err(error)) if later(&error) => {}
-            _ => self.stdin = None,
-        }
-        let mut any = false;
-        for (end, is_stdout) in self.outputs.iter_mut().zip([true, false]) {
-            match end.as_mut().map(|end| end.read(&mut self.buffer)) {
-                Some(Ok(read @ 1..)) => {
-                    any = true;
-                    if is_stdout {
-                        watcher.stdout(&self.buffer[..read])
-                    } else {
-                        watcher.stderr(&self.buffer[..read])
-                    }
-                }
-                Some(Err(error)) if later(&error) => {}
-                _ => *end = None,
+    /// Reads what a child that has ended left behind. A pipe holds a megabyte at most, so anything
+    /// beyond that comes from a descendant, which may never stop.
+    pub fn drain(&mut self, watcher: &mut dyn Watcher) {
+        for _ in 0..32 {
+            if !self.pump(watcher, Duration::ZERO) {
+                break;
             }
+        }
+    }
+
+    /// Waits up to `patience`, moves what can be moved, and says whether anything was read.
+    pub fn pump(&mut self, watcher: &mut dyn Watcher, patience: Duration) -> bool {
+        self.wait(patience);
+        self.feed();
+
+        let mut any = false;
+        if let Some(bytes) = read(&mut self.stdout, &mut self.buffer) {
+            watcher.stdout(bytes);
+            any = true;
+        }
+        if let Some(bytes) = read(&mut self.stderr, &mut self.buffer) {
+            watcher.stderr(bytes);
+            any = true;
         }
         any
     }
+
+    fn wait(&self, mut patience: Duration) {
+        let mut waits = Vec::new();
+        for output in [&self.stdout, &self.stderr].into_iter().flatten() {
+            waits.push(PollFd::new(output, PollFlags::IN));
+        }
+        if let Some(stdin) = &self.stdin {
+            waits.push(PollFd::new(stdin, PollFlags::OUT));
+        }
+        if let Some(exit) = &self.exit {
+            waits.push(PollFd::new(exit, PollFlags::IN));
+        }
+
+        // With nothing to wake us, the caller must look for the exit often.
+        if waits.is_empty() {
+            patience = patience.min(Duration::from_millis(1));
+        }
+        let _ = rustix::event::poll(&mut waits, Timespec::try_from(patience).ok().as_ref());
+    }
+
+    /// Writes as much input as fits, and closes stdin after the last of it.
+    fn feed(&mut self) {
+        let Some(stdin) = &mut self.stdin else {
+            return;
+        };
+
+        match stdin.write(self.input) {
+            Ok(written) if written < self.input.len() => self.input = &self.input[written..],
+            Err(error) if is_transient(&error) => {}
+            _ => self.stdin = None,
+        }
+    }
+}
+
+/// Reads what is waiting in a pipe, and closes it at its end.
+fn read<'a>(pipe: &mut Option<File>, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    match pipe.as_mut()?.read(buffer) {
+        Ok(length @ 1..) => Some(&buffer[..length]),
+        Err(error) if is_transient(&error) => None,
+        _ => {
+            *pipe = None;
+            None
+        }
+    }
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+    )
 }
 
 fn pipe(end: impl Into<OwnedFd>) -> File {

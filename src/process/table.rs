@@ -1,4 +1,4 @@
-//! The processes that are running, and what they inherited. Linux has `/proc`; elsewhere `ps` and `lsof` tell.
+//! The processes that are running, and what they inherited.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Entry {
@@ -6,89 +6,83 @@ pub struct Entry {
     pub parent: i32,
     pub group: i32,
     pub session: i32,
-    /// With the pid, this names a process for good. It is 0 where it is not known.
+    /// With the pid, this names a process for good. A later start has a number no smaller.
     pub started: u64,
 }
 
-pub use system::{entry, inherited, is_running_in, list};
+pub use system::{inherited, is_running_in, list, started};
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::io::Read;
+    use std::ffi::OsStr;
     use std::path::Path;
+
+    use procfs::process::{FDTarget, Process, Stat};
 
     use super::Entry;
 
     /// Zombies are left out: they can do nothing more.
+    fn living() -> impl Iterator<Item = (Process, Stat)> {
+        let processes = procfs::process::all_processes().into_iter().flatten();
+
+        processes.flatten().filter_map(|process| {
+            let stat = process.stat().ok()?;
+            let is_dead = matches!(stat.state, 'Z' | 'X');
+            (!is_dead).then_some((process, stat))
+        })
+    }
+
     pub fn list() -> Vec<Entry> {
-        let names = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = names.filter_map(|name| name.file_name().to_str()?.parse().ok());
-        pids.filter_map(entry)
-            .filter(|(_, alive)| *alive)
-            .map(|(entry, _)| entry)
-            .collect()
-    }
-
-    /// A process, and whether it is still alive.
-    pub fn entry(pid: i32) -> Option<(Entry, bool)> {
-        let mut stat = [0; 1024];
-        let length = std::fs::File::open(format!("/proc/{pid}/stat"))
-            .ok()?
-            .read(&mut stat)
-            .ok()?;
-        let after_name =
-            std::str::from_utf8(&stat[memchr::memrchr(b')', &stat[..length])? + 1..length]).ok()?;
-        let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
-        let number = |at: usize| fields.get(at)?.parse().ok();
-        let started = fields.get(19)?.parse().ok()?;
-        Some((
-            Entry {
-                pid,
-                parent: number(1)?,
-                group: number(2)?,
-                session: number(3)?,
-                started,
-            },
-            !"ZX".contains(fields[0]),
-        ))
-    }
-
-    /// Whether a program is running with its working folder inside `folder`.
-    pub fn is_running_in(program: &str, folder: &Path) -> bool {
-        let is_it = |pid: i32| {
-            std::fs::read_to_string(format!("/proc/{pid}/comm"))
-                .is_ok_and(|name| name.trim() == program)
-        };
-        let is_there = |pid: i32| {
-            std::fs::read_link(format!("/proc/{pid}/cwd"))
-                .map_or(true, |cwd| cwd.starts_with(folder))
-        };
-        list()
-            .iter()
-            .any(|entry| is_it(entry.pid) && is_there(entry.pid))
-    }
-
-    /// Which of `pids` have `mark` in their environment or `lock` open.
-    pub fn inherited(pids: &[i32], mark: &str, lock: Option<&Path>) -> Vec<i32> {
-        let marked = |pid: i32| {
-            let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            environment
-                .split(|byte| *byte == 0)
-                .any(|variable| variable.starts_with(mark.as_bytes()))
-        };
-        let holds = |pid: i32, lock: &Path| {
-            let mut open = std::fs::read_dir(format!("/proc/{pid}/fd"))
-                .into_iter()
-                .flatten()
-                .flatten();
-            open.any(|descriptor| {
-                std::fs::read_link(descriptor.path()).is_ok_and(|target| target == lock)
+        living()
+            .map(|(_, stat)| Entry {
+                pid: stat.pid,
+                parent: stat.ppid,
+                group: stat.pgrp,
+                session: stat.session,
+                started: stat.starttime,
             })
-        };
-        pids.iter()
-            .copied()
-            .filter(|pid| marked(*pid) || lock.is_some_and(|lock| holds(*pid, lock)))
             .collect()
+    }
+
+    pub fn started(pid: i32) -> Option<u64> {
+        let stat = Process::new(pid).ok()?.stat().ok()?;
+        Some(stat.starttime)
+    }
+
+    /// Whether a program is running with its working folder inside `folder`, or out of our sight.
+    pub fn is_running_in(program: &str, folder: &Path) -> bool {
+        living().any(|(process, stat)| {
+            stat.comm == program && process.cwd().ok().is_none_or(|cwd| cwd.starts_with(folder))
+        })
+    }
+
+    /// Which of `pids` have the variable `mark` in their environment, or `lock` open.
+    pub fn inherited(pids: &[i32], mark: &str, lock: Option<&Path>) -> Vec<i32> {
+        pids.iter()
+            .filter_map(|pid| Process::new(*pid).ok())
+            .filter(|process| {
+                has_variable(process, mark) || lock.is_some_and(|lock| has_open(process, lock))
+            })
+            .map(|process| process.pid)
+            .collect()
+    }
+
+    fn has_variable(process: &Process, name: &str) -> bool {
+        process
+            .environ()
+            .is_ok_and(|variables| variables.contains_key(OsStr::new(name)))
+    }
+
+    fn has_open(process: &Process, file: &Path) -> bool {
+        let Ok(descriptors) = process.fd() else {
+            return false;
+        };
+
+        // procfs gives a descriptor's path with anything that is not UTF-8 replaced.
+        let file = file.to_string_lossy();
+        descriptors
+            .flatten()
+            .any(|open| matches!(open.target, FDTarget::Path(path) if path == Path::new(&*file)))
     }
 }
 
@@ -96,62 +90,84 @@ mod system {
 mod system {
     use std::path::Path;
 
-    use super::Entry;
-    use crate::process::Process;
+    use sysinfo::{
+        Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+    };
 
-    fn lines(argv: &[&str]) -> Vec<String> {
-        let output = Process {
-            interruptible: false,
-            ..Process::new(argv, Path::new("/"))
-        }
-        .output();
-        String::from_utf8_lossy(&output.map(|output| output.stdout).unwrap_or_default())
-            .lines()
-            .map(String::from)
-            .collect()
+    use super::Entry;
+
+    fn read(which: ProcessesToUpdate<'_>, details: ProcessRefreshKind) -> System {
+        let mut system = System::new();
+        system.refresh_processes_specifics(which, true, details);
+        system
+    }
+
+    /// Zombies are left out: they can do nothing more.
+    fn living(system: &System) -> impl Iterator<Item = &Process> {
+        let processes = system.processes().values();
+        processes.filter(|process| process.status() != ProcessStatus::Zombie)
+    }
+
+    fn entry(process: &Process) -> Option<Entry> {
+        let pid = rustix::process::Pid::from_raw(process.pid().as_u32() as i32)?;
+        let group = rustix::process::getpgid(Some(pid)).ok()?.as_raw_pid();
+
+        Some(Entry {
+            pid: pid.as_raw_pid(),
+            parent: process.parent().map_or(0, |pid| pid.as_u32() as i32),
+            group,
+            session: process.session_id().map_or(group, |id| id.as_u32() as i32),
+            started: process.start_time(),
+        })
     }
 
     pub fn list() -> Vec<Entry> {
-        let read = |line: &String| {
-            let [pid, parent, group, state] = line.split_whitespace().collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let (pid, parent, group) =
-                (pid.parse().ok()?, parent.parse().ok()?, group.parse().ok()?);
-            (!state.starts_with('Z')).then_some(Entry {
-                pid,
-                parent,
-                group,
-                session: group,
-                started: 0,
-            })
-        };
-        lines(&["/bin/ps", "-axo", "pid=,ppid=,pgid=,stat="])
-            .iter()
-            .filter_map(read)
-            .collect()
+        let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+        living(&system).filter_map(entry).collect()
     }
 
-    pub fn entry(_: i32) -> Option<(Entry, bool)> {
-        None
+    pub fn started(pid: i32) -> Option<u64> {
+        let pid = Pid::from_u32(pid as u32);
+        let details = ProcessRefreshKind::nothing();
+        let system = read(ProcessesToUpdate::Some(&[pid]), details);
+
+        system.process(pid).map(Process::start_time)
     }
 
-    pub fn is_running_in(program: &str, _: &Path) -> bool {
-        !lines(&["/usr/bin/pgrep", "-x", program]).is_empty()
+    /// Whether a program is running with its working folder inside `folder`, or out of our sight.
+    pub fn is_running_in(program: &str, folder: &Path) -> bool {
+        let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+        let system = read(ProcessesToUpdate::All, details);
+
+        living(&system).any(|process| {
+            process.name() == program && process.cwd().is_none_or(|cwd| cwd.starts_with(folder))
+        })
     }
 
+    /// Which of `pids` have the variable `mark` in their environment, or `lock` open.
     pub fn inherited(pids: &[i32], mark: &str, lock: Option<&Path>) -> Vec<i32> {
-        let mut found = lines(&["/bin/ps", "-axEww", "-o", "pid=,command="]);
-        found.retain(|line| line.contains(mark));
-        found.extend(
-            lock.into_iter()
-                .flat_map(|lock| lines(&["/usr/sbin/lsof", "-t", &lock.to_string_lossy()])),
-        );
-        found
-            .iter()
-            .filter_map(|line| line.split_whitespace().next()?.parse().ok())
-            .filter(|pid| pids.contains(pid))
+        let pids: Vec<Pid> = pids.iter().map(|pid| Pid::from_u32(*pid as u32)).collect();
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let system = read(ProcessesToUpdate::Some(&pids), details);
+        let holders = lock.map(holders_of).unwrap_or_default();
+
+        let is_marked = |process: &Process| {
+            let mut variables = process.environ().iter();
+            variables.any(|variable| variable.as_encoded_bytes().starts_with(mark.as_bytes()))
+        };
+        living(&system)
+            .filter(|process| is_marked(process) || holders.contains(&process.pid().as_u32()))
+            .map(|process| process.pid().as_u32() as i32)
             .collect()
+    }
+
+    #[cfg(target_os = "macos")]
+    fn holders_of(file: &Path) -> Vec<u32> {
+        libproc::processes::pids_by_path(file, false, false).unwrap_or_default()
+    }
+
+    #[cfg(not(target_os = "macos"))]
+    fn holders_of(_: &Path) -> Vec<u32> {
+        Vec::new()
     }
 }

@@ -5,6 +5,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
 use crate::util::error::{Error, IoContext, Result};
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -236,8 +239,27 @@ pub fn shown(path: &Path) -> String {
     near.unwrap_or(path).display().to_string()
 }
 
+/// The home folder. With `HOME` unset or empty there is none: whoever cleared it does not want us
+/// in the one that the password file names, which is where the library would look next.
 pub fn home() -> Option<PathBuf> {
-    std::env::var_os("HOME")
-        .filter(|home| !home.is_empty())
-        .map(PathBuf::from)
+    if std::env::var_os("HOME")?.is_empty() {
+        return None;
+    }
+
+    etcetera::home_dir().ok()
+}
+
+/// Where state that belongs to no repository is kept: `$XDG_STATE_HOME`, else `~/.local/state`, on
+/// macOS too. Without either it is the temporary folder.
+#[allow(dead_code, reason = "the monitor does not call it yet")]
+pub fn state_home() -> PathBuf {
+    let state = if home().is_some() {
+        Xdg::new().ok().and_then(|folders| folders.state_dir())
+    } else {
+        std::env::var_os("XDG_STATE_HOME")
+            .map(PathBuf::from)
+            .filter(|folder| folder.is_absolute())
+    };
+
+    state.unwrap_or_else(std::env::temp_dir)
 }

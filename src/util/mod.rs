@@ -5,4 +5,5 @@ pub mod error;
 pub mod files;
 pub mod json;
 pub mod markdown;
+pub mod sync;
 pub mod text;

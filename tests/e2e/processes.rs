@@ -2,9 +2,87 @@
 
 use crate::harness::*;
 
-/// Leaves a child in a session of its own, with no environment, that ignores TERM and holds our pipes.
-const STRAY: &str = "env -i perl -e 'use POSIX; setsid; $SIG{TERM} = q(IGNORE); open F, q(>), $ARGV[0]; print F $$; close F; sleep 300' \"$OUT/stray\" &
+/// Leaves a child in a session of its own, with no environment, that ignores TERM and holds our
+/// pipes.
+const STRAY: &str = "env -i perl -e 'use POSIX; setsid; $SIG{TERM} = q(IGNORE); \
+    open F, q(>), $ARGV[0]; print F $$; close F; sleep 300' \"$OUT/stray\" &
     until [ -s \"$OUT/stray\" ]; do sleep 0.02; done";
+
+fn send(pid: u32, signal: Signal) {
+    let pid = rustix::process::Pid::from_raw(pid as i32).unwrap();
+    rustix::process::kill_process(pid, signal).unwrap();
+}
+
+fn is_stopped(pid: &str) -> bool {
+    let mut ps = std::process::Command::new("ps");
+    let output = ps.args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
+
+    output.stdout.trim_ascii().starts_with(b"T")
+}
+
+#[test]
+fn under_nohup_a_hangup_is_ignored() {
+    let repo = Repo::of("A")
+        .worker("signal began; await go; work; ok")
+        .program("nohup", "trap '' HUP; exec \"$@\"");
+    let running = repo.spawn("nohup ralphloop start-task --agent-cmd worker");
+    repo.await_signal("began");
+
+    send(running.pid(), Signal::HUP);
+    repo.signal("go");
+
+    running.finish().ok();
+    assert_eq!(repo.landed(), "A");
+}
+
+#[test]
+fn ctrl_z_stops_every_descendant_and_counts_toward_no_timeout() {
+    let repo = Repo::of("A").worker(
+        "setsid sh -c 'echo $$ >\"$OUT/command\"; exec sleep 300' &
+        until [ -s \"$OUT/command\" ]; do sleep 0.02; done
+        signal began; await go; work; ok",
+    );
+    let running = repo.start("--timeout 4s");
+    repo.await_signal("began");
+    let command = repo.noted("command");
+
+    send(running.pid(), Signal::TSTP);
+    until("the loop stops", || is_stopped(&running.pid().to_string()));
+    until("the agent's command stops", || is_stopped(&command));
+
+    // Only real time can show that real time is not counted.
+    std::thread::sleep(std::time::Duration::from_millis(4200));
+    send(running.pid(), Signal::CONT);
+    until("the agent's command goes on", || !is_stopped(&command));
+    repo.signal("go");
+
+    running.finish().ok();
+    assert_eq!(repo.verdicts(), "accepted");
+}
+
+#[test]
+fn the_debug_log_has_a_line_for_each_process_and_workers_do_not_inherit_it() {
+    let repo = Repo::of("A B").worker("echo \"${RALPH_LOG-unset}\" >\"$OUT/log\"; work; ok");
+
+    let ran = repo
+        .sh("RALPH_LOG=1 ralphloop start-task --agent-cmd worker tasks:1")
+        .ok();
+
+    let check = ran
+        .stderr
+        .lines()
+        .find(|line| line.contains("test -f A.txt"));
+    let check = check.expect("a line for the check");
+    assert!(
+        check.contains(&format!("folder={:?}", repo.root)),
+        "{check}"
+    );
+    assert!(check.contains("ending=\"exited 0\" ms="), "{check}");
+    assert!(ran.stderr.contains("argv=[\"git\""));
+    assert_eq!(repo.noted("log"), "unset\n");
+
+    repo.run("").ok().never_says("argv=");
+}
 
 #[test]
 fn an_agent_that_lingers_after_its_result_is_ended_and_the_result_counts() {
