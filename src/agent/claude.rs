@@ -1,11 +1,15 @@
 //! Claude Code: `claude -p` with `stream-json`.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
+use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::event::AgentEvent;
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Rule};
-use super::{Adapter, GRACE, Invocation, Launch, Report, string};
-use crate::agent::summary::Summary;
+use crate::util::json;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -27,171 +31,155 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation =
-        Invocation::of("claude -p --output-format stream-json --verbose --permission-mode");
-    let rules = |rules: &[Rule]| {
-        rules
-            .iter()
-            .map(|rule| format!("Bash({rule})"))
-            .collect::<Vec<String>>()
-    };
     let permissions = launch.permissions;
+    let mut invocation = Invocation::of(["claude", "-p"]);
+    invocation.add(["--output-format", "stream-json", "--verbose"]);
+
+    invocation.add(["--permission-mode"]);
     match permissions.mode {
         Mode::Unlimited => invocation.add(["bypassPermissions"]),
         Mode::Edit => invocation.add(["acceptEdits"]),
         Mode::ReadOnly => invocation.add(["dontAsk", "--tools", "Bash,Read,Glob,Grep"]),
     }
+
     if permissions.mode != Mode::Unlimited {
         invocation.add(["--allowedTools", "mcp__workboard"]);
-        invocation.add(rules(&permissions.allow));
-        invocation.add((!permissions.deny.is_empty()).then_some("--disallowedTools"));
-        invocation.add(rules(&permissions.deny));
+        invocation.add(permissions.allow.iter().map(bash_rule));
+
+        if !permissions.deny.is_empty() {
+            invocation.add(["--disallowedTools"]);
+            invocation.add(permissions.deny.iter().map(bash_rule));
+        }
     }
-    invocation.add(launch.budget.into_iter().flat_map(|left| {
-        [
-            "--max-budget-usd".to_owned(),
-            format!("{:.2}", left.max(0.01)),
-        ]
-    }));
-    // A flag of its own ends the list of rules, which would otherwise swallow the person's arguments.
+
+    if let Some(left) = launch.budget {
+        invocation.add(["--max-budget-usd", &format!("{:.2}", left.max(0.01))]);
+    }
+
+    // A flag ends the list of rules, which would otherwise swallow the person's arguments.
     invocation.add(["--input-format", "text"]);
-    // Left alone, it moves a command to the background after two minutes and answers without the result.
-    let patience = launch.timeout.as_millis().min(i32::MAX as u128).to_string();
+
+    // Left alone, it moves a command to the background after two minutes and answers without the
+    // result.
+    let timeout = launch.timeout.as_millis().min(i32::MAX as u128).to_string();
     invocation.env = vec![
         ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),
-        ("BASH_DEFAULT_TIMEOUT_MS", patience.clone()),
-        ("BASH_MAX_TIMEOUT_MS", patience),
+        ("BASH_DEFAULT_TIMEOUT_MS", timeout.clone()),
+        ("BASH_MAX_TIMEOUT_MS", timeout),
     ];
     invocation
 }
 
-fn read(event: &Value, report: &mut Report) {
-    match (string(&event["type"]), string(&event["subtype"])) {
-        ("assistant", _) if event["error"].is_string() => {
-            let said = string(&event["message"]["content"][0]["text"]);
-            fail(
-                report,
-                AgentFailure::read(None, &format!("{said} ({})", string(&event["error"]))),
-            );
-        }
-        ("assistant", _) => {
-            (report.patience, report.failure) = (None, None);
-            for part in event["message"]["content"].as_array().into_iter().flatten() {
-                match string(&part["type"]) {
-                    "tool_use" => report.calls(&part["id"], &part["name"], &part["input"]),
-                    "text" => {
-                        report.action = Some(crate::util::text::head(string(&part["text"]), 300))
-                    }
-                    _ => {}
-                }
-            }
-        }
-        ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
-            let resets = event["rate_limit_info"]["resetsAt"]
-                .as_i64()
-                .and_then(|at| jiff::Timestamp::from_second(at).ok());
-            report.failure = Some(AgentFailure {
-                kind: Kind::Limit,
-                resets,
-                message: "its usage limit is reached".to_owned(),
-            });
-        }
-        ("system", "api_retry") => {
-            // It would go on for minutes. A bad key gets one retry, in which a token may be renewed.
-            let failure = AgentFailure::read(
-                event["error_status"].as_u64(),
-                &format!("the service answers {}", event["error"]),
-            );
-            let failure = if failure.kind == Kind::Other {
-                AgentFailure {
-                    kind: Kind::Unavailable,
-                    ..failure
-                }
-            } else {
-                failure
-            };
-            if event["attempt"].as_u64() >= Some(if failure.kind == Kind::SignIn { 2 } else { 4 }) {
-                report.gives_up(failure);
-            }
-        }
+fn bash_rule(rule: &Rule) -> String {
+    format!("Bash({rule})")
+}
+
+fn read(line: &Value) -> Vec<AgentEvent> {
+    match (string(&line["type"]), string(&line["subtype"])) {
+        ("assistant", _) if line["error"].is_string() => assistant_error(line),
+        ("assistant", _) => assistant(line),
+        ("rate_limit_event", _) => rate_limit(&line["rate_limit_info"]),
+        ("system", "api_retry") => retry(line),
         ("system", "background_tasks_changed") => {
-            report.busy = event["tasks"]
-                .as_array()
-                .is_some_and(|tasks| !tasks.is_empty())
+            let busy = !array(&line["tasks"]).is_empty();
+            vec![AgentEvent::Background { busy }]
         }
-        ("result", _) => result(event, report),
-        _ => {}
+        ("result", _) => result(line),
+        _ => Vec::new(),
     }
 }
 
-/// A later account of a failure may lack what an earlier one had.
-fn fail(report: &mut Report, failure: AgentFailure) {
-    let earlier = report.failure.take();
-    let kind = earlier
-        .as_ref()
-        .filter(|_| failure.kind == Kind::Other)
-        .map_or(failure.kind, |earlier| earlier.kind);
-    let resets = earlier
-        .and_then(|earlier| earlier.resets)
-        .or(failure.resets);
-    report.failure = Some(AgentFailure {
-        kind,
-        resets,
-        ..failure
-    });
+fn assistant_error(line: &Value) -> Vec<AgentEvent> {
+    let said = string(&line["message"]["content"][0]["text"]);
+    let code = string(&line["error"]);
+    let failure = AgentFailure::read(None, &format!("{said} ({code})"));
+
+    vec![AgentEvent::FailureRestated(failure)]
 }
 
-fn result(event: &Value, report: &mut Report) {
-    let (said, usage) = (string(&event["result"]), &event["usage"]);
-    report.cost = event["total_cost_usd"].as_f64().or(report.cost);
-    let input = [
-        "input_tokens",
-        "cache_creation_input_tokens",
-        "cache_read_input_tokens",
-    ]
-    .map(|key| &usage[key]);
-    report.count(&input, &usage["output_tokens"]);
-    for denial in event["permission_denials"].as_array().into_iter().flatten() {
-        report.calls(
-            &denial["tool_use_id"],
+fn assistant(line: &Value) -> Vec<AgentEvent> {
+    let mut events = vec![AgentEvent::Recovered, AgentEvent::Working];
+
+    for part in array(&line["message"]["content"]) {
+        events.push(match string(&part["type"]) {
+            "tool_use" => AgentEvent::tool_call(&part["id"], &part["name"], &part["input"]),
+            "text" => AgentEvent::Remark(string(&part["text"]).to_owned()),
+            _ => continue,
+        });
+    }
+    events
+}
+
+fn rate_limit(limit: &Value) -> Vec<AgentEvent> {
+    if limit["status"] != "rejected" {
+        return Vec::new();
+    }
+
+    let resets = limit["resetsAt"].as_i64();
+    vec![AgentEvent::Failure(AgentFailure {
+        kind: Kind::Limit,
+        resets: resets.and_then(|second| Timestamp::from_second(second).ok()),
+        message: "its usage limit is reached".to_owned(),
+    })]
+}
+
+/// It would go on retrying for minutes, so it is ended after a few attempts.
+fn retry(line: &Value) -> Vec<AgentEvent> {
+    let said = format!("the service answers {}", line["error"]);
+    let failure = AgentFailure::read(line["error_status"].as_u64(), &said).or(Kind::Unavailable);
+
+    // A bad key gets one retry, in which a token may be renewed.
+    let last_attempt = if failure.kind == Kind::SignIn { 2 } else { 4 };
+    if line["attempt"].as_u64().unwrap_or(0) < last_attempt {
+        return Vec::new();
+    }
+
+    let patience = Duration::ZERO;
+    vec![AgentEvent::Failure(failure), AgentEvent::Done { patience }]
+}
+
+fn result(line: &Value) -> Vec<AgentEvent> {
+    let usage = &line["usage"];
+    let inputs = [
+        &usage["input_tokens"],
+        &usage["cache_creation_input_tokens"],
+        &usage["cache_read_input_tokens"],
+    ];
+
+    let mut events = Vec::new();
+    events.extend(line["total_cost_usd"].as_f64().map(AgentEvent::TotalCost));
+    events.extend(AgentEvent::usage(&inputs, &usage["output_tokens"]));
+
+    for denial in array(&line["permission_denials"]) {
+        let id = &denial["tool_use_id"];
+        events.push(AgentEvent::tool_call(
+            id,
             &denial["tool_name"],
             &denial["tool_input"],
-        );
-        report.denies(&denial["tool_use_id"]);
+        ));
+        events.push(AgentEvent::denial(id));
     }
-    // After work in the background it gives a second result, which may only remark on that work.
-    let had_summary = Summary::parse(&report.message).is_some();
-    if event["is_error"] != true && !string(&event["subtype"]).starts_with("error") {
-        report.failure = None;
-        if !had_summary || Summary::parse(said).is_some() {
-            said.clone_into(&mut report.message);
-        }
-    } else if had_summary {
-        report.failure = None;
-    } else {
-        let said = [
-            said,
-            &crate::util::json::prose(&event["errors"]),
-            string(&event["subtype"]),
-        ]
+
+    events.push(AgentEvent::TurnEnded(answer(line)));
+    events
+}
+
+fn answer(result: &Value) -> Result<String, AgentFailure> {
+    let said = string(&result["result"]);
+    let subtype = string(&result["subtype"]);
+    if result["is_error"] != true && !subtype.starts_with("error") {
+        return Ok(said.to_owned());
+    }
+
+    let errors = json::prose(&result["errors"]);
+    let account = [said, &errors, subtype]
         .into_iter()
-        .find(|said| !said.is_empty())
-        .map(String::from);
-        let failure = AgentFailure::read(
-            event["api_error_status"].as_u64(),
-            &said.unwrap_or_default(),
-        );
-        fail(
-            report,
-            if event["api_error"] == "no_credential" {
-                AgentFailure {
-                    kind: Kind::SignIn,
-                    ..failure
-                }
-            } else {
-                failure
-            },
-        );
+        .find(|account| !account.is_empty())
+        .unwrap_or_default();
+
+    let mut failure = AgentFailure::read(result["api_error_status"].as_u64(), account);
+    if result["api_error"] == "no_credential" {
+        failure.kind = Kind::SignIn;
     }
-    report.patience = (!report.busy || Summary::parse(&report.message).is_some()).then_some(GRACE);
+    Err(failure)
 }

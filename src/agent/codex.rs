@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::adapter::{Adapter, Invocation, Launch, string};
+use super::event::AgentEvent;
 use super::failure::{AgentFailure, Kind};
 use super::permissions::Mode;
-use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -20,58 +21,66 @@ pub static ADAPTER: Adapter = Adapter {
     read,
 };
 
+/// With no prompt among the arguments it reads stdin.
 fn headless(launch: &Launch<'_>) -> Invocation {
-    // A login shell may drop the PATH that holds `workboard`. With no prompt among the arguments it reads stdin.
-    let mut invocation = Invocation::of(
-        "codex exec --json -c approval_policy=never -c allow_login_shell=false --sandbox",
-    );
-    invocation.add([match launch.permissions.mode {
+    let sandbox = match launch.permissions.mode {
         Mode::Unlimited => "danger-full-access",
         Mode::Edit => "workspace-write",
         Mode::ReadOnly => "read-only",
-    }]);
+    };
+
+    let mut invocation = Invocation::of(["codex", "exec", "--json"]);
+    invocation.add(["-c", "approval_policy=never"]);
+    // A login shell may drop the PATH that holds `workboard`.
+    invocation.add(["-c", "allow_login_shell=false"]);
+    invocation.add(["--sandbox", sandbox]);
     invocation
 }
 
-fn read(event: &Value, report: &mut Report) {
-    let item = &event["item"];
-    match (string(&event["type"]), string(&item["type"])) {
+fn read(line: &Value) -> Vec<AgentEvent> {
+    let item = &line["item"];
+
+    match (string(&line["type"]), string(&item["type"])) {
         ("item.completed", "agent_message") => {
-            string(&item["text"]).clone_into(&mut report.message);
-            (report.failure, report.patience) = (None, None);
+            let message = AgentEvent::Message(string(&item["text"]).to_owned());
+            vec![message, AgentEvent::Recovered, AgentEvent::Working]
         }
         ("item.started" | "item.completed", kind) if kind != "error" => {
-            report.calls(&item["id"], &item["type"], item);
-            (report.failure, report.patience) = (None, None);
+            let call = AgentEvent::tool_call(&item["id"], &item["type"], item);
+            vec![call, AgentEvent::Recovered, AgentEvent::Working]
         }
         ("turn.completed", _) => {
-            report.count(
-                &[&event["usage"]["input_tokens"]],
-                &event["usage"]["output_tokens"],
-            );
-            (report.failure, report.patience) = (None, Some(GRACE));
+            let usage = &line["usage"];
+            let usage = AgentEvent::usage(&[&usage["input_tokens"]], &usage["output_tokens"]);
+
+            let mut events = Vec::from_iter(usage);
+            events.extend([AgentEvent::Recovered, AgentEvent::FINISHED]);
+            events
         }
         ("turn.failed", _) => {
-            report.failure = Some(AgentFailure::read(None, string(&event["error"]["message"])));
-            report.patience = Some(GRACE);
+            let failure = AgentFailure::read(None, string(&line["error"]["message"]));
+            vec![AgentEvent::Failure(failure), AgentEvent::FINISHED]
         }
-        // These also occur in runs that recover, so only one that waits for a network without end is cut short.
-        ("error", _) => {
-            let failure = AgentFailure::read(None, string(&event["message"]));
-            if failure
-                .message
-                .to_lowercase()
-                .contains("waiting for network")
-            {
-                report.failure = Some(AgentFailure {
-                    kind: Kind::Unavailable,
-                    ..failure
-                });
-                report.patience = Some(Duration::from_secs(3));
-            } else if failure.kind != Kind::Other {
-                report.failure = Some(failure);
-            }
-        }
-        _ => {}
+        ("error", _) => error(string(&line["message"])),
+        _ => Vec::new(),
+    }
+}
+
+/// Errors also occur in runs that recover, so only an endless wait for a network is cut short.
+fn error(said: &str) -> Vec<AgentEvent> {
+    let mut failure = AgentFailure::read(None, said);
+
+    if failure
+        .message
+        .to_lowercase()
+        .contains("waiting for network")
+    {
+        failure.kind = Kind::Unavailable;
+        let patience = Duration::from_secs(3);
+        vec![AgentEvent::Failure(failure), AgentEvent::Done { patience }]
+    } else if failure.kind == Kind::Other {
+        Vec::new()
+    } else {
+        vec![AgentEvent::Failure(failure)]
     }
 }

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::adapter::{Adapter, Invocation, Launch, string};
+use super::event::AgentEvent;
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule};
-use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "copilot",
@@ -19,55 +20,57 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation = Invocation::of("copilot --output-format json --no-ask-user");
     let permissions = launch.permissions;
-    // Its rules name a program and at most a subcommand, and cannot hold punctuation.
-    let rule = |flag: &str, rule: &Rule| {
-        let is_plain =
-            |word: &&str| !word.contains(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
-        let words: Vec<&str> = rule.command.split(' ').collect();
-        let named = if flag == "deny" || ["git", "workboard"].contains(&words[0]) {
-            &words[..]
-        } else {
-            &words[..1]
-        };
-        named
-            .iter()
-            .all(is_plain)
-            .then(|| format!("--{flag}-tool=shell({}:*)", named.join(" ")))
-    };
+    let mut invocation = Invocation::of(["copilot", "--output-format", "json", "--no-ask-user"]);
+
     invocation.add([match permissions.mode {
         Mode::Unlimited => "--allow-all",
         Mode::Edit => "--allow-tool=write",
         Mode::ReadOnly => "--deny-tool=write",
     }]);
-    invocation.add(
-        permissions
-            .allow
-            .iter()
-            .filter_map(|allowed| rule("allow", allowed)),
-    );
-    invocation.add(
-        permissions
-            .deny
-            .iter()
-            .filter_map(|denied| rule("deny", denied)),
-    );
+    for rule in &permissions.allow {
+        invocation.add(shell_flag("--allow-tool", allowed_part(rule)));
+    }
+    for rule in &permissions.deny {
+        invocation.add(shell_flag("--deny-tool", &rule.command));
+    }
     invocation
 }
 
-fn read(event: &Value, report: &mut Report) {
-    let data = &event["data"];
-    match string(&event["type"]) {
+/// Its rules name a program and at most a subcommand, so most programs are allowed as a whole.
+fn allowed_part(rule: &Rule) -> &str {
+    match rule.command.split_once(' ') {
+        None | Some(("git" | "workboard", _)) => &rule.command,
+        Some((program, _)) => program,
+    }
+}
+
+/// The flag for a command, unless that holds punctuation, which a rule cannot.
+fn shell_flag(flag: &str, command: &str) -> Option<String> {
+    let is_plain = command
+        .chars()
+        .all(|c| c.is_alphanumeric() || " _-./".contains(c));
+    is_plain.then(|| format!("{flag}=shell({command}:*)"))
+}
+
+fn read(line: &Value) -> Vec<AgentEvent> {
+    let data = &line["data"];
+    let id = &data["toolCallId"];
+
+    match string(&line["type"]) {
         "assistant.message" => {
-            string(&data["content"]).clone_into(&mut report.message);
-            report.failure = None;
+            let message = AgentEvent::Message(string(&data["content"]).to_owned());
+            vec![message, AgentEvent::Recovered]
         }
         "tool.execution_start" => {
-            report.calls(&data["toolCallId"], &data["toolName"], &data["arguments"])
+            vec![AgentEvent::tool_call(
+                id,
+                &data["toolName"],
+                &data["arguments"],
+            )]
         }
         "tool.execution_complete" if data["error"]["code"] == "denied" => {
-            report.denies(&data["toolCallId"])
+            vec![AgentEvent::denial(id)]
         }
         "session.error" => {
             let said = format!(
@@ -75,9 +78,10 @@ fn read(event: &Value, report: &mut Report) {
                 string(&data["message"]),
                 string(&data["errorType"])
             );
-            report.failure = Some(AgentFailure::read(data["statusCode"].as_u64(), &said));
+            let failure = AgentFailure::read(data["statusCode"].as_u64(), &said);
+            vec![AgentEvent::Failure(failure)]
         }
-        "result" => report.patience = Some(GRACE),
-        _ => {}
+        "result" => vec![AgentEvent::FINISHED],
+        _ => Vec::new(),
     }
 }

@@ -1,9 +1,9 @@
 //! Reads an agent's own report of a failure: what kind it is, and when a limit resets.
 //!
-//! Only an agent's error events and its stderr come here. The model's prose and the output of its tools never do,
-//! because a task may well be about rate limits.
+//! Only an agent's error events and its stderr come here. The model's prose and the output of its
+//! tools never do, because a task may well be about rate limits.
 
-use jiff::civil::Time;
+use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
@@ -33,128 +33,159 @@ pub struct AgentFailure {
 impl AgentFailure {
     pub fn read(status: Option<u64>, said: &str) -> Self {
         let said = text::head(said, 2000);
-        let quoted = || {
-            regex!(r#"(?i)(?:status|code|HTTP|API Error)"?:? *(\d{3})\b"#).captures(&said)?[1]
-                .parse()
-                .ok()
+        let kind = classify(status.or_else(|| quoted_status(&said)), &said);
+        let resets = match kind {
+            Kind::Limit => reset_time(&said, &clock::local(clock::now())),
+            _ => None,
         };
-        let says = |pattern: &regex_lite::Regex| pattern.is_match(&said);
-        let kind = match status.or_else(quoted) {
-            _ if says(regex!(
-                r"(?i)credit balance|billing_error|insufficient.quota|^quota exceeded\. check"
-            )) =>
-            {
-                Kind::Billing
-            }
-            Some(402) => Kind::Billing,
-            Some(429) => Kind::Limit,
-            Some(401 | 403) => Kind::SignIn,
-            Some(408 | 500..=599) => Kind::Unavailable,
-            _ if says(regex!(
-                r"(?i)(usage|rate|session|weekly|hour).limit|hit your.*limit|out of.*usage|quota|exhausted|too many requests"
-            )) =>
-            {
-                Kind::Limit
-            }
-            _ if says(regex!(
-                r"(?i)authenticat|auth method|autherror|unauthori[sz]ed|api.key|not (logged|signed) in|/login"
-            )) =>
-            {
-                Kind::SignIn
-            }
-            _ if says(regex!(
-                r"(?i)overloaded|at capacity|high demand|unavailable|server.error|network|connect|fetch failed|error sending request|timed out|ENOTFOUND|EAI_AGAIN"
-            )) =>
-            {
-                Kind::Unavailable
-            }
-            Some(404) => Kind::Setup,
-            _ if says(regex!(
-                r"(?i)model.*not (found|exist|supported)|unknown (option|argument)|unexpected argument|root/sudo"
-            )) =>
-            {
-                Kind::Setup
-            }
-            _ => Kind::Other,
-        };
-        let resets = (kind == Kind::Limit)
-            .then(|| reset_time(&said, &clock::local(clock::now())))
-            .flatten();
+
         Self {
             kind,
             resets,
             message: text::fit(&said, 300),
         }
     }
+
+    /// Takes `kind` if its own words did not tell one.
+    pub(super) fn or(mut self, kind: Kind) -> Self {
+        if self.kind == Kind::Other {
+            self.kind = kind;
+        }
+        self
+    }
 }
 
-/// When a message says that its limit ends: "resets 5pm (Europe/Vilnius)", "try again at Dec 28th, 2026 9:39 PM",
-/// "reset after 2h0m0s", "limit reached|1767225600".
+fn quoted_status(said: &str) -> Option<u64> {
+    let quoted = regex!(r#"(?i)(?:status|code|HTTP|API Error)"?:? *(\d{3})\b"#).captures(said)?;
+    quoted[1].parse().ok()
+}
+
+fn classify(status: Option<u64>, said: &str) -> Kind {
+    let billing =
+        regex!(r"(?i)credit balance|billing_error|insufficient.quota|^quota exceeded\. check");
+    let limit = regex!(concat!(
+        r"(?i)(usage|rate|session|weekly|hour).limit|hit your.*limit|out of.*usage",
+        r"|quota|exhausted|too many requests",
+    ));
+    let sign_in = regex!(concat!(
+        r"(?i)authenticat|auth method|autherror|unauthori[sz]ed|api.key",
+        r"|not (logged|signed) in|/login",
+    ));
+    let unavailable = regex!(concat!(
+        r"(?i)overloaded|at capacity|high demand|unavailable|server.error|network|connect",
+        r"|fetch failed|error sending request|timed out|ENOTFOUND|EAI_AGAIN",
+    ));
+    let setup = regex!(concat!(
+        r"(?i)model.*not (found|exist|supported)|unknown (option|argument)",
+        r"|unexpected argument|root/sudo",
+    ));
+
+    match status {
+        // An empty account is also reported as a 400 or a 429.
+        _ if billing.is_match(said) => Kind::Billing,
+        Some(402) => Kind::Billing,
+        Some(429) => Kind::Limit,
+        Some(401 | 403) => Kind::SignIn,
+        Some(408 | 500..=599) => Kind::Unavailable,
+        _ if limit.is_match(said) => Kind::Limit,
+        _ if sign_in.is_match(said) => Kind::SignIn,
+        _ if unavailable.is_match(said) => Kind::Unavailable,
+        Some(404) => Kind::Setup,
+        _ if setup.is_match(said) => Kind::Setup,
+        _ => Kind::Other,
+    }
+}
+
+/// When a message says that its limit ends.
 fn reset_time(said: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    // "limit reached|1767225600"
     if let Some(epoch) = regex!(r"\|(\d{10})\b").captures(said) {
         return Timestamp::from_second(epoch[1].parse().ok()?).ok();
     }
-    if let Some(span) =
-        regex!(r"(?i)(?:resets?|again|retry) (?:after|in) ((?:\d+(?:\.\d+)? ?[a-z]+,? ?)+)")
-            .captures(said)
-    {
-        let seconds = |part: regex_lite::Captures<'_>| {
-            let units = [
-                ("ms", 0.001),
-                ("d", 86_400.0),
-                ("h", 3600.0),
-                ("m", 60.0),
-                ("s", 1.0),
-            ];
-            Some(
-                part[1].parse::<f64>().ok()?
-                    * units.iter().find(|(unit, _)| part[2].starts_with(unit))?.1,
-            )
-        };
-        let total: f64 = regex!(r"([\d.]+) ?([a-z]+)")
-            .captures_iter(&span[1])
-            .filter_map(seconds)
-            .sum();
-        return now
-            .timestamp()
-            .checked_add(SignedDuration::try_from_secs_f64(total).ok()?)
-            .ok();
+
+    // "reset after 2h0m0s"
+    let delay =
+        regex!(r"(?i)(?:resets?|again|retry) (?:after|in) ((?:\d+(?:\.\d+)? ?[a-z]+,? ?)+)");
+    if let Some(delay) = delay.captures(said) {
+        return now.timestamp().checked_add(length_of(&delay[1])?).ok();
     }
-    let named = regex!(
-        r"(?i)(?:resets?|again)(?: at| on)? (?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,? (?:\d{4},? )?(?:at )?)?(\d\d?)(?::(\d\d))? ?([ap]m)?\.?(?: \(([\w/+-]+)\))?"
-    );
-    let parts = named
-        .captures(said)
-        .filter(|parts| parts.get(4).or(parts.get(5)).is_some())?;
-    let part = |at: usize| parts.get(at).map(|part| part.as_str().to_lowercase());
-    let number = |at: usize| part(at)?.parse::<i8>().ok();
+
+    named_time(said, now)
+}
+
+/// Reads "2h0m0s" or "1 day, 3 hours".
+fn length_of(delay: &str) -> Option<SignedDuration> {
+    const UNITS: [(&str, f64); 5] = [
+        ("ms", 0.001),
+        ("d", 86_400.0),
+        ("h", 3600.0),
+        ("m", 60.0),
+        ("s", 1.0),
+    ];
+
+    let mut total = 0.0;
+    for part in regex!(r"([\d.]+) ?([a-z]+)").captures_iter(delay) {
+        if let Ok(number) = part[1].parse::<f64>()
+            && let Some((_, seconds)) = UNITS.iter().find(|(unit, _)| part[2].starts_with(unit))
+        {
+            total += number * seconds;
+        }
+    }
+
+    SignedDuration::try_from_secs_f64(total).ok()
+}
+
+/// Reads "resets 5pm (Europe/Vilnius)" or "try again at Dec 28th, 2026 9:39 PM".
+fn named_time(said: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    const MONTHS: [&str; 12] = [
+        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    ];
+
+    let pattern = regex!(concat!(
+        r"(?i)(?:resets?|again)(?: at| on)? ",
+        r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:\d{4},? )?(?:at )?)?",
+        r"(?<hour>\d\d?)(?::(?<minute>\d\d))? ?(?<half>[ap]m)?\.?",
+        r"(?: \((?<zone>[\w/+-]+)\))?",
+    ));
+    let parts = pattern.captures(said)?;
+    let word = |name: &str| parts.name(name).map(|part| part.as_str().to_lowercase());
+    let number = |name: &str| word(name)?.parse::<i8>().ok();
+
+    let hour = number("hour")?;
+    let minute = number("minute");
+    let hour = match word("half").as_deref() {
+        Some("pm") => hour % 12 + 12,
+        Some(_) => hour % 12,
+        // A bare number is not a time.
+        None if minute.is_none() => return None,
+        None => hour,
+    };
+    let time = Time::new(hour, minute.unwrap_or(0), 0, 0).ok()?;
+
     let zone = parts
-        .get(6)
+        .name("zone")
         .and_then(|zone| TimeZone::get(zone.as_str()).ok())
         .unwrap_or_else(|| now.time_zone().clone());
-    let hour = part(5).map_or(number(3), |half| {
-        Some(number(3)? % 12 + if half == "pm" { 12 } else { 0 })
-    })?;
-    let time = Time::new(hour, number(4).unwrap_or(0), 0, 0).ok()?;
-    let month = part(1)
-        .and_then(|name| "janfebmaraprmayjunjulaugsepoctnovdec".find(&name))
-        .map(|at| at as i8 / 3 + 1);
-    let days = now
-        .with_time_zone(zone.clone())
-        .date()
-        .yesterday()
-        .ok()?
-        .series(jiff::Span::new().days(1))
-        .take(368);
-    let days = days.filter(|day| {
-        month.is_none_or(|month| (day.month(), Some(day.day())) == (month, number(2)))
-    });
+    let month = word("month")
+        .and_then(|name| MONTHS.iter().position(|month| *month == name))
+        .map(|index| index as i8 + 1);
+    let is_named_day = |day: &Date| match month {
+        Some(month) => day.month() == month && Some(day.day()) == number("day"),
+        None => true,
+    };
+
     // The time is rounded down, so one that has only just passed means now rather than tomorrow.
     let just_passed = now
         .timestamp()
         .checked_sub(SignedDuration::from_mins(10))
         .ok()?;
-    days.filter_map(|day| zone.to_timestamp(day.to_datetime(time)).ok())
+    let yesterday = now.with_time_zone(zone.clone()).date().yesterday().ok()?;
+
+    yesterday
+        .series(jiff::Span::new().days(1))
+        .take(368)
+        .filter(is_named_day)
+        .filter_map(|day| zone.to_timestamp(day.to_datetime(time)).ok())
         .find(|time| *time > just_passed)
 }
 

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::adapter::{Adapter, Invocation, Launch, string};
+use super::event::AgentEvent;
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule};
-use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -19,61 +20,84 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation =
-        Invocation::of("gemini --output-format stream-json --skip-trust --approval-mode");
     let permissions = launch.permissions;
-    invocation.add([match permissions.mode {
+    let approval = match permissions.mode {
         Mode::Unlimited => "yolo",
         Mode::Edit => "auto_edit",
         Mode::ReadOnly => "default",
-    }]);
+    };
+
+    let mut invocation = Invocation::of(["gemini", "--output-format", "stream-json"]);
+    invocation.add(["--skip-trust", "--approval-mode", approval]);
+
     if permissions.mode != Mode::Unlimited {
-        let rule = |(rules, decision, priority): (&Vec<Rule>, &str, u32)| {
-            let prefixes: Value = rules.iter().map(|rule| rule.command.as_str()).collect();
-            format!(
-                "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\ndecision = \"{decision}\"\npriority = {priority}\n"
-            )
-        };
-        let rules = [
-            (&permissions.allow, "allow", 100),
-            (&permissions.deny, "deny", 200),
-        ];
-        invocation.file = Some(
-            rules
-                .into_iter()
-                .filter(|(rules, ..)| !rules.is_empty())
-                .map(rule)
-                .collect(),
-        );
+        let allow = policy(&permissions.allow, "allow", 100);
+        let deny = policy(&permissions.deny, "deny", 200);
+
+        invocation.file = Some(allow + &deny);
         invocation.add(["--policy", &*launch.scratch.to_string_lossy()]);
     }
-    // Inside another Gemini it exits unless `-p` has text. With GITHUB_SHA set, its commands lose our variables.
+
+    // Inside another Gemini it exits unless `-p` has text.
     invocation.add(["-p", "Follow the instructions above."]);
+    // With GITHUB_SHA set, its commands lose our variables.
     invocation.env = vec![("GITHUB_SHA", String::new())];
     invocation
 }
 
-fn read(event: &Value, report: &mut Report) {
-    match string(&event["type"]) {
-        "message" if event["role"] == "assistant" => {
-            report.message.push_str(string(&event["content"]))
-        }
-        "tool_use" => report.calls(&event["tool_id"], &event["tool_name"], &event["parameters"]),
-        "tool_result" => {
-            report.message.clear();
-            if event["error"]["type"] == "policy_violation" {
-                report.denies(&event["tool_id"]);
-            }
-        }
-        "result" => {
-            report.count(
-                &[&event["stats"]["input_tokens"]],
-                &event["stats"]["output_tokens"],
-            );
-            report.failure = (event["status"] == "error")
-                .then(|| AgentFailure::read(None, string(&event["error"]["message"])));
-            report.patience = Some(GRACE);
-        }
-        _ => {}
+/// One table of the policy file, or nothing for no rules.
+fn policy(rules: &[Rule], decision: &str, priority: u32) -> String {
+    if rules.is_empty() {
+        return String::new();
     }
+
+    let prefixes: Value = rules.iter().map(|rule| rule.command.as_str()).collect();
+    format!(
+        "[[rule]]\n\
+         toolName = \"run_shell_command\"\n\
+         commandPrefix = {prefixes}\n\
+         decision = \"{decision}\"\n\
+         priority = {priority}\n"
+    )
+}
+
+fn read(line: &Value) -> Vec<AgentEvent> {
+    let id = &line["tool_id"];
+
+    match string(&line["type"]) {
+        "message" if line["role"] == "assistant" => {
+            vec![AgentEvent::MessagePart(string(&line["content"]).to_owned())]
+        }
+        "tool_use" => vec![AgentEvent::tool_call(
+            id,
+            &line["tool_name"],
+            &line["parameters"],
+        )],
+        "tool_result" => {
+            // Its answer is what it says after its last tool call.
+            let mut events = vec![AgentEvent::Message(String::new())];
+            if line["error"]["type"] == "policy_violation" {
+                events.push(AgentEvent::denial(id));
+            }
+            events
+        }
+        "result" => result(line),
+        _ => Vec::new(),
+    }
+}
+
+fn result(line: &Value) -> Vec<AgentEvent> {
+    let stats = &line["stats"];
+    let usage = AgentEvent::usage(&[&stats["input_tokens"]], &stats["output_tokens"]);
+    let mut events = Vec::from_iter(usage);
+
+    if line["status"] == "error" {
+        let failure = AgentFailure::read(None, string(&line["error"]["message"]));
+        events.push(AgentEvent::Failure(failure));
+    } else {
+        events.push(AgentEvent::Recovered);
+    }
+
+    events.push(AgentEvent::FINISHED);
+    events
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::adapter::{Adapter, Invocation, Launch, string};
+use super::event::{AgentEvent, GRACE};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::Mode;
-use super::{Adapter, GRACE, Invocation, Launch, Report, string};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
@@ -25,97 +26,97 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn headless(launch: &Launch<'_>) -> Invocation {
-    let mut invocation =
-        Invocation::of("opencode run --format json --print-logs --log-level ERROR");
     let permissions = launch.permissions;
-    if permissions.mode == Mode::Unlimited {
-        invocation.add(["--auto"]);
-        return invocation;
-    }
+    let mut invocation = Invocation::of(["opencode", "run", "--format", "json"]);
+    invocation.add(["--print-logs", "--log-level", "ERROR"]);
+
+    let edit = match permissions.mode {
+        Mode::Edit => "allow",
+        Mode::ReadOnly => "deny",
+        Mode::Unlimited => {
+            invocation.add(["--auto"]);
+            return invocation;
+        }
+    };
+
     // The last rule that matches wins.
     let mut commands = json!({"*": "deny"});
-    for (rules, decision) in [(&permissions.allow, "allow"), (&permissions.deny, "deny")] {
-        rules
-            .iter()
-            .for_each(|rule| commands[rule.to_string()] = decision.into());
+    for rule in &permissions.allow {
+        commands[rule.to_string()] = "allow".into();
     }
-    let edit = if permissions.mode == Mode::Edit {
-        "allow"
-    } else {
-        "deny"
-    };
-    invocation.env = vec![(
-        "OPENCODE_PERMISSION",
-        json!({"edit": edit, "bash": commands}).to_string(),
-    )];
+    for rule in &permissions.deny {
+        commands[rule.to_string()] = "deny".into();
+    }
+
+    let policy = json!({"edit": edit, "bash": commands});
+    invocation.env = vec![("OPENCODE_PERMISSION", policy.to_string())];
     invocation
 }
 
-fn read(event: &Value, report: &mut Report) {
-    // On a 429 it waits out the limit and prints no event. Only its log tells, and without the status.
-    if let Some(logged) = event
-        .as_str()
-        .filter(|line| line.contains("message=\"stream error\"") && line.contains("small=false"))
-    {
-        let failure = AgentFailure::read(
-            None,
-            logged
-                .split_once("error.error=")
-                .map_or("", |(_, said)| said)
-                .trim_matches('"'),
-        );
-        let kind = if failure.kind == Kind::Other {
-            Kind::Unavailable
-        } else {
-            failure.kind
-        };
-        report.patience = Some(if kind == Kind::Limit {
-            GRACE
-        } else {
-            Duration::from_secs(20)
-        });
-        report.failure = Some(AgentFailure { kind, ..failure });
+fn read(line: &Value) -> Vec<AgentEvent> {
+    if let Some(logged) = line.as_str() {
+        return read_log(logged);
     }
-    let part = &event["part"];
-    match string(&event["type"]) {
-        "step_start" => (report.failure, report.patience) = (None, None),
-        "text" => string(&part["text"]).clone_into(&mut report.message),
-        "tool_use" => {
-            report.calls(&part["callID"], &part["tool"], &part["state"]["input"]);
-            if part["state"]["status"] == "error"
-                && string(&part["state"]["error"]).contains("rule")
-            {
-                report.denies(&part["callID"]);
-            }
-        }
-        "step_finish" => {
-            let tokens = &part["tokens"];
-            report.count(
-                &[
-                    &tokens["input"],
-                    &tokens["cache"]["read"],
-                    &tokens["cache"]["write"],
-                ],
-                &tokens["output"],
-            );
-            report.cost = part["cost"]
-                .as_f64()
-                .map(|cost| cost + report.cost.unwrap_or(0.0))
-                .or(report.cost);
-            report.patience = (part["reason"] == "stop").then_some(GRACE);
-        }
-        "error" => {
-            let data = &event["error"]["data"];
-            let said = format!(
-                "{} ({})",
-                string(&data["message"]),
-                string(&event["error"]["name"])
-            );
-            (report.failure, report.patience) = (
-                Some(AgentFailure::read(data["statusCode"].as_u64(), &said)),
-                Some(GRACE),
-            );
-        }
-        _ => {}
+
+    let part = &line["part"];
+    match string(&line["type"]) {
+        "step_start" => vec![AgentEvent::Recovered, AgentEvent::Working],
+        "text" => vec![AgentEvent::Message(string(&part["text"]).to_owned())],
+        "tool_use" => tool_use(part),
+        "step_finish" => step_finish(part),
+        "error" => error(&line["error"]),
+        _ => Vec::new(),
     }
+}
+
+/// On a 429 it waits out the limit and prints no event. Only its log tells, without the status.
+fn read_log(line: &str) -> Vec<AgentEvent> {
+    if !line.contains("message=\"stream error\"") || !line.contains("small=false") {
+        return Vec::new();
+    }
+
+    let (_, said) = line.split_once("error.error=").unwrap_or_default();
+    let failure = AgentFailure::read(None, said.trim_matches('"')).or(Kind::Unavailable);
+    let patience = match failure.kind {
+        Kind::Limit => GRACE,
+        _ => Duration::from_secs(20),
+    };
+
+    vec![AgentEvent::Failure(failure), AgentEvent::Done { patience }]
+}
+
+fn tool_use(part: &Value) -> Vec<AgentEvent> {
+    let id = &part["callID"];
+    let state = &part["state"];
+
+    let mut events = vec![AgentEvent::tool_call(id, &part["tool"], &state["input"])];
+    if state["status"] == "error" && string(&state["error"]).contains("rule") {
+        events.push(AgentEvent::denial(id));
+    }
+    events
+}
+
+fn step_finish(part: &Value) -> Vec<AgentEvent> {
+    let tokens = &part["tokens"];
+    let cache = &tokens["cache"];
+    let inputs = [&tokens["input"], &cache["read"], &cache["write"]];
+
+    let mut events = Vec::new();
+    events.extend(AgentEvent::usage(&inputs, &tokens["output"]));
+    events.extend(part["cost"].as_f64().map(AgentEvent::Cost));
+
+    if part["reason"] == "stop" {
+        events.push(AgentEvent::FINISHED);
+    } else {
+        events.push(AgentEvent::Working);
+    }
+    events
+}
+
+fn error(error: &Value) -> Vec<AgentEvent> {
+    let data = &error["data"];
+    let said = format!("{} ({})", string(&data["message"]), string(&error["name"]));
+    let failure = AgentFailure::read(data["statusCode"].as_u64(), &said);
+
+    vec![AgentEvent::Failure(failure), AgentEvent::FINISHED]
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::checks::{Check, Outcome, shell};
+use crate::checks::{Check, Outcome, manual, shell};
+use crate::util::text::{self, regex};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -39,6 +40,12 @@ impl Rule {
             open: true,
         }
     }
+
+    /// Whether `command` is this rule's command, with or without more arguments.
+    fn begins(&self, command: &str) -> bool {
+        let rest = command.strip_prefix(&self.command);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    }
 }
 
 impl fmt::Display for Rule {
@@ -66,37 +73,70 @@ const READING_GIT: [&str; 8] = [
 ];
 
 /// Tools that a worker may use freely once a check does, with the subcommands that it may not.
-const BUILD_TOOLS: [(&str, &str); 4] = [
-    ("cargo", "publish,yank,owner,login"),
+const BUILD_TOOLS: [(&[&str], &[&str]); 4] = [
+    (&["cargo"], &["publish", "yank", "owner", "login"]),
     (
-        "npm pnpm yarn bun",
-        "publish,unpublish,login,deploy,run deploy,run publish,run release",
+        &["npm", "pnpm", "yarn", "bun"],
+        &[
+            "publish",
+            "unpublish",
+            "login",
+            "deploy",
+            "run deploy",
+            "run publish",
+            "run release",
+        ],
     ),
     (
-        "make just gradle ./gradlew mvn ./mvnw uv poetry deno",
-        "publish,deploy,release",
+        &[
+            "make",
+            "just",
+            "gradle",
+            "./gradlew",
+            "mvn",
+            "./mvnw",
+            "uv",
+            "poetry",
+            "deno",
+        ],
+        &["publish", "deploy", "release"],
     ),
     (
-        "go pytest tsc mix swift zig cmake ctest ruff mypy eslint prettier vitest jest dotnet",
-        "",
+        &[
+            "go", "pytest", "tsc", "mix", "swift", "zig", "cmake", "ctest", "ruff", "mypy",
+            "eslint", "prettier", "vitest", "jest", "dotnet",
+        ],
+        &[],
     ),
 ];
 
+fn reading_git() -> impl Iterator<Item = Rule> {
+    READING_GIT
+        .iter()
+        .map(|command| Rule::open(&format!("git {command}")))
+}
+
+/// A rule cannot hold brackets or a line break. `workboard verify` runs such a check all the same.
+fn fits_in_rule(command: &str) -> bool {
+    !command.contains(['(', ')', '\n'])
+}
+
 impl Permissions {
-    pub fn read_only() -> Self {
-        let git = READING_GIT
-            .iter()
-            .map(|command| Rule::open(&format!("git {command}")));
-        let allow = ["workboard query", "ralphloop log", "ralphloop status"]
-            .map(Rule::open)
-            .into_iter()
-            .chain(git)
-            .collect();
+    fn new(mode: Mode, programs: &[&str]) -> Self {
+        let programs = programs.iter().map(|program| Rule::open(program));
+
         Self {
-            mode: Mode::ReadOnly,
-            allow,
+            mode,
+            allow: programs.chain(reading_git()).collect(),
             deny: Vec::new(),
         }
+    }
+
+    pub fn read_only() -> Self {
+        Self::new(
+            Mode::ReadOnly,
+            &["workboard query", "ralphloop log", "ralphloop status"],
+        )
     }
 
     /// For a worker that is to pass `checks`. `extra` is the person's own `allow`.
@@ -108,112 +148,110 @@ impl Permissions {
                 deny: Vec::new(),
             };
         }
-        let mut allow = vec![Rule::open("workboard")];
-        allow.extend(
-            READING_GIT
-                .iter()
-                .map(|command| Rule::open(&format!("git {command}"))),
-        );
-        let (mut deny, mut needed) = (vec![Rule::open("git push")], Vec::new());
-        let parts = |check: &Check| shell::split(&check.command);
-        for command in checks
+
+        let mut permissions = Self::new(Mode::Edit, &["workboard"]);
+        permissions.deny.push(Rule::open("git push"));
+
+        let (skipped, gated): (Vec<&Check>, Vec<&Check>) = checks
             .iter()
-            .filter(|check| check.result != Outcome::Skipped)
-            .flat_map(parts)
-        {
-            let (program, written) = (&command.words[0], command.written.join(" "));
-            let tool = BUILD_TOOLS
-                .iter()
-                .find(|(tools, _)| tools.split(' ').any(|tool| tool == program));
-            if let Some((_, forbidden)) = tool {
-                allow.push(Rule::open(program));
-                deny.extend(
-                    forbidden
-                        .split_terminator(',')
-                        .map(|subcommand| Rule::open(&format!("{program} {subcommand}"))),
-                );
-            }
-            // A runner is allowed on any test, not only on the one that the check names.
-            let runner = crate::util::text::regex!(
-                r"^(python[\d.]* -m|npx|bundle exec) [\w@/.-]+|^node --test\b"
-            )
-            .find(&written);
-            allow.extend(runner.map(|runner| Rule::open(runner.as_str())));
-            // A rule cannot hold brackets or a line break. `workboard verify` runs such a check all the same.
-            if ((tool.is_none() && runner.is_none()) || command.written[0] != *program)
-                && !written.contains(['(', ')', '\n'])
-            {
-                allow.push(Rule {
-                    open: command.words.len() > 1 || program.contains('/'),
-                    command: written.clone(),
-                });
-            }
-            needed.push(written);
+            .partition(|check| check.result == Outcome::Skipped);
+        let mut needed = Vec::new();
+        for command in gated.iter().flat_map(|check| shell::split(&check.command)) {
+            permissions.allow_check(&command);
+            needed.push(command.written.join(" "));
         }
-        // A manual command is denied where a build tool's rule would let it through.
-        let manual = checks
+        for command in skipped
             .iter()
-            .filter(|check| check.result == Outcome::Skipped)
-            .flat_map(parts)
-            .map(|part| part.written.join(" "));
-        let is_manual = |part: &String| {
-            crate::checks::manual::reason(part, &Default::default()).is_some()
-                && !part.contains(['(', ')', '\n'])
-        };
-        let is_allowed = |part: &String| {
-            allow
-                .iter()
-                .any(|rule| part.starts_with(&format!("{} ", rule.command)))
-        };
-        deny.extend(
-            manual
-                .filter(is_manual)
-                .filter(is_allowed)
-                .map(|part| Rule::open(&part)),
-        );
-        let extra: Vec<Rule> = extra.iter().map(|pattern| Rule::new(pattern)).collect();
-        // A denial beats an allowance, so what the person or a check names outright must not be denied.
-        needed.extend(extra.iter().map(|rule| rule.command.clone()));
-        deny.retain(|rule| {
-            !needed
-                .iter()
-                .any(|command| format!("{command} ").starts_with(&format!("{} ", rule.command)))
-        });
-        allow.extend(extra);
-        for rules in [&mut allow, &mut deny] {
+            .flat_map(|check| shell::split(&check.command))
+        {
+            permissions.deny_manual(&command.written.join(" "));
+        }
+
+        for pattern in extra {
+            let rule = Rule::new(pattern);
+            needed.push(rule.command.clone());
+            permissions.allow.push(rule);
+        }
+
+        // A denial beats an allowance, so what the person or a check names must not be denied.
+        permissions
+            .deny
+            .retain(|rule| !needed.iter().any(|command| rule.begins(command)));
+
+        for rules in [&mut permissions.allow, &mut permissions.deny] {
             let mut seen = foldhash::HashSet::default();
             rules.retain(|rule| seen.insert(rule.to_string()));
         }
-        Self {
-            mode: Mode::Edit,
-            allow,
-            deny,
+        permissions
+    }
+
+    fn allow_check(&mut self, command: &shell::Simple) {
+        let program = command.words[0].as_str();
+        let written = command.written.join(" ");
+
+        let tool = BUILD_TOOLS
+            .iter()
+            .find(|(tools, _)| tools.contains(&program));
+        if let Some((_, forbidden)) = tool {
+            self.allow.push(Rule::open(program));
+            for subcommand in *forbidden {
+                self.deny
+                    .push(Rule::open(&format!("{program} {subcommand}")));
+            }
+        }
+
+        // A runner is allowed on any test, not only on the one that the check names.
+        let runners = regex!(r"^(python[\d.]* -m|npx|bundle exec) [\w@/.-]+|^node --test\b");
+        let runner = runners.find(&written);
+        if let Some(runner) = runner {
+            self.allow.push(Rule::open(runner.as_str()));
+        }
+
+        let is_covered = (tool.is_some() || runner.is_some()) && command.written[0] == program;
+        if !is_covered && fits_in_rule(&written) {
+            self.allow.push(Rule {
+                open: command.words.len() > 1 || program.contains('/'),
+                command: written,
+            });
+        }
+    }
+
+    /// Denies a manual command where a build tool's rule would let it through.
+    fn deny_manual(&mut self, command: &str) {
+        let is_manual = manual::reason(command, &Default::default()).is_some();
+        let is_allowed = self
+            .allow
+            .iter()
+            .any(|rule| rule.begins(command) && rule.command != command);
+
+        if is_manual && is_allowed && fits_in_rule(command) {
+            self.deny.push(Rule::open(command));
         }
     }
 
     pub fn describe(&self, agent: &str) -> String {
-        let listed = |rules: &[Rule]| {
-            let own = rules.iter().filter(|rule| {
-                !READING_GIT
-                    .iter()
-                    .any(|command| rule.command == format!("git {command}"))
-            });
-            crate::util::text::join_limited(
-                own.map(|rule| crate::util::text::fit(&rule.to_string(), 60)),
-                30,
-            )
-        };
-        match self.mode {
-            Mode::Unlimited => "may do anything: --yolo lifts every permission check".to_owned(),
-            _ if agent == "codex" => {
-                "may run any command in Codex's sandbox: writes in the work tree only, no network"
-                    .to_owned()
-            }
-            _ => format!(
-                "may edit files, and run read-only git, {}; not {}",
-                listed(&self.allow),
-                listed(&self.deny)
-            ),
+        if self.mode == Mode::Unlimited {
+            return "may do anything: --yolo lifts every permission check".to_owned();
         }
+        if agent == "codex" {
+            let sandbox = "writes in the work tree only, no network";
+            return format!("may run any command in Codex's sandbox: {sandbox}");
+        }
+
+        format!(
+            "may edit files, and run read-only git, {}; not {}",
+            listed(&self.allow),
+            listed(&self.deny)
+        )
     }
+}
+
+/// The rules in a line, without those for reading git.
+fn listed(rules: &[Rule]) -> String {
+    let shown = rules
+        .iter()
+        .filter(|rule| !reading_git().any(|git| git.command == rule.command))
+        .map(|rule| text::fit(&rule.to_string(), 60));
+
+    text::join_limited(shown, 30)
 }

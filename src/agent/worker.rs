@@ -1,22 +1,25 @@
-//! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held whole.
+//! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held
+//! whole.
 
 use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::event::{GRACE, LONGEST_ACTION};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Permissions};
+use super::report::LONGEST_MESSAGE;
+use super::summary::Summary;
 use super::transcript::Transcript;
-use super::{Adapter, Agent, GRACE, Launch, Report};
-use crate::agent::summary::Summary;
+use super::{Adapter, Agent, Launch, Report};
 use crate::process::exec_env::ExecEnv;
-use crate::process::{Ending, Stopwatch, Tail, Watcher};
-use crate::util::error::{Error, IoContext, Result};
+use crate::process::{Ending, Process, Stopwatch, Tail, Watcher};
+use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
 
-/// A longer event is skipped, and only the end of a longer message is kept.
-const LONGEST: usize = 1 << 20;
+/// A longer line of output is skipped.
+const LONGEST_LINE: usize = 2 << 20;
 
 pub struct Request<'a> {
     pub agent: &'a Agent,
@@ -40,100 +43,127 @@ pub struct Finished {
 }
 
 impl Finished {
+    fn unstarted(fault: Error) -> Self {
+        Self {
+            ending: Ending::Exited(127),
+            report: Report::default(),
+            stderr: String::new(),
+            fault: Some(fault),
+        }
+    }
+
     /// The final message of an agent that is not judged by a gate, or why there is none.
     pub fn answer(self) -> Result<String> {
-        let said = self.report.failure.map(|failure| failure.message);
-        match (self.fault, self.ending, said) {
-            (Some(fault), ..) => Err(fault),
-            (_, Ending::Interrupted, _) => {
-                Err(Error::new("it was interrupted").exits(crate::util::error::exit::INTERRUPTED))
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
+
+        let said = match (self.ending, self.report.failure) {
+            (Ending::Interrupted, _) => {
+                return Err(Error::new("it was interrupted").exits(exit::INTERRUPTED));
             }
-            (_, Ending::Exited(0) | Ending::Dismissed, None) => Ok(self.report.message),
-            (_, ending, said) => Err(Error::new(format!(
-                "the agent {ending}: {}",
-                said.unwrap_or(text::fit(&self.stderr, 300))
-            ))
-            .hint("try again")),
+            (Ending::Exited(0) | Ending::Dismissed, None) => return Ok(self.report.message),
+            (_, Some(failure)) => failure.message,
+            (_, None) => text::fit(&self.stderr, 300),
+        };
+
+        Err(Error::new(format!("the agent {}: {said}", self.ending)).hint("try again"))
+    }
+}
+
+/// `on_tick` is called at least once a tick, with any new action. It answers whether the agent
+/// must be ended.
+pub fn run(
+    request: &Request<'_>,
+    on_tick: &mut dyn FnMut(Option<String>) -> bool,
+) -> Result<Finished> {
+    let Request { agent, exec, .. } = *request;
+
+    // Inside a container, the program need not exist out here.
+    let in_container = exec.wrap.first().is_some_and(|wrap| wrap != "bwrap");
+    if !in_container && let Err(fault) = agent.require(&exec.root) {
+        return Ok(Finished::unstarted(fault));
+    }
+
+    let process = prepare(request)?;
+    let program = process.command.get_program().display().to_string();
+    let mut listener = Listener::new(request, on_tick)?;
+
+    match process.run(&mut listener) {
+        Ok(ending) => Ok(listener.finish(ending, agent)),
+        Err(error) => {
+            let fault = Error::new(format!("cannot start `{program}`: {error}"))
+                .hint("`ralphloop doctor` checks the setup");
+            Ok(Finished::unstarted(fault))
         }
     }
 }
 
-/// `attend` is given each new action, is called at least once a tick, and may answer that the worker must go.
-pub fn run(
-    request: &Request<'_>,
-    attend: &mut dyn FnMut(Option<String>) -> bool,
-) -> Result<Finished> {
-    let Request {
-        agent,
-        exec,
-        permissions,
-        model,
-        budget,
-        timeout,
-        ..
-    } = *request;
-    let unstarted = |fault: Error| Finished {
-        ending: Ending::Exited(127),
-        report: Report::default(),
-        stderr: String::new(),
-        fault: Some(fault),
-    };
-    // Inside a container, the program need not exist out here.
-    if let Some(fault) = agent
-        .require(&exec.root)
-        .err()
-        .filter(|_| exec.wrap.first().is_none_or(|wrap| wrap == "bwrap"))
-    {
-        return Ok(unstarted(fault));
-    }
+/// Builds the agent's process, and writes any file that it is to read.
+fn prepare<'a>(request: &Request<'a>) -> Result<Process<'a>> {
+    let exec = request.exec;
     let scratch = exec.scratch.join(format!("policy-{}.toml", request.role));
-    let invocation = agent.invocation(&Launch {
-        permissions,
-        model,
-        budget,
-        timeout,
+    let invocation = request.agent.invocation(&Launch {
+        permissions: request.permissions,
+        model: request.model,
+        budget: request.budget,
+        timeout: request.timeout,
         scratch: &scratch,
     });
-    invocation
-        .file
-        .iter()
-        .try_for_each(|text| std::fs::write(&scratch, text))
-        .to("write", &scratch)?;
-    let mut process = exec.process(&invocation.argv, Some(timeout));
+    if let Some(text) = &invocation.file {
+        std::fs::write(&scratch, text).to("write", &scratch)?;
+    }
+
+    let mut process = exec.process(&invocation.argv, Some(request.timeout));
     process.input = request.prompt.as_bytes();
+
+    let command = &mut process.command;
     // Some versions of Claude Code refuse to start inside another.
-    process
-        .command
-        .env_remove("CLAUDECODE")
-        .envs(invocation.env)
-        .env("RALPH_ROLE", request.role);
-    process
-        .command
-        .envs(model.map(|model| ("RALPH_MODEL", model)));
-    process
-        .command
-        .envs((permissions.mode == Mode::ReadOnly).then_some(("RALPH_READ_ONLY", "1")));
-    let mut listener = Listener {
-        format: agent.format,
-        prompt: request.prompt,
-        report: Report::default(),
-        lines: Default::default(),
-        text: [Tail::new(LONGEST), Tail::new(2000)],
-        transcript: Transcript::create(request.transcript)?,
-        heard: Stopwatch::start(),
-        events: 0,
-        unread: false,
-        attend,
-    };
-    match process.run(&mut listener) {
-        Ok(ending) => Ok(listener.finish(ending, agent)),
-        Err(error) => {
-            let program = exec.wrap.first().unwrap_or(&invocation.argv[0]);
-            Ok(unstarted(
-                Error::new(format!("cannot start `{program}`: {error}"))
-                    .hint("`ralphloop doctor` checks the setup"),
-            ))
+    command.env_remove("CLAUDECODE");
+    command.envs(invocation.env);
+    command.env("RALPH_ROLE", request.role);
+    if let Some(model) = request.model {
+        command.env("RALPH_MODEL", model);
+    }
+    if request.permissions.mode == Mode::ReadOnly {
+        command.env("RALPH_READ_ONLY", "1");
+    }
+
+    Ok(process)
+}
+
+/// Cuts a stream into lines, in bounded memory.
+#[derive(Default)]
+struct Lines {
+    unfinished: Vec<u8>,
+}
+
+impl Lines {
+    /// The lines that these bytes complete.
+    fn feed(&mut self, bytes: &[u8]) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut start = 0;
+
+        for end in memchr::memchr_iter(b'\n', bytes) {
+            self.extend(&bytes[start..end]);
+            lines.push(self.take());
+            start = end + 1;
         }
+
+        self.extend(&bytes[start..]);
+        lines
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        if self.unfinished.len() <= LONGEST_LINE {
+            self.unfinished.extend_from_slice(bytes);
+        }
+    }
+
+    fn take(&mut self) -> String {
+        let line = String::from_utf8_lossy(&self.unfinished).into_owned();
+        self.unfinished.clear();
+        line
     }
 }
 
@@ -141,135 +171,115 @@ struct Listener<'a> {
     format: Option<&'static Adapter>,
     prompt: &'a str,
     report: Report,
-    /// For stdout and for stderr: the line so far, and the end of the whole.
-    lines: [Vec<u8>; 2],
-    text: [Tail; 2],
+    stdout_lines: Lines,
+    stderr_lines: Lines,
+    stdout: Tail,
+    stderr: Tail,
     transcript: Transcript,
-    /// When it last said something that changed the picture.
-    heard: Stopwatch,
-    events: usize,
+    /// Runs from when it last said something that changed the picture.
+    silence: Stopwatch,
+    /// It has printed at least one JSON line.
+    has_spoken: bool,
     /// Plain text has come that was not yet searched for a summary.
     unread: bool,
-    attend: &'a mut dyn FnMut(Option<String>) -> bool,
+    on_tick: &'a mut dyn FnMut(Option<String>) -> bool,
 }
 
-impl Listener<'_> {
-    fn take(&mut self, stream: usize, bytes: &[u8]) {
-        self.transcript.write(bytes);
-        self.text[stream].stdout(bytes);
-        if self.format.is_none() {
-            let line = bytes
-                .trim_ascii_end()
-                .rsplit(|byte| *byte == b'\n')
-                .next()
-                .unwrap_or_default();
-            self.report.action =
-                Some(String::from_utf8_lossy(&line[..line.len().min(300)]).into_owned());
-            (self.heard, self.unread) = (Stopwatch::start(), true);
+impl<'a> Listener<'a> {
+    fn new(
+        request: &Request<'a>,
+        on_tick: &'a mut dyn FnMut(Option<String>) -> bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            format: request.agent.format,
+            prompt: request.prompt,
+            report: Report::default(),
+            stdout_lines: Lines::default(),
+            stderr_lines: Lines::default(),
+            stdout: Tail::new(LONGEST_MESSAGE),
+            stderr: Tail::new(2000),
+            transcript: Transcript::create(request.transcript)?,
+            silence: Stopwatch::start(),
+            has_spoken: false,
+            unread: false,
+            on_tick,
+        })
+    }
+
+    /// Of an agent without an adapter, the last line is all that can be shown.
+    fn hear_plain_text(&mut self, bytes: &[u8]) {
+        let mut lines = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n');
+        let last = lines.next().unwrap_or_default();
+        let shown = &last[..last.len().min(LONGEST_ACTION)];
+
+        self.report.action = Some(String::from_utf8_lossy(shown).into_owned());
+        self.silence = Stopwatch::start();
+        self.unread = true;
+    }
+
+    fn hear_stdout_line(&mut self, line: &str) {
+        if let Some(value) = parse_line(line) {
+            self.has_spoken = true;
+            self.hear(&value);
+        }
+    }
+
+    fn hear_stderr_line(&mut self, line: &str) {
+        self.hear(&Value::String(text::head(line, 2000)));
+    }
+
+    fn hear(&mut self, line: &Value) {
+        let Some(adapter) = self.format else {
             return;
-        }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', bytes).map(Some).chain([None]) {
-            if self.lines[stream].len() <= 2 * LONGEST {
-                self.lines[stream].extend_from_slice(&bytes[start..end.unwrap_or(bytes.len())]);
-            }
-            if let Some(end) = end {
-                self.end_line(stream);
-                start = end + 1;
-            }
-        }
-    }
-
-    fn end_line(&mut self, stream: usize) {
-        let line = String::from_utf8_lossy(&self.lines[stream]);
-        // Many small values take far more memory than their text, and no event that matters is made of them.
-        let is_event = line.trim_start().starts_with('{')
-            && (line.len() < 1 << 17 || line.matches(['[', '{', ':']).count() < 50_000);
-        let event = match stream {
-            0 => is_event
-                .then(|| serde_json::from_str::<Value>(&line).ok())
-                .flatten(),
-            _ => Some(Value::String(text::head(&line, 2000))),
         };
-        if let (Some(adapter), Some(event)) = (self.format, event) {
-            let was_waiting = self.report.patience.is_some();
-            (adapter.read)(&event, &mut self.report);
-            self.events += usize::from(stream == 0);
-            self.heard = if was_waiting {
-                self.heard
-            } else {
-                Stopwatch::start()
-            };
-            if self.report.message.len() > 2 * LONGEST {
-                self.report.message = text::tail(&self.report.message, LONGEST);
-            }
+
+        // Chatter after its result does not earn it more time.
+        if self.report.patience.is_none() {
+            self.silence = Stopwatch::start();
         }
-        self.lines[stream].clear();
+        for event in (adapter.read)(line) {
+            self.report.apply(event);
+        }
     }
 
-    /// Plain stdout, without any echo of the prompt.
-    fn plain_message(&self) -> String {
-        self.text[0].text().replace(self.prompt.trim(), "")
+    /// The final message so far, without any echo of the prompt.
+    fn message(&self) -> String {
+        let prompt = self.prompt.trim();
+
+        match self.format {
+            Some(_) => self.report.message.replace(prompt, ""),
+            None => self.stdout.text().replace(prompt, ""),
+        }
     }
 
     fn finish(mut self, ending: Ending, agent: &Agent) -> Finished {
-        (0..2).for_each(|stream| self.end_line(stream));
-        self.transcript.close(&self.text[0]);
-        let stderr = text::clean(&self.text[1].text()).trim().to_owned();
-        self.report.message = if self.format.is_none() {
-            self.plain_message()
-        } else {
-            self.report.message.replace(self.prompt.trim(), "")
-        };
+        let line = self.stdout_lines.take();
+        self.hear_stdout_line(&line);
+        let line = self.stderr_lines.take();
+        self.hear_stderr_line(&line);
+
+        self.transcript.close(&self.stdout);
+        self.report.message = self.message();
+        let stderr = text::clean(&self.stderr.text()).trim().to_owned();
+
         // An agent that fails before its first event can only say why on stderr.
         let failed_at_start = self.format.is_some()
-            && self.events == 0
+            && !self.has_spoken
             && matches!(ending, Ending::Exited(1..))
             && !stderr.is_empty();
         if failed_at_start && self.report.failure.is_none() {
-            let failure = AgentFailure::read(None, &text::tail(&stderr, 400));
-            let is_setup = failure.kind == Kind::Other && agent.adapter().is_some();
-            self.report.failure = Some(AgentFailure {
-                kind: if is_setup { Kind::Setup } else { failure.kind },
-                ..failure
-            });
+            let mut failure = AgentFailure::read(None, &text::tail(&stderr, 400));
+            if agent.adapter().is_some() {
+                failure = failure.or(Kind::Setup);
+            }
+            self.report.failure = Some(failure);
         }
-        let name = self.format.map_or("the agent", |adapter| adapter.name);
-        let fault = match self
-            .report
-            .failure
-            .as_ref()
-            .map(|failure| (failure.kind, &failure.message))
-        {
-            Some((Kind::SignIn, said)) => {
-                let command = self.format.map_or("", |adapter| adapter.sign_in);
-                Some(
-                    Error::new(format!("{name} cannot sign in: {said}"))
-                        .hint(format!("run `{command}` to sign in, or mend its API key")),
-                )
-            }
-            Some((Kind::Billing, said)) => Some(
-                Error::new(format!("{name} cannot pay: {said}"))
-                    .hint("add credit to the account, or pick another `--agent`"),
-            ),
-            Some((Kind::Setup, said)) => Some(
-                Error::new(format!("{name} cannot start: {said}"))
-                    .hint("check `--model`, any arguments after `--`, and `ralphloop doctor`"),
-            ),
-            None if matches!(ending, Ending::Exited(126 | 127))
-                && self.events == 0
-                && self.report.message.trim().is_empty() =>
-            {
-                Some(
-                    Error::new(format!(
-                        "the agent's command cannot start: {}",
-                        text::fit(&stderr, 200)
-                    ))
-                    .hint("install it, or mend `--agent-cmd`"),
-                )
-            }
-            _ => None,
+
+        let fault = match &self.report.failure {
+            Some(failure) => fault_of(failure, self.format),
+            None => self.missing_command(ending, &stderr),
         };
+
         Finished {
             ending,
             report: self.report,
@@ -277,27 +287,92 @@ impl Listener<'_> {
             fault,
         }
     }
+
+    /// A shell exits 126 or 127 when it cannot run what it was given.
+    fn missing_command(&self, ending: Ending, stderr: &str) -> Option<Error> {
+        let said_nothing = !self.has_spoken && self.report.message.trim().is_empty();
+        if !said_nothing || !matches!(ending, Ending::Exited(126 | 127)) {
+            return None;
+        }
+
+        let said = text::fit(stderr, 200);
+        let fault = Error::new(format!("the agent's command cannot start: {said}"));
+        Some(fault.hint("install it, or mend `--agent-cmd`"))
+    }
+}
+
+fn parse_line(line: &str) -> Option<Value> {
+    if !line.trim_start().starts_with('{') {
+        return None;
+    }
+
+    // Many small values take far more memory than their text, and no event that matters is made
+    // of them.
+    if line.len() >= 1 << 17 && line.matches(['[', '{', ':']).count() >= 50_000 {
+        return None;
+    }
+
+    serde_json::from_str(line).ok()
+}
+
+/// The error for a failure that no retry will mend.
+fn fault_of(failure: &AgentFailure, format: Option<&Adapter>) -> Option<Error> {
+    let name = format.map_or("the agent", |adapter| adapter.name);
+    let said = &failure.message;
+
+    let fault = match failure.kind {
+        Kind::SignIn => {
+            let command = format.map_or("", |adapter| adapter.sign_in);
+            Error::new(format!("{name} cannot sign in: {said}"))
+                .hint(format!("run `{command}` to sign in, or mend its API key"))
+        }
+        Kind::Billing => Error::new(format!("{name} cannot pay: {said}"))
+            .hint("add credit to the account, or pick another `--agent`"),
+        Kind::Setup => Error::new(format!("{name} cannot start: {said}"))
+            .hint("check `--model`, any arguments after `--`, and `ralphloop doctor`"),
+        Kind::Limit | Kind::Unavailable | Kind::Other => return None,
+    };
+    Some(fault)
 }
 
 impl Watcher for Listener<'_> {
     fn stdout(&mut self, bytes: &[u8]) {
-        self.take(0, bytes);
+        self.transcript.write(bytes);
+        self.stdout.stdout(bytes);
+
+        if self.format.is_none() {
+            return self.hear_plain_text(bytes);
+        }
+        for line in self.stdout_lines.feed(bytes) {
+            self.hear_stdout_line(&line);
+        }
     }
 
     fn stderr(&mut self, bytes: &[u8]) {
-        self.take(1, bytes);
+        self.transcript.write(bytes);
+        self.stderr.stderr(bytes);
+
+        if self.format.is_none() {
+            return self.hear_plain_text(bytes);
+        }
+        for line in self.stderr_lines.feed(bytes) {
+            self.hear_stderr_line(&line);
+        }
     }
 
     fn has_seen_enough(&mut self) -> bool {
-        let silence = self.heard.elapsed();
-        let has_summed_up = silence > GRACE
-            && std::mem::take(&mut self.unread)
-            && Summary::parse(&self.plain_message()).is_some();
-        (self.attend)(self.report.action.take())
-            || has_summed_up
-            || self
-                .report
-                .patience
-                .is_some_and(|patience| silence >= patience)
+        if (self.on_tick)(self.report.action.take()) {
+            return true;
+        }
+
+        let silence = self.silence.elapsed();
+        if self.unread && silence > GRACE {
+            self.unread = false;
+            return Summary::parse(&self.message()).is_some();
+        }
+
+        self.report
+            .patience
+            .is_some_and(|patience| silence >= patience)
     }
 }
