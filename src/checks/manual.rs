@@ -14,57 +14,247 @@ const MIGRATES: &str = "it migrates or seeds data";
 const DEPLOYS: &str = "it deploys or publishes";
 
 /// Words that make a program, subcommand or script manual.
-const WORDS: [(&str, &str); 5] = [
+const WORDS: [(&str, &[&str]); 5] = [
     (
         DEPLOYS,
-        "deploy redeploy publish unpublish release push upload yank rollout",
+        &[
+            "deploy",
+            "redeploy",
+            "publish",
+            "unpublish",
+            "release",
+            "push",
+            "upload",
+            "yank",
+            "rollout",
+        ],
     ),
     (
         MIGRATES,
-        "migrate migration migrations seed seeds seeder rollback backfill loaddata",
+        &[
+            "migrate",
+            "migration",
+            "migrations",
+            "seed",
+            "seeds",
+            "seeder",
+            "rollback",
+            "backfill",
+            "loaddata",
+        ],
     ),
-    ("it restores data", "restore"),
+    ("it restores data", &["restore"]),
     (
         DELETES,
-        "rm rmi rmdir delete destroy drop dropdb purge prune reset wipe truncate flush flushall flushdb shred unlink",
+        &[
+            "rm", "rmi", "rmdir", "delete", "destroy", "drop", "dropdb", "purge", "prune", "reset",
+            "wipe", "truncate", "flush", "flushall", "flushdb", "shred", "unlink",
+        ],
     ),
     (
         SERVES,
-        "dev serve server runserver start watch preview studio storybook up",
+        &[
+            "dev",
+            "serve",
+            "server",
+            "runserver",
+            "start",
+            "watch",
+            "preview",
+            "studio",
+            "storybook",
+            "up",
+        ],
     ),
 ];
 /// Programs that are manual whatever their arguments.
-const PROGRAMS: [(&str, &str); 3] = [
+const PROGRAMS: [(&str, &[&str]); 3] = [
     (
         REMOTE,
-        "ssh scp sftp ftp telnet ping aws gcloud gsutil az gh heroku fly flyctl vercel netlify railway kubectl ansible-playbook ngrok",
+        &[
+            "ssh",
+            "scp",
+            "sftp",
+            "ftp",
+            "telnet",
+            "ping",
+            "aws",
+            "gcloud",
+            "gsutil",
+            "az",
+            "gh",
+            "heroku",
+            "fly",
+            "flyctl",
+            "vercel",
+            "netlify",
+            "railway",
+            "kubectl",
+            "ansible-playbook",
+            "ngrok",
+        ],
     ),
     (
         SERVES,
-        "uvicorn gunicorn hypercorn nodemon watchexec air jupyter streamlit",
+        &[
+            "uvicorn",
+            "gunicorn",
+            "hypercorn",
+            "nodemon",
+            "watchexec",
+            "air",
+            "jupyter",
+            "streamlit",
+        ],
     ),
-    (MIGRATES, "flyway liquibase"),
+    (MIGRATES, &["flyway", "liquibase"]),
 ];
 /// Programs that run the command after them, with the subcommand that they need for it.
-const WRAPPERS: &str = "sudo env time timeout nohup nice exec command xargs npx bunx pnpx uvx cross-env dotenv xvfb-run \
-    npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x uv:run poetry:run pipenv:run pdm:run bundle:exec";
-const INTERPRETERS: &str =
-    "python node bash sh zsh dash ruby perl php tsx ts-node deno bun source .";
-const SCRIPT_RUNNERS: &str = "npm pnpm yarn bun deno composer turbo nx";
+const WRAPPERS: &[&str] = &[
+    "sudo",
+    "env",
+    "time",
+    "timeout",
+    "nohup",
+    "nice",
+    "exec",
+    "command",
+    "xargs",
+    "npx",
+    "bunx",
+    "pnpx",
+    "uvx",
+    "cross-env",
+    "dotenv",
+    "xvfb-run",
+    "npm:exec",
+    "pnpm:exec",
+    "pnpm:dlx",
+    "yarn:exec",
+    "yarn:dlx",
+    "bun:x",
+    "uv:run",
+    "poetry:run",
+    "pipenv:run",
+    "pdm:run",
+    "bundle:exec",
+];
+const INTERPRETERS: &[&str] = &[
+    "python", "node", "bash", "sh", "zsh", "dash", "ruby", "perl", "php", "tsx", "ts-node", "deno",
+    "bun", "source", ".",
+];
+const SCRIPT_RUNNERS: &[&str] = &[
+    "npm", "pnpm", "yarn", "bun", "deno", "composer", "turbo", "nx",
+];
 /// Programs of which every argument is a target.
-const TARGET_RUNNERS: &str = "make just task rake gradle gradlew mvn mvnw";
+const TARGET_RUNNERS: &[&str] = &[
+    "make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw",
+];
 /// Programs whose arguments are text, files or test names, never a subcommand.
-const PLAIN: &str = "echo printf test [ [[ grep egrep rg sed awk jq cat ls cd diff cmp find head tail wc mkdir touch cp mv \
-    which type stat for pytest unittest jest mocha rspec phpunit mypy pylint flake8 eslint prettier shellcheck workboard";
+const PLAIN: &[&str] = &[
+    "echo",
+    "printf",
+    "test",
+    "[",
+    "[[",
+    "grep",
+    "egrep",
+    "rg",
+    "sed",
+    "awk",
+    "jq",
+    "cat",
+    "ls",
+    "cd",
+    "diff",
+    "cmp",
+    "find",
+    "head",
+    "tail",
+    "wc",
+    "mkdir",
+    "touch",
+    "cp",
+    "mv",
+    "which",
+    "type",
+    "stat",
+    "for",
+    "pytest",
+    "unittest",
+    "jest",
+    "mocha",
+    "rspec",
+    "phpunit",
+    "mypy",
+    "pylint",
+    "flake8",
+    "eslint",
+    "prettier",
+    "shellcheck",
+    "workboard",
+];
 /// Subcommands after which the rest is what to test or build.
-const HARMLESS: &str = "test tests t nextest bench build check lint clippy fmt format vet doc typecheck install ci add \
-    validate verify generate compile diff log show status grep ls-files";
+const HARMLESS: &[&str] = &[
+    "test",
+    "tests",
+    "t",
+    "nextest",
+    "bench",
+    "build",
+    "check",
+    "lint",
+    "clippy",
+    "fmt",
+    "format",
+    "vet",
+    "doc",
+    "typecheck",
+    "install",
+    "ci",
+    "add",
+    "validate",
+    "verify",
+    "generate",
+    "compile",
+    "diff",
+    "log",
+    "show",
+    "status",
+    "grep",
+    "ls-files",
+];
 /// Flags that take the next word as their value.
-const VALUED: &str = "-p --package -C --prefix --filter -F -w --workspace --cwd --dir -f --file -e --env-file --manifest-path \
-    --project --config --with --features -u -n -I -r --require --import";
+const VALUED: &[&str] = &[
+    "-p",
+    "--package",
+    "-C",
+    "--prefix",
+    "--filter",
+    "-F",
+    "-w",
+    "--workspace",
+    "--cwd",
+    "--dir",
+    "-f",
+    "--file",
+    "-e",
+    "--env-file",
+    "--manifest-path",
+    "--project",
+    "--config",
+    "--with",
+    "--features",
+    "-u",
+    "-n",
+    "-I",
+    "-r",
+    "--require",
+    "--import",
+];
 
-fn has(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
+fn has(list: &[&str], word: &str) -> bool {
+    list.contains(&word)
 }
 
 /// Why the gate leaves `command` to a person, if it does.
@@ -74,31 +264,42 @@ pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
             || globset::Glob::new(glob)
                 .is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
     };
+
     if checks.skip.iter().any(matches) {
         return Some("`checks.skip` names it");
     }
     if checks.run.iter().any(matches) {
         return None;
     }
-    let placeholder = regex!(r"(^|[^<])<[A-Za-z]([\w./:| -]*\w)?>");
+
     let commands = shell::all(command);
-    // Between quotes, `<div>` is what a text tool or a one-line script looks for.
-    let takes_text = |words: &[String]| {
-        has(PLAIN, &program(&words[0])) || words.iter().any(|word| has("-c -e", word))
-    };
-    let quoted = commands
-        .iter()
-        .filter(|c| !takes_text(&c.words))
-        .flat_map(|c| &c.words)
-        .any(|word| placeholder.is_match(word));
-    if quoted
-        || placeholder.is_match(&regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(command, "''"))
-    {
+    if has_placeholder(command, &commands) {
         return Some("it holds a placeholder");
     }
+
     commands
         .iter()
         .find_map(|command| simple(unwrapped(&command.words)))
+}
+
+/// Whether a line holds something like `<your-host>`. A shell would read that as redirections, so
+/// it is looked for in the text.
+fn has_placeholder(line: &str, commands: &[shell::Simple]) -> bool {
+    let placeholder = regex!(r"(^|[^<])<[A-Za-z]([\w./:| -]*\w)?>");
+    let unquoted = regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(line, "''");
+    if placeholder.is_match(&unquoted) {
+        return true;
+    }
+
+    // Between quotes, `<div>` is what a text tool or a one-line script looks for.
+    let takes_text = |words: &[String]| {
+        has(PLAIN, &program(&words[0])) || words.iter().any(|word| has(&["-c", "-e"], word))
+    };
+    commands
+        .iter()
+        .filter(|command| !takes_text(&command.words))
+        .flat_map(|command| &command.words)
+        .any(|word| placeholder.is_match(word))
 }
 
 /// A program's name without its folder, package version or interpreter version.
@@ -119,6 +320,7 @@ fn unwrapped(mut words: &[String]) -> &[String] {
             _ if has(WRAPPERS, &name) => rest,
             _ => break,
         };
+
         let own = |word: &&String| regex!(r"^(\w+=|[\d.]+[smh]?$)").is_match(word);
         let next = positional(words).into_iter().find(|at| !own(&&words[*at]));
         words = &words[next.unwrap_or(words.len())..];
@@ -140,16 +342,28 @@ fn named(name: &str) -> Option<&'static str> {
     let stem = regex!(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|go|exs)$").replace(&name, "");
     let parts: Vec<&str> = stem.split(['_', '-', ':', '.']).collect();
     let checks = |part: Option<&&str>| {
-        part.is_some_and(|part| has("test tests spec lint check verify validate", part))
+        part.is_some_and(|part| {
+            has(
+                &[
+                    "test", "tests", "spec", "lint", "check", "verify", "validate",
+                ],
+                part,
+            )
+        })
     };
     let is_test = (checks(parts.first()) || (stem != name && checks(parts.last())))
         && !parts.contains(&"and");
+
     let counts = |part: &&&str| match **part {
         "watch" => true,
         _ if is_test => false,
         "up" => parts.len() == 1,
-        part => !(parts[0] == "build" && has("dev server preview release storybook", part)),
+        part => {
+            !(parts[0] == "build"
+                && has(&["dev", "server", "preview", "release", "storybook"], part))
+        }
     };
+
     parts
         .iter()
         .filter(counts)
@@ -165,7 +379,7 @@ fn simple(words: &[String]) -> Option<&'static str> {
         .into_iter()
         .map(|at| rest[at].as_str())
         .collect();
-    let flag = |flags: &str| rest.iter().any(|word| has(flags, word));
+    let flag = |flags: &[&str]| rest.iter().any(|word| has(flags, word));
     let after = |flag: &str| {
         rest.iter()
             .position(|word| word == flag)
@@ -185,11 +399,14 @@ fn simple(words: &[String]) -> Option<&'static str> {
             .filter(|word| !word.contains(['/', '.', ' ', '=']))
             .find_map(|word| named(word))
     };
+
     match name.as_str() {
-        "tail" if flag("-f -F") => Some(SERVES),
-        "find" if flag("-delete rm") => Some(DELETES),
-        _ if has(PLAIN, &name) && !has("jest mocha", &name) => None,
-        _ if flag("--watch --watchAll --watch=true --follow") || (name == "tsc" && flag("-w")) => {
+        "tail" if flag(&["-f", "-F"]) => Some(SERVES),
+        "find" if flag(&["-delete", "rm"]) => Some(DELETES),
+        _ if has(PLAIN, &name) && !has(&["jest", "mocha"], &name) => None,
+        _ if flag(&["--watch", "--watchAll", "--watch=true", "--follow"])
+            || (name == "tsc" && flag(&["-w"])) =>
+        {
             Some(SERVES)
         }
         "jest" | "mocha" => None,
@@ -209,22 +426,24 @@ fn simple(words: &[String]) -> Option<&'static str> {
                 .any(|word| changes.is_match(word))
                 .then_some(MIGRATES)
         }
-        "git" if has("fetch pull clone ls-remote", first) => Some(REMOTE),
+        "git" if has(&["fetch", "pull", "clone", "ls-remote"], first) => Some(REMOTE),
         "git" if first == "clean" => Some(DELETES),
         "git" | "vitest" => subcommands(1),
         "dotnet" if first == "restore" => None,
-        "dotnet" if first == "ef" && flag("update") => Some(MIGRATES),
-        "alembic" | "goose" | "dbmate" if flag("upgrade downgrade up down") => Some(MIGRATES),
+        "dotnet" if first == "ef" && flag(&["update"]) => Some(MIGRATES),
+        "alembic" | "goose" | "dbmate" if flag(&["upgrade", "downgrade", "up", "down"]) => {
+            Some(MIGRATES)
+        }
         "terraform" | "tofu" | "pulumi" | "helm"
-            if has("apply up install upgrade uninstall", first) =>
+            if has(&["apply", "up", "install", "upgrade", "uninstall"], first) =>
         {
             Some(DEPLOYS)
         }
-        "vite" | "next" if first.is_empty() && !flag("--version") => Some(SERVES),
-        "flask" | "flutter" if flag("run") => Some(SERVES),
+        "vite" | "next" if first.is_empty() && !flag(&["--version"]) => Some(SERVES),
+        "flask" | "flutter" if flag(&["run"]) => Some(SERVES),
         "rails" if first == "s" => Some(SERVES),
         "mix" => named(first),
-        "cargo" if has("run r", first) => {
+        "cargo" if has(&["run", "r"], first) => {
             let own = [after("--bin"), after("--example"), after("--")];
             own.into_iter()
                 .filter_map(|words| words?.first())
@@ -236,14 +455,14 @@ fn simple(words: &[String]) -> Option<&'static str> {
             .skip(1)
             .take(2)
             .find_map(|word| named(word)),
-        "python" if flag("-m") => after("-m").and_then(simple),
-        _ if has(INTERPRETERS, &name) && flag("-c -e -n --check --test") => None,
+        "python" if flag(&["-m"]) => after("-m").and_then(simple),
+        _ if has(INTERPRETERS, &name) && flag(&["-c", "-e", "-n", "--check", "--test"]) => None,
         _ if has(SCRIPT_RUNNERS, &name) => {
             let mut script =
                 positional(rest)
                     .into_iter()
                     .skip(if first == "workspace" { 2 } else { 0 });
-            let script = script.find(|at| !has("run run-script task", &rest[*at]))?;
+            let script = script.find(|at| !has(&["run", "run-script", "task"], &rest[*at]))?;
             if has(HARMLESS, &rest[script]) {
                 None
             } else {
@@ -270,26 +489,77 @@ mod tests {
 
     #[test]
     fn commands_that_change_the_world_or_never_end_are_manual() {
-        let manual = "vercel deploy --prod; npm run db:migrate; npm run dev; npm start; curl https://<your-host>/health; \
-            python seed_users.py; python3.11 manage.py migrate; cd web && pnpm --filter api dev; npx prisma db push; \
-            cargo publish; cargo tauri dev; cargo run --bin migrate; rm -rf data; ./scripts/deploy.sh; bash -c 'a && make deploy'; \
-            A=1 sudo -u x env B=2 ./restore-db; x=$(curl example.com); docker compose up; git push; npm run test:watch; tsc -w; \
-            uv run uvicorn app:app; python -m http.server; node dist/server.js; mytool --id <task id>; yarn seed; curl $URL; \
-            npm run test-and-deploy; alembic upgrade head; pg_restore x; timeout 5 npm run preview; npx tsx scripts/seed.ts";
-        for command in manual.split("; ") {
+        let manual = [
+            "vercel deploy --prod",
+            "npm run db:migrate",
+            "npm run dev",
+            "npm start",
+            "curl https://<your-host>/health",
+            "python seed_users.py",
+            "python3.11 manage.py migrate",
+            "cd web && pnpm --filter api dev",
+            "npx prisma db push",
+            "cargo publish",
+            "cargo tauri dev",
+            "cargo run --bin migrate",
+            "rm -rf data",
+            "./scripts/deploy.sh",
+            "bash -c 'a && make deploy'",
+            "A=1 sudo -u x env B=2 ./restore-db",
+            "x=$(curl example.com)",
+            "docker compose up",
+            "git push",
+            "npm run test:watch",
+            "tsc -w",
+            "uv run uvicorn app:app",
+            "python -m http.server",
+            "node dist/server.js",
+            "mytool --id <task id>",
+            "yarn seed",
+            "curl $URL",
+            "npm run test-and-deploy",
+            "alembic upgrade head",
+            "pg_restore x",
+            "timeout 5 npm run preview",
+            "npx tsx scripts/seed.ts",
+        ];
+        for command in manual {
             assert!(reason(command, &Checks::default()).is_some(), "{command}");
         }
     }
 
     #[test]
     fn tests_and_builds_run_whatever_they_mention() {
-        let runnable = "cargo test -p app-server migrate; cargo build --release; pytest tests/test_seed.py -k delete; \
-            npm test -- deploy; npm run test:run; npm run db:generate; npm run build:dev; python tests/test_migrate.py; \
-            grep -q '<div>' index.html; test -f deploy.sh; bash -n deploy.sh; curl -f http://localhost:3000/up; sort <a >b; \
-            . \"$HOME/.cargo/env\" && cargo clippy; go test ./server/...; git diff --exit-code; npx vitest run server; \
-            python -m pytest seed; dotnet restore; npm --prefix server test; cd server && make test; npm install --save-dev x; \
-            python -c 'print(\"<b>\")'; docker build -t server .; ./observer.sh; cargo run -- notes.txt; command -v rm";
-        for command in runnable.split("; ") {
+        let runnable = [
+            "cargo test -p app-server migrate",
+            "cargo build --release",
+            "pytest tests/test_seed.py -k delete",
+            "npm test -- deploy",
+            "npm run test:run",
+            "npm run db:generate",
+            "npm run build:dev",
+            "python tests/test_migrate.py",
+            "grep -q '<div>' index.html",
+            "test -f deploy.sh",
+            "bash -n deploy.sh",
+            "curl -f http://localhost:3000/up",
+            "sort <a >b",
+            ". \"$HOME/.cargo/env\" && cargo clippy",
+            "go test ./server/...",
+            "git diff --exit-code",
+            "npx vitest run server",
+            "python -m pytest seed",
+            "dotnet restore",
+            "npm --prefix server test",
+            "cd server && make test",
+            "npm install --save-dev x",
+            "python -c 'print(\"<b>\")'",
+            "docker build -t server .",
+            "./observer.sh",
+            "cargo run -- notes.txt",
+            "command -v rm",
+        ];
+        for command in runnable {
             assert_eq!(reason(command, &Checks::default()), None, "{command}");
         }
     }

@@ -3,6 +3,8 @@
 pub mod manual;
 pub mod shell;
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -64,14 +66,14 @@ pub enum Proof {
 
 impl Proof {
     pub fn of(checks: &[Check]) -> Self {
-        match checks
-            .iter()
-            .filter(|check| check.result == Outcome::Skipped)
-            .count()
-        {
-            skipped if skipped == checks.len() => Self::Unverified,
-            0 => Self::Verified,
-            _ => Self::Partly,
+        let is_skipped = |check: &Check| check.result == Outcome::Skipped;
+
+        if checks.iter().all(is_skipped) {
+            Self::Unverified
+        } else if checks.iter().any(is_skipped) {
+            Self::Partly
+        } else {
+            Self::Verified
         }
     }
 }
@@ -89,27 +91,29 @@ impl std::fmt::Display for Proof {
 /// A task's `commands` and then `checks.always`, each once, as they would end if all went well.
 pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
     let mut checks: Vec<Check> = Vec::new();
-    for command in commands
-        .iter()
-        .chain(&settings.always)
-        .map(|command| command.trim())
-    {
-        let always = settings
+
+    for command in commands.iter().chain(&settings.always) {
+        let command = command.trim();
+        if command.is_empty() || checks.iter().any(|check| check.command == command) {
+            continue;
+        }
+
+        let mut check = Check {
+            command: command.to_owned(),
+            result: Outcome::Pass,
+            reason: String::new(),
+            seconds: 0.0,
+            output: String::new(),
+        };
+        let is_always = settings
             .always
             .iter()
             .any(|always| always.trim() == command);
-        let manual = manual::reason(command, settings).filter(|_| !always);
-        if !command.is_empty() && !checks.iter().any(|check| check.command == command) {
-            let result = manual.map_or(Outcome::Pass, |_| Outcome::Skipped);
-            let reason = manual.unwrap_or_default().to_owned();
-            checks.push(Check {
-                command: command.to_owned(),
-                result,
-                reason,
-                seconds: 0.0,
-                output: String::new(),
-            });
+        if !is_always && let Some(reason) = manual::reason(command, settings) {
+            check.result = Outcome::Skipped;
+            check.reason = reason.to_owned();
         }
+        checks.push(check);
     }
     checks
 }
@@ -121,37 +125,43 @@ pub fn run(
     exec: &ExecEnv,
     starting: &dyn Fn(&str),
 ) -> Result<Vec<Check>> {
-    for check in checks
-        .iter_mut()
-        .filter(|check| check.result != Outcome::Skipped)
-    {
-        starting(&check.command);
-        let started = Stopwatch::start();
-        let mut output = Tail::new(8000);
-        let process = exec.process(&process::shell(&check.command), Some(settings.timeout()));
-        let program = process.command.get_program().to_owned();
-        let ending = process.run(&mut output).to("start", program)?;
-        (check.result, check.reason) = match ending {
-            Ending::Exited(0) => (Outcome::Pass, String::new()),
-            Ending::Interrupted => {
-                return Err(Error::new("the checks were interrupted").exits(exit::INTERRUPTED));
-            }
-            Ending::TimedOut => (
-                Outcome::Timeout,
-                format!(
-                    "timed out after {}",
-                    text::duration(settings.timeout().as_secs_f64())
-                ),
-            ),
-            other => (Outcome::Fail, other.to_string()),
-        };
-        check.seconds = started.elapsed().as_millis() as f64 / 1000.0;
-        check.output = text::tail(
-            text::clean(&output.text()).trim_end(),
-            if check.failed() { 4000 } else { 1000 },
-        );
+    for check in &mut checks {
+        if check.result != Outcome::Skipped {
+            starting(&check.command);
+            *check = run_one(&check.command, settings.timeout(), exec)?;
+        }
     }
     Ok(checks)
+}
+
+fn run_one(command: &str, timeout: Duration, exec: &ExecEnv) -> Result<Check> {
+    let started = Stopwatch::start();
+    let process = exec.process(&process::shell(command), Some(timeout));
+    let program = process.command.get_program().to_owned();
+
+    let mut output = Tail::new(8000);
+    let ending = process.run(&mut output).to("start", program)?;
+
+    let (result, reason) = match ending {
+        Ending::Exited(0) => (Outcome::Pass, String::new()),
+        Ending::Interrupted => {
+            return Err(Error::new("the checks were interrupted").exits(exit::INTERRUPTED));
+        }
+        Ending::TimedOut => {
+            let waited = text::duration(timeout.as_secs_f64());
+            (Outcome::Timeout, format!("timed out after {waited}"))
+        }
+        other => (Outcome::Fail, other.to_string()),
+    };
+    let kept = if result == Outcome::Pass { 1000 } else { 4000 };
+
+    Ok(Check {
+        command: command.to_owned(),
+        result,
+        reason,
+        seconds: started.elapsed().as_millis() as f64 / 1000.0,
+        output: text::tail(text::clean(&output.text()).trim_end(), kept),
+    })
 }
 
 /// The first failure in a line, and the output of each.
@@ -164,6 +174,7 @@ pub fn failure(checks: &[Check]) -> Option<(String, String)> {
             text::tail(&check.output, 4000 / failed.len())
         )
     };
+
     // The first failure is usually the cause, and goes last because readers keep the end.
     let output = match failed[..] {
         [only] => only.output.clone(),

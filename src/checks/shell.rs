@@ -1,142 +1,403 @@
 //! Finds the simple commands in a shell command line, without running anything.
 
-use brush_parser::Token;
+use brush_parser::ast::{
+    AndOr, AndOrList, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, Program, RedirectList,
+    SimpleCommand,
+};
+use brush_parser::word::{WordPiece, WordPieceWithSource};
+use brush_parser::{Parser, ParserOptions, unquote_str};
 
 use crate::util::text::regex;
 
-const KEYWORDS: [&str; 12] = [
-    "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done",
-];
+const MOST_COMMANDS: usize = 1000;
 
 #[derive(Debug, Default, Clone)]
 pub struct Simple {
-    /// The program and its arguments, unquoted. Assignments, keywords and redirections are left out.
+    /// The program and its arguments, unquoted and without assignments or redirections.
     pub words: Vec<String>,
     /// The same as they were written, with the assignments.
     pub written: Vec<String>,
-    /// The operator that ends it: `&&`, `||`, `|`, `;`, `&`, or nothing.
-    pub then: String,
-    /// It is negated or redirected, so it can fail whatever its program is.
-    modified: bool,
 }
 
-/// The commands at the top level of a line.
-pub fn split(line: &str) -> Vec<Simple> {
-    // The tokenizer recurses into substitutions, so absurd nesting gets the rough reading too.
-    let tokens = Some(line).filter(|line| line.matches(['(', '{']).count() < 100);
-    let tokens =
-        tokens.and_then(|line| brush_parser::uncached_tokenize_str(line, &Default::default()).ok());
-    let tokens: Vec<(bool, String)> = match tokens {
-        Some(tokens) => tokens
-            .iter()
-            .map(|t| (matches!(t, Token::Operator(..)), t.to_str().to_owned()))
-            .collect(),
-        None => {
-            let rough = regex!(r"&&|\|\||[;&|\n()]|[^\s;&|()]+")
-                .find_iter(line)
-                .map(|token| token.as_str());
-            rough
-                .map(|token| {
-                    (
-                        token.starts_with([';', '&', '|', '\n', '(', ')']),
-                        token.to_owned(),
-                    )
-                })
-                .collect()
+impl Simple {
+    fn push(&mut self, word: &str) {
+        let is_assignment = self.words.is_empty() && regex!(r"^\w+=").is_match(word);
+        if !is_assignment {
+            self.words.push(unquote_str(word));
         }
-    };
-    let (mut commands, mut current, mut is_target) = (Vec::new(), Simple::default(), false);
-    for (is_operator, token) in tokens.into_iter().chain([(true, String::new())]) {
-        if is_operator && token.contains(['<', '>']) {
-            if current
-                .words
-                .pop_if(|descriptor| ["1", "2"].contains(&descriptor.as_str()))
-                .is_some()
-            {
-                current.written.pop();
-            }
-            (is_target, current.modified) = (true, current.modified || token.contains('<'));
-        } else if is_operator {
-            is_target = false;
-            match (current.words.is_empty(), commands.last_mut()) {
-                (false, _) => commands.push(Simple {
-                    then: token.replace('\n', ";"),
-                    ..std::mem::take(&mut current)
-                }),
-                (true, Some(Simple { then, .. }))
-                    if ["&&", "||", "|"].contains(&token.as_str()) =>
-                {
-                    *then = token
-                }
-                _ => current = Simple::default(),
-            }
-        } else if std::mem::take(&mut is_target) {
-        } else if current.words.is_empty() && KEYWORDS.contains(&token.as_str()) {
-            current.modified = true;
-        } else {
-            if !(current.words.is_empty() && regex!(r"^\w+=").is_match(&token)) {
-                current.words.push(brush_parser::unquote_str(&token));
-            }
-            current.written.push(token);
+        self.written.push(word.to_owned());
+    }
+
+    /// The line that it hands to a shell, if it is `eval` or holds `sh -c`.
+    fn script(&self) -> Option<String> {
+        if self.words[0] == "eval" {
+            return Some(self.words[1..].join(" "));
+        }
+
+        let shell = self.words.windows(3).position(|words| {
+            regex!(r"(^|/)(ba|z|da)?sh$").is_match(&words[0])
+                && regex!(r"^-\w*c$").is_match(&words[1])
+        })?;
+
+        // In a line that could not be parsed, a quoted script has fallen apart into words.
+        let script = &self.words[shell + 2..];
+        let written = &self.written[self.written.len() - script.len()];
+        match shlex::split(written) {
+            Some(_) => Some(script[0].clone()),
+            None => Some(script.join(" ")),
         }
     }
-    commands
+}
+
+/// The commands of a line, without those that it substitutes or hands to another shell.
+pub fn split(line: &str) -> Vec<Simple> {
+    Found::in_line(line).commands
 }
 
 /// Every command of a line, with those inside `$(…)`, backticks, `eval` and `sh -c`.
 pub fn all(line: &str) -> Vec<Simple> {
-    let (mut found, mut lines) = (Vec::new(), vec![line.to_owned()]);
-    while let Some(line) = lines.pop().filter(|_| found.len() < 1000) {
-        let live = regex!(r#"("(?:\\.|[^"\\])*")|'[^']*'"#).replace_all(&line, "$1");
-        let inner = regex!(r"(?s)\$\((.*)\)|`([^`]*)`")
-            .captures_iter(&live)
-            .filter_map(|inner| inner.get(1).or(inner.get(2)));
-        lines.extend(inner.map(|inner| inner.as_str().to_owned()));
-        for command in split(&line) {
-            let is_script = |three: &&[String]| {
-                regex!(r"(^|/)(ba|z|da)?sh$").is_match(&three[0])
-                    && regex!(r"^-\w*c$").is_match(&three[1])
-            };
-            lines.extend(
-                command
-                    .words
-                    .windows(3)
-                    .find(is_script)
-                    .map(|three| three[2].clone()),
-            );
-            lines.extend((command.words[0] == "eval").then(|| command.words[1..].join(" ")));
-            found.push(command);
+    let mut commands = Vec::new();
+    let mut lines = vec![line.to_owned()];
+
+    while let Some(line) = lines.pop()
+        && commands.len() < MOST_COMMANDS
+    {
+        let found = Found::in_line(&line);
+        lines.extend(found.substitutions);
+        lines.extend(found.commands.iter().filter_map(Simple::script));
+        commands.extend(found.commands);
+    }
+    commands
+}
+
+fn parse(line: &str) -> Option<Program> {
+    if overwhelms_parser(line) {
+        return None;
+    }
+
+    let mut parser = Parser::new(line.as_bytes(), &ParserOptions::default());
+    parser.parse_program().ok()
+}
+
+/// The parser recurses and backtracks at each level of nesting, and panics on a descriptor whose
+/// number overflows.
+fn overwhelms_parser(line: &str) -> bool {
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    for character in line.chars() {
+        match character {
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+
+    let openers = regex!(r"[({!]|\b(if|for|while|until|case|coproc)\b").find_iter(line);
+    deepest > 6 || openers.count() >= 100 || regex!(r"\d{10}[<>]").is_match(line)
+}
+
+/// What a walk over a line's syntax tree collects.
+#[derive(Default)]
+struct Found {
+    commands: Vec<Simple>,
+    /// The lines inside `$(…)` and backticks.
+    substitutions: Vec<String>,
+}
+
+impl Found {
+    fn in_line(line: &str) -> Self {
+        let mut found = Self::default();
+
+        match parse(line) {
+            Some(program) => found.program(&program),
+            None => found.unparsed(line),
+        }
+        found
+    }
+
+    /// Takes whatever could be a command for one, since bash may run what our parser refuses.
+    fn unparsed(&mut self, line: &str) {
+        const KEYWORDS: &[&str] = &[
+            "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done",
+        ];
+
+        for part in line.split([';', '&', '|', '\n', '(', ')', '`']) {
+            if let Some(program) = parse(part) {
+                self.program(&program);
+                continue;
+            }
+
+            let mut command = Simple::default();
+            let mut words = part
+                .split_whitespace()
+                .skip_while(|word| KEYWORDS.contains(word));
+            while let Some(word) = words.next() {
+                if regex!(r"^\d?[<>]+$").is_match(word) {
+                    words.next();
+                } else if !regex!(r"^\d?[<>]").is_match(word) {
+                    command.push(word);
+                }
+            }
+            self.add(command);
         }
     }
-    found
+
+    fn add(&mut self, command: Simple) {
+        if !command.words.is_empty() {
+            self.commands.push(command);
+        }
+    }
+
+    fn program(&mut self, program: &Program) {
+        for list in &program.complete_commands {
+            self.list(list);
+        }
+    }
+
+    fn list(&mut self, list: &CompoundList) {
+        for item in &list.0 {
+            for (_, pipeline) in item.0.iter() {
+                for command in &pipeline.seq {
+                    self.command(command);
+                }
+            }
+        }
+    }
+
+    fn command(&mut self, command: &Command) {
+        match command {
+            Command::Simple(simple) => self.simple(simple),
+            Command::Compound(compound, redirects) => {
+                self.compound(compound);
+                self.redirects(redirects.as_ref());
+            }
+            Command::Function(function) => {
+                self.compound(&function.body.0);
+                self.redirects(function.body.1.as_ref());
+            }
+            Command::ExtendedTest(test, redirects) => {
+                let expression = test.expr.to_string();
+                let mut command = Simple::default();
+                for word in ["[[", &expression, "]]"] {
+                    command.push(word);
+                }
+
+                self.add(command);
+                self.word(&expression);
+                self.redirects(redirects.as_ref());
+            }
+        }
+    }
+
+    fn compound(&mut self, compound: &CompoundCommand) {
+        match compound {
+            CompoundCommand::Arithmetic(arithmetic) => self.word(&arithmetic.expr.value),
+            CompoundCommand::ArithmeticForClause(clause) => {
+                let parts = [&clause.initializer, &clause.condition, &clause.updater];
+                for part in parts.into_iter().flatten() {
+                    self.word(&part.value);
+                }
+                self.list(&clause.body.list);
+            }
+            CompoundCommand::BraceGroup(group) => self.list(&group.list),
+            CompoundCommand::Subshell(subshell) => self.list(&subshell.list),
+            CompoundCommand::ForClause(clause) => {
+                for value in clause.values.iter().flatten() {
+                    self.word(&value.value);
+                }
+                self.list(&clause.body.list);
+            }
+            CompoundCommand::CaseClause(clause) => {
+                self.word(&clause.value.value);
+                for case in &clause.cases {
+                    for pattern in &case.patterns {
+                        self.word(&pattern.value);
+                    }
+                    if let Some(body) = &case.cmd {
+                        self.list(body);
+                    }
+                }
+            }
+            CompoundCommand::IfClause(clause) => {
+                self.list(&clause.condition);
+                self.list(&clause.then);
+                for branch in clause.elses.iter().flatten() {
+                    if let Some(condition) = &branch.condition {
+                        self.list(condition);
+                    }
+                    self.list(&branch.body);
+                }
+            }
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.list(&clause.0);
+                self.list(&clause.1.list);
+            }
+            CompoundCommand::Coprocess(coprocess) => self.command(&coprocess.body),
+        }
+    }
+
+    fn simple(&mut self, simple: &SimpleCommand) {
+        let mut command = Simple::default();
+
+        for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
+            self.item(item, &mut command);
+        }
+        if let Some(name) = &simple.word_or_name {
+            self.word(&name.value);
+            command.push(&name.value);
+        }
+        for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
+            self.item(item, &mut command);
+        }
+
+        self.add(command);
+    }
+
+    fn item(&mut self, item: &Item, command: &mut Simple) {
+        match item {
+            Item::Word(word) | Item::AssignmentWord(_, word) => {
+                self.word(&word.value);
+                command.push(&word.value);
+            }
+            Item::ProcessSubstitution(_, subshell) => self.list(&subshell.list),
+            Item::IoRedirect(redirect) => {
+                self.redirect(redirect);
+
+                // What `psql` reads from a here-document says as much as an argument would.
+                if let IoRedirect::HereDocument(_, here) = redirect
+                    && !command.words.is_empty()
+                {
+                    command.push(&here.doc.value);
+                }
+            }
+        }
+    }
+
+    fn redirects(&mut self, redirects: Option<&RedirectList>) {
+        for redirect in redirects.iter().flat_map(|list| &list.0) {
+            self.redirect(redirect);
+        }
+    }
+
+    fn redirect(&mut self, redirect: &IoRedirect) {
+        use IoFileRedirectTarget::{Duplicate, Fd, Filename, ProcessSubstitution};
+
+        match redirect {
+            IoRedirect::File(_, _, Filename(word) | Duplicate(word))
+            | IoRedirect::HereString(_, word)
+            | IoRedirect::OutputAndError(word, _) => self.word(&word.value),
+            IoRedirect::File(_, _, ProcessSubstitution(_, subshell)) => self.list(&subshell.list),
+            IoRedirect::File(_, _, Fd(_)) => {}
+            // Quotes mean nothing in a here-document.
+            IoRedirect::HereDocument(_, here) => {
+                self.word(&here.doc.value.replace(['\'', '"'], " "))
+            }
+        }
+    }
+
+    /// Notes the substitutions in a word.
+    fn word(&mut self, word: &str) {
+        if !word.contains("$(") && !word.contains('`') {
+            return;
+        }
+
+        // Behind another character, `~` is plain text: the parser panics on some that lead a word.
+        let word = format!("_{word}");
+        match brush_parser::word::parse(&word, &ParserOptions::default()) {
+            Ok(pieces) => self.pieces(&word, &pieces),
+            Err(_) => self.unparsed(&word),
+        }
+    }
+
+    fn pieces(&mut self, word: &str, pieces: &[WordPieceWithSource]) {
+        for piece in pieces {
+            match &piece.piece {
+                WordPiece::CommandSubstitution(line)
+                | WordPiece::BackquotedCommandSubstitution(line) => {
+                    self.substitutions.push(line.clone());
+                }
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(word, inner),
+                // The parser leaves the inside of `${x:-$(a)}` and `$(($(a) + 1))` as text.
+                WordPiece::ParameterExpansion(_) | WordPiece::ArithmeticExpression(_) => {
+                    let after_dollar = word.get(piece.start_index + 1..piece.end_index);
+                    self.word(after_dollar.unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+    }
 }
 
 /// Whether a line exits 0 whatever the code does: `true`, `echo ok`, `npm test || true`.
 pub fn cannot_fail(line: &str) -> bool {
-    let commands = split(line);
-    let leaves = |command: &Simple| ["exit", "set", "return"].contains(&command.words[0].as_str());
-    let (mut safe, mut operator) = (true, ";");
-    for command in &commands {
-        let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
-        let passes = !command.modified
-            && matches!(
-                words[..],
-                [
-                    "true" | "/bin/true" | ":" | "echo" | "printf" | "sleep" | "pwd",
-                    ..
-                ] | ["exit", "0"]
-            );
-        if leaves(command) && !passes {
-            return false;
-        }
-        safe = match operator {
-            "&&" => safe && passes,
-            "||" => safe || passes,
-            _ => passes,
-        };
-        operator = &command.then;
+    let Some(program) = parse(line) else {
+        return false;
+    };
+
+    let may_leave_early = split(line).iter().any(|command| {
+        ["exit", "set", "return"].contains(&command.words[0].as_str())
+            && command.words != ["exit", "0"]
+    });
+    !may_leave_early && program.complete_commands.last().is_none_or(list_passes)
+}
+
+fn list_passes(list: &CompoundList) -> bool {
+    list.0.last().is_none_or(|item| chain_passes(&item.0))
+}
+
+fn chain_passes(chain: &AndOrList) -> bool {
+    let first = pipeline_passes(&chain.first);
+
+    chain
+        .additional
+        .iter()
+        .fold(first, |so_far, next| match next {
+            AndOr::And(pipeline) => so_far && pipeline_passes(pipeline),
+            AndOr::Or(pipeline) => so_far || pipeline_passes(pipeline),
+        })
+}
+
+fn pipeline_passes(pipeline: &Pipeline) -> bool {
+    if pipeline.bang {
+        return false;
     }
-    safe
+
+    match pipeline.seq.last() {
+        Some(Command::Simple(simple)) => simple_passes(simple),
+        Some(Command::Compound(CompoundCommand::Subshell(inner), _)) => list_passes(&inner.list),
+        Some(Command::Compound(CompoundCommand::BraceGroup(inner), _)) => list_passes(&inner.list),
+        _ => false,
+    }
+}
+
+fn simple_passes(simple: &SimpleCommand) -> bool {
+    const PASSING: &[&str] = &["true", "/bin/true", ":", "echo", "printf", "sleep", "pwd"];
+
+    // The file that it is to read may be missing.
+    let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
+    let suffix = simple.suffix.iter().flat_map(|suffix| &suffix.0);
+    let reads_file = prefix.chain(suffix).any(|item| {
+        matches!(
+            item,
+            Item::IoRedirect(IoRedirect::File(_, IoFileRedirectKind::Read, _))
+        )
+    });
+    if reads_file {
+        return false;
+    }
+
+    let mut found = Found::default();
+    found.simple(simple);
+    match found.commands.last() {
+        Some(Simple { words, .. }) => {
+            PASSING.contains(&words[0].as_str()) || *words == ["exit", "0"]
+        }
+        // A bare assignment exits as its substitution does.
+        None => found.substitutions.is_empty(),
+    }
 }
 
 #[cfg(test)]
@@ -160,6 +421,50 @@ mod tests {
         assert_eq!(programs("a 'unclosed && b"), ["a unclosed", "b"]);
     }
 
+    fn finds(line: &str, command: &str) -> bool {
+        all(line)
+            .iter()
+            .any(|found| found.words.join(" ") == command)
+    }
+
+    #[test]
+    fn every_kind_of_syntax_is_searched() {
+        for line in [
+            "if a; then b; elif c; then rm x; fi",
+            "for f in $(rm x); do a; done",
+            "for ((i = 0; i < 2; i++)); do rm x; done",
+            "while a; do rm x; done",
+            "case $a in b) rm x;; esac",
+            "f() { rm x; }; f",
+            "diff <(rm x) y",
+            "a >\"$(b)/$(rm x)\"",
+            "[[ -n `rm x` ]]",
+            "a ${b:-$(rm x)}",
+            "a $(($(rm x) + 1))",
+            "cat <<END\nit's $(rm x)\nEND",
+            "time eval 'rm x'",
+        ] {
+            assert!(finds(line, "rm x"), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_cannot_be_parsed_still_shows_its_commands() {
+        let deep = format!("{}rm x{}", "$(".repeat(5000), ")".repeat(5000));
+
+        for line in [
+            "rm x\nfi",
+            "select a in b; do >log rm x; done",
+            "sh -c 'rm x; a' )",
+            "a `rm x` 'unclosed",
+            "a 99999999999>b; rm x",
+            "~99999999999999999999999/$(rm x)",
+            &deep,
+        ] {
+            assert!(finds(line, "rm x"), "{line}");
+        }
+    }
+
     #[test]
     fn a_check_that_cannot_fail_is_recognised() {
         for line in [
@@ -180,6 +485,8 @@ mod tests {
             "a || exit 1; echo",
             "set -e; a; echo",
             "! true",
+            "x=$(a)",
+            "true <input",
         ] {
             assert!(!cannot_fail(line), "{line}");
         }
