@@ -4,12 +4,12 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::write::Pp;
 use jaq_json::{Num, Rc, Val};
+use serde::{Deserialize, Serialize};
 
-use super::{Board, bounded};
 use crate::util::error::{Error, Result};
 use crate::util::{json, text};
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
 pub struct Query {
     /// A jq filter over the whole board
     pub filter: String,
@@ -27,10 +27,6 @@ pub struct Query {
     pub argjson: Vec<String>,
 }
 
-pub fn run(board: Board, query: Query) -> Result<String> {
-    bounded::run(board.text().len(), move || evaluate(board.text(), &query))
-}
-
 fn parse(text: &str) -> Result<Val> {
     let read = |text: &str| jaq_json::read::parse_single(text.as_bytes());
     read(text)
@@ -41,7 +37,8 @@ fn parse(text: &str) -> Result<Val> {
         })
 }
 
-fn evaluate(board: &str, query: &Query) -> Result<String> {
+/// It may never return, so call it through [`super::bounded`].
+pub(super) fn evaluate(board: &str, query: &Query) -> Result<String> {
     let lossy = |text: std::ffi::OsString| Val::from(text.to_string_lossy().into_owned());
     let environment = Val::obj(
         std::env::vars_os()
@@ -55,6 +52,7 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
     for [name, value] in query.argjson.as_chunks().0 {
         variables.push((format!("${name}"), parse(value)?));
     }
+
     let invalid = |cause: Option<String>| {
         Error::new(format!(
             "the filter is not valid: {}",
@@ -62,6 +60,7 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
         ))
         .hint("try `workboard query jq -r '.tasks[] | select(.status == \"todo\") | .id'`")
     };
+
     let prelude = load::parse(include_str!("prelude.jq"), |parser| parser.defs())
         .expect("the prelude parses");
     let loader = Loader::new(
@@ -80,6 +79,7 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
             },
         )
         .map_err(|errors| invalid(errors.iter().find_map(|(_, error)| syntax(error))))?;
+
     let filter = Compiler::default()
         .with_funs(
             jaq_core::funs()
@@ -97,6 +97,7 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
                     .map(|(name, kind)| format!("undefined {} `{name}`", kind.as_str())),
             )
         })?;
+
     let context = Ctx::<data::JustLut<Val>>::new(
         &filter.lut,
         Vars::new(variables.iter().map(|(_, v)| v.clone())),
@@ -106,7 +107,9 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
         sep_space: !query.compact,
         ..Pp::default()
     };
-    let (input, mut out) = (parse(board)?, Vec::new());
+
+    let input = parse(board)?;
+    let mut out = Vec::new();
     for result in filter.id.run((context, input.clone())) {
         match result.map_err(|exception| exception.get_err().map_err(jaq_core::Exn::get_halt)) {
             Ok(Val::TStr(text)) if query.raw => out.extend_from_slice(&text),
@@ -128,6 +131,7 @@ fn evaluate(board: &str, query: &Query) -> Result<String> {
         }
         out.push(b'\n');
     }
+
     // Freeing a large board takes a quarter of the run, and the process is about to end.
     std::mem::forget(input);
     Ok(String::from_utf8_lossy(&out).into_owned())
@@ -162,14 +166,16 @@ fn whole_numbers(value: &mut Val) {
             *value = Val::Num(Num::Int(*number as isize));
         }
         // What is shared came from the board as it is.
-        Val::Arr(all) => Rc::get_mut(all)
-            .into_iter()
-            .flatten()
-            .for_each(whole_numbers),
-        Val::Obj(all) => Rc::get_mut(all)
-            .into_iter()
-            .flat_map(|all| all.values_mut())
-            .for_each(whole_numbers),
+        Val::Arr(array) => {
+            if let Some(array) = Rc::get_mut(array) {
+                array.iter_mut().for_each(whole_numbers);
+            }
+        }
+        Val::Obj(object) => {
+            if let Some(object) = Rc::get_mut(object) {
+                object.values_mut().for_each(whole_numbers);
+            }
+        }
         _ => {}
     }
 }

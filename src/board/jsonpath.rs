@@ -4,18 +4,14 @@ use foldhash::HashMap;
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
-use super::{Board, bounded};
 use crate::util::error::{Error, Result};
 use crate::util::json;
 use crate::util::text::{self, regex};
 
-pub fn run(board: Board, path: String) -> Result<String> {
-    bounded::run(board.text().len(), move || {
-        Ok(format!(
-            "{:#}\n",
-            matches(&json::parse(board.text())?, &path)?
-        ))
-    })
+/// It may take very long, so call it through [`super::bounded`].
+pub(super) fn evaluate(board: &str, path: &str) -> Result<String> {
+    let found = matches(&json::parse(board)?, path)?;
+    Ok(format!("{found:#}\n"))
 }
 
 /// The matches, in the order of the document.
@@ -34,15 +30,18 @@ pub fn matches(document: &Value, path: &str) -> Result<Value> {
         ))
         .hint("try `workboard query path '$.tasks[?@.status == \"todo\"].id'`")
     })?;
+
     let mut times: HashMap<*const Value, usize> = HashMap::default();
-    found
-        .into_iter()
-        .for_each(|value| *times.entry(value).or_default() += 1);
-    let (mut ordered, mut stack) = (Vec::new(), vec![document]);
+    for value in found {
+        *times.entry(value).or_default() += 1;
+    }
+
+    let mut ordered = Vec::new();
+    let mut stack = vec![document];
     while let Some(value) = stack.pop() {
-        ordered.extend(
-            (0..times.get(&std::ptr::from_ref(value)).copied().unwrap_or(0)).map(|_| value.clone()),
-        );
+        let matched = times.get(&std::ptr::from_ref(value)).copied().unwrap_or(0);
+        ordered.extend(std::iter::repeat_n(value, matched).cloned());
+
         match value {
             Value::Array(all) => stack.extend(all.iter().rev()),
             Value::Object(all) => stack.extend(all.values().rev()),

@@ -3,7 +3,7 @@
 //! Nothing here knows of git, agents or the monitor.
 
 mod add;
-mod bounded;
+pub mod bounded;
 mod change;
 pub mod edit;
 mod field;
@@ -11,7 +11,7 @@ pub mod graph;
 pub mod guard;
 pub mod import;
 pub mod jq;
-pub mod jsonpath;
+mod jsonpath;
 pub mod lint;
 pub mod merge;
 #[cfg(test)]
@@ -56,7 +56,7 @@ pub struct Board {
 
 impl Clone for Board {
     fn clone(&self) -> Self {
-        let mut text = String::from_utf8(files::buffer(self.text.len())).expect("an empty buffer");
+        let mut text = String::with_capacity(self.text.len() + files::ROOM_FOR_EDIT);
         text.push_str(&self.text);
         Self {
             text,

@@ -1,6 +1,5 @@
-//! `workboard mcp`: the board over the Model Context Protocol, through the same calls and guards as the commands.
-
-use std::os::unix::process::CommandExt;
+//! `workboard mcp`: the board over the Model Context Protocol, through the same calls and guards
+//! as the commands.
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
@@ -14,12 +13,14 @@ use serde_json::{Value, json};
 
 use super::query::{self, Query};
 use super::{Context, batch, edit, inspect};
+use crate::board::bounded::{self, Environment, Expression};
+use crate::board::jq;
 use crate::board::query::Filter;
 use crate::board::store::Store;
-use crate::process::{self, Process};
 use crate::skills::{FOLDERS, PACK, Skill};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::json::{Object, prose};
+use crate::util::text;
 
 const QUERIES: [&str; 7] = ["next", "show", "list", "why", "stats", "jq", "path"];
 
@@ -65,26 +66,39 @@ fn tools() -> Vec<Tool> {
                 .open_world(false),
         )
     };
-    let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+
+    let text = json!({"type": "string"});
+    let flag = json!({"type": "boolean"});
     let query = json!({
-        "what": {"type": "string", "enum": QUERIES}, "id": text, "expression": text, "group": text, "status": text, "priority": text,
-        "search": text, "ready": flag, "all": flag, "limit": {"type": "integer"},
+        "what": {"type": "string", "enum": QUERIES},
+        "id": text,
+        "expression": text,
+        "group": text,
+        "status": text,
+        "priority": text,
+        "search": text,
+        "ready": flag,
+        "all": flag,
+        "limit": {"type": "integer"},
     });
+
     vec![
         tool(
             "query",
-            "Ask the task board. next: the next startable task. show, why: one task by id, or what holds it. list: a line a task, \
-             unfinished ones unless all or status. stats: counts. jq, path: a jq or JSONPath expression.",
+            "Ask the task board. next: the next startable task. show, why: one task by id, or \
+             what holds it. list: a line a task, unfinished ones unless all or status. stats: \
+             counts. jq, path: a jq or JSONPath expression.",
             true,
             "what",
             query,
         ),
         tool(
             "edit",
-            "Change the task board: all edits or none. Each is one of {op:add,tasks:[task]}, {op:set,id,field,value}, \
-             {op:append|remove,id,field,values:[]}, {op:claim,id?}, {op:done|release|unblock|delete,id}, {op:block,id,reason}, \
-             {op:split,id,tasks:[task]}. A task has title, and may have id, group_id, description, priority, depends_on, \
-             acceptance_criteria, docs, files, commands.",
+            "Change the task board: all edits or none. Each is one of {op:add,tasks:[task]}, \
+             {op:set,id,field,value}, {op:append|remove,id,field,values:[]}, {op:claim,id?}, \
+             {op:done|release|unblock|delete,id}, {op:block,id,reason}, \
+             {op:split,id,tasks:[task]}. A task has title, and may have id, group_id, \
+             description, priority, depends_on, acceptance_criteria, docs, files, commands.",
             false,
             "edits",
             json!({"edits": {"type": "array", "items": {"type": "object"}}, "dry_run": flag}),
@@ -128,8 +142,15 @@ impl Server {
                 serde_json::from_value::<Filter>(arguments.clone())
                     .map_err(|error| bad(error.to_string()))?,
             )),
-            ("query", Some(language @ ("jq" | "path"))) => {
-                return self.evaluate(language, &needed("expression")?);
+            ("query", Some("jq")) => {
+                return self.evaluate(&Expression::Jq(jq::Query {
+                    filter: needed("expression")?,
+                    compact: true,
+                    ..jq::Query::default()
+                }));
+            }
+            ("query", Some("path")) => {
+                return self.evaluate(&Expression::Path(needed("expression")?));
             }
             (_, what) => Err(
                 bad(format!("`what` cannot be `{}`", what.unwrap_or_default()))
@@ -143,30 +164,10 @@ impl Server {
         }
     }
 
-    /// In a child with no environment, so that a filter can neither read secrets, halt the server nor outlive its bound.
-    fn evaluate(&self, language: &str, expression: &str) -> Result<String> {
-        let mut child = Process::new(&[process::ourselves()], self.0.store.root());
-        child
-            .command
-            .arg0("workboard")
-            .env_clear()
-            .arg("--board")
-            .arg(&self.0.store.path)
-            .args(["query", language]);
-        child
-            .command
-            .args((language == "jq").then_some("-c"))
-            .args(["--", expression]);
-        let output = child.output().to("run", "the query")?;
-        match output.ending.succeeded() {
-            true => Ok(crate::util::text::head(
-                &String::from_utf8_lossy(&output.stdout),
-                100_000,
-            )),
-            false => Err(Error::new(
-                output.stderr.text().trim().trim_start_matches("error: "),
-            )),
-        }
+    /// The filter gets no environment, so that it cannot read the server's secrets.
+    fn evaluate(&self, expression: &Expression) -> Result<String> {
+        let answer = bounded::run(&self.0.store.load()?, expression, Environment::Empty)?;
+        Ok(text::head(&answer, 100_000))
     }
 }
 

@@ -25,8 +25,8 @@ use serde::Serialize;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::board::Board;
 use crate::board::store::{DEFAULT_PATH, Store};
+use crate::board::{Board, bounded};
 use crate::process;
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result, exit};
@@ -58,6 +58,11 @@ fn main(
     command: fn() -> clap::Command,
     run: fn(&ArgMatches) -> Result<Reply>,
 ) -> ExitCode {
+    if is_started_as(bounded::PROGRAM) {
+        let (text, exit) = bounded::answer(std::io::stdin().lock());
+        return finish(Ok(Reply { text, exit }));
+    }
+
     clap_complete::CompleteEnv::with_factory(command)
         .var(help::COMPLETE)
         .complete();
@@ -139,28 +144,26 @@ fn find_board(given: Option<&Path>) -> Result<Store> {
     let named = given
         .map(Path::to_owned)
         .or_else(|| std::env::var_os("WORKBOARD_FILE").map(PathBuf::from));
-    let nearest = || {
-        here.ancestors()
-            .map(|folder| folder.join(DEFAULT_PATH))
-            .find(|path| path.exists())
+
+    let mut path = match named {
+        Some(named) if !named.as_os_str().is_empty() => here.join(named),
+        _ => default_board(&here),
     };
-    let top = || {
-        here.ancestors()
-            .find(|folder| folder.join(".git").exists())
-            .unwrap_or(&here)
-            .join(DEFAULT_PATH)
-    };
-    let path = named
-        .filter(|path| !path.as_os_str().is_empty())
-        .map(|path| here.join(path));
-    let path = path.or_else(nearest).unwrap_or_else(top);
-    let folder = files::folder_of(&path);
-    Ok(Store {
-        path: folder
-            .canonicalize()
-            .map(|f| f.join(path.file_name().unwrap_or_default()))
-            .unwrap_or(path),
-    })
+    if let Ok(folder) = files::folder_of(&path).canonicalize() {
+        path = folder.join(path.file_name().unwrap_or_default());
+    }
+
+    Ok(Store { path })
+}
+
+fn default_board(here: &Path) -> PathBuf {
+    let mut places = here.ancestors().map(|folder| folder.join(DEFAULT_PATH));
+    if let Some(nearest) = places.find(|path| path.exists()) {
+        return nearest;
+    }
+
+    let top = here.ancestors().find(|folder| folder.join(".git").exists());
+    top.unwrap_or(here).join(DEFAULT_PATH)
 }
 
 struct Context {

@@ -1,13 +1,17 @@
 //! `workboard query`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::help::task_ids;
 use super::{Context, Reply};
+use crate::board::bounded::{self, Environment, Expression};
 use crate::board::query::{self, Filter};
-use crate::board::{Board, Task, jq, jsonpath};
+use crate::board::{Board, Task, jq};
 use crate::ui::console;
 use crate::util::error::{Result, exit};
+use crate::util::json::Object;
 use crate::util::text;
 
 #[derive(Debug, clap::Subcommand)]
@@ -48,44 +52,59 @@ pub enum Query {
 
 pub fn run(context: &Context, query: Query) -> Result<Reply> {
     let board = context.board()?;
-    let show = |task: Task| context.reply(&task, || task.describe());
-    Ok(match query {
-        Query::Next { group } => match query::next(&board, group.as_deref()) {
-            Err(none) if context.json && none.exit == exit::NEEDS_PERSON => {
-                console::err(&none.to_string());
-                Reply::text("null").exits(none.exit)
-            }
-            next => show(board.task(next?)?),
-        },
-        Query::Show { id, fields } if fields.is_empty() => show(board.get(&id)?),
-        Query::Show { id, fields } => {
-            let (task, fields) = (
-                board.get(&id)?,
-                fields
-                    .iter()
-                    .map(|field| field.trim())
-                    .filter(|field| !field.is_empty()),
-            );
-            fields
-                .clone()
-                .filter(|field| !task.0.contains_key(*field))
-                .try_for_each(|field| {
-                    board.require_field(&context.store.schema(&board)?, &task, field)
-                })?;
-            let part = Task(
-                fields
-                    .filter_map(|field| Some((field.to_owned(), task.0.get(field)?.clone())))
-                    .collect(),
-            );
-            context.reply(&part, || part.describe_fields(|_| true))
+
+    match query {
+        Query::Next { group } => next(context, &board, group.as_deref()),
+        Query::Show { id, fields } if fields.is_empty() => Ok(show(context, &board.get(&id)?)),
+        Query::Show { id, fields } => show_fields(context, &board, &id, &fields),
+        Query::List(filter) => list(context, &board, &filter),
+        Query::Why { id } => {
+            let why = query::why(&board, board.require(&id)?)?;
+            Ok(context.reply(&why, || why.describe()))
         }
-        Query::List(filter) => list(context, &board, &filter)?,
-        Query::Why { id } => query::why(&board, board.require(&id)?)
-            .map(|why| context.reply(&why, || why.describe()))?,
-        Query::Stats => stats(context, &board),
-        Query::Jq(query) => return jq::run(board, query).map(Reply::raw),
-        Query::Path { jsonpath } => return jsonpath::run(board, jsonpath).map(Reply::raw),
-    })
+        Query::Stats => Ok(stats(context, &board)),
+        Query::Jq(query) => evaluate(&board, &Expression::Jq(query)),
+        Query::Path { jsonpath } => evaluate(&board, &Expression::Path(jsonpath)),
+    }
+}
+
+fn evaluate(board: &Board, expression: &Expression) -> Result<Reply> {
+    bounded::run(board, expression, Environment::Inherited).map(Reply::raw)
+}
+
+fn next(context: &Context, board: &Board, group: Option<&str>) -> Result<Reply> {
+    match query::next(board, group) {
+        Ok(at) => Ok(show(context, &board.task(at)?)),
+        Err(none) if context.json && none.exit == exit::NEEDS_PERSON => {
+            console::err(&none.to_string());
+            Ok(Reply::text("null").exits(none.exit))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn show(context: &Context, task: &Task) -> Reply {
+    context.reply(task, || task.describe())
+}
+
+fn show_fields(context: &Context, board: &Board, id: &str, fields: &[String]) -> Result<Reply> {
+    let task = board.get(id)?;
+    let mut part = Object::new();
+
+    for field in fields.iter().map(|field| field.trim()) {
+        if field.is_empty() {
+            continue;
+        }
+
+        if let Some(value) = task.0.get(field) {
+            part.insert(field.to_owned(), value.clone());
+        } else {
+            board.require_field(&context.store.schema(board)?, &task, field)?;
+        }
+    }
+
+    let part = Task(part);
+    Ok(context.reply(&part, || part.describe_fields(|_| true)))
 }
 
 fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
@@ -94,86 +113,104 @@ fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
             board.require_choice(&context.store.schema(board)?, field, value.trim())?;
         }
     }
+
     let found = query::list(board, filter)?;
-    let shown = &found[..found.len().min(filter.limit.unwrap_or(if context.json {
-        usize::MAX
-    } else {
-        50
-    }))];
-    let priority = |at: usize| {
-        Some(board.label(at, "priority").to_lowercase()).filter(|priority| !priority.is_empty())
-    };
+    let default_limit = if context.json { usize::MAX } else { 50 };
+    let limit = filter.limit.unwrap_or(default_limit);
+    let (shown, hidden) = found.split_at(limit.min(found.len()));
+
     if context.json {
-        let row = |at: &usize| json!({"id": board.rows()[*at].id, "title": board.label(*at, "title"), "status": board.rows()[*at].status.as_str(), "priority": priority(*at)});
-        return Ok(Reply::text(
-            shown.iter().map(row).collect::<Value>().to_string(),
-        ));
+        let rows: Value = shown.iter().map(|at| json_row(board, *at)).collect();
+        return Ok(Reply::text(rows.to_string()));
     }
-    let ids = shown
+    if found.is_empty() {
+        return Ok(Reply::text("no task matches"));
+    }
+
+    let id_width = shown
         .iter()
         .map(|at| board.rows()[*at].id.chars().count())
         .max()
         .unwrap_or(0);
-    let line = |at: &usize| {
-        let (row, priority) = (&board.rows()[*at], priority(*at).unwrap_or_default());
-        format!(
-            "{:ids$}  {}  {}  {}",
-            text::line(&row.id),
-            text::pad(row.status.as_str(), 11),
-            text::pad(&priority, 8),
-            text::fit(&board.label(*at, "title"), 120)
-        )
-    };
-    let mut lines: Vec<String> = shown.iter().map(line).collect();
-    lines.extend((found.len() > shown.len()).then(|| {
-        format!(
-            "… and {} more: narrow the list, or raise --limit",
-            found.len() - shown.len()
-        )
-    }));
-    lines.extend(found.is_empty().then(|| "no task matches".to_owned()));
+    let mut lines: Vec<String> = shown
+        .iter()
+        .map(|at| text_row(board, *at, id_width))
+        .collect();
+    if !hidden.is_empty() {
+        let more = hidden.len();
+        lines.push(format!(
+            "… and {more} more: narrow the list, or raise --limit"
+        ));
+    }
+
     Ok(Reply::text(lines.join("\n")))
 }
 
+fn json_row(board: &Board, at: usize) -> Value {
+    let row = &board.rows()[at];
+    let priority = board.label(at, "priority").to_lowercase();
+
+    json!({
+        "id": row.id,
+        "title": board.label(at, "title"),
+        "status": row.status.as_str(),
+        "priority": (!priority.is_empty()).then_some(priority),
+    })
+}
+
+fn text_row(board: &Board, at: usize, id_width: usize) -> String {
+    let row = &board.rows()[at];
+
+    format!(
+        "{:id_width$}  {}  {}  {}",
+        text::line(&row.id),
+        text::pad(row.status.as_str(), 11),
+        text::pad(&board.label(at, "priority").to_lowercase(), 8),
+        text::fit(&board.label(at, "title"), 120)
+    )
+}
+
 fn stats(context: &Context, board: &Board) -> Reply {
+    const MOST_GROUPS: usize = 40;
+
     let stats = query::stats(board);
-    let counts = |counts: &std::collections::BTreeMap<String, usize>| {
-        text::join_limited(
-            counts
-                .iter()
-                .filter(|(_, count)| **count > 0)
-                .map(|(status, count)| format!("{count} {status}")),
-            12,
-        )
-    };
+
     context.reply(&stats, || {
-        let mut lines = vec![
-            format!(
-                "{}: {}; {} startable",
-                text::count(stats.total, "task"),
-                counts(&stats.by_status),
-                stats.startable
-            )
-            .replace(": ;", ";"),
-        ];
-        let name = |group: &str| {
-            if group.is_empty() {
-                "(no group)".to_owned()
+        let total = text::count(stats.total, "task");
+        let headline = format!(
+            "{total}: {}; {} startable",
+            counts(&stats.by_status),
+            stats.startable
+        );
+        let mut lines = vec![headline.replace(": ;", ";")];
+
+        for (group, by_status) in stats.by_group.iter().take(MOST_GROUPS) {
+            let name = if group.is_empty() {
+                "(no group)"
             } else {
-                text::fit(group, 30)
-            }
-        };
-        lines.extend(
-            stats
-                .by_group
-                .iter()
-                .take(40)
-                .map(|(group, by_status)| format!("  {:12} {}", name(group), counts(by_status))),
-        );
-        lines.extend(
-            (stats.by_group.len() > 40)
-                .then(|| format!("  … and {} more groups", stats.by_group.len() - 40)),
-        );
+                group
+            };
+            lines.push(format!(
+                "  {:12} {}",
+                text::fit(name, 30),
+                counts(by_status)
+            ));
+        }
+        if stats.by_group.len() > MOST_GROUPS {
+            let more = stats.by_group.len() - MOST_GROUPS;
+            lines.push(format!("  … and {more} more groups"));
+        }
+
         lines.join("\n")
     })
+}
+
+/// "3 done, 1 todo".
+fn counts(by_status: &BTreeMap<String, usize>) -> String {
+    let counts = by_status
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(status, count)| format!("{count} {status}"));
+
+    text::join_limited(counts, 12)
 }

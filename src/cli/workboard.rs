@@ -207,7 +207,10 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
             dry_run,
         } => setup::import(context, &path, from, dry_run),
         Command::Merge { base, ours, theirs } => setup::merge(context, [&base, &ours, &theirs]),
-        Command::Mcp => super::mcp::serve(context.store.clone()).map(|()| Reply::default()),
+        Command::Mcp => {
+            super::mcp::serve(context.store.clone())?;
+            Ok(Reply::default())
+        }
         Command::Schema { name } => Ok(Reply::text(setup::schema(name))),
         Command::Help(help) => help.run(command()),
     }

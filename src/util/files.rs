@@ -1,16 +1,21 @@
-//! Reads text however it was saved, and writes it so that a crash leaves the old file or the new one.
+//! Reads text however it was saved, and writes it so that a crash leaves the old file or the new.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::text;
 
 const MAX_BYTES: u64 = 256 << 20;
+
+/// Spare capacity after a text, so that a small edit does not move a large board in memory.
+pub const ROOM_FOR_EDIT: usize = 4096;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Encoding {
@@ -24,22 +29,40 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    fn write(self, text: &str, out: &mut impl Write) -> io::Result<()> {
-        match self {
-            Self::Utf8 => out.write_all(text.as_bytes()),
-            Self::Utf8Bom => out
-                .write_all("\u{feff}".as_bytes())
-                .and_then(|()| out.write_all(text.as_bytes())),
-            Self::Utf16 { big_endian, bom } => {
-                let units = bom.then_some(0xfeff).into_iter().chain(text.encode_utf16());
-                let order = if big_endian {
-                    u16::to_be_bytes
-                } else {
-                    u16::to_le_bytes
-                };
-                out.write_all(&units.flat_map(order).collect::<Vec<u8>>())
-            }
+    /// Goes by the byte order mark. UTF-16 without one shows in the zeros of its first characters.
+    fn of(bytes: &[u8]) -> Self {
+        let utf16 = |big_endian, bom| Self::Utf16 { big_endian, bom };
+
+        match (encoding_rs::Encoding::for_bom(bytes), bytes) {
+            (Some((marked, _)), _) if marked == UTF_8 => Self::Utf8Bom,
+            (Some((marked, _)), _) => utf16(marked == UTF_16BE, true),
+            (None, [1..=255, 0, _, 0, ..]) => utf16(false, false),
+            (None, [0, 1..=255, 0, _, ..]) => utf16(true, false),
+            (None, _) => Self::Utf8,
         }
+    }
+
+    /// `encoding_rs` follows the web's standard, which has no encoder for UTF-16.
+    fn write(self, text: &str, out: &mut impl Write) -> io::Result<()> {
+        if matches!(self, Self::Utf8Bom | Self::Utf16 { bom: true, .. }) {
+            self.write_unmarked("\u{feff}", out)?;
+        }
+
+        self.write_unmarked(text, out)
+    }
+
+    fn write_unmarked(self, text: &str, out: &mut impl Write) -> io::Result<()> {
+        let Self::Utf16 { big_endian, .. } = self else {
+            return out.write_all(text.as_bytes());
+        };
+
+        let order = if big_endian {
+            u16::to_be_bytes
+        } else {
+            u16::to_le_bytes
+        };
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
+        out.write_all(&bytes)
     }
 
     pub fn encode(self, text: &str) -> Vec<u8> {
@@ -51,91 +74,44 @@ impl Encoding {
 }
 
 pub fn decode(mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
-    let encoding = match bytes[..] {
-        [0xef, 0xbb, 0xbf, ..] => Encoding::Utf8Bom,
-        [0xff, 0xfe, ..] => Encoding::Utf16 {
-            big_endian: false,
-            bom: true,
-        },
-        [0xfe, 0xff, ..] => Encoding::Utf16 {
-            big_endian: true,
-            bom: true,
-        },
-        [1..=255, 0, _, 0, ..] => Encoding::Utf16 {
-            big_endian: false,
-            bom: false,
-        },
-        [0, 1..=255, 0, _, ..] => Encoding::Utf16 {
-            big_endian: true,
-            bom: false,
-        },
-        _ => Encoding::Utf8,
+    let encoding = Encoding::of(&bytes);
+    if let Some((_, mark_length)) = encoding_rs::Encoding::for_bom(&bytes) {
+        bytes.drain(..mark_length);
+    }
+
+    let text = match encoding {
+        Encoding::Utf8 | Encoding::Utf8Bom => decode_utf8(bytes),
+        Encoding::Utf16 { big_endian, .. } => decode_utf16(&bytes, big_endian),
     };
-    let refuse = |cause: String| Error::new(cause).hint("save the file as UTF-8");
-    if let Encoding::Utf16 { big_endian, bom } = encoding {
-        let order = if big_endian {
-            u16::from_be_bytes
-        } else {
-            u16::from_le_bytes
-        };
-        let (pairs, odd) = bytes.as_chunks::<2>();
-        let units: Vec<u16> = pairs
-            .iter()
-            .skip(usize::from(bom))
-            .map(|pair| order(*pair))
-            .collect();
-        let text = String::from_utf16(&units)
-            .ok()
-            .filter(|text| odd.is_empty() && !text.contains('\0'));
-        return Ok((
-            text.ok_or_else(|| refuse("it begins as UTF-16 but is not valid UTF-16".into()))?,
-            encoding,
-        ));
-    }
-    if encoding == Encoding::Utf8Bom {
-        bytes.drain(..3);
-    }
-    let text = String::from_utf8(bytes).map_err(|error| {
-        let line =
-            memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()])
-                .count()
-                + 1;
-        refuse(format!("line {line} is not UTF-8 text"))
-    })?;
+    let text = text.map_err(|error| error.hint("save the file as UTF-8"))?;
+
     Ok((text, encoding))
 }
 
-/// Room for a text of this size, and for an edit of it. A large one asks for huge pages: taking its memory 4 KB at a
-/// time costs more than reading it.
-pub fn buffer(size: usize) -> Vec<u8> {
-    let bytes: Vec<u8> = Vec::with_capacity(size + 4096);
-    #[cfg(target_os = "linux")]
-    if size > 4 << 20 {
-        let pages = bytes
-            .as_ptr()
-            .wrapping_add(bytes.as_ptr().align_offset(4096));
-        // SAFETY: the range lies within the buffer, and this advice changes no byte of it.
-        let _ = unsafe {
-            rustix::mm::madvise(
-                pages.cast_mut().cast(),
-                size,
-                rustix::mm::Advice::LinuxHugepage,
-            )
-        };
+/// Takes the bytes over, since a board can be too large to copy for nothing.
+fn decode_utf8(bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = memchr::memchr_iter(b'\n', valid).count() + 1;
+
+        Error::new(format!("line {line} is not UTF-8 text"))
+    })
+}
+
+fn decode_utf16(bytes: &[u8], big_endian: bool) -> Result<String> {
+    let encoding = if big_endian { UTF_16BE } else { UTF_16LE };
+
+    match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
+        // UTF-32 begins like UTF-16, and would read as text with a NUL after each character.
+        Some(text) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(Error::new("it begins as UTF-16 but is not valid UTF-16")),
     }
-    bytes
 }
 
 /// Reads a text file, or standard input for `-`.
 pub fn read_encoded(path: &Path) -> Result<(String, Encoding)> {
-    let too_big = || {
-        Error::new(format!(
-            "{} is larger than the limit of 256 MB",
-            path.display()
-        ))
-        .hint("split it up")
-    };
     let mut bytes = Vec::new();
+
     if path == Path::new("-") {
         io::stdin()
             .take(MAX_BYTES + 1)
@@ -144,61 +120,68 @@ pub fn read_encoded(path: &Path) -> Result<(String, Encoding)> {
     } else {
         let file = File::open(path).to("read", path)?;
         let size = file.metadata().to("read", path)?.len();
-        if size > MAX_BYTES {
-            return Err(too_big());
-        }
-        bytes = buffer(size as usize);
+        require_size(path, size)?;
+
+        bytes.reserve_exact(size as usize + ROOM_FOR_EDIT);
         file.take(MAX_BYTES + 1)
             .read_to_end(&mut bytes)
             .to("read", path)?;
     }
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(too_big());
-    }
+
+    require_size(path, bytes.len() as u64)?;
     decode(bytes).map_err(|error| error.within(shown(path)))
+}
+
+fn require_size(path: &Path, size: u64) -> Result<()> {
+    if size > MAX_BYTES {
+        let cause = format!("{} is larger than the limit of 256 MB", path.display());
+        return Err(Error::new(cause).hint("split it up"));
+    }
+
+    Ok(())
 }
 
 /// Reads a file that will not be written back, with every line end as `\n`.
 pub fn read(path: &Path) -> Result<String> {
     let (text, _) = read_encoded(path)?;
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
+    if !text.contains('\r') {
+        return Ok(text);
+    }
+
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Replaces a file in one step, keeping its mode, its owner and any symlink to it.
 pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = folder_of(&path);
-    let old = fs::metadata(&path).ok();
-    if old.is_some() && rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
-        return Err(
-            Error::new(format!("cannot write {}: it is read-only", shown(&path))).hint(format!(
-                "`chmod u+w {}` makes it writable",
-                crate::util::text::quoted(&shown(&path))
-            )),
-        );
+
+    if path.exists() && rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
+        let name = shown(&path);
+        let hint = format!("`chmod u+w {}` makes it writable", text::quoted(&name));
+        return Err(Error::new(format!("cannot write {name}: it is read-only")).hint(hint));
     }
-    let replace = || -> io::Result<()> {
-        fs::create_dir_all(folder)?;
-        let fresh = fs::Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new()
-            .prefix(TEMPORARY)
-            .permissions(fresh)
-            .tempfile_in(folder)?;
-        if let Some(old) = &old {
-            file.as_file().set_permissions(old.permissions())?;
-            // Only root may give a file away; for anyone else the owner is right already.
-            let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
-        }
-        encoding.write(text, &mut file)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        File::open(folder)?.sync_all()
-    };
-    replace().to("write", &path)
+
+    replace(&path, text, encoding).to("write", &path)
+}
+
+fn replace(path: &Path, text: &str, encoding: Encoding) -> io::Result<()> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder)?;
+
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY)
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    if let Ok(old) = fs::metadata(path) {
+        file.as_file().set_permissions(old.permissions())?;
+        // Only root may give a file away; for anyone else the owner is right already.
+        let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+
+    encoding.write(text, &mut file)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
 }
 
 /// How the name of a half-written file begins.
@@ -216,7 +199,7 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
         .into_iter()
         .flatten()
         .flatten()
-        .map(|e| e.path())
+        .map(|entry| entry.path())
         .collect();
     paths.sort();
     paths

@@ -155,6 +155,19 @@ fn jq_prints_what_jq_would() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_filter_may_recurse_deeply_but_not_take_all_memory() {
+    let repo = plan();
+
+    repo.sh("workboard query jq 'def f: if . == 0 then 0 else 1 + (. - 1 | f) end; 20000 | f'")
+        .ok()
+        .says("20000");
+    repo.sh("workboard query jq '\"0123456789\" * 100000000 | length'")
+        .exits(1)
+        .says("stopped at its limit of 512 MB of memory");
+}
+
+#[test]
 fn a_filter_that_never_ends_is_stopped() {
     let repo = plan();
     let runs = ["def f: 1 + f; f", "last(repeat(1))"]
