@@ -388,12 +388,13 @@ mod tests {
     }
 
     /// Cleans up on INT alone, and takes long enough over it to outlive its parent.
-    const HOOK: &str =
-        "trap 'sleep 0.3 && touch restored; exit' INT; echo ready; while :; do sleep 1; done";
+    const HOOK: &str = "trap 'trap - INT; sleep 0.3 && touch restored; exit' INT
+        touch ready; echo ready
+        while :; do sleep 0.1; done";
 
     /// Runs [`HOOK`] under a parent that, like git, dies of INT at once.
     fn parent_of_hook(folder: &Path, then: &str) -> Process<'static> {
-        let script = format!("$SIG{{INT}} = 'DEFAULT'; fork or exec 'sh', '-c', $ARGV[0]; {then}");
+        let script = format!("$hook = fork or exec 'sh', '-c', $ARGV[0]; {then}");
         Process::new(&["perl", "-e", &script, HOOK], folder)
     }
 
@@ -416,11 +417,28 @@ mod tests {
         }
     }
 
+    /// Ctrl-C reaches the parent and the hook without our help, and the parent is gone at once.
+    #[test]
+    fn a_hook_that_the_terminal_interrupted_is_awaited_and_not_interrupted_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let ctrl_c = "select undef, undef, undef, 0.01 until -e 'ready'; kill INT => $hook, $$";
+        let process = Process {
+            ending_signal: FirstSignal::Interrupt,
+            ..parent_of_hook(folder.path(), ctrl_c)
+        };
+
+        let output = process.output().unwrap();
+
+        assert_eq!(output.ending, Ending::Killed(SIGINT));
+        assert!(folder.path().join("restored").exists());
+    }
+
     #[test]
     fn interrupted_survivors_clean_up() {
         let folder = tempfile::tempdir().unwrap();
         let tag = ProcessTag::new(folder.path().join("lock"));
         let mut command = parent_of_hook(folder.path(), "exit").command;
+        signals::allow_interrupt(&mut command);
         command.env(&tag.mark, "1").stdout(Stdio::piped());
 
         let mut parent = command.spawn().unwrap();

@@ -96,16 +96,18 @@ mod system {
 
     use super::Entry;
 
-    fn read(which: ProcessesToUpdate<'_>, details: ProcessRefreshKind) -> System {
-        let mut system = System::new();
+    fn read(which: ProcessesToUpdate<'_>, details: ProcessRefreshKind) -> Option<System> {
+        let mut system = System::new().ok()?;
         system.refresh_processes_specifics(which, true, details);
-        system
+        Some(system)
     }
 
     /// Zombies are left out: they can do nothing more.
-    fn living(system: &System) -> impl Iterator<Item = &Process> {
-        let processes = system.processes().values();
-        processes.filter(|process| process.status() != ProcessStatus::Zombie)
+    fn living(system: &Option<System>) -> impl Iterator<Item = &Process> {
+        system
+            .iter()
+            .flat_map(|system| system.processes().values())
+            .filter(|process| process.status() != ProcessStatus::Zombie)
     }
 
     fn entry(process: &Process) -> Option<Entry> {
@@ -129,7 +131,7 @@ mod system {
     pub fn started(pid: i32) -> Option<u64> {
         let pid = Pid::from_u32(pid as u32);
         let details = ProcessRefreshKind::nothing();
-        let system = read(ProcessesToUpdate::Some(&[pid]), details);
+        let system = read(ProcessesToUpdate::Some(&[pid]), details)?;
 
         system.process(pid).map(Process::start_time)
     }
