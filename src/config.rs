@@ -184,6 +184,7 @@ impl Config {
         if !path.exists() {
             return Ok(Self::default());
         }
+
         Self::parse(&files::read(&path)?).map_err(|error| error.within(files::shown(&path)))
     }
 

@@ -7,8 +7,8 @@ use crate::board::schema::Schema;
 use crate::board::{Board, validate};
 use crate::util::json;
 
-/// The bytes before the first NUL are a board, and each three after it an edit. Whatever is spliced must parse to
-/// what the board says that it holds.
+/// The bytes before the first NUL are a board, and each three after it an edit. Whatever is spliced
+/// must parse to what the board says that it holds.
 pub fn splicer(data: &[u8]) {
     let (text, edits) = data.split_at(
         data.iter()
@@ -19,12 +19,14 @@ pub fn splicer(data: &[u8]) {
         serde_json::from_str::<serde::de::IgnoredAny>(&json::plain(board.text()))
             .expect("only JSON is read as a board");
     }
+
     let Some(mut board) = Board::from_bytes(text.to_vec())
         .ok()
         .filter(|board| json::parse(board.text()).is_ok())
     else {
         return;
     };
+
     let schema = Schema::ours();
     for [kind, pick, word] in edits.as_chunks().0.iter().take(8) {
         let before = board.clone();
@@ -42,9 +44,14 @@ pub fn splicer(data: &[u8]) {
             5 => serde_json::json!({"op": "block", "id": id, "reason": word}),
             6 => serde_json::json!({"op": "unblock", "id": id}),
             _ => {
-                serde_json::json!({"op": "split", "id": id, "tasks": [{"title": word}, {"title": "z"}]})
+                serde_json::json!({
+                    "op": "split",
+                    "id": id,
+                    "tasks": [{"title": word}, {"title": "z"}],
+                })
             }
         };
+
         let edit: Edit = serde_json::from_value(edit).expect("a known edit");
         if let Err(error) = edit.apply(&mut board, &schema) {
             assert!(
@@ -55,6 +62,7 @@ pub fn splicer(data: &[u8]) {
             board = before;
             continue;
         }
+
         let document = json::parse(board.text()).expect("an edit leaves JSON");
         let stored = document
             .get("tasks")
@@ -89,11 +97,9 @@ pub fn summary(data: &[u8]) {
 
 /// Any checklist imports into a board without a graph error, and importing it again adds nothing.
 pub fn checklist(data: &[u8]) {
-    let (text, schema, empty) = (
-        String::from_utf8_lossy(data),
-        Schema::ours(),
-        Board::empty(),
-    );
+    let text = String::from_utf8_lossy(data);
+    let schema = Schema::ours();
+    let empty = Board::empty();
     let mut board = empty.clone();
     import::add(&mut board, &schema, checklist::read(&text)).expect("it imports");
     assert!(validate::in_graph_since(&empty, &board).is_empty());

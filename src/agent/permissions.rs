@@ -1,4 +1,5 @@
-//! What a worker may run: enough that ordinary work is not refused, and nothing that publishes or deploys.
+//! What a worker may run: enough that ordinary work is not refused, and nothing that publishes or
+//! deploys.
 
 use std::fmt;
 

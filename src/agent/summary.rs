@@ -55,39 +55,14 @@ fn bare(line: &str) -> &str {
 impl Summary {
     /// The last complete block that is not the template. A marker counts only alone on its line.
     pub fn parse(message: &str) -> Option<Self> {
-        let message = message.replace("\r\n", "\n").replace('\r', "\n");
-        let message = text::clean(&message);
-        let is = |line: &str, marker: &str| {
-            let line = bare(line).trim_end_matches(':');
-            line.len() == marker.len() && line.replace(['_', ' '], "-").eq_ignore_ascii_case(marker)
-        };
-        let (mut block, mut last) = (None::<Vec<&str>>, None);
-        for line in message.lines() {
-            if is(line, "RALPH-SUMMARY-START") {
-                block = Some(Vec::new());
-            } else if is(line, "RALPH-SUMMARY-END") {
-                let is_template = |values: &[String; 11]| {
-                    regex!(
-                        r"(?i)^\W*(success|failure|blocked)\W*[|/]\W*(success|failure|blocked)|^<"
-                    )
-                    .is_match(&values[0])
-                };
-                last = block
-                    .take()
-                    .map(|lines| values(&lines))
-                    .filter(|values| !is_template(values))
-                    .or(last);
-            } else if let Some(block) = &mut block {
-                block.push(line);
-            }
-        }
-        let [status, rest @ ..] = last?;
+        let [status, rest @ ..] = last_block(message)?;
         let status = match first_word(&status).as_str() {
             "SUCCESS" => Status::Success,
             "FAILURE" | "FAILED" | "FAIL" => Status::Failure,
             "BLOCKED" => Status::Blocked,
             _ => return None,
         };
+
         let given = |value: String| {
             Some(value)
                 .filter(|value| !regex!(r"(?i)^(|-|none\.?|n/a|<[^<>]* [^<>]*>)$").is_match(value))
@@ -133,6 +108,7 @@ impl Summary {
                 .filter(|value| first_word(value).starts_with(word))
                 .map(|value| format!("{name}: {value}"))
         };
+
         admits("TESTS", &self.tests, "FAIL").or_else(|| admits("DOCS", &self.docs, "MISSING"))
     }
 
@@ -149,6 +125,39 @@ impl Summary {
     }
 }
 
+fn last_block(message: &str) -> Option<[String; 11]> {
+    let message = message.replace("\r\n", "\n").replace('\r', "\n");
+    let message = text::clean(&message);
+    let mut open: Option<Vec<&str>> = None;
+    let mut last = None;
+
+    for line in message.lines() {
+        if is_marker(line, "RALPH-SUMMARY-START") {
+            open = Some(Vec::new());
+        } else if is_marker(line, "RALPH-SUMMARY-END") {
+            if let Some(block) = open.take().map(|lines| values(&lines))
+                && !is_template(&block[0])
+            {
+                last = Some(block);
+            }
+        } else if let Some(lines) = &mut open {
+            lines.push(line);
+        }
+    }
+    last
+}
+
+fn is_marker(line: &str, marker: &str) -> bool {
+    let line = bare(line).trim_end_matches(':');
+    line.len() == marker.len() && line.replace(['_', ' '], "-").eq_ignore_ascii_case(marker)
+}
+
+/// Whether a status still lists the choices, or is a placeholder.
+fn is_template(status: &str) -> bool {
+    regex!(r"(?i)^\W*(success|failure|blocked)\W*[|/]\W*(success|failure|blocked)|^<")
+        .is_match(status)
+}
+
 fn first_word(value: &str) -> String {
     value
         .split(|c: char| !c.is_ascii_alphabetic())
@@ -159,47 +168,66 @@ fn first_word(value: &str) -> String {
 
 /// The value of each of [`FIELDS`]. A line that begins no field continues the one before.
 fn values(lines: &[&str]) -> [String; 11] {
-    let (mut values, mut current) = (<[String; 11]>::default(), None);
-    for line in lines
-        .iter()
-        .filter(|line| !line.trim_start().starts_with("```"))
-    {
-        let field =
-            regex!(r"^[\s>*+•`_-]*(?:\d+[.)] +[*`]*)?([A-Za-z][A-Za-z_ -]{1,24}?)[*`_]*\s*:(?:\*\*|__)?\s*(.*)$")
-                .captures(line);
-        let named = field
-            .as_ref()
-            .map(|field| (field[1].to_uppercase().replace([' ', '-'], "_"), field));
-        let known = named
-            .as_ref()
-            .and_then(|(name, _)| FIELDS.iter().position(|known| known == name));
-        match (known, named) {
+    let field = regex!(concat!(
+        r"^[\s>*+•`_-]*(?:\d+[.)] +[*`]*)?",
+        r"([A-Za-z][A-Za-z_ -]{1,24}?)[*`_]*\s*:(?:\*\*|__)?\s*(.*)$",
+    ));
+    let mut values = <[String; 11]>::default();
+    let mut current = None;
+
+    for line in lines {
+        if line.trim_start().starts_with("```") {
+            continue;
+        }
+
+        if let Some(field) = field.captures(line) {
+            let name = field[1].to_uppercase().replace([' ', '-'], "_");
+            let is_exact = field[1] == name;
+
             // "Status: codes are mapped" in a wrapped value is not a second STATUS.
-            (Some(at), Some((name, field))) if values[at].is_empty() || field[1] == name => {
-                (values[at], current) = (text::head(&field[2], 1000), Some(at));
+            if let Some(at) = FIELDS.iter().position(|known| *known == name)
+                && (is_exact || values[at].is_empty())
+            {
+                values[at] = text::head(&field[2], 1000);
+                current = Some(at);
+                continue;
             }
-            (_, Some((name, field))) if field[1] == name => current = None,
-            _ => current.into_iter().for_each(|at| {
-                values[at] = text::head(&format!("{} {}", values[at], line.trim()), 1000)
-            }),
+
+            // A field of the model's own invention.
+            if is_exact {
+                current = None;
+            }
+        }
+
+        if let Some(at) = current {
+            values[at] = text::head(&format!("{} {}", values[at], line.trim()), 1000);
         }
     }
-    values.map(|value| {
-        let mut value = text::line(&value);
-        for mark in ["**", "`", "\""] {
-            // Dress around the whole value, or the end of dress around the whole line.
-            let (inner, count) = (value.strip_suffix(mark), value.matches(mark).count());
-            let inner = if count % 2 == 1 && mark != "\"" {
-                inner
-            } else {
-                inner
-                    .and_then(|inner| inner.strip_prefix(mark))
-                    .filter(|_| count == 2)
-            };
-            value = inner.unwrap_or(&value).trim().to_owned();
+
+    values.map(|value| without_emphasis(&value))
+}
+
+/// Removes marks around the whole value, and the closing one of marks around its whole line.
+fn without_emphasis(value: &str) -> String {
+    let line = text::line(value);
+    let mut value = line.as_str();
+
+    for mark in ["**", "`", "\""] {
+        let count = value.matches(mark).count();
+        let Some(unclosed) = value.strip_suffix(mark) else {
+            continue;
+        };
+
+        if count % 2 == 1 && mark != "\"" {
+            value = unclosed.trim();
+        } else if count == 2
+            && let Some(inner) = unclosed.strip_prefix(mark)
+        {
+            value = inner.trim();
         }
-        value
-    })
+    }
+
+    value.to_owned()
 }
 
 /// Whether the completion promise stands alone on a line.
@@ -212,6 +240,7 @@ pub fn has_promise(message: &str, until: Option<&str>) -> bool {
             .iter()
             .any(|promise| [line, line.trim_matches(['*', '`'])].contains(&promise.trim()))
     };
+
     text::clean(message)
         .lines()
         .any(|line| is_promise(line.trim()))
@@ -232,14 +261,31 @@ mod tests {
     fn dress_is_tolerated() {
         for message in [
             block("STATUS: SUCCESS\nCOMMIT_MSG: Add `x` to y"),
-            format!("Done.\n```text\n{}```", block("status: success\nMOOD: good\ncommit msg: Add `x`\n  to y\nEXTRA: no")),
-            "**RALPH-SUMMARY-START**\r\n- **STATUS:** ✅ SUCCESS\r\n- **COMMIT_MSG**: **Add `x` to y**\r\n**RALPH-SUMMARY-END**".into(),
-            "`RALPH-SUMMARY-START`\n`STATUS: SUCCESS`\n`COMMIT_MSG: Add `x` to y`\n`RALPH-SUMMARY-END`".into(),
-            format!("\x1b[32m{}\x1b[0m", block("STATUS: \x1b[1mSUCCESS\x1b[0m (all well)\nCOMMIT_MSG: \"Add `x` to y\"")),
-            block("STATUS: FAILURE") + &block("STATUS: SUCCESS\nCOMMIT_MSG: Add `x` to y") + SUMMARY_FORMAT + "\nRALPH-SUMMARY-START",
+            format!(
+                "Done.\n```text\n{}```",
+                block("status: success\nMOOD: good\ncommit msg: Add `x`\n  to y\nEXTRA: no")
+            ),
+            "**RALPH-SUMMARY-START**\r\n- **STATUS:** ✅ SUCCESS\r\n\
+             - **COMMIT_MSG**: **Add `x` to y**\r\n**RALPH-SUMMARY-END**"
+                .into(),
+            "`RALPH-SUMMARY-START`\n`STATUS: SUCCESS`\n`COMMIT_MSG: Add `x` to y`\n\
+             `RALPH-SUMMARY-END`"
+                .into(),
+            format!(
+                "\x1b[32m{}\x1b[0m",
+                block("STATUS: \x1b[1mSUCCESS\x1b[0m (all well)\nCOMMIT_MSG: \"Add `x` to y\"")
+            ),
+            block("STATUS: FAILURE")
+                + &block("STATUS: SUCCESS\nCOMMIT_MSG: Add `x` to y")
+                + SUMMARY_FORMAT
+                + "\nRALPH-SUMMARY-START",
         ] {
             let summary = Summary::parse(&message).unwrap_or_else(|| panic!("{message}"));
-            assert_eq!((summary.status, summary.commit_msg.as_deref()), (Status::Success, Some("Add `x` to y")), "{message}");
+            assert_eq!(
+                (summary.status, summary.commit_msg.as_deref()),
+                (Status::Success, Some("Add `x` to y")),
+                "{message}"
+            );
         }
     }
 
@@ -292,13 +338,25 @@ mod tests {
         #![proptest_config(crate::seeded(400))]
 
         #[test]
-        fn the_template_is_never_a_result(before in "\\PC{0,40}", after in "\\PC{0,40}", dress in "[ >*`-]{0,3}", end in "\r?\n") {
-            let echo: String = SUMMARY_FORMAT.lines().map(|line| format!("{dress}{line}{end}")).collect();
+        fn the_template_is_never_a_result(
+            before in "\\PC{0,40}",
+            after in "\\PC{0,40}",
+            dress in "[ >*`-]{0,3}",
+            end in "\r?\n",
+        ) {
+            let lines = SUMMARY_FORMAT.lines();
+            let echo: String = lines.map(|line| format!("{dress}{line}{end}")).collect();
+
             prop_assert_eq!(Summary::parse(&format!("{before}\n{echo}{after}")), None);
         }
 
         #[test]
-        fn any_message_is_read_without_a_panic(lines in prop::collection::vec("(STATUS: |TASK_ID:|COMMIT_MSG: |\\*\\*|`|\"|\x1b\\[|.){0,8}", 0..8)) {
+        fn any_message_is_read_without_a_panic(
+            lines in prop::collection::vec(
+                "(STATUS: |TASK_ID:|COMMIT_MSG: |\\*\\*|`|\"|\x1b\\[|.){0,8}",
+                0..8,
+            ),
+        ) {
             let summary = Summary::parse(&block(&format!("{}\nSTATUS: BLOCKED", lines.join("\n"))));
             prop_assert_eq!(summary.map(|summary| summary.status), Some(Status::Blocked));
         }

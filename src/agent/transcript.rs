@@ -1,4 +1,5 @@
-//! An agent's output on disk, within bounds. It is for reading afterwards, so failing to write it costs no work.
+//! An agent's output on disk, within bounds. It is for reading afterwards, so failing to write it
+//! costs no work.
 
 use std::fs::File;
 use std::io::Write;
@@ -33,23 +34,23 @@ impl Transcript {
                 let _ = std::fs::remove_file(path);
             }
         }
-        let file = std::fs::create_dir_all(folder)
-            .and_then(|()| File::create(path))
-            .to("write", path)?;
+
+        std::fs::create_dir_all(folder).to("write", path)?;
+        let file = File::create(path).to("write", path)?;
         Ok(Self { file, offered: 0 })
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
-        let _ = self
-            .file
-            .write_all(&bytes[..bytes.len().min(LONGEST.saturating_sub(self.offered))]);
+        let room = LONGEST.saturating_sub(self.offered);
+        let _ = self.file.write_all(&bytes[..bytes.len().min(room)]);
         self.offered += bytes.len();
     }
 
     /// If it was cut, says so and adds the `end` of the output.
     pub fn close(&mut self, end: &Tail) {
         if self.offered > LONGEST {
-            let (kept, whole) = (LONGEST >> 20, self.offered >> 20);
+            let kept = LONGEST >> 20;
+            let whole = self.offered >> 20;
             let _ = write!(
                 self.file,
                 "\n[cut at {kept} MB of {whole} MB; it ends:]\n{}",

@@ -16,30 +16,30 @@ fn given(value: &Value, schema: &Schema, board: &Board) -> Result<Vec<Task>> {
     let read = |(nth, value): (usize, &Value)| {
         let mut task = Task(value.as_object().cloned().unwrap_or_default());
         for (short, field) in [("group", "group_id"), ("criteria", "acceptance_criteria")] {
-            if let Some(value) = task
-                .0
-                .get(short)
-                .filter(|_| schema.field(short).is_null())
-                .cloned()
+            if schema.field(short).is_null()
+                && let Some(value) = task.0.shift_remove(short)
             {
-                task.0.shift_remove(short);
                 task.0.entry(field).or_insert(value);
             }
         }
+
         if task.title().trim().is_empty() {
             return Err(Error::new(format!("new task {} has no title", nth + 1))
                 .hint(r#"each task is an object like {"title": "…", "commands": ["…"]}"#));
         }
-        // A key of the owner's is welcome, but one a letter away from ours would lose a check without a word.
+
+        // A key of the owner's is welcome, but one a letter away from ours would lose a check
+        // without a word.
         let near_ours = |key: &&String| {
             FIELDS
                 .iter()
                 .any(|field| strsim::osa_distance(key, field) == 1)
         };
-        task.0
-            .keys()
-            .filter(near_ours)
-            .try_for_each(|key| board.require_field(schema, &Task::default(), key))?;
+
+        for key in task.0.keys().filter(near_ours) {
+            board.require_field(schema, &Task::default(), key)?;
+        }
+
         let mut task = Task(
             task.normal()
                 .0
@@ -58,14 +58,17 @@ fn given(value: &Value, schema: &Schema, board: &Board) -> Result<Vec<Task>> {
             } else {
                 typed(schema, &task, field, value)?
             };
+
             task.set(field, value);
         }
+
         for field in ["status", "priority"]
             .into_iter()
             .filter(|field| task.0.contains_key(*field))
         {
             board.require_choice(schema, field, &task.text(field))?;
         }
+
         Ok(task)
     };
     value
@@ -95,7 +98,10 @@ impl Numbering {
             taken: HashSet::default(),
             highest: HashMap::default(),
         };
-        ids.into_iter().for_each(|id| numbering.reserve(id));
+
+        for id in ids {
+            numbering.reserve(id);
+        }
         numbering
     }
 
@@ -134,7 +140,8 @@ impl Numbering {
     }
 }
 
-/// The prefix that most ids of a group have, or one made from the group's name in the board's manner.
+/// The prefix that most ids of a group have, or one made from the group's name in the board's
+/// manner.
 fn prefix_of(board: &Board, group: &str) -> String {
     let mut counts: HashMap<&str, (usize, std::cmp::Reverse<usize>)> = HashMap::default();
     for at in (0..board.rows().len()).filter(|at| board.label(*at, "group_id") == group) {
@@ -156,9 +163,11 @@ fn prefix_of(board: &Board, group: &str) -> String {
             counts.entry(prefix).or_insert((0, std::cmp::Reverse(at))).0 += 1;
         }
     }
+
     if let Some((prefix, _)) = counts.into_iter().max_by_key(|(_, count)| *count) {
         return prefix.to_owned();
     }
+
     let last = board
         .rows()
         .last()
@@ -169,6 +178,7 @@ fn prefix_of(board: &Board, group: &str) -> String {
     } else {
         text::line(group).to_uppercase().replace(' ', "-")
     };
+
     match last {
         Some(("", _)) => String::new(),
         Some((prefix, _)) if prefix.ends_with('_') && !prefix.contains('-') => format!("{name}_"),
@@ -185,6 +195,7 @@ fn group_of(board: &Board, id: &str, only: &Option<String>) -> String {
             .iter()
             .position(|row| numbered(&row.id).0 == prefix)
     };
+
     match prefix.trim_end_matches(['-', '_', '.']) {
         "" => only.clone().unwrap_or_else(|| "TASK".to_owned()),
         name => sibling()
@@ -194,13 +205,15 @@ fn group_of(board: &Board, id: &str, only: &Option<String>) -> String {
     }
 }
 
-/// Gives a task the keys of the example that it lacks, and empty lists for those that the schema requires.
+/// Gives a task the keys of the example that it lacks, and empty lists for those that the schema
+/// requires.
 pub fn complete(task: &mut Task, board: &Board, schema: &Schema) {
     let status = if task.0.contains_key("status") {
         task.status()
     } else {
         Status::Todo
     };
+
     task.set("status", board.spell(&status));
     for field in FIELDS.into_iter().filter(|field| schema.allows(field)) {
         let value = match field {
@@ -209,8 +222,10 @@ pub fn complete(task: &mut Task, board: &Board, schema: &Schema) {
             _ if LISTS.contains(&field) => Value::Array(Vec::new()),
             _ => continue,
         };
+
         task.0.entry(field).or_insert(value);
     }
+
     for field in schema
         .required()
         .iter()
@@ -230,6 +245,7 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
         ))
         .hint("leave the id out, and the task gets the next free one of its group"));
     }
+
     let mut numbering = Numbering::new(
         board
             .rows()
@@ -240,7 +256,12 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
     let groups: HashSet<String> = (0..board.rows().len())
         .map(|at| board.label(at, "group_id").into_owned())
         .collect();
-    let only = groups.iter().next().filter(|_| groups.len() == 1).cloned();
+    let only = if groups.len() == 1 {
+        groups.iter().next().cloned()
+    } else {
+        None
+    };
+
     let numeric = board
         .rows()
         .last()
@@ -256,13 +277,15 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
                 .cloned()
                 .unwrap_or(named),
         };
+
         if task.id().is_empty() {
             let prefix = prefixes
                 .entry(group.clone())
                 .or_insert_with(|| prefix_of(board, &group));
             task.set("id", numbering.next(prefix));
         }
-        if let Some(number) = task.id().parse::<u64>().ok().filter(|_| numeric) {
+
+        if numeric && let Ok(number) = task.id().parse::<u64>() {
             task.set("id", number);
         }
         if task.0.contains_key("group_id") || schema.allows("group_id") {
@@ -275,12 +298,15 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
                 },
             );
         }
+
         complete(task, board, schema);
         if let Some(Value::Array(ids)) = task.0.get_mut("depends_on") {
-            ids.iter_mut()
-                .for_each(|id| *id = board.reference(&json::prose(id)));
+            for id in ids {
+                *id = board.reference(&json::prose(id));
+            }
         }
     }
+
     let end = board.rows().len();
     board.insert(end, &tasks)?;
     (end..board.rows().len()).map(|at| board.task(at)).collect()
@@ -288,7 +314,8 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
 
 pub fn split(board: &mut Board, schema: &Schema, id: &str, pieces: &Value) -> Result<Vec<Task>> {
     let at = board.require(id)?;
-    let (parent, given) = (board.task(at)?, given(pieces, schema, board)?);
+    let parent = board.task(at)?;
+    let given = given(pieces, schema, board)?;
     let id = parent.id();
     if given.len() < 2 || parent.status() == Status::Done {
         let cause = if given.len() < 2 {
@@ -296,11 +323,14 @@ pub fn split(board: &mut Board, schema: &Schema, id: &str, pieces: &Value) -> Re
         } else {
             "it is done"
         };
+
         return Err(Error::new(format!("cannot split {id}: {cause}")).hint(
             r#"split an unfinished task with an array like [{"title": "…"}, {"title": "…"}]"#,
         ));
     }
-    let (last, mut pieces) = (given.len(), Vec::<Task>::new());
+
+    let last = given.len();
+    let mut pieces = Vec::<Task>::new();
     for (own, nth) in given.into_iter().zip(1..) {
         let mut piece = parent.clone();
         piece.0.extend(own.0.clone());
@@ -321,6 +351,7 @@ pub fn split(board: &mut Board, schema: &Schema, id: &str, pieces: &Value) -> Re
                 .filter(|value| !first.contains(value));
             first.iter().cloned().chain(more).collect::<Vec<String>>()
         };
+
         let waits = union(
             pieces
                 .last()
@@ -336,9 +367,11 @@ pub fn split(board: &mut Board, schema: &Schema, id: &str, pieces: &Value) -> Re
                     .collect::<Value>(),
             );
         }
+
         if nth > 1 && !parent.list("blocked_by").is_empty() {
             piece.set("blocked_by", own.list("blocked_by"));
         }
+
         // Whatever the pieces add, the whole is not done until the parent's own proof holds.
         for field in ["commands", "acceptance_criteria"]
             .into_iter()
@@ -346,17 +379,23 @@ pub fn split(board: &mut Board, schema: &Schema, id: &str, pieces: &Value) -> Re
         {
             piece.set(field, union(parent.list(field), field));
         }
+
         pieces.push(piece);
     }
+
     for dependent in board.dependents(at).collect::<Vec<usize>>() {
         let mut waits = board.task(dependent)?.list("depends_on");
-        waits
-            .iter_mut()
-            .filter(|wait| board.find(wait) == Some(at))
-            .for_each(|wait| *wait = format!("{id}_{last}"));
+        for wait in &mut waits {
+            if board.find(wait) == Some(at) {
+                *wait = format!("{id}_{last}");
+            }
+        }
+
         let waits: Value = waits.iter().map(|id| board.reference(id)).collect();
         board.update(dependent, |task| task.set("depends_on", waits))?;
     }
+
     board.insert(at + 1, &pieces)?;
-    board.remove(at).map(|()| pieces)
+    board.remove(at)?;
+    Ok(pieces)
 }

@@ -1,4 +1,5 @@
-//! What differs between two versions of a board, task by task, and making the same change in a third.
+//! What differs between two versions of a board, task by task, and making the same change in a
+//! third.
 
 use std::collections::VecDeque;
 
@@ -26,6 +27,7 @@ impl Board {
         for at in (0..self.rows().len()).filter(|at| !same(*at)) {
             left.entry(&self.rows()[at].id).or_default().push_back(at);
         }
+
         let mut changes = Vec::new();
         for at in (0..after.rows().len()).filter(|at| !same(*at)) {
             let id = &after.rows()[at].id;
@@ -39,6 +41,7 @@ impl Board {
                 });
             }
         }
+
         let mut deleted: Vec<usize> = left.into_values().flatten().collect();
         deleted.sort_unstable();
         for at in deleted {
@@ -48,19 +51,20 @@ impl Board {
                 after: None,
             });
         }
+
         changes.retain(|change| change.before != change.after);
         Ok(changes)
     }
 
-    /// Makes a change that was made to another copy of this board, touching only the fields that it touched.
+    /// Makes a change that was made to another copy of this board, touching only the fields that it
+    /// touched.
     pub fn replay(&mut self, change: &Change) -> Result<()> {
         match (self.find(&change.id), &change.before, &change.after) {
             (Some(at), Some(before), Some(after)) => self
                 .update(at, |task| {
-                    before
-                        .differences(after)
-                        .iter()
-                        .for_each(|f| task.copy(f, after))
+                    for field in &before.differences(after) {
+                        task.copy(field, after);
+                    }
                 })
                 .map(drop),
             (Some(at), _, None) => self.remove(at),

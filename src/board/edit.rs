@@ -96,6 +96,7 @@ impl Edit {
             Self::Unblock { id } => board.unblock(&id.0),
             Self::Delete { id } => delete(board, &id.0),
         };
+
         Ok(vec![task?])
     }
 }
@@ -103,15 +104,14 @@ impl Edit {
 fn delete(board: &mut Board, id: &str) -> Result<Task> {
     let at = board.require(id)?;
     let task = board.task(at)?;
-    let (id, dependents) = (
-        text::quoted(&task.id()),
-        board.dependents(at).filter(|other| *other != at),
-    );
+    let id = text::quoted(&task.id());
+    let dependents = board.dependents(at).filter(|other| *other != at);
     let dependents: Vec<&str> = dependents.map(|at| board.rows()[at].id.as_str()).collect();
     if task.status() == Status::InProgress {
         return Err(Error::new(format!("cannot delete {id}: it is in progress"))
             .hint(format!("`workboard edit release {id}` gives it up first")));
     }
+
     if let Some(first) = dependents.first() {
         return Err(Error::new(format!(
             "cannot delete {id}: it is depended on by {}",
@@ -122,5 +122,7 @@ fn delete(board: &mut Board, id: &str) -> Result<Task> {
             text::quoted(first)
         )));
     }
-    board.remove(at).map(|()| task)
+
+    board.remove(at)?;
+    Ok(task)
 }

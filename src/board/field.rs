@@ -1,4 +1,5 @@
-//! Sets a task's fields and changes its lists, with the types and names that the board and its schema give them.
+//! Sets a task's fields and changes its lists, with the types and names that the board and its
+//! schema give them.
 
 use serde_json::Value;
 
@@ -37,6 +38,7 @@ impl Board {
         {
             return Ok(());
         }
+
         let in_use = self.fields_in_use();
         let mut known: Vec<&str> = FIELDS
             .into_iter()
@@ -46,6 +48,7 @@ impl Board {
         if known.contains(&field) {
             return Ok(());
         }
+
         known.sort_unstable();
         known.dedup();
         Err(Error::new(format!("there is no field `{field}`"))
@@ -72,6 +75,7 @@ impl Board {
         {
             return Ok(());
         }
+
         Err(Error::new(format!("there is no {field} `{value}`"))
             .suggest(value, known.iter().map(String::as_str))
             .hint(format!("use one of {}", known.join(", "))))
@@ -89,6 +93,7 @@ pub fn typed(schema: &Schema, task: &Task, field: &str, value: &Value) -> Result
     let Value::String(given) = value else {
         return Ok(value.clone());
     };
+
     let parsed = json::parse(given);
     let stored = task.0.get(field).filter(|stored| !stored.is_null());
     let kind = schema.field(field)["type"].as_str();
@@ -147,6 +152,7 @@ pub fn set(
                     .into_iter()
                     .find(|choice| choice.eq_ignore_ascii_case(&given))
             };
+
             value = spelt
                 .map(String::from)
                 .or_else(allowed)
@@ -161,6 +167,7 @@ pub fn set(
         }
         _ => {}
     }
+
     board.update(at, |task| task.set(field, value))
 }
 
@@ -181,17 +188,20 @@ pub fn change_list(
             .iter()
             .any(|(name, is_list)| name == field && *is_list)
     };
+
     if !is_list(schema, &task, field) && (FIELDS.contains(&field) || !list_elsewhere()) {
         return Err(Error::new(format!("`{field}` is not a list")).hint(format!(
             "`workboard edit set {} {field} VALUE` replaces it",
             text::quoted(id)
         )));
     }
+
     let elements = |value: &Value| match value {
         Value::Array(all) => all.clone(),
         _ if json::strings(value).is_empty() => Vec::new(),
         one => vec![one.clone()],
     };
+
     let normal = |value: &Value| {
         if field == "depends_on" {
             board.reference(&json::prose(value))
@@ -199,6 +209,7 @@ pub fn change_list(
             value.clone()
         }
     };
+
     let old = task.0.get(field).map(elements).unwrap_or_default();
     let mut list = old.clone();
     for value in elements(values).iter().map(normal) {
@@ -208,7 +219,8 @@ pub fn change_list(
             (true, true) => {}
             (false, true) => list.retain(|element| !same(element)),
             (false, false) => {
-                let (missing, present) = (json::prose(&value), task.list(field));
+                let missing = json::prose(&value);
+                let present = task.list(field);
                 return Err(Error::new(format!(
                     "`{field}` of {} does not hold `{missing}`",
                     task.id()
@@ -221,6 +233,7 @@ pub fn change_list(
             }
         }
     }
+
     board.update(at, |task| {
         if list != old {
             task.set(field, list)

@@ -57,8 +57,9 @@ impl Board {
     fn reversed(&self) -> Vec<Vec<usize>> {
         let mut dependents = vec![Vec::new(); self.rows().len()];
         for at in 0..self.rows().len() {
-            self.dependencies(at)
-                .for_each(|dependency| dependents[dependency].push(at));
+            for dependency in self.dependencies(at) {
+                dependents[dependency].push(at);
+            }
         }
         dependents
     }
@@ -82,7 +83,9 @@ impl Board {
             order.push(at);
             for &dependent in &dependents[at] {
                 waits[dependent] -= 1;
-                ready.extend(entry(dependent).filter(|_| waits[dependent] == 0));
+                if waits[dependent] == 0 {
+                    ready.extend(entry(dependent));
+                }
             }
         }
         order
@@ -92,15 +95,17 @@ impl Board {
     pub fn chains(&self) -> Vec<usize> {
         let mut lengths = vec![1; self.rows().len()];
         for at in self.order(|_| true).into_iter().rev() {
-            self.dependencies(at)
-                .for_each(|before| lengths[before] = lengths[before].max(lengths[at] + 1));
+            for before in self.dependencies(at) {
+                lengths[before] = lengths[before].max(lengths[at] + 1);
+            }
         }
         lengths
     }
 
     /// The longest chain of unfinished tasks, first task first.
     pub fn critical_path(&self) -> Vec<usize> {
-        let (lengths, dependents) = (self.chains(), self.reversed());
+        let lengths = self.chains();
+        let dependents = self.reversed();
         let longest =
             |tasks: &mut dyn Iterator<Item = usize>| tasks.min_by_key(|at| Reverse(lengths[*at]));
         let onward = |at: &usize| {
@@ -111,13 +116,16 @@ impl Board {
                     .filter(|d| !self.is_done(*d) && lengths[*d] < lengths[*at]),
             )
         };
+
         std::iter::successors(longest(&mut self.unfinished()), onward).collect()
     }
 
     /// The dependencies that lie on a cycle, as (task, dependency), by Kosaraju's two passes.
     pub fn cyclic_edges(&self) -> Vec<(usize, usize)> {
-        let (count, dependents) = (self.rows().len(), self.reversed());
-        let (mut seen, mut finished) = (vec![false; count], Vec::with_capacity(count));
+        let count = self.rows().len();
+        let dependents = self.reversed();
+        let mut seen = vec![false; count];
+        let mut finished = Vec::with_capacity(count);
         let mut stack: Vec<(usize, bool)> = (0..count).map(|at| (at, false)).collect();
         while let Some((at, leaving)) = stack.pop() {
             if leaving {
@@ -127,6 +135,7 @@ impl Board {
                 stack.extend(self.dependencies(at).map(|dependency| (dependency, false)));
             }
         }
+
         let mut component = vec![None; count];
         for root in finished.into_iter().rev() {
             let mut stack = vec![root];
@@ -137,6 +146,7 @@ impl Board {
                 }
             }
         }
+
         let edges = (0..count).flat_map(|at| {
             self.dependencies(at)
                 .map(move |dependency| (at, dependency))
@@ -150,12 +160,15 @@ impl Board {
     pub fn cycle_through(&self, (task, dependency): (usize, usize)) -> Vec<usize> {
         let mut came_from = foldhash::HashMap::default();
         let mut queue = VecDeque::from([(dependency, task)]);
-        while let Some((at, from)) = queue.pop_front().filter(|_| !came_from.contains_key(&task)) {
+        while let Some((at, from)) = queue.pop_front()
+            && !came_from.contains_key(&task)
+        {
             if let std::collections::hash_map::Entry::Vacant(unseen) = came_from.entry(at) {
                 unseen.insert(from);
                 queue.extend(self.dependencies(at).map(|next| (next, at)));
             }
         }
+
         let back = |at: &usize| came_from.get(at).copied().filter(|from| *from != task);
         let mut cycle: Vec<usize> = std::iter::successors(Some(task), back)
             .chain([task])
@@ -166,7 +179,9 @@ impl Board {
 
     /// `at`, and every unfinished task that it waits for, however indirectly; nearest first.
     pub fn upstream(&self, at: usize) -> Vec<usize> {
-        let (mut found, mut seen, mut next) = (vec![at], foldhash::HashSet::from_iter([at]), 0);
+        let mut found = vec![at];
+        let mut seen = foldhash::HashSet::from_iter([at]);
+        let mut next = 0;
         while let Some(&at) = found.get(next) {
             found.extend(
                 self.dependencies(at)

@@ -1,4 +1,5 @@
-//! What a worker may not do to the board. `workboard edit` refuses it, and the monitor's audit undoes it.
+//! What a worker may not do to the board. `workboard edit` refuses it, and the monitor's audit
+//! undoes it.
 
 use super::{Board, Change, Status, Task};
 use crate::util::error::Result;
@@ -6,7 +7,8 @@ use crate::util::error::Result;
 /// The fields by which a task is judged.
 const PROOF: [&str; 2] = ["commands", "acceptance_criteria"];
 
-/// The pieces that `changes` put in the place of task `id`, if they amount to a split that keeps its proof.
+/// The pieces that `changes` put in the place of task `id`, if they amount to a split that keeps
+/// its proof.
 pub fn pieces(changes: &[Change], id: &str) -> Option<Vec<Task>> {
     let parent = changes
         .iter()
@@ -20,16 +22,19 @@ pub fn pieces(changes: &[Change], id: &str) -> Option<Vec<Task>> {
             .after
             .clone()
     };
+
     let pieces: Vec<Task> = (1..).map_while(added).collect();
     let [_, .., last] = &pieces[..] else {
         return None;
     };
+
     let kept = |field: &&str| {
         parent
             .list(field)
             .iter()
             .all(|value| last.list(field).contains(value))
     };
+
     PROOF.iter().all(kept).then_some(pieces)
 }
 
@@ -48,6 +53,7 @@ fn forbidden(changes: &[Change], own: &str) -> Vec<(String, Change)> {
                 },
             ));
         };
+
         let finished = |task: &Task| task.status() == Status::Done;
         match (before, after) {
             (Some(_), None) if split && id == own => {}
@@ -71,6 +77,7 @@ fn forbidden(changes: &[Change], own: &str) -> Vec<(String, Change)> {
                     } else {
                         format!("change the {field} of {id}")
                     };
+
                     undo(what, mended);
                 }
             }
@@ -87,7 +94,8 @@ pub fn violations(changes: &[Change], own: &str) -> Vec<String> {
         .collect()
 }
 
-/// Takes back what the worker may not have done to `frozen`, and says what that was. Other changes stand.
+/// Takes back what the worker may not have done to `frozen`, and says what that was. Other changes
+/// stand.
 pub fn undo(frozen: &Board, board: &mut Board, own: &str) -> Result<Vec<String>> {
     let found = forbidden(&frozen.changes(board)?, own);
     for (_, mend) in &found {
@@ -102,5 +110,6 @@ pub fn undo(frozen: &Board, board: &mut Board, own: &str) -> Result<Vec<String>>
             _ => board.replay(mend)?,
         }
     }
+
     Ok(found.into_iter().map(|(what, _)| what).collect())
 }

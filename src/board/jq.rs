@@ -49,6 +49,7 @@ pub(super) fn evaluate(board: &str, query: &Query) -> Result<String> {
     for [name, value] in query.arg.as_chunks().0 {
         variables.push((format!("${name}"), value.clone().into()));
     }
+
     for [name, value] in query.argjson.as_chunks().0 {
         variables.push((format!("${name}"), parse(value)?));
     }
@@ -129,6 +130,7 @@ pub(super) fn evaluate(board: &str, query: &Query) -> Result<String> {
                 ));
             }
         }
+
         out.push(b'\n');
     }
 
@@ -147,11 +149,13 @@ fn syntax(error: &load::Error<&str>) -> Option<String> {
             .first()
             .map(|(expected, found)| (expected.as_str(), *found))?,
     };
+
     let place = if found.is_empty() {
         "its end".to_owned()
     } else {
         format!("`{}`", text::fit(found, 30))
     };
+
     Some(format!("expected {expected} at {place}"))
 }
 

@@ -23,6 +23,7 @@ pub fn matches(document: &Value, path: &str) -> Result<Value> {
         )
         .hint("use `length()`: `$.tasks[?length(@.depends_on) == 0].id`"));
     }
+
     let found = document.query(path).map_err(|error| {
         Error::new(format!(
             "the path is not valid JSONPath: {}",
@@ -48,6 +49,7 @@ pub fn matches(document: &Value, path: &str) -> Result<Value> {
             _ => {}
         }
     }
+
     Ok(ordered.into())
 }
 

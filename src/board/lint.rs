@@ -59,6 +59,7 @@ pub fn fix(board: &mut Board) -> Result<Vec<String>> {
             freed.push(board.unblock(&task.id())?.id());
         }
     }
+
     Ok(freed)
 }
 
@@ -82,6 +83,7 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
             || root.join(folder.unwrap_or(path)).exists()
             || planned.iter().any(|file| covers(file, path))
     };
+
     let mut findings: Vec<(usize, Finding)> = Vec::new();
     for (at, task) in &tasks {
         findings.extend(
@@ -90,6 +92,7 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
                 .map(|finding| (*at, finding)),
         );
     }
+
     findings.extend(duplicates(&tasks));
     findings.extend(shared_files(board, &tasks));
     findings.sort_by_key(|(at, _)| *at);
@@ -102,7 +105,8 @@ fn alone(
     checks: &Checks,
     is_there: &dyn Fn(&str) -> bool,
 ) -> Vec<Finding> {
-    let (id, mut findings) = (text::quoted(&task.id()), Vec::new());
+    let id = text::quoted(&task.id());
+    let mut findings = Vec::new();
     let mut add = |code: &'static str, reason: String, remedy: String| {
         findings.push(Finding {
             code,
@@ -111,12 +115,15 @@ fn alone(
             remedy,
         });
     };
-    let (criteria, commands) = (task.list("acceptance_criteria"), task.list("commands"));
+
+    let criteria = task.list("acceptance_criteria");
+    let commands = task.list("commands");
     if criteria.is_empty() {
         let remedy =
             format!("workboard edit append {id} acceptance_criteria \"what can be observed\"");
         add("no-criteria", "nothing says when it is done".into(), remedy);
     }
+
     let mut runnable = 0;
     for command in &commands {
         let shown = text::fit(command, 80);
@@ -144,8 +151,10 @@ fn alone(
             }
             None => {}
         }
+
         runnable += 1;
     }
+
     if runnable == 0 {
         let remedy =
             format!("workboard edit append {id} commands \"a command that fails before the work\"");
@@ -155,6 +164,7 @@ fn alone(
             remedy,
         );
     }
+
     for doc in task.list("docs").iter().filter(|doc| !is_there(doc)) {
         let remedy = format!(
             "write it, or: workboard edit remove {id} docs {}",
@@ -166,6 +176,7 @@ fn alone(
             remedy,
         );
     }
+
     let sizes = [
         (criteria.len(), MOST_CRITERIA, "criteria"),
         (task.list("files").len(), MOST_FILES, "files"),
@@ -179,6 +190,7 @@ fn alone(
             format!("workboard edit split {id} --from pieces.json"),
         );
     }
+
     if is_stale(board, task) {
         let reason = format!(
             "`blocked_by` names only finished tasks: {}",
@@ -210,10 +222,8 @@ fn words(text: &str) -> BTreeSet<String> {
 
 /// Titles that have the same words, or the same but for one added to three or more.
 fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
-    let (mut whole, mut shortened) = (
-        HashMap::<_, &Task>::default(),
-        HashMap::<_, &Task>::default(),
-    );
+    let mut whole = HashMap::<_, &Task>::default();
+    let mut shortened = HashMap::<_, &Task>::default();
     let mut findings = Vec::new();
     for (at, task) in tasks {
         let title = words(&task.title());
@@ -224,16 +234,18 @@ fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
                 .cloned()
                 .collect::<BTreeSet<String>>()
         };
-        let shorter: Vec<_> = title
-            .iter()
-            .filter(|_| (4..40).contains(&title.len()))
-            .map(without)
-            .collect();
+
+        let shorter: Vec<_> = match title.len() {
+            4..40 => title.iter().map(without).collect(),
+            _ => Vec::new(),
+        };
         let twin = whole
             .get(&title)
             .or_else(|| shortened.get(&title))
             .or_else(|| shorter.iter().find_map(|t| whole.get(t)));
-        if let Some(twin) = twin.filter(|_| !title.is_empty()) {
+        if let Some(twin) = twin
+            && !title.is_empty()
+        {
             let reason = format!(
                 "its title is nearly that of {}: {}",
                 twin.id(),
@@ -253,17 +265,20 @@ fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
                 },
             ));
         }
+
         shortened.extend(shorter.into_iter().map(|title| (title, task)));
         whole.entry(title).or_insert(task);
     }
     findings
 }
 
-/// Two tasks that list one file while neither waits for the other. Sharing a folder is ordinary, and passes.
+/// Two tasks that list one file while neither waits for the other. Sharing a folder is ordinary,
+/// and passes.
 fn shared_files(board: &Board, tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
     let order = board.order(|_| true);
     let by_place: HashMap<usize, &Task> = tasks.iter().map(|(at, task)| (*at, task)).collect();
-    let (mut latest, mut findings) = (HashMap::<String, usize>::default(), Vec::new());
+    let mut latest = HashMap::<String, usize>::default();
+    let mut findings = Vec::new();
     // In order of work, each user of a file need only wait for the one before it.
     for (at, task) in order
         .into_iter()
@@ -280,6 +295,7 @@ fn shared_files(board: &Board, tasks: &[(usize, Task)]) -> Vec<(usize, Finding)>
             let Some(other) = latest.insert(file.to_owned(), at) else {
                 continue;
             };
+
             if reported.insert(other) && !board.upstream(at).contains(&other) {
                 let other = text::quoted(&board.rows()[other].id);
                 let reason = format!("it can run together with {other}, and both list {file}");

@@ -1,4 +1,5 @@
-//! Merges two boards that grew from one: by task and by field, with lists as sets, in the formatting of ours.
+//! Merges two boards that grew from one: by task and by field, with lists as sets, in the
+//! formatting of ours.
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -20,7 +21,8 @@ pub struct Outcome {
 
 /// Makes in `ours` the changes that `theirs` made to `base`.
 pub fn merge(base: &Board, ours: &mut Board, theirs: &Board) -> Result<Outcome> {
-    let (mut outcome, original) = (Outcome::default(), ours.clone());
+    let mut outcome = Outcome::default();
+    let original = ours.clone();
     let mut theirs = theirs.clone();
     renumber(base, ours, &mut theirs, &mut outcome)?;
     let mut added: Vec<Task> = Vec::new();
@@ -33,10 +35,12 @@ pub fn merge(base: &Board, ours: &mut Board, theirs: &Board) -> Result<Outcome> 
                     if fields.is_empty() {
                         continue;
                     }
+
                     outcome.conflicts.push(format!(
                         "{id}: ours deleted it and theirs changed its {fields}; it is kept"
                     ));
                 }
+
                 added.push(after);
             }
             (Some(at), Some(before), None) => match before
@@ -61,6 +65,7 @@ pub fn merge(base: &Board, ours: &mut Board, theirs: &Board) -> Result<Outcome> 
             (_, _, None) => {}
         }
     }
+
     reorder(base, ours, &theirs, &mut outcome)?;
     place(base, ours, &theirs, added)?;
     if let [
@@ -101,12 +106,13 @@ fn renumber(base: &Board, ours: &Board, theirs: &mut Board, outcome: &mut Outcom
         if base.find(&old).is_some() || !ours.find(&old).is_some_and(differs) {
             continue;
         }
+
         let new = numbering.after(&old);
-        let stored = new
-            .parse::<u64>()
-            .ok()
-            .filter(|_| theirs.reference(&old).is_number());
-        let stored = stored.map_or_else(|| Value::from(new.as_str()), Value::from);
+        let stored = match new.parse::<u64>() {
+            Ok(number) if theirs.reference(&old).is_number() => Value::from(number),
+            _ => Value::from(new.as_str()),
+        };
+
         theirs.update(at, |task| task.set("id", stored.clone()))?;
         let names_it = |id: &str| id.eq_ignore_ascii_case(&old);
         for other in 0..theirs.rows().len() {
@@ -125,11 +131,13 @@ fn renumber(base: &Board, ours: &Board, theirs: &mut Board, outcome: &mut Outcom
                         Value::Array(all) => &mut all[..],
                         one => std::slice::from_mut(one),
                     });
-                    ids.filter(|id| names_it(&json::prose(id)))
-                        .for_each(|id| *id = stored.clone());
+                    for id in ids.filter(|id| names_it(&json::prose(id))) {
+                        *id = stored.clone();
+                    }
                 })?;
             }
         }
+
         outcome.notes.push(format!(
             "both sides added {old}; theirs is now {new}: {}",
             theirs.label(at, "title")
@@ -140,7 +148,8 @@ fn renumber(base: &Board, ours: &Board, theirs: &mut Board, outcome: &mut Outcom
 
 /// Compares the tasks as clean files would store them, so that a change of spelling is no change.
 fn merge_task(base: &Task, mut ours: Task, theirs: &Task, conflicts: &mut Vec<String>) -> Task {
-    let (mine, other) = (ours.normal(), theirs.normal());
+    let mine = ours.normal();
+    let other = theirs.normal();
     let merged = Task(merge_objects(
         &ours.id(),
         &base.normal().0,
@@ -219,6 +228,7 @@ fn merge_objects(
                 mine.cloned()
             }
         };
+
         merged.extend(value.map(|value| (field.clone(), value)));
     }
     merged
@@ -231,6 +241,7 @@ fn reorder(base: &Board, ours: &mut Board, theirs: &Board, outcome: &mut Outcome
             .iter()
             .all(|board| board.find(id).is_some())
     };
+
     let order = |board: &Board| {
         board
             .rows()
@@ -240,7 +251,10 @@ fn reorder(base: &Board, ours: &mut Board, theirs: &Board, outcome: &mut Outcome
             .cloned()
             .collect::<Vec<_>>()
     };
-    let (was, mine, other) = (order(base), order(ours), order(theirs));
+
+    let was = order(base);
+    let mine = order(ours);
+    let other = order(theirs);
     if other == was || other == mine {
         return Ok(());
     }
@@ -254,7 +268,9 @@ fn reorder(base: &Board, ours: &mut Board, theirs: &Board, outcome: &mut Outcome
             .push("both sides reordered tasks; our order is kept".to_owned());
         return Ok(());
     }
-    let (mut text, mut copied) = (String::new(), 0);
+
+    let mut text = String::new();
+    let mut copied = 0;
     for (place, task) in mine.iter().zip(&other) {
         let place = &ours.rows()[ours.require(place)?].span;
         text.extend([
@@ -263,6 +279,7 @@ fn reorder(base: &Board, ours: &mut Board, theirs: &Board, outcome: &mut Outcome
         ]);
         copied = place.end;
     }
+
     ours.text = text + &ours.text[copied..];
     ours.rescan(ours.rows().len())
 }
@@ -275,6 +292,7 @@ fn place(base: &Board, ours: &mut Board, theirs: &Board, added: Vec<Task>) -> Re
             .filter(|row| base.find(&row.id).is_some())
             .find_map(|row| ours.find(&row.id))
     };
+
     let mut placed: Vec<(usize, Task)> = added
         .into_iter()
         .map(|t| (follower(&t).unwrap_or(ours.rows().len()), t))

@@ -95,7 +95,12 @@ impl Board {
     /// A new board with no tasks, which names the schema beside it.
     pub fn empty() -> Self {
         let today = crate::util::clock::today();
-        let board = json!({"$schema": "./workboard.schema.json", "schema_version": "1.0.0", "last_updated": today, "tasks": []});
+        let board = json!({
+            "$schema": "./workboard.schema.json",
+            "schema_version": "1.0.0",
+            "last_updated": today,
+            "tasks": [],
+        });
         let text = format!("{board:#}\n");
         Self::parse(text, Encoding::Utf8).expect("a valid board")
     }
@@ -169,12 +174,16 @@ impl Board {
                 .map(|(at, row)| (row.id.to_lowercase(), at))
                 .collect()
         };
+
         let folded = || {
-            self.folded
-                .get_or_init(fold)
-                .get(&id.trim().to_lowercase())
-                .filter(|_| !id.trim().is_empty())
+            let id = id.trim().to_lowercase();
+            if id.is_empty() {
+                return None;
+            }
+
+            self.folded.get_or_init(fold).get(&id)
         };
+
         self.index()
             .first
             .get(&xxh3_128(id.as_bytes()))
@@ -235,18 +244,23 @@ impl Board {
         if old == *task {
             return Ok(());
         }
+
         let text = splice::reconcile(self.stored(at), &old.0, &task.0, &Style::near(self, at));
         if json::parse(&text).ok().as_ref().and_then(Value::as_object) != Some(&task.0) {
             return Err(unspliceable(self.line_of(at)));
         }
+
         let span = self.rows()[at].span.clone();
         let row = Row {
             span: span.start..span.start + text.len(),
             ..scan::task(&text)?
         };
+
         if row.id != self.rows()[at].id {
-            (self.index, self.folded) = Default::default();
+            self.index.take();
+            self.folded.take();
         }
+
         self.replace(span, &text);
         self.outline.rows[at] = row;
         Ok(())
@@ -256,7 +270,8 @@ impl Board {
     pub fn update(&mut self, at: usize, change: impl FnOnce(&mut Task)) -> Result<Task> {
         let mut task = self.task(at)?;
         change(&mut task);
-        self.put(at, &task).map(|()| task)
+        self.put(at, &task)?;
+        Ok(task)
     }
 
     /// Puts `tasks` before task `at`.
@@ -267,9 +282,11 @@ impl Board {
         if self.text[self.outline.list.clone()] == *"null" {
             self.replace(self.outline.list.clone(), "[]");
         }
+
         let style = Style::near(self, at.saturating_sub(1));
         let new: Vec<String> = tasks.iter().map(|task| style.whole_task(&task.0)).collect();
-        let (layout, spans) = (style.tasks, self.spans());
+        let layout = style.tasks;
+        let spans = self.spans();
         splice::insert(
             &mut self.text,
             self.outline.list.clone(),
@@ -292,6 +309,7 @@ impl Board {
         let Value::Object(old) = self.envelope()? else {
             return Ok(());
         };
+
         let plain = json::plain(&self.text);
         let object = json::span(&plain, plain.trim());
         let text = splice::reconcile(
@@ -304,17 +322,21 @@ impl Board {
         self.rescan(self.rows().len())
     }
 
-    /// Sets `last_updated`, where there is one, as a date or a time like the value that it replaces.
+    /// Sets `last_updated`, where there is one, as a date or a time like the value that it
+    /// replaces.
     pub fn stamp(&mut self) {
         let Some(place) = self.outline.stamp.clone() else {
             return;
         };
-        let now = match json::scalar(&self.text[place.clone()]).contains('T') {
-            true => crate::util::clock::now()
+
+        let now = if json::scalar(&self.text[place.clone()]).contains('T') {
+            crate::util::clock::now()
                 .strftime("%Y-%m-%dT%H:%M:%SZ")
-                .to_string(),
-            false => crate::util::clock::today(),
+                .to_string()
+        } else {
+            crate::util::clock::today()
         };
+
         if self.text[place.clone()].starts_with('"') {
             self.replace(place, &format!("\"{now}\""));
         }
@@ -348,7 +370,8 @@ impl Board {
             .ok()
             .filter(|o| o.rows.len() == tasks)
             .ok_or_else(|| unspliceable(line))?;
-        (self.index, self.folded) = Default::default();
+        self.index.take();
+        self.folded.take();
         Ok(())
     }
 }

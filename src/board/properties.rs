@@ -9,7 +9,8 @@ use super::{Board, Task, merge};
 use crate::util::files::Encoding;
 use crate::util::json;
 
-/// Writes a value in one of the ways that people and their tools do. `chaos` varies it from gap to gap.
+/// Writes a value in one of the ways that people and their tools do. `chaos` varies it from gap to
+/// gap.
 #[derive(Debug, Clone)]
 struct Format {
     indent: &'static str,
@@ -54,7 +55,8 @@ impl Format {
             scalar if self.ascii => return scalar.to_string().replace('é', "\\u00e9"),
             scalar => return scalar.to_string(),
         };
-        let (mut text, inline) = (brackets[0].to_owned(), depth >= self.inline_from);
+        let mut text = brackets[0].to_owned();
+        let inline = depth >= self.inline_from;
         let line = |depth: usize| {
             if inline {
                 String::new()
@@ -160,7 +162,8 @@ fn steps() -> impl Strategy<Value = Vec<(usize, Step)>> {
     prop::collection::vec((0..100usize, step), 0..10)
 }
 
-/// Makes a step in the model, and returns the edit that must do the same. Only tasks that are `mine` are touched.
+/// Makes a step in the model, and returns the edit that must do the same. Only tasks that are
+/// `mine` are touched.
 fn model(
     tasks: &mut Vec<Value>,
     (pick, step): &(usize, Step),
@@ -171,13 +174,26 @@ fn model(
         .filter(|at| mine(tasks[*at]["id"].as_str().unwrap()))
         .collect();
     if let Step::Add(title) = step {
-        let task = json!({"id": new_id, "title": title, "description": title, "status": "todo", "priority": "low", "group_id": "G",
-            "depends_on": [], "blocked_by": [], "acceptance_criteria": ["a", "b"], "docs": [], "files": [], "commands": []});
+        let task = json!({
+            "id": new_id,
+            "title": title,
+            "description": title,
+            "status": "todo",
+            "priority": "low",
+            "group_id": "G",
+            "depends_on": [],
+            "blocked_by": [],
+            "acceptance_criteria": ["a", "b"],
+            "docs": [],
+            "files": [],
+            "commands": [],
+        });
         tasks.push(task.clone());
         return Some(Edit::Add { tasks: task });
     }
     let at = *places.get(pick % places.len().max(1))?;
-    let (id, task) = (tasks[at]["id"].clone(), &mut tasks[at]);
+    let id = tasks[at]["id"].clone();
+    let task = &mut tasks[at];
     let push = |list: &mut Value, value: &String| {
         let mut all = json::strings(list);
         all.extend((!all.contains(value)).then(|| value.clone()));
@@ -233,40 +249,67 @@ fn parsed(board: &Board) -> Value {
     json::parse(board.text()).unwrap()
 }
 
+const JSON_FRAGMENTS: &str =
+    r#"(\[|\]|\{|\}|"k":|,| {1,9}|"|\\|\\u00e9|\\n|é|\t|abcdefgh|-?[01](\.5|e3)?|null|tru){1,6}"#;
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
 
     #[test]
-    fn edits_on_any_formatting_equal_edits_on_the_value(format in format(), mut tasks in tasks(0..5), steps in steps()) {
-        let (mut board, schema) = (format.board(&tasks), Schema::ours());
+    fn edits_on_any_formatting_equal_edits_on_the_value(
+        format in format(),
+        mut tasks in tasks(0..5),
+        steps in steps(),
+    ) {
+        let mut board = format.board(&tasks);
+        let schema = Schema::ours();
         let comments = |board: &Board| board.text().matches(" // note").count();
+
         for (nth, step) in steps.iter().enumerate() {
             let before = board.clone();
-            let Some(edit) = model(&mut tasks, step, format!("N-{nth}"), |_| true) else { continue };
+            let Some(edit) = model(&mut tasks, step, format!("N-{nth}"), |_| true) else {
+                continue;
+            };
             edit.apply(&mut board, &schema).unwrap();
-            prop_assert_eq!(parsed(&board), json!({"name": "x", "tasks": tasks, "after": [1]}), "{}", board.text());
-            let untouched = (0..before.rows().len()).filter(|at| board.text().contains(before.stored(*at))).count();
+
+            let expected = json!({"name": "x", "tasks": tasks, "after": [1]});
+            prop_assert_eq!(parsed(&board), expected, "{}", board.text());
+
+            let untouched = (0..before.rows().len())
+                .filter(|at| board.text().contains(before.stored(*at)))
+                .count();
             prop_assert!(untouched + 1 >= before.rows().len());
             prop_assert!(matches!(step.1, Step::Delete) || comments(&board) == comments(&before));
-            prop_assert!(format.newline == "\n" || format.inline_from == 0 || !board.text().replace("\r\n", "").contains('\n'));
+
+            let has_bare_newline = board.text().replace("\r\n", "").contains('\n');
+            prop_assert!(format.newline == "\n" || format.inline_from == 0 || !has_bare_newline);
         }
     }
 
     #[test]
-    fn the_scanner_accepts_what_serde_does(value in r#"(\[|\]|\{|\}|"k":|,| {1,9}|"|\\|\\u00e9|\\n|é|\t|abcdefgh|-?[01](\.5|e3)?|null|tru){1,6}"#) {
+    fn the_scanner_accepts_what_serde_does(value in JSON_FRAGMENTS) {
         let text = format!(r#"{{"tasks": [{{"id": "A", "x": [{value}]}}]}}"#);
         let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&json::plain(&text)).is_ok();
+
         prop_assert_eq!(Board::parse(text, Encoding::Utf8).is_ok(), is_json);
     }
 
     #[test]
-    fn adding_a_task_and_deleting_it_restores_the_text(format in format(), tasks in tasks(0..5), at in 0..5usize) {
+    fn adding_a_task_and_deleting_it_restores_the_text(
+        format in format(),
+        tasks in tasks(0..5),
+        at in 0..5usize,
+    ) {
         let mut board = format.board(&tasks);
-        let (text, at) = (board.text().to_owned(), at.min(tasks.len()));
+        let text = board.text().to_owned();
+        let at = at.min(tasks.len());
         // At the very front, a comment before the first task can belong to either.
         prop_assume!(at > 0 || !format.comments);
-        board.insert(at, &[Task(json!({"id": "N", "docs": ["a", "b"]}).as_object().unwrap().clone())]).unwrap();
+
+        let new = json!({"id": "N", "docs": ["a", "b"]});
+        board.insert(at, &[Task(new.as_object().unwrap().clone())]).unwrap();
         prop_assert_eq!(&board.rows()[at].id, "N");
+
         board.remove(at).unwrap();
         prop_assert_eq!(board.text(), text);
     }
@@ -274,24 +317,49 @@ proptest! {
     #[test]
     fn a_new_task_is_written_as_its_neighbours_were(format in format(), mut tasks in tasks(3..4)) {
         let format = Format { chaos: None, comments: false, trailing_commas: false, ..format };
-        tasks.iter_mut().for_each(|task| *task = json!({"id": task["id"], "title": task["title"], "docs": ["é", "b"], "status": "todo"}));
+        for task in &mut tasks {
+            *task = json!({
+                "id": task["id"],
+                "title": task["title"],
+                "docs": ["é", "b"],
+                "status": "todo",
+            });
+        }
+
         let mut board = format.board(&tasks[..2]);
         board.insert(2, &[Task(tasks[2].as_object().unwrap().clone())]).unwrap();
+
         prop_assert_eq!(board.text().to_owned(), format.board(&tasks).text().to_owned());
     }
 
     #[test]
-    fn merging_disjoint_edits_equals_making_both(formats in [format(), format()], tasks in tasks(2..7), steps in [steps(), steps()]) {
-        let (base, schema, mut both) = (formats[0].board(&tasks), Schema::ours(), tasks.clone());
+    fn merging_disjoint_edits_equals_making_both(
+        formats in [format(), format()],
+        tasks in tasks(2..7),
+        steps in [steps(), steps()],
+    ) {
+        let base = formats[0].board(&tasks);
+        let schema = Schema::ours();
+        let mut both = tasks.clone();
         let mut sides = [base.clone(), formats[1].board(&tasks)];
+
         for (side, board) in sides.iter_mut().enumerate() {
-            let mine = |id: &str| id.strip_prefix("T-").map_or(id.starts_with(&format!("N{side}")), |n| n.parse::<usize>().unwrap() % 2 == side);
+            let mine = |id: &str| match id.strip_prefix("T-") {
+                Some(number) => number.parse::<usize>().unwrap() % 2 == side,
+                None => id.starts_with(&format!("N{side}")),
+            };
+
             for (nth, step) in steps[side].iter().enumerate() {
-                model(&mut both, step, format!("N{side}-{nth}"), mine).map(|edit| edit.apply(board, &schema).unwrap());
+                if let Some(edit) = model(&mut both, step, format!("N{side}-{nth}"), mine) {
+                    edit.apply(board, &schema).unwrap();
+                }
             }
         }
+
         let [mut ours, theirs] = sides;
         let outcome = merge::merge(&base, &mut ours, &theirs).unwrap();
-        prop_assert_eq!((outcome.conflicts, &parsed(&ours)["tasks"]), (Vec::<String>::new(), &json!(both)));
+
+        prop_assert_eq!(outcome.conflicts, Vec::<String>::new());
+        prop_assert_eq!(&parsed(&ours)["tasks"], &json!(both));
     }
 }

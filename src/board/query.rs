@@ -14,11 +14,14 @@ fn in_group(board: &Board, at: usize, group: Option<&str>) -> bool {
 }
 
 fn require_group(board: &Board, group: Option<&str>) -> Result<()> {
-    let Some(name) =
-        group.filter(|_| !(0..board.rows().len()).any(|at| in_group(board, at, group)))
-    else {
+    let Some(name) = group else {
         return Ok(());
     };
+
+    if (0..board.rows().len()).any(|at| in_group(board, at, group)) {
+        return Ok(());
+    }
+
     let groups = stats(board).by_group;
     Err(Error::new(format!("there is no group `{name}`"))
         .suggest(name, groups.keys().map(String::as_str))
@@ -47,9 +50,11 @@ pub fn why_none(board: &Board, group: Option<&str>) -> Error {
         } else {
             "every task is done"
         };
+
         return Error::needs_person(format!("nothing is startable: {cause}"))
             .hint("`ralphloop plan \"an idea\"` or `workboard edit add --title TITLE` adds work");
     }
+
     let mut roots: Vec<usize> = left
         .iter()
         .copied()
@@ -58,6 +63,7 @@ pub fn why_none(board: &Board, group: Option<&str>) -> Error {
     if roots.is_empty() {
         roots.push(left[0]);
     }
+
     let reason = |at: &usize| {
         format!(
             "{}: {}",
@@ -65,6 +71,7 @@ pub fn why_none(board: &Board, group: Option<&str>) -> Error {
             obstacle(board, *at).unwrap_or_default()
         )
     };
+
     let reasons: Vec<String> = roots
         .iter()
         .take(3)
@@ -79,15 +86,16 @@ pub fn why_none(board: &Board, group: Option<&str>) -> Error {
         "`workboard query why {}` shows what holds it",
         text::quoted(&board.rows()[roots[0]].id)
     ));
-    match roots.iter().any(|at| {
+    let has_stale_block = roots.iter().any(|at| {
         board
             .task(*at)
             .is_ok_and(|task| super::lint::is_stale(board, &task))
-    }) {
-        true => error
-            .hint("`workboard lint --fix` clears each `blocked_by` that names only finished tasks"),
-        false => error,
+    });
+    if !has_stale_block {
+        return error;
     }
+
+    error.hint("`workboard lint --fix` clears each `blocked_by` that names only finished tasks")
 }
 
 /// Whether something other than an unfinished dependency holds the task, or nothing does.
@@ -141,11 +149,13 @@ impl Why {
         } else {
             &self.status
         };
+
         let waits = if self.waits_for.is_empty() {
             String::new()
         } else {
             format!(", and waits for {}", text::join_limited(&self.waits_for, 8))
         };
+
         let mut lines = vec![text::line(&format!("{} is {state}{waits}", self.id))];
         lines.extend(self.causes.iter().take(18).map(|cause| {
             format!(
@@ -161,7 +171,8 @@ impl Why {
 }
 
 pub fn why(board: &Board, at: usize) -> Result<Why> {
-    let (row, mut causes) = (&board.rows()[at], Vec::new());
+    let row = &board.rows()[at];
+    let mut causes = Vec::new();
     if !board.is_done(at) && !board.is_startable(at) {
         let upstream = board.upstream(at);
         for &root in upstream.iter().filter(|at| is_root(board, **at)) {
@@ -170,6 +181,7 @@ pub fn why(board: &Board, at: usize) -> Result<Why> {
                 reason: obstacle(board, root)?,
             });
         }
+
         let upstream: foldhash::HashSet<usize> = upstream.into_iter().collect();
         if let Some(edge) = board
             .cyclic_edges()
@@ -187,10 +199,9 @@ pub fn why(board: &Board, at: usize) -> Result<Why> {
             });
         }
     }
-    let (status, waits_for) = (
-        row.status.as_str().to_owned(),
-        board.unmet(at).cloned().collect(),
-    );
+
+    let status = row.status.as_str().to_owned();
+    let waits_for = board.unmet(at).cloned().collect();
     Ok(Why {
         id: row.id.clone(),
         status,
@@ -234,8 +245,9 @@ pub fn list(board: &Board, filter: &Filter) -> Result<Vec<usize>> {
             .map(|w| w.trim().to_owned())
             .collect()
     };
-    let (statuses, priorities): (Vec<String>, Vec<String>) =
-        (words(&filter.status), words(&filter.priority));
+
+    let statuses: Vec<String> = words(&filter.status);
+    let priorities: Vec<String> = words(&filter.priority);
     let statuses: Vec<Status> = statuses.iter().map(|status| Status::read(status)).collect();
     let search = filter.search.as_ref().map(|text| text.to_lowercase());
     let holds = |at: usize, text: &str| {
@@ -245,6 +257,7 @@ pub fn list(board: &Board, filter: &Filter) -> Result<Vec<usize>> {
                 .any(|v| crate::util::json::prose(v).to_lowercase().contains(text))
         })
     };
+
     let wanted = |at: &usize| {
         let status = &board.rows()[*at].status;
         let priority = || {
@@ -252,11 +265,13 @@ pub fn list(board: &Board, filter: &Filter) -> Result<Vec<usize>> {
                 .iter()
                 .any(|priority| board.label(*at, "priority").eq_ignore_ascii_case(priority))
         };
+
         let named = || {
             statuses
                 .iter()
                 .any(|wanted| wanted.as_str().eq_ignore_ascii_case(status.as_str()))
         };
+
         (if statuses.is_empty() {
             filter.all || *status != Status::Done
         } else {
@@ -265,11 +280,13 @@ pub fn list(board: &Board, filter: &Filter) -> Result<Vec<usize>> {
             && in_group(board, *at, filter.group.as_deref())
             && search.as_ref().is_none_or(|text| holds(*at, text))
     };
+
     let order = if filter.ready {
         board.ready()
     } else {
         (0..board.rows().len()).collect()
     };
+
     Ok(order.into_iter().filter(wanted).collect())
 }
 
@@ -292,6 +309,7 @@ pub fn stats(board: &Board) -> Stats {
         by_status,
         by_group: BTreeMap::new(),
     };
+
     for (at, row) in board.rows().iter().enumerate() {
         let group = stats
             .by_group

@@ -1,8 +1,9 @@
-//! Reads a board in one pass, keeping only what choosing a task needs and where everything else lies.
+//! Reads a board in one pass, keeping only what choosing a task needs and where everything else
+//! lies.
 //!
-//! Most commands look at one task. Building a tree of the whole file costs ten times the time and memory, and
-//! skipping through it with serde three times. So this accepts exactly JSON by itself, and asks serde only to
-//! explain what it did not accept.
+//! Most commands look at one task. Building a tree of the whole file costs ten times the time and
+//! memory, and skipping through it with serde three times. So this accepts exactly JSON by itself,
+//! and asks serde only to explain what it did not accept.
 
 use std::ops::Range;
 
@@ -52,10 +53,13 @@ fn whole<T>(text: &str, read: impl Fn(&mut Cursor<'_>) -> Option<T>) -> Result<T
             at: 0,
             wanted: "JSON",
         };
-        read(&mut cursor)
-            .filter(|_| cursor.peek().is_none())
-            .ok_or((cursor.at, cursor.wanted))
+
+        match read(&mut cursor) {
+            Some(value) if cursor.peek().is_none() => Ok(value),
+            _ => Err((cursor.at, cursor.wanted)),
+        }
     };
+
     attempt(text)
         .or_else(|_| attempt(&json::plain(text)))
         .or_else(|(at, wanted)| {
@@ -113,16 +117,17 @@ impl<'a> Cursor<'a> {
         self.eat(b'"').then_some(())?;
         let start = self.at - 1;
         loop {
-            // Eight bytes at a time: the high bit is set in the first that is a quote, a backslash or a control.
-            let (word, below) = (self.word(), |word: u64, limit: u64| {
-                word.wrapping_sub(ONES * limit) & !word
-            });
+            // Eight bytes at a time: the high bit is set in the first that is a quote, a backslash
+            // or a control.
+            let word = self.word();
+            let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
             let special =
                 below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
             if special & (ONES * 0x80) == 0 {
                 self.at += 8;
                 continue;
             }
+
             self.at += (special & (ONES * 0x80)).trailing_zeros() as usize / 8;
             self.at += match self.text.as_bytes().get(self.at..)? {
                 [b'"', ..] => break,
@@ -135,6 +140,7 @@ impl<'a> Cursor<'a> {
                 _ => return None,
             };
         }
+
         self.at += 1;
         self.text.get(start..self.at)
     }
@@ -147,22 +153,26 @@ impl<'a> Cursor<'a> {
         mut item: impl FnMut(&mut Self) -> Option<()>,
     ) -> Option<Range<usize>> {
         self.eat(*open).then_some(())?;
-        let (start, mut is_first) = (self.at - 1, true);
+        let start = self.at - 1;
+        let mut is_first = true;
         while !self.eat(*close) {
             (std::mem::take(&mut is_first) || self.eat(b',')).then_some(())?;
             item(self)?;
         }
+
         Some(start..self.at)
     }
 
     #[inline(always)]
     fn key(&mut self) -> Option<&'a str> {
-        self.string().filter(|_| self.eat(b':'))
+        let key = self.string()?;
+        self.eat(b':').then_some(key)
     }
 
     /// Any value that lies `depth` containers deep. Returns where it lies.
     fn value(&mut self, depth: usize) -> Option<Range<usize>> {
-        let (first, start) = (self.peek()?, self.at);
+        let first = self.peek()?;
+        let start = self.at;
         match first {
             b'"' => self.string().map(|_| start..self.at),
             b'[' | b'{' if depth + 1 >= MAX_DEPTH => None,
@@ -186,8 +196,11 @@ impl<'a> Cursor<'a> {
         if self.peek()? == b'[' {
             return self.list();
         }
-        let (mut keys, mut outline, mut stamp, mut schema) =
-            (foldhash::HashSet::default(), None, None, None);
+
+        let mut keys = foldhash::HashSet::default();
+        let mut outline = None;
+        let mut stamp = None;
+        let mut schema = None;
         self.wanted = "a board: an object with `tasks`";
         self.each(b"{}", |cursor| {
             let key = Some(scalar(cursor.key()?)).filter(|key| keys.insert(key.clone()))?;
@@ -197,6 +210,7 @@ impl<'a> Cursor<'a> {
                 "$schema" => schema = Some(scalar(&cursor.text[cursor.value(1)?]).into_owned()),
                 _ => _ = cursor.value(1)?,
             }
+
             Some(())
         })?;
         self.wanted = "a board, but there is no `tasks` list";
@@ -215,6 +229,7 @@ impl<'a> Cursor<'a> {
                 ..Outline::default()
             });
         }
+
         let mut rows = Vec::new();
         let list = self.each(b"[]", |cursor| cursor.task().map(|row| rows.push(row)))?;
         Some(Outline {
@@ -226,8 +241,11 @@ impl<'a> Cursor<'a> {
 
     fn task(&mut self) -> Option<Row> {
         self.wanted = "a task: an object with `id`, `title` and `status`";
-        let (text, start) = (self.text, self.peek().map(|_| self.at)?);
-        let (id, status, depends_on) = (String::new(), Status::Other(String::new()), Vec::new());
+        let text = self.text;
+        let start = self.peek().map(|_| self.at)?;
+        let id = String::new();
+        let status = Status::Other(String::new());
+        let depends_on = Vec::new();
         let mut row = Row {
             span: 0..0,
             id,
@@ -237,18 +255,20 @@ impl<'a> Cursor<'a> {
             held: false,
             labels: Default::default(),
         };
+
         // The keys seen so far: a bit for each of ours, and a set for the owner's.
-        let (mut ours, mut others) = (0u16, None::<foldhash::HashSet<_>>);
+        let mut ours = 0u16;
+        let mut others = None::<foldhash::HashSet<_>>;
         row.span = self.each(b"{}", |cursor| {
-            let (key, place) = (scalar(cursor.key()?), cursor.value(3)?);
+            let key = scalar(cursor.key()?);
+            let place = cursor.value(3)?;
             let Some(field) = FIELDS.iter().position(|field| *field == key) else {
                 return others.get_or_insert_default().insert(key).then_some(());
             };
+
             ours = Some(ours | 1 << field).filter(|now| *now != ours)?;
-            let (value, label) = (
-                &text[place.clone()],
-                (place.start - start) as u32..(place.end - start) as u32,
-            );
+            let value = &text[place.clone()];
+            let label = (place.start - start) as u32..(place.end - start) as u32;
             match &*key {
                 "id" => row.id = scalar(value).into_owned(),
                 "title" => row.labels[0] = label,
@@ -259,6 +279,7 @@ impl<'a> Cursor<'a> {
                 "blocked_by" => row.held = !strings(value).is_empty(),
                 _ => {}
             }
+
             Some(())
         })?;
         Some(row)
@@ -283,5 +304,6 @@ fn strings(raw: &str) -> Vec<String> {
         serde_json::from_str(raw)
             .map_or_else(|_| vec![raw.to_owned()], |value| json::strings(&value))
     };
+
     is_plain.map_or_else(any, |_| plain)
 }

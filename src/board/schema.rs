@@ -94,6 +94,7 @@ impl Schema {
         else {
             return Ok(Self::ours());
         };
+
         let name = files::shown(&path.components().collect::<std::path::PathBuf>());
         Ok(Self {
             document: json::parse(&files::read(&path)?).map_err(|error| error.within(&name))?,
@@ -108,7 +109,10 @@ impl Schema {
                 self.name,
                 crate::util::text::fit(&error.to_string(), 200)
             ))
-            .hint("mend it (a `$ref` must stay inside the file); `workboard schema board` prints ours")
+            .hint(
+                "mend it (a `$ref` must stay inside the file); \
+                 `workboard schema board` prints ours",
+            )
         })
     }
 
@@ -117,6 +121,7 @@ impl Schema {
             self.document
                 .pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
         };
+
         std::iter::successors(Some(schema), target)
             .take(8)
             .last()
@@ -139,13 +144,15 @@ impl Schema {
         self.resolve(&self.list()["items"])
     }
 
-    /// Whether each task is valid or not whatever the others hold, so that an edit need check only its own.
+    /// Whether each task is valid or not whatever the others hold, so that an edit need check only
+    /// its own.
     pub fn judges_tasks_singly(&self) -> bool {
         let single = |(keyword, value): (&String, &Value)| match keyword.as_str() {
             "type" | "items" | "title" | "description" | "default" | "$comment" => true,
             "minItems" => value.as_u64() <= Some(1),
             _ => false,
         };
+
         self.list()
             .as_object()
             .is_some_and(|list| list.iter().all(single))

@@ -1,8 +1,8 @@
 //! Changes JSON text, leaving every other byte alone.
 //!
-//! Serialising a value again would lose its owner's layout, escapes and comments, and bury a one-word change in
-//! a long diff. So an edit replaces byte ranges. Ranges belong to the text they came from: find them again after
-//! each edit.
+//! Serialising a value again would lose its owner's layout, escapes and comments, and bury a
+//! one-word change in a long diff. So an edit replaces byte ranges. Ranges belong to the text they
+//! came from: find them again after each edit.
 
 use std::ops::Range;
 
@@ -21,6 +21,7 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
             members,
         )
     };
+
     for (key, value) in new
         .iter()
         .filter(|(key, value)| old.get(*key) != Some(value))
@@ -34,13 +35,12 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
                     }
                     _ => style.value(key, value),
                 };
+
                 text.replace_range(place, &changed);
             }
             (None, members) => {
-                let (whole, at) = (
-                    0..text.len(),
-                    style.place_of(key, members.iter().map(|m| m.name(&text))),
-                );
+                let whole = 0..text.len();
+                let at = style.place_of(key, members.iter().map(|m| m.name(&text)));
                 insert(
                     &mut text,
                     whole,
@@ -52,6 +52,7 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
             }
         }
     }
+
     for key in old.keys().filter(|key| !new.contains_key(*key)) {
         if let (Some(at), members) = find(&text, key) {
             let whole = 0..text.len();
@@ -63,14 +64,19 @@ pub fn reconcile(text: &str, old: &Object, new: &Object, style: &Style) -> Strin
 
 fn reconcile_list(text: &str, old: &[Value], new: &[Value], key: &str, style: &Style) -> String {
     let mut text = text.to_owned();
-    // Keep the elements that `new` has in the same order; add the others first, so that the layout is never lost.
-    let (mut at, mut rest, mut stale) = (0, old, Vec::new());
+    // Keep the elements that `new` has in the same order; add the others first, so that the layout
+    // is never lost.
+    let mut at = 0;
+    let mut rest = old;
+    let mut stale = Vec::new();
     for value in new {
         if let Some(skipped) = rest.iter().position(|kept| kept == value) {
             stale.extend(at..at + skipped);
-            (at, rest) = (at + skipped, &rest[skipped + 1..]);
+            at += skipped;
+            rest = &rest[skipped + 1..];
         } else {
-            let (whole, items) = (0..text.len(), spans(&json::items(&text)));
+            let whole = 0..text.len();
+            let items = spans(&json::items(&text));
             insert(
                 &mut text,
                 whole,
@@ -80,10 +86,13 @@ fn reconcile_list(text: &str, old: &[Value], new: &[Value], key: &str, style: &S
                 &style.list(key),
             );
         }
+
         at += 1;
     }
+
     for at in stale.into_iter().chain(at..at + rest.len()).rev() {
-        let (whole, items) = (0..text.len(), spans(&json::items(&text)));
+        let whole = 0..text.len();
+        let items = spans(&json::items(&text));
         remove(&mut text, whole, &items, at);
     }
     text
@@ -100,8 +109,8 @@ fn comma(text: &str, gap: Range<usize>) -> Option<usize> {
         .map(|at| gap.start + at)
 }
 
-/// Puts `new` before item `at` of the array or object that spans `whole`. `layout` serves where its own items
-/// are too few to show one.
+/// Puts `new` before item `at` of the array or object that spans `whole`. `layout` serves where its
+/// own items are too few to show one.
 pub fn insert(
     text: &mut String,
     whole: Range<usize>,
@@ -114,19 +123,22 @@ pub fn insert(
     let Some(first) = items.first() else {
         let inside = &text[whole.start + 1..close];
         let filled = format!("{}{}", layout.open, new.join(&layout.between));
-        return match inside.trim().is_empty() {
-            true => {
-                text.replace_range(whole.start + 1..close, &format!("{filled}{}", layout.close))
-            }
-            false => text.insert_str(whole.start + 1, &filled),
-        };
+        if inside.trim().is_empty() {
+            text.replace_range(whole.start + 1..close, &format!("{filled}{}", layout.close));
+        } else {
+            text.insert_str(whole.start + 1, &filled);
+        }
+
+        return;
     };
+
     let between =
         Layout::separator(text, whole.start, items, at).unwrap_or_else(|| layout.between.clone());
     let new = new.join(&between);
     let Some(previous) = at.checked_sub(1).map(|before| items[before].end) else {
         return text.insert_str(first.start, &format!("{new}{between}"));
     };
+
     // A comment at the end of a line belongs to the item before it, so the new ones go below it.
     let gap = previous..items.get(at).map_or(close, |next| next.start);
     let line_end = text[gap].find(['\r', '\n']).map(|end| previous + end);
@@ -151,7 +163,8 @@ pub fn insert(
     }
 }
 
-/// Takes item `at` out of the array or object that spans `whole`, undoing [`insert`] to the byte. Comments stay.
+/// Takes item `at` out of the array or object that spans `whole`, undoing [`insert`] to the byte.
+/// Comments stay.
 pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at: usize) {
     let item = items[at].clone();
     let before = at
@@ -168,12 +181,19 @@ pub fn remove(text: &mut String, whole: Range<usize>, items: &[Range<usize>], at
     if bare(&before) && bare(&after) {
         return text.replace_range(item.start..after.end, "");
     }
+
     let own_comma = comma(text, after.clone());
-    let earlier_comma = comma(text, before).filter(|_| own_comma.is_none());
+    let earlier_comma = match own_comma {
+        Some(_) => None,
+        None => comma(text, before),
+    };
+
     if let Some(comma) = own_comma {
         text.remove(comma);
     }
-    // The line break before the item may be what ends a comment, so it goes only if another follows at once.
+
+    // The line break before the item may be what ends a comment, so it goes only if another follows
+    // at once.
     let ends_line = text[item.end..].starts_with(['\r', '\n']);
     text.replace_range(
         item.start
@@ -198,7 +218,8 @@ mod tests {
         array: &str,
         splice: impl FnOnce(&mut String, Range<usize>, &[Range<usize>]),
     ) -> String {
-        let (mut text, items) = (format!("a/ {array}"), spans(&json::items(array)));
+        let mut text = format!("a/ {array}");
+        let items = spans(&json::items(array));
         splice(
             &mut text,
             3..3 + array.len(),
@@ -214,6 +235,7 @@ mod tests {
             between: ", ".into(),
             close: ">".into(),
         };
+
         for (before, at, after) in [
             ("[ ]", 0, "[<0>]"),
             ("[/* none */]", 0, "[<0/* none */]"),

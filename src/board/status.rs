@@ -12,6 +12,7 @@ impl Board {
         if self.rows()[at].status == *status {
             return self.task(at);
         }
+
         let spelt = self.spell(status);
         self.update(at, |task| task.set("status", spelt))
     }
@@ -24,6 +25,7 @@ impl Board {
                 .position(|row| wanted(&row.status))
                 .map(|at| self.label(at, "status"))
         };
+
         let name = status.as_str();
         match (
             stored(&|other| other == status),
@@ -58,6 +60,7 @@ impl Board {
                 ),
             );
         }
+
         self.set_status(&id, &Status::InProgress)
     }
 
@@ -72,6 +75,7 @@ impl Board {
                 } else {
                     format!("set {id} status todo")
                 };
+
                 Err(Error::new(format!(
                     "cannot release {id}: it is {other}, not in progress"
                 ))
@@ -98,6 +102,7 @@ impl Board {
         if reason.trim().is_empty() {
             return Err(Error::usage("the reason is empty").hint("say what the task waits for"));
         }
+
         let mut reasons = self.set_status(id, &Status::Blocked)?.list("blocked_by");
         let known = reasons.iter().any(|known| known == reason);
         reasons.push(reason.to_owned());
@@ -113,6 +118,7 @@ impl Board {
         if self.rows()[at].status == Status::Blocked {
             self.set_status(id, &Status::Todo)?;
         }
+
         let held = self.rows()[at].held;
         self.update(at, |task| {
             if held {

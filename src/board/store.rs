@@ -1,7 +1,7 @@
 //! Reads the board, and changes it under a lock so that no update is lost.
 //!
-//! The lock is on the board's folder: the file itself is replaced by each write, and a lock file would be left
-//! behind or need a writable `.git`.
+//! The lock is on the board's folder: the file itself is replaced by each write, and a lock file
+//! would be left behind or need a writable `.git`.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -41,6 +41,7 @@ impl Store {
                     .hint("`workboard init` makes one; `--board PATH` names another"),
             );
         }
+
         let (text, encoding) = files::read_encoded(&self.path)?;
         Board::parse(text, encoding).map_err(|error| error.within(files::shown(&self.path)))
     }
@@ -59,6 +60,7 @@ impl Store {
         if !folder.exists() {
             self.load()?;
         }
+
         let handle = File::open(folder).to("lock", folder)?;
         handle.lock().to("lock", folder)?;
         Ok(Locked {
@@ -67,8 +69,9 @@ impl Store {
         })
     }
 
-    /// Changes the board without validating. This is for the monitor's own marks, which an owner's schema must not be able to strand.
-    /// `last_updated` is left alone, so that a claim which is taken back leaves no trace.
+    /// Changes the board without validating. This is for the monitor's own marks, which an owner's
+    /// schema must not be able to strand. `last_updated` is left alone, so that a claim which is
+    /// taken back leaves no trace.
     pub fn mark<T>(&self, change: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
         let locked = self.lock()?;
         let mut board = self.load()?;
@@ -77,6 +80,7 @@ impl Store {
         if xxhash_rust::xxh3::xxh3_64(board.text().as_bytes()) != before {
             locked.write(&board)?;
         }
+
         Ok(value)
     }
 }
@@ -88,7 +92,8 @@ pub struct Locked<'a> {
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        // Closing is not enough: a child that another thread is just starting shares the descriptor.
+        // Closing is not enough: a child that another thread is just starting shares the
+        // descriptor.
         let _ = self.handle.unlock();
     }
 }
@@ -114,6 +119,7 @@ impl Draft {
                 .map_err(|error| error.within("the edit is refused, and nothing was changed"))?;
             after.stamp();
         }
+
         Ok((
             value,
             Self {
@@ -160,6 +166,7 @@ impl Locked<'_> {
         {
             let _ = std::fs::remove_file(path);
         }
+
         files::write(&self.store.path, board.text(), board.encoding)
     }
 }

@@ -10,7 +10,8 @@ use super::Board;
 use super::task::FIELDS;
 use crate::util::json::{self, Item, Object};
 
-/// The space inside an array or object: after its opening bracket, between items (with the comma), and at its end.
+/// The space inside an array or object: after its opening bracket, between items (with the comma),
+/// and at its end.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Layout {
     pub open: String,
@@ -18,7 +19,8 @@ pub struct Layout {
     pub close: String,
 }
 
-/// The space that ends `gap`, which leaves out any comment before it and all but the last line break.
+/// The space that ends `gap`, which leaves out any comment before it and all but the last line
+/// break.
 pub fn space(gap: &str) -> &str {
     let space = &gap[gap.trim_end().len()..];
     let line = space
@@ -75,17 +77,18 @@ impl Layout {
     }
 
     fn wrap(&self, brackets: [char; 2], items: Vec<String>) -> String {
-        match items.is_empty() {
-            true => String::from_iter(brackets),
-            false => format!(
-                "{}{}{}{}{}",
-                brackets[0],
-                self.open,
-                items.join(&self.between),
-                self.close,
-                brackets[1]
-            ),
+        if items.is_empty() {
+            return String::from_iter(brackets);
         }
+
+        format!(
+            "{}{}{}{}{}",
+            brackets[0],
+            self.open,
+            items.join(&self.between),
+            self.close,
+            brackets[1]
+        )
     }
 }
 
@@ -123,6 +126,7 @@ impl<'a> Style<'a> {
             else {
                 continue;
             };
+
             if style.keys.is_empty() {
                 style.colon = if first.contains('/') { ": " } else { first }.to_owned();
                 style.comma = if style.colon.ends_with(' ') {
@@ -131,24 +135,24 @@ impl<'a> Style<'a> {
                     ","
                 };
                 style.task = Layout::of(text, &members, style.comma).unwrap_or_default();
-                if let Some(step) = style
-                    .task
-                    .open
-                    .strip_prefix(&style.task.close)
-                    .filter(|_| style.task.close.contains('\n'))
+                if let Some(step) = style.task.open.strip_prefix(&style.task.close)
+                    && style.task.close.contains('\n')
                 {
                     style.step = step.to_owned();
                 }
             }
+
             let mut place = 0;
             for member in &members {
-                let (key, value) = (member.name(text).into_owned(), &text[member.value.clone()]);
+                let key = member.name(text).into_owned();
+                let value = &text[member.value.clone()];
                 if value.starts_with('[') && !style.lists.iter().any(|(known, _)| *known == key) {
                     style.lists.extend(
                         Layout::of(value, &json::items(value), style.comma)
                             .map(|l| (key.clone(), l)),
                     );
                 }
+
                 place = 1 + style
                     .keys
                     .iter()
@@ -170,19 +174,21 @@ impl<'a> Style<'a> {
         } else {
             "\n"
         };
+
         let line = before.rsplit('\n').next().unwrap_or_default();
         let indent = &line[..line.len() - line.trim_start().len()];
         let step = if indent.is_empty() { "  " } else { indent };
         let minified = before.ends_with(':') && !before.contains('\n');
-        let (tasks, task) = match minified {
-            true => (Layout::inline(","), Layout::inline(",")),
-            false => {
-                let tasks = Layout::lines(&format!("{line_break}{indent}"), step);
-                (tasks.clone(), Layout::lines(&tasks.open, step))
-            }
+        let (tasks, task) = if minified {
+            (Layout::inline(","), Layout::inline(","))
+        } else {
+            let tasks = Layout::lines(&format!("{line_break}{indent}"), step);
+            (tasks.clone(), Layout::lines(&tasks.open, step))
         };
+
         let (colon, comma) = if minified { (":", ",") } else { (": ", ", ") };
-        let (lists, keys) = (Vec::new(), Vec::new());
+        let lists = Vec::new();
+        let keys = Vec::new();
         Self {
             tasks,
             task,
@@ -216,6 +222,7 @@ impl<'a> Style<'a> {
                 .iter()
                 .filter(|(_, layout)| on_lines || !layout.open.contains('\n'))
         };
+
         match examples()
             .find(|(known, _)| known == key)
             .or_else(|| examples().next())
@@ -297,6 +304,7 @@ impl<'a> Style<'a> {
                 self.render(value, &layout.open)
             )
         };
+
         match value {
             Value::Array(all) => layout.wrap(
                 ['[', ']'],
@@ -314,9 +322,11 @@ impl<'a> Style<'a> {
             crate::util::text::regex!(r"\\u(00[89a-fA-F]|0[1-9a-fA-F]|[1-9a-fA-F])")
                 .is_match(self.board)
         };
+
         if text.is_ascii() || !self.board.is_ascii() || !self.board.contains("\\u") || !escapes() {
             return text;
         }
+
         text.encode_utf16().fold(String::new(), |mut out, unit| {
             let _ = if unit < 128 {
                 write!(out, "{}", unit as u8 as char)

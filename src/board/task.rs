@@ -49,12 +49,14 @@ impl Status {
             "todo" => return Self::Todo,
             _ => {}
         }
+
         let letters = || {
             stored
                 .bytes()
                 .filter(|b| !b" _-".contains(b))
                 .map(|b| b.to_ascii_lowercase())
         };
+
         [
             ("done", Self::Done),
             ("todo", Self::Todo),
@@ -187,6 +189,7 @@ impl Task {
                 _ => lines.push(format!("{field}:\n- {}", parts.join("\n- "))),
             }
         }
+
         crate::util::text::clean(&lines.join("\n")).into_owned()
     }
 }
@@ -199,7 +202,9 @@ pub fn covers(entry: &str, path: &str) -> bool {
             .trim_end_matches('/')
             .to_owned()
     };
-    let (entry, path) = (tidy(entry), tidy(path));
+
+    let entry = tidy(entry);
+    let path = tidy(path);
     // Literally first: `app/[slug]/page.tsx` is a file's name, not a character class.
     if entry == "."
         || path
@@ -208,9 +213,11 @@ pub fn covers(entry: &str, path: &str) -> bool {
     {
         return true;
     }
+
     if !entry.contains(['*', '?', '{']) {
         return false;
     }
+
     let glob = globset::GlobBuilder::new(&entry)
         .literal_separator(true)
         .build();

@@ -72,6 +72,7 @@ pub fn all(board: &Board, schema: &Schema) -> Result<Vec<Finding>> {
             named.extend(cycle);
         }
     }
+
     findings.extend(in_ids(board));
     let offset = |finding: &Finding| match finding.place {
         (Some(at), ref path) => board.rows()[at].span.start + json::locate(board.stored(at), path),
@@ -82,25 +83,28 @@ pub fn all(board: &Board, schema: &Schema) -> Result<Vec<Finding>> {
         .map(|finding| (offset(&finding), finding))
         .collect();
     placed.sort_by_key(|(offset, _)| *offset);
-    // Count on from the previous finding, so that many findings do not each read the file from its start.
-    let (mut from, mut line, mut column) = (0, 1, 1);
+    // Count on from the previous finding, so that many findings do not each read the file from its
+    // start.
+    let mut from = 0;
+    let mut line = 1;
+    let mut column = 1;
     let locate = |(offset, finding): (usize, Finding)| {
         let (lines, columns) = text::position(&board.text()[from..], offset - from);
-        (from, line, column) = (
-            offset,
-            line + lines - 1,
-            if lines == 1 {
-                column + columns - 1
-            } else {
-                columns
-            },
-        );
+        from = offset;
+        line += lines - 1;
+        column = if lines == 1 {
+            column + columns - 1
+        } else {
+            columns
+        };
+
         Finding {
             line,
             column,
             ..finding
         }
     };
+
     Ok(placed.into_iter().map(locate).collect())
 }
 
@@ -108,20 +112,24 @@ pub fn all(board: &Board, schema: &Schema) -> Result<Vec<Finding>> {
 pub fn edit(before: &Board, after: &Board, changes: &[Change], schema: &Schema) -> Result<()> {
     let validator = schema.validator()?;
     let findings = |board: &Board, side: fn(&Change) -> Option<Task>| -> Result<Vec<Finding>> {
-        let tasks = match schema.judges_tasks_singly() {
-            true => changes.iter().filter_map(side).collect(),
-            false => every_task(board)?,
+        let tasks = if schema.judges_tasks_singly() {
+            changes.iter().filter_map(side).collect()
+        } else {
+            every_task(board)?
         };
+
         // A sample of the tasks may be empty although the board is not.
         let sampled = tasks.is_empty() && !board.rows().is_empty();
         let mut findings = against_schema(schema, &validator, board.envelope()?, tasks);
         findings.retain(|finding| !(sampled && finding.place.1 == ["tasks"]));
         Ok(findings)
     };
+
     let mut added = findings(after, |change| change.after.clone())?;
     if !added.is_empty() {
         added = beyond(findings(before, |change| change.before.clone())?, added);
     }
+
     let advice = match added.first() {
         None => "`workboard query list --all` shows the ids".to_owned(),
         Some(first) if first.message.contains("required") => {
@@ -132,16 +140,19 @@ pub fn edit(before: &Board, after: &Board, changes: &[Change], schema: &Schema) 
         }
         Some(_) => format!("the rule is in {}", schema.name),
     };
+
     let edges = |task: &Option<Task>| {
         task.as_ref()
             .map(|task| (task.id(), task.list("depends_on")))
     };
+
     if changes
         .iter()
         .any(|change| edges(&change.before) != edges(&change.after))
     {
         added.extend(in_graph_since(before, after));
     }
+
     match added.split_first() {
         None => Ok(()),
         Some((first, rest)) => {
@@ -160,6 +171,7 @@ pub fn in_graph_since(before: &Board, after: &Board) -> Vec<Finding> {
     if !added.is_empty() {
         added = beyond(in_ids(before), added);
     }
+
     let cyclic = after.cyclic_edges();
     if !cyclic.is_empty() {
         let ids = |board: &Board, (a, b): (usize, usize)| {
@@ -180,8 +192,10 @@ pub fn in_graph_since(before: &Board, after: &Board) -> Vec<Finding> {
 
 fn beyond(old: Vec<Finding>, mut new: Vec<Finding>) -> Vec<Finding> {
     let mut allowed: HashMap<String, usize> = HashMap::default();
-    old.into_iter()
-        .for_each(|finding| *allowed.entry(finding.identity).or_default() += 1);
+    for finding in old {
+        *allowed.entry(finding.identity).or_default() += 1;
+    }
+
     new.retain(|finding| {
         allowed
             .get_mut(&finding.identity)
@@ -227,14 +241,17 @@ fn in_ids(board: &Board) -> Vec<Finding> {
             ..finding
         });
     };
+
     for (nth, &at) in board.repeats().iter().enumerate() {
         let message = if nth < 20 {
             board.describe_repeat(at)
         } else {
             "duplicate id".to_owned()
         };
+
         add("duplicate-id", at, "id", &board.rows()[at].id, message);
     }
+
     let dangling = board
         .rows()
         .iter()
@@ -266,8 +283,9 @@ fn in_ids(board: &Board) -> Vec<Finding> {
     findings
 }
 
-/// A fault counts only if the task has it both as stored and as a clean file would store it: `"Done"` is read
-/// as `done`, so it is no error, and neither is writing `"Done"` to a board that spells it so.
+/// A fault counts only if the task has it both as stored and as a clean file would store it:
+/// `"Done"` is read as `done`, so it is no error, and neither is writing `"Done"` to a board that
+/// spells it so.
 fn against_schema(
     schema: &Schema,
     validator: &Validator,
@@ -281,6 +299,7 @@ fn against_schema(
         } else {
             serde_json::json!({})
         };
+
         *(if schema.is_for_bare_list() {
             &mut document
         } else {
@@ -295,13 +314,15 @@ fn against_schema(
                 .collect();
             let depth = usize::from(!schema.is_for_bare_list());
             let in_tasks = depth == 0 || path.first().is_some_and(|first| first == "tasks");
-            let at = path
-                .get(depth)
-                .filter(|_| in_tasks)
-                .and_then(|index| index.parse::<usize>().ok());
+            let at = match path.get(depth) {
+                Some(index) if in_tasks => index.parse::<usize>().ok(),
+                _ => None,
+            };
+
             if at.is_some() {
                 path.drain(..=depth);
             }
+
             let message = explain(&error, path.first().map_or("", String::as_str));
             let finding = Finding::new("schema", at.map(|at| ids[at].clone()), (at, path), message);
             (error.kind().keyword().to_owned(), finding)
@@ -311,6 +332,7 @@ fn against_schema(
             .map(finding)
             .collect::<Vec<(String, Finding)>>()
     };
+
     let normal: Vec<Value> = tasks.iter().map(|task| task.normal().0.into()).collect();
     let mut found = faults(
         tasks
@@ -325,6 +347,7 @@ fn against_schema(
             .collect();
         found.retain(|(_, finding)| lasting.contains(&finding.place));
     }
+
     found.into_iter().map(|(_, finding)| finding).collect()
 }
 
@@ -335,6 +358,7 @@ fn explain(error: &jsonschema::ValidationError<'_>, field: &str) -> String {
         (_, Value::Array(_) | Value::Object(_)) => format!("`{field}`"),
         _ => format!("`{field}` {}", text::fit(&value.to_string(), 60)),
     };
+
     match error.kind() {
         ValidationErrorKind::Enum { options } => {
             let options = json::strings(options);

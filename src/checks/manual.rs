@@ -1,7 +1,8 @@
 //! Recognises commands that a person should run, and the gate should not.
 //!
-//! Only whole words in command position count: the program, its subcommand, an interpreter's script, a package
-//! script. So `python seed_users.py` is manual and `cargo test migrate` is a test. The manual publishes the rule.
+//! Only whole words in command position count: the program, its subcommand, an interpreter's
+//! script, a package script. So `python seed_users.py` is manual and `cargo test migrate` is a
+//! test. The manual publishes the rule.
 
 use super::shell;
 use crate::config::Checks;

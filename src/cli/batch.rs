@@ -27,6 +27,7 @@ fn from_words(words: &[String]) -> Result<Vec<Edit>> {
         Error::new(text::line(cause.trim_start_matches("error: ")))
             .hint("write each edit as it would follow `workboard edit`")
     };
+
     match Line::try_parse_from(words)
         .map_err(|error| {
             refuse(
@@ -46,20 +47,23 @@ fn from_words(words: &[String]) -> Result<Vec<Edit>> {
 
 /// Edits as JSON: objects with an `op`, or arrays of words.
 pub fn from_json(edits: &Value) -> Result<Vec<Edit>> {
-    let read = |edit: &Value| {
-        match edit {
+    let read = |edit: &Value| match edit {
         Value::Array(words) => from_words(
             &words
                 .iter()
                 .map(|word| word.as_str().map_or_else(|| word.to_string(), String::from))
                 .collect::<Vec<String>>(),
         ),
-        _ => serde_json::from_value(edit.clone()).map(|edit| vec![edit]).map_err(|error| {
-            Error::new(error.to_string())
-                .hint(r#"an edit is like {"op": "set", "id": "A-1", "field": "priority", "value": "high"}"#)
-        }),
-    }
+        _ => serde_json::from_value(edit.clone())
+            .map(|edit| vec![edit])
+            .map_err(|error| {
+                Error::new(error.to_string()).hint(concat!(
+                    "an edit is like ",
+                    r#"{"op": "set", "id": "A-1", "field": "priority", "value": "high"}"#
+                ))
+            }),
     };
+
     let all = edits
         .as_array()
         .filter(|all| !all.first().is_some_and(Value::is_string))
@@ -83,6 +87,7 @@ pub fn from_text(text: &str) -> Result<Vec<Edit>> {
     if whole.is_ok() || is_one_document {
         return from_json(&whole?);
     }
+
     let read = |line: &str| match line.trim() {
         line if line.starts_with(['[', '{']) => from_json(&json::parse(line)?),
         line => match shlex::split(line) {
@@ -93,6 +98,7 @@ pub fn from_text(text: &str) -> Result<Vec<Edit>> {
             }
         },
     };
+
     let lines = text
         .lines()
         .zip(1..)

@@ -81,7 +81,8 @@ pub enum Command {
     Delete(Target),
     /// Several edits, all or nothing
     Batch {
-        /// An edit a line as it would follow `workboard edit`, or JSON like {"op": "done", "id": "A-1"}; - is stdin
+        /// An edit a line as it would follow `workboard edit`, or JSON like {"op": "done", "id":
+        /// "A-1"}; - is stdin
         file: PathBuf,
     },
 }
@@ -121,7 +122,8 @@ pub struct One {
     #[arg(long, value_name = "ID", value_delimiter = ',', add = task_ids())]
     depends_on: Vec<String>,
     /// An acceptance criterion; may be repeated
-    #[arg(long, value_name = "TEXT", aliases = ["criterion", "acceptance-criteria"], allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(aliases = ["criterion", "acceptance-criteria"])]
     criteria: Vec<String>,
     /// A doc to read; may be repeated
     #[arg(long, value_name = "PATH", alias = "docs")]
@@ -177,6 +179,7 @@ impl One {
                     .unwrap_or(value.into()),
             );
         }
+
         Ok(task.into())
     }
 }
@@ -265,8 +268,10 @@ pub fn apply(context: &Context, edits: &[Edit], dry_run: bool, gives_many: bool)
             }
             _ => "changed",
         };
+
         text::fit(&format!("{} {what}: {}", task.id(), task.title()), 160)
     };
+
     let text = || match (edits, &tasks[..]) {
         ([Edit::Claim { .. }], [task]) => task.describe(),
         (_, []) => "nothing to do".to_owned(),
@@ -278,6 +283,7 @@ pub fn apply(context: &Context, edits: &[Edit], dry_run: bool, gives_many: bool)
             lines.join("\n")
         }
     };
+
     Ok(match &tasks[..] {
         _ if dry_run && !context.json && draft.changes.is_empty() => {
             Reply::text("nothing would change")

@@ -1,4 +1,5 @@
-//! Examples, shell completions and man pages, which all come from the command lines' own definitions.
+//! Examples, shell completions and man pages, which all come from the command lines' own
+//! definitions.
 
 use std::path::PathBuf;
 
@@ -29,7 +30,8 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, program: clap::Command) -> Result<Reply> {
-        let (name, mut out) = (program.get_name().to_owned(), Vec::new());
+        let name = program.get_name().to_owned();
+        let mut out = Vec::new();
         match self {
             Self::Completions { shell } => {
                 let shells = Shells::builtins();
@@ -44,15 +46,15 @@ impl Command {
             Self::Man {
                 folder: Some(folder),
             } => {
-                std::fs::create_dir_all(&folder)
-                    .and_then(|()| clap_mangen::generate_to(program, &folder))
-                    .to("write in", &folder)?;
+                std::fs::create_dir_all(&folder).to("write in", &folder)?;
+                clap_mangen::generate_to(program, &folder).to("write in", &folder)?;
                 return Ok(Reply::text(format!(
                     "wrote the pages of {name} in {}",
                     folder.display()
                 )));
             }
         }
+
         Ok(Reply::text(String::from_utf8_lossy(&out)))
     }
 }
@@ -62,15 +64,18 @@ pub fn task_ids() -> ArgValueCandidates {
         let Ok(board) = super::find_board(None).and_then(|store| store.load()) else {
             return Vec::new();
         };
+
         let candidate = |at: usize| {
             CompletionCandidate::new(text::line(&board.rows()[at].id))
                 .help(Some(text::fit(&board.label(at, "title"), 60).into()))
         };
+
         (0..board.rows().len()).map(candidate).collect()
     })
 }
 
-/// Ends each command's help with its lines of `examples`, which read `query next: workboard query next`.
+/// Ends each command's help with its lines of `examples`, which read `query next: workboard query
+/// next`.
 pub fn with_examples(command: clap::Command, examples: &'static str) -> clap::Command {
     fn add(command: clap::Command, path: &str, examples: &[(&str, &str)]) -> clap::Command {
         let own: Vec<&str> = examples
@@ -83,11 +88,13 @@ pub fn with_examples(command: clap::Command, examples: &'static str) -> clap::Co
         } else {
             "Examples"
         };
+
         let command = if own.is_empty() {
             command
         } else {
             command.after_help(format!("{heading}:\n  {}", own.join("\n  ")))
         };
+
         command.mut_subcommands(|inner| {
             let path = format!("{path} {}", inner.get_name());
             add(inner, path.trim_start(), examples)
@@ -116,6 +123,7 @@ mod tests {
         if std::env::var_os("UPDATE").is_some() {
             std::fs::write(&path, fresh).unwrap();
         }
+
         assert!(
             std::fs::read_to_string(&path).unwrap() == fresh,
             "{} is stale: run `UPDATE=1 cargo test`",
@@ -143,19 +151,15 @@ mod tests {
     }
 
     fn name(arg: &clap::Arg) -> String {
-        let values = arg
-            .get_value_names()
-            .filter(|_| arg.get_action().takes_values())
-            .unwrap_or_default();
-        let words = arg
-            .get_short()
-            .map(|short| format!("-{short},"))
-            .into_iter()
-            .chain(arg.get_long().map(|long| format!("--{long}")));
-        words
-            .chain(values.iter().map(|value| value.to_string()))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut words = Vec::new();
+        words.extend(arg.get_short().map(|short| format!("-{short},")));
+        words.extend(arg.get_long().map(|long| format!("--{long}")));
+        if arg.get_action().takes_values() {
+            let values = arg.get_value_names().unwrap_or_default();
+            words.extend(values.iter().map(ToString::to_string));
+        }
+
+        words.join(" ")
     }
 
     #[test]
@@ -172,7 +176,9 @@ mod tests {
 
     #[test]
     fn the_reference_is_true_and_each_command_has_an_example() {
-        let mut page = "# Commands\n\nGenerated from the programs by `UPDATE=1 cargo test`. `--board` and `--json` work with every command.\n".to_owned();
+        let mut page = "# Commands\n\nGenerated from the programs by `UPDATE=1 cargo test`. \
+             `--board` and `--json` work with every command.\n"
+            .to_owned();
         let mut run_flags = Vec::new();
         for (path, command) in every_command() {
             command.clone().debug_assert();
@@ -200,6 +206,7 @@ mod tests {
                 } else {
                     format!(": {}", choices.join(", "))
                 };
+
                 format!(
                     "| `{}` | {}{choices} |\n",
                     name(arg),
@@ -207,6 +214,7 @@ mod tests {
                         .unwrap_or_else(|| panic!("{path} {arg} has no help"))
                 )
             };
+
             let (shared, rows): (Vec<String>, Vec<String>) = command
                 .get_arguments()
                 .map(row)
@@ -219,20 +227,24 @@ mod tests {
                 )
                 .unwrap();
             }
+
             if !shared.is_empty() {
                 let which = if shared.len() > 10 {
                     "the options"
                 } else {
                     "the agent options"
                 };
+
                 write!(
                     page,
                     "\nIt also takes {which} of [`ralphloop`](#ralphloop).\n"
                 )
                 .unwrap();
             }
+
             run_flags = if path == "ralphloop" { rows } else { run_flags };
         }
+
         assert_generated("docs/commands.md", &page);
     }
 
@@ -253,8 +265,10 @@ mod tests {
                         .map(|flag| format!("{path} {flag}")),
                 );
             }
+
             surface.push(path);
         }
+
         let path = "tests/fixtures/v1/commands.txt";
         let released =
             std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();

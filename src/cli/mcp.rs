@@ -157,6 +157,7 @@ impl Server {
                     .suggest(what.unwrap_or_default(), QUERIES),
             ),
         };
+
         match reply {
             // That nothing can start is an answer.
             Err(error) if error.exit == exit::NEEDS_PERSON => Ok(error.cause),
@@ -204,6 +205,7 @@ impl ServerHandler for Server {
                 None,
             ));
         }
+
         Ok(
             match self.call(&request.name, &request.arguments.unwrap_or_default().into()) {
                 Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),

@@ -1,7 +1,9 @@
-//! The `workboard` commands that bring things into a project: `init`, `skills`, `import`, `merge` and `schema`.
+//! The `workboard` commands that bring things into a project: `init`, `skills`, `import`, `merge`
+//! and `schema`.
 
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Context, Reply};
@@ -16,94 +18,124 @@ use crate::util::{files, text};
 
 pub fn init(context: &Context, replace: bool) -> Result<Reply> {
     let root = context.store.root();
-    let listed =
-        |paths: &[PathBuf]| text::join_limited(paths.iter().map(|path| files::shown(path)), 10);
-    let offer = |paths: &[PathBuf]| {
-        !paths.is_empty()
-            && console::confirm(
-                &format!(
-                    "These skills differ from ours and shadow them: {}\nReplace them, keeping a backup?",
-                    listed(paths)
-                ),
-                false,
-            )
-    };
-    let replace = replace || offer(&install::shadows(root));
+    let replace = replace || offer_to_replace(&install::shadows(root));
+
     let mut lines = init::init(&context.store, replace)?;
-    lines.extend((!install::shadows(root).is_empty()).then(|| {
-        "      `workboard skills install --replace` replaces those, and keeps a backup".to_owned()
-    }));
-    // An agent that a person talks to may prefer the skills in their home folder.
-    if let Some((home, shadows)) = files::home()
-        .filter(|home| home != root)
-        .map(|home| (home.clone(), install::shadows(&home)))
-        .filter(|(_, all)| !all.is_empty())
-    {
-        match offer(&shadows) {
-            true => lines.extend(install::describe(&install::install(&home, true)?)),
-            false => lines.push(format!(
-                "left  {}, which may shadow ours; `workboard skills install --global --replace` replaces them",
-                listed(&shadows)
-            )),
-        }
+    if !install::shadows(root).is_empty() {
+        let advice = "`workboard skills install --replace` replaces those, and keeps a backup";
+        lines.push(format!("      {advice}"));
     }
+
+    if let Some(home) = files::home()
+        && home != root
+    {
+        lines.extend(review_home_skills(&home)?);
+    }
+
+    let value = json!({"board": context.store.path.to_string_lossy(), "steps": lines});
     let next =
         "next: `ralphloop plan \"your idea\"`, or `workboard import PATH` for a plan that you have";
-    Ok(context.reply(
-        &json!({"board": context.store.path.to_string_lossy(), "steps": lines}),
-        || format!("{}\n{next}", text::clean(&lines.join("\n"))),
-    ))
+    Ok(context.reply(&value, || {
+        format!("{}\n{next}", text::clean(&lines.join("\n")))
+    }))
+}
+
+/// An agent that a person talks to may prefer the skills in their home folder.
+fn review_home_skills(home: &Path) -> Result<Vec<String>> {
+    let shadows = install::shadows(home);
+    if shadows.is_empty() {
+        return Ok(Vec::new());
+    }
+    if offer_to_replace(&shadows) {
+        return Ok(install::describe(&install::install(home, true)?));
+    }
+
+    Ok(vec![format!(
+        "left  {}, which may shadow ours; \
+         `workboard skills install --global --replace` replaces them",
+        listed(&shadows)
+    )])
+}
+
+fn offer_to_replace(shadows: &[PathBuf]) -> bool {
+    let question = format!(
+        "These skills differ from ours and shadow them: {}\nReplace them, keeping a backup?",
+        listed(shadows)
+    );
+
+    !shadows.is_empty() && console::confirm(&question, false)
+}
+
+fn listed(paths: &[PathBuf]) -> String {
+    text::join_limited(paths.iter().map(|path| files::shown(path)), 10)
 }
 
 pub fn install_skills(context: &Context, global: bool, replace: bool) -> Result<Reply> {
-    let home = || {
+    let base = if global {
         files::home()
-            .ok_or_else(|| Error::new("HOME is not set").hint("set it, or leave out --global"))
+            .ok_or_else(|| Error::new("HOME is not set").hint("set it, or leave out --global"))?
+    } else {
+        context.store.root().to_owned()
     };
-    let done = install::install(
-        &if global {
-            home()?
-        } else {
-            context.store.root().to_owned()
-        },
-        replace,
-    )?;
+
+    let done = install::install(&base, replace)?;
+
     let mut lines = install::describe(&done);
-    lines.extend(
-        done.iter()
-            .any(|each| each.outcome == install::Outcome::Kept)
-            .then(|| "--replace replaces those, and keeps a backup".to_owned()),
-    );
+    if done
+        .iter()
+        .any(|each| each.outcome == install::Outcome::Kept)
+    {
+        lines.push("--replace replaces those, and keeps a backup".to_owned());
+    }
+
     Ok(context.reply(&done, || lines.join("\n")))
+}
+
+#[derive(Serialize)]
+struct ListedSkill {
+    name: String,
+    /// Where it comes from, or why it cannot be read.
+    source: String,
+    takes_task: bool,
+    description: String,
+}
+
+impl ListedSkill {
+    fn find(name: String, root: &Path) -> Self {
+        match Skill::require(&name, root, FOLDERS[0]) {
+            Ok(skill) => Self {
+                name,
+                source: skill.source(),
+                takes_task: skill.takes_task,
+                description: skill.description,
+            },
+            Err(error) => Self {
+                name,
+                source: error.cause,
+                takes_task: false,
+                description: String::new(),
+            },
+        }
+    }
+
+    fn line(&self) -> String {
+        let name = text::line(&self.name);
+        let kind = if self.takes_task { "task" } else { "prompt" };
+
+        format!("{name:18} {kind:7} {}", text::line(&self.source))
+    }
 }
 
 pub fn list_skills(context: &Context) -> Reply {
     let root = context.store.root();
-    let describe = |name: String| match Skill::require(&name, root, FOLDERS[0]) {
-        Ok(skill) => {
-            json!({"name": name, "source": skill.source(), "takes_task": skill.takes_task, "description": skill.description})
-        }
-        Err(error) => {
-            json!({"name": name, "source": error.cause, "takes_task": false, "description": ""})
-        }
-    };
-    let all: Vec<serde_json::Value> = skills::names(root).into_iter().map(describe).collect();
-    let field =
-        |skill: &serde_json::Value, name: &str| text::line(&crate::util::json::prose(&skill[name]));
-    let line = |skill: &serde_json::Value| {
-        format!(
-            "{:18} {:7} {}",
-            field(skill, "name"),
-            if skill["takes_task"] == true {
-                "task"
-            } else {
-                "prompt"
-            },
-            field(skill, "source")
-        )
-    };
+    let all: Vec<ListedSkill> = skills::names(root)
+        .into_iter()
+        .map(|name| ListedSkill::find(name, root))
+        .collect();
+
     context.reply(&all, || {
-        all.iter().map(line).collect::<Vec<String>>().join("\n")
+        let lines: Vec<String> = all.iter().map(ListedSkill::line).collect();
+        lines.join("\n")
     })
 }
 
@@ -113,61 +145,67 @@ pub fn import(
     format: Option<Format>,
     dry_run: bool,
 ) -> Result<Reply> {
-    let (store, (format, source)) = (&context.store, import::read(path, format)?);
+    let store = &context.store;
+    let (format, source) = import::read(path, format)?;
     let add = |board: &mut Board, schema: &schema::Schema| import::add(board, schema, source);
-    let (outcome, draft) = match dry_run && !store.exists() {
-        true => Draft::of(Board::empty(), &store.schema(&Board::empty())?, add)?,
-        false => init::make_board(store).and_then(|_| editor::change(store, dry_run, add))?,
+
+    let (outcome, draft) = if dry_run && !store.exists() {
+        Draft::of(Board::empty(), &store.schema(&Board::empty())?, add)?
+    } else {
+        init::make_board(store)?;
+        editor::change(store, dry_run, add)?
     };
+
     let mut value = json!(outcome);
     value["format"] = json!(format);
-    let text = || {
-        let (verb, format) = (
-            if dry_run { "would import" } else { "imported" },
-            crate::util::json::prose(&value["format"]),
-        );
+
+    Ok(context.reply(&value, || {
+        let verb = if dry_run { "would import" } else { "imported" };
         let mut lines = vec![format!(
-            "{verb} {} from {format}: {} done, {} dependency edges",
+            "{verb} {} from {}: {} done, {} dependency edges",
             text::count(outcome.added.len(), "task"),
+            crate::util::json::prose(&value["format"]),
             outcome.done,
             outcome.dependencies
         )];
-        let shown = outcome
-            .added
-            .iter()
-            .filter_map(|id| draft.after.find(id))
-            .take(if dry_run { 50 } else { 0 });
-        lines.extend(shown.map(|at| {
-            format!(
-                "  {}",
-                text::fit(
-                    &format!(
-                        "{} [{}] {}",
-                        draft.after.rows()[at].id,
-                        draft.after.rows()[at].status,
-                        draft.after.label(at, "title")
-                    ),
-                    110
-                )
-            )
-        }));
-        lines.extend(
-            (dry_run && outcome.added.len() > 50)
-                .then(|| format!("  … and {} more", outcome.added.len() - 50)),
-        );
-        lines.extend((outcome.present > 0).then(|| {
-            format!(
-                "on the board already, and left as they are: {}",
-                outcome.present
-            )
-        }));
+
+        if dry_run {
+            lines.extend(preview(&draft.after, &outcome.added));
+        }
+        if outcome.present > 0 {
+            let present = outcome.present;
+            lines.push(format!(
+                "on the board already, and left as they are: {present}"
+            ));
+        }
+
         lines.extend(outcome.notes.iter().take(30).map(|note| text::line(note)));
-        lines.extend((outcome.added.len() > outcome.done).then(|| {
-            "next: imported tasks have no `commands` to prove them; `workboard lint` lists what each lacks".to_owned()
-        }));
+        if outcome.added.len() > outcome.done {
+            lines.push(String::from(
+                "next: imported tasks have no `commands` to prove them; \
+                 `workboard lint` lists what each lacks",
+            ));
+        }
+
         lines.join("\n")
-    };
-    Ok(context.reply(&value, text))
+    }))
+}
+
+/// A line for each of the first tasks that an import would add.
+fn preview(board: &Board, added: &[String]) -> Vec<String> {
+    const MOST: usize = 50;
+
+    let mut lines = Vec::new();
+    for at in added.iter().filter_map(|id| board.find(id)).take(MOST) {
+        let row = &board.rows()[at];
+        let line = format!("{} [{}] {}", row.id, row.status, board.label(at, "title"));
+        lines.push(format!("  {}", text::fit(&line, 110)));
+    }
+
+    if added.len() > MOST {
+        lines.push(format!("  … and {} more", added.len() - MOST));
+    }
+    lines
 }
 
 pub fn merge(context: &Context, [base, ours, theirs]: [&Path; 3]) -> Result<Reply> {
@@ -181,19 +219,22 @@ pub fn merge(context: &Context, [base, ours, theirs]: [&Path; 3]) -> Result<Repl
         }
         .map_err(|error| error.within(format!("nothing was merged, because of the {side} board")))
     };
+
     let mut board = load(ours, "our")?;
     let before = board.text().to_owned();
     let outcome = merge::merge(&load(base, "base")?, &mut board, &load(theirs, "their")?)?;
     if board.text() != before {
         files::write(ours, board.text(), board.encoding)?;
     }
-    outcome
-        .conflicts
-        .iter()
-        .for_each(|conflict| console::err(&format!("conflict: {}", text::line(conflict))));
+
+    for conflict in &outcome.conflicts {
+        console::err(&format!("conflict: {}", text::line(conflict)));
+    }
+
     if !outcome.conflicts.is_empty() {
         console::err(
-            "hint: the board is valid JSON and all else is merged; settle these with `workboard edit`, then `git add` it",
+            "hint: the board is valid JSON and all else is merged; \
+             settle these with `workboard edit`, then `git add` it",
         );
     }
     Ok(context
@@ -230,5 +271,6 @@ pub fn schema(name: SchemaName) -> String {
         SchemaName::Config => generator.into_root_schema_for::<crate::config::Config>(),
         SchemaName::Journal => generator.into_root_schema_for::<crate::monitor::event::Entry>(),
     };
+
     format!("{:#}\n", schema.as_value())
 }

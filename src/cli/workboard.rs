@@ -133,7 +133,7 @@ enum Skills {
     List,
 }
 
-const EXAMPLES: &str = r#"
+const EXAMPLES: &str = "
 : workboard query next
 query: workboard query list --ready
 query next: workboard query next --group AUTH
@@ -141,21 +141,23 @@ query show: workboard query show AUTH-01 --fields status,commands
 query list: workboard query list --all --search login
 query why: workboard query why AUTH-02
 query stats: workboard query stats --json
-query jq: workboard query jq -r '.tasks[] | select(.priority == "high") | .id'
+query jq: workboard query jq -r '.tasks[] | select(.priority == \"high\") | .id'
 query path: workboard query path '$.tasks[?length(@.commands) == 0].id'
 edit: workboard edit set AUTH-01 priority high --dry-run
-edit add: workboard edit add --title "Log out" --group AUTH --depends-on AUTH-01 --command "npm test"
-edit set: workboard edit set AUTH-01 files '["src/auth.ts"]'
+edit add: workboard edit add --title \"Log out\" --group AUTH \
+    --depends-on AUTH-01 --command \"npm test\"
+edit set: workboard edit set AUTH-01 files '[\"src/auth.ts\"]'
 edit append: workboard edit append AUTH-01 docs README.md
 edit remove: workboard edit remove AUTH-02 depends_on AUTH-01
 edit claim: workboard edit claim
 edit done: workboard edit done AUTH-01
 edit release: workboard edit release AUTH-01
-edit block: workboard edit block AUTH-01 "needs the API key"
+edit block: workboard edit block AUTH-01 \"needs the API key\"
 edit unblock: workboard edit unblock AUTH-01
-edit split: echo '[{"title": "Store it"}, {"title": "Expire it"}]' | workboard edit split AUTH-01 --from -
+edit split: echo '[{\"title\": \"Store it\"}, {\"title\": \"Expire it\"}]' \
+    | workboard edit split AUTH-01 --from -
 edit delete: workboard edit delete AUTH-02
-edit batch: printf 'done AUTH-01\nclaim AUTH-02\n' | workboard edit batch -
+edit batch: printf 'done AUTH-01\\nclaim AUTH-02\\n' | workboard edit batch -
 verify: workboard verify AUTH-01 --done
 validate: workboard validate
 lint: workboard lint --fix
@@ -172,7 +174,7 @@ mcp: claude mcp add workboard -- workboard mcp
 schema: workboard schema config
 completions: source <(workboard completions bash)
 man: workboard man ~/.local/share/man/man1
-"#;
+";
 
 pub fn bare() -> clap::Command {
     Cli::command()

@@ -1,6 +1,8 @@
-//! The one way in which anybody but the monitor edits the board: the command line, MCP and the chat all come here.
+//! The one way in which anybody but the monitor edits the board: the command line, MCP and the chat
+//! all come here.
 //!
-//! A worker is held to [`guard`]. A person leaves a receipt, so that a running cycle's audit lets their edit stand.
+//! A worker is held to [`guard`]. A person leaves a receipt, so that a running cycle's audit lets
+//! their edit stand.
 
 use crate::board::edit::{Edit, Id};
 use crate::board::schema::Schema;
@@ -16,7 +18,8 @@ fn worker() -> Option<String> {
     std::env::var("RALPH_TASK_ID").ok()
 }
 
-/// Changes the board through `change`, and returns its value with the draft that was, or would be, written.
+/// Changes the board through `change`, and returns its value with the draft that was, or would be,
+/// written.
 pub fn change<T>(
     store: &Store,
     dry_run: bool,
@@ -26,21 +29,31 @@ pub fn change<T>(
         return Err(Error::new("this agent may only read the board")
             .hint("say what you would change, and leave that to the person"));
     }
+
     let locked = store.lock()?;
     let (value, draft) = locked.draft(change)?;
     let forbidden = worker()
         .map(|own| guard::violations(&draft.changes, &own))
         .unwrap_or_default();
     if !forbidden.is_empty() {
-        return Err(Error::new(format!("a worker may not {}", text::join_limited(&forbidden, 4)))
-            .hint("if the task cannot be done as it stands, say why in your summary, with STATUS: BLOCKED"));
+        return Err(Error::new(format!(
+            "a worker may not {}",
+            text::join_limited(&forbidden, 4)
+        ))
+        .hint(
+            "if the task cannot be done as it stands, say why in your summary, with \
+                 STATUS: BLOCKED",
+        ));
     }
     if !dry_run && !draft.changes.is_empty() {
         locked.save(&draft)?;
-        if let (None, Ok(git)) = (worker(), Git::find(store.root())) {
+        if worker().is_none()
+            && let Ok(git) = Git::find(store.root())
+        {
             StateFolder::of(&git, &store.path).receipt(&draft.changes);
         }
     }
+
     Ok((value, draft))
 }
 
@@ -49,31 +62,32 @@ pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>,
     change(store, dry_run, |board, schema| {
         let mut tasks = Vec::new();
         for (edit, nth) in edits.iter().zip(1..) {
-            let applied = match (
-                edit,
-                worker().filter(|own| board.status_of(own) == Some(&Status::InProgress)),
-            ) {
-                // A repository's own skill may tell the worker to claim. It has its task already.
-                (
-                    Edit::Claim {
-                        id: Some(Id(other)),
-                    },
-                    Some(own),
-                ) if board.find(other) != board.find(&own) => Err(Error::new(format!(
-                    "a worker may not claim {other}: its task is {own}"
-                ))
-                .hint("do only that one")),
-                (Edit::Claim { .. }, Some(own)) => board.get(&own).map(|task| vec![task]),
-                _ => edit.apply(board, schema),
-            };
-            tasks.extend(applied.map_err(|error| {
-                if edits.len() > 1 {
-                    error.within(format!("edit {nth}"))
-                } else {
-                    error
-                }
-            })?);
+            match apply_one(edit, board, schema) {
+                Ok(touched) => tasks.extend(touched),
+                Err(error) if edits.len() > 1 => return Err(error.within(format!("edit {nth}"))),
+                Err(error) => return Err(error),
+            }
         }
+
         Ok(tasks)
     })
+}
+
+fn apply_one(edit: &Edit, board: &mut Board, schema: &Schema) -> Result<Vec<Task>> {
+    // A repository's own skill may tell the worker to claim. It has its task already.
+    if let Edit::Claim { id } = edit
+        && let Some(own) = worker()
+        && board.status_of(&own) == Some(&Status::InProgress)
+    {
+        if let Some(Id(other)) = id
+            && board.find(other) != board.find(&own)
+        {
+            let cause = format!("a worker may not claim {other}: its task is {own}");
+            return Err(Error::new(cause).hint("do only that one"));
+        }
+
+        return Ok(vec![board.get(&own)?]);
+    }
+
+    edit.apply(board, schema)
 }

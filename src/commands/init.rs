@@ -16,13 +16,15 @@ use crate::{config, process};
 
 const MARKER: &str = "<!-- workboard:start -->";
 
-/// What `init` can make, from the root. A plan's commit takes these along while git does not have them.
+/// What `init` can make, from the root. A plan's commit takes these along while git does not have
+/// them.
 pub fn is_ours(path: &str) -> bool {
     let is_skill = |folder: &&str| {
         skills::PACK
             .iter()
             .any(|(name, _)| path == format!("{folder}/{name}/SKILL.md"))
     };
+
     [
         "AGENTS.md",
         "CLAUDE.md",
@@ -49,56 +51,88 @@ pub fn make_board(store: &Store) -> Result<bool> {
             Encoding::Utf8,
         )?;
     }
-    locked.write(&Board::empty()).map(|()| true)
+
+    locked.write(&Board::empty())?;
+    Ok(true)
 }
 
 /// Returns a line for each thing that was made or left.
 pub fn init(store: &Store, replace_skills: bool) -> Result<Vec<String>> {
-    let (root, board) = (store.root(), files::shown(&store.path));
-    let mut lines = vec![match make_board(store)? {
-        true => format!("made  {board} and its schema"),
-        false => store.load().map_or_else(
-            |error| format!("left  {board}, which cannot be read: {}", error.cause),
-            |_| format!("left  {board} as it is"),
-        ),
-    }];
+    let root = store.root();
+
+    let mut lines = vec![board(store)?];
     lines.extend(install::describe(&install::install(root, replace_skills)?));
+    lines.extend(instructions(store)?);
+    lines.push(settings(root)?);
+
+    match Git::find(root) {
+        Ok(git) => lines.extend(merge_driver(&git, store)?),
+        Err(_) => lines.push(String::from(
+            "left  the merge driver: this is no git repository yet; \
+             run `git init`, then this again",
+        )),
+    }
+    Ok(lines)
+}
+
+fn board(store: &Store) -> Result<String> {
+    let name = files::shown(&store.path);
+    if make_board(store)? {
+        return Ok(format!("made  {name} and its schema"));
+    }
+
+    Ok(match store.load() {
+        Ok(_) => format!("left  {name} as it is"),
+        Err(error) => format!("left  {name}, which cannot be read: {}", error.cause),
+    })
+}
+
+/// Tells agents of the board in AGENTS.md, and has CLAUDE.md say the same.
+fn instructions(store: &Store) -> Result<[String; 2]> {
+    let root = store.root();
     let path = store
         .path
         .strip_prefix(root)
         .unwrap_or(&store.path)
         .display();
     let section = format!(
-        "{MARKER}\n## Tasks\n\nWork is planned in `{path}`. Reach it through `workboard query` and `workboard edit`, and never read or \
-         write\nthe file itself. The skills project-plan, start-task, ralphloop, query-workboard and edit-workboard say how.\n<!-- workboard:end -->\n"
+        "{MARKER}\n## Tasks\n\n\
+         Work is planned in `{path}`. Reach it through `workboard query` and `workboard edit`, \
+         and never read or write\n\
+         the file itself. The skills project-plan, start-task, ralphloop, query-workboard and \
+         edit-workboard say how.\n\
+         <!-- workboard:end -->\n"
     );
-    let (agents, claude) = (root.join("AGENTS.md"), root.join("CLAUDE.md"));
-    let imports = |file: &Path, other: &str| {
-        files::read(file).is_ok_and(|text| {
-            text.split_whitespace()
-                .any(|word| word.replace("@./", "@") == format!("@{other}"))
+    let add_section = |file: &Path| {
+        add(file, &section, "a section on tasks", |text| {
+            text.contains(MARKER)
         })
     };
-    lines.push(add(&agents, &section, "a section on tasks", |text| {
-        text.contains(MARKER)
-    })?);
-    let is_same = claude.canonicalize().ok() == agents.canonicalize().ok();
-    lines.push(match imports(&agents, "CLAUDE.md") {
+
+    let agents = root.join("AGENTS.md");
+    let for_agents = add_section(&agents)?;
+
+    let claude = root.join("CLAUDE.md");
+    let for_claude = if imports(&agents, "CLAUDE.md") {
         // An import back would be a loop, and Claude Code reads only its own file.
-        true => add(&claude, &section, "a section on tasks", |text| {
-            text.contains(MARKER)
-        })?,
-        false => add(&claude, "@AGENTS.md\n", "an import of AGENTS.md", |_| {
-            is_same || imports(&claude, "AGENTS.md")
-        })?,
-    });
-    lines.push(settings(root)?);
-    match Git::find(root) {
-        Ok(git) => lines.extend(merge_driver(&git, store)?),
-        Err(_) => lines
-            .push("left  the merge driver: this is no git repository yet; run `git init`, then this again".to_owned()),
-    }
-    Ok(lines)
+        add_section(&claude)?
+    } else {
+        let is_same = claude.canonicalize().ok() == agents.canonicalize().ok();
+        let has_import = is_same || imports(&claude, "AGENTS.md");
+        add(&claude, "@AGENTS.md\n", "an import of AGENTS.md", |_| {
+            has_import
+        })?
+    };
+
+    Ok([for_agents, for_claude])
+}
+
+fn imports(file: &Path, other: &str) -> bool {
+    let text = files::read(file).unwrap_or_default();
+    let import = format!("@{other}");
+
+    text.split_whitespace()
+        .any(|word| word.replace("@./", "@") == import)
 }
 
 /// Adds `block` to the end of a file, in the file's own encoding and line ends, unless it `has` it.
@@ -106,27 +140,30 @@ fn add(path: &Path, block: &str, what: &str, has: impl Fn(&str) -> bool) -> Resu
     let name = files::shown(path);
     if !path.exists() {
         // Not by renaming, which would replace a link whose target is yet to be made.
-        return std::fs::write(path, block)
-            .to("write", path)
-            .map(|()| format!("made  {name} with {what}"));
+        std::fs::write(path, block).to("write", path)?;
+        return Ok(format!("made  {name} with {what}"));
     }
-    match files::read_encoded(path) {
-        Ok((text, _)) if has(&text) => Ok(format!("left  {name} as it is")),
-        Ok((text, encoding)) => {
-            let gap = if text.is_empty() {
-                ""
-            } else if text.ends_with('\n') {
-                "\n"
-            } else {
-                "\n\n"
-            };
-            let added = format!("{gap}{block}")
-                .replace('\n', if text.contains("\r\n") { "\r\n" } else { "\n" });
-            files::write(path, &(text + &added), encoding)
-                .map(|()| format!("added {what} to {name}"))
-        }
-        Err(error) => Ok(format!("left  {name} without {what}: {}", error.cause)),
+
+    let (text, encoding) = match files::read_encoded(path) {
+        Ok(read) => read,
+        Err(error) => return Ok(format!("left  {name} without {what}: {}", error.cause)),
+    };
+
+    if has(&text) {
+        return Ok(format!("left  {name} as it is"));
     }
+
+    let gap = match text.chars().last() {
+        None => "",
+        Some('\n') => "\n",
+        Some(_) => "\n\n",
+    };
+
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let added = format!("{gap}{block}").replace('\n', line_end);
+
+    files::write(path, &(text + &added), encoding)?;
+    Ok(format!("added {what} to {name}"))
 }
 
 fn settings(root: &Path) -> Result<String> {
@@ -134,6 +171,7 @@ fn settings(root: &Path) -> Result<String> {
     if path.exists() {
         return Ok(format!("left  {} as it is", files::shown(&path)));
     }
+
     let (always, found) = match test_command(root) {
         Some(command) => (
             format!("always = [\"{command}\"]"),
@@ -144,41 +182,55 @@ fn settings(root: &Path) -> Result<String> {
             "with no test command yet: add one under `checks.always`".to_owned(),
         ),
     };
+
     let text = format!(
-        "# Settings for ralphloop. `workboard schema config` lists them all.\n\n# agent = \"claude\"\n# retries = 1\n\n[checks]\n# Run for every task, after the task's own commands.\n{always}\n"
+        "# Settings for ralphloop. `workboard schema config` lists them all.\n\n\
+         # agent = \"claude\"\n\
+         # retries = 1\n\n\
+         [checks]\n\
+         # Run for every task, after the task's own commands.\n\
+         {always}\n"
     );
-    files::write(&path, &text, Encoding::Utf8)
-        .map(|()| format!("made  {}, {found}", files::shown(&path)))
+
+    files::write(&path, &text, Encoding::Utf8)?;
+    Ok(format!("made  {}, {found}", files::shown(&path)))
 }
 
 fn test_command(root: &Path) -> Option<&'static str> {
-    let has = |names: &str| names.split(' ').any(|name| root.join(name).exists());
+    let has = |names: &[&str]| names.iter().any(|name| root.join(name).exists());
     let read = |name: &str| files::read(&root.join(name)).unwrap_or_default();
     let package = json::parse(&read("package.json")).unwrap_or_default();
     let has_script = package["scripts"]["test"]
         .as_str()
         .is_some_and(|script| !script.contains("no test specified"));
-    let uses = |manager: &str, locks: &str| {
+    let uses = |manager: &str, locks: &[&str]| {
         has_script && (has(locks) || json::prose(&package["packageManager"]).starts_with(manager))
     };
-    let is_python = has("pyproject.toml pytest.ini setup.py setup.cfg tox.ini requirements.txt");
+    let is_python = has(&[
+        "pyproject.toml",
+        "pytest.ini",
+        "setup.py",
+        "setup.cfg",
+        "tox.ini",
+        "requirements.txt",
+    ]);
     let candidates = [
         (
-            has("Cargo.toml"),
+            has(&["Cargo.toml"]),
             if read("Cargo.toml").contains("[workspace]") {
                 "cargo test --workspace"
             } else {
                 "cargo test"
             },
         ),
-        (uses("pnpm", "pnpm-lock.yaml"), "pnpm test"),
-        (uses("yarn", "yarn.lock"), "yarn test"),
-        (uses("bun", "bun.lock bun.lockb"), "bun run test"),
+        (uses("pnpm", &["pnpm-lock.yaml"]), "pnpm test"),
+        (uses("yarn", &["yarn.lock"]), "yarn test"),
+        (uses("bun", &["bun.lock", "bun.lockb"]), "bun run test"),
         (has_script, "npm test"),
-        (has("bun.lock bun.lockb"), "bun test"),
-        (has("go.mod"), "go test ./..."),
-        (is_python && has("uv.lock"), "uv run pytest"),
-        (is_python && has("poetry.lock"), "poetry run pytest"),
+        (has(&["bun.lock", "bun.lockb"]), "bun test"),
+        (has(&["go.mod"]), "go test ./..."),
+        (is_python && has(&["uv.lock"]), "uv run pytest"),
+        (is_python && has(&["poetry.lock"]), "poetry run pytest"),
         (is_python, "python3 -m pytest"),
         (
             regex!(r"(?m)^test *:")
@@ -207,6 +259,7 @@ fn merge_driver(git: &Git, store: &Store) -> Result<Vec<String>> {
     if git.run(&["config", "merge.workboard.driver"]).is_ok() {
         return Ok(vec![attribute]);
     }
+
     let program = process::find("workboard", &git.top).map_or_else(
         || text::quoted(&process::ourselves().to_string_lossy()),
         |_| "workboard".to_owned(),

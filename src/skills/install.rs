@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{FOLDERS, PACK};
 use crate::util::error::{IoContext, Result};
 use crate::util::files::{self, Encoding};
+use crate::util::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,71 +46,85 @@ pub fn shadows(base: &Path) -> Vec<PathBuf> {
 }
 
 pub fn install(base: &Path, replace: bool) -> Result<Vec<Installation>> {
-    let install = |(name, text, path): (&'static str, &str, PathBuf)| {
-        let (outcome, backup) = match (path.exists(), differs(&path, text)) {
-            (false, _) => (Outcome::Installed, None),
-            (true, false) => (Outcome::Current, None),
-            (true, true) if !replace => (Outcome::Kept, None),
-            (true, true) => {
-                let names = ["md.bak".to_owned()]
-                    .into_iter()
-                    .chain((2..).map(|nth| format!("md.bak{nth}")));
-                (
-                    Outcome::Replaced,
-                    names
-                        .map(|extension| path.with_extension(extension))
-                        .find(|backup| !backup.exists()),
-                )
-            }
-        };
-        backup
-            .iter()
-            .try_for_each(|backup| std::fs::copy(&path, backup).map(drop).to("write", backup))?;
-        if matches!(outcome, Outcome::Installed | Outcome::Replaced) {
-            files::write(&path, text, Encoding::Utf8)?;
-        }
-        Ok(Installation {
-            name,
-            path,
-            outcome,
-            backup,
-        })
+    each(base)
+        .map(|(name, text, path)| install_one(name, text, path, replace))
+        .collect()
+}
+
+fn install_one(
+    name: &'static str,
+    text: &str,
+    path: PathBuf,
+    replace: bool,
+) -> Result<Installation> {
+    let outcome = if !path.exists() {
+        Outcome::Installed
+    } else if !differs(&path, text) {
+        Outcome::Current
+    } else if replace {
+        Outcome::Replaced
+    } else {
+        Outcome::Kept
     };
-    each(base).map(install).collect()
+
+    let mut backup = None;
+    if outcome == Outcome::Replaced {
+        backup = Some(back_up(&path)?);
+    }
+    if matches!(outcome, Outcome::Installed | Outcome::Replaced) {
+        files::write(&path, text, Encoding::Utf8)?;
+    }
+
+    Ok(Installation {
+        name,
+        path,
+        outcome,
+        backup,
+    })
+}
+
+/// Copies a skill to the first of `SKILL.md.bak`, `SKILL.md.bak2` and so on that is free.
+fn back_up(path: &Path) -> Result<PathBuf> {
+    let mut backup = path.with_extension("md.bak");
+    let mut nth = 1;
+    while backup.exists() {
+        nth += 1;
+        backup = path.with_extension(format!("md.bak{nth}"));
+    }
+
+    std::fs::copy(path, &backup).to("write", &backup)?;
+    Ok(backup)
 }
 
 pub fn describe(installations: &[Installation]) -> Vec<String> {
-    let count = |outcome: Outcome| {
-        installations
+    let counted = |outcome: Outcome| {
+        let count = installations
             .iter()
             .filter(|each| each.outcome == outcome)
-            .count()
+            .count();
+        (count > 0).then(|| text::count(count, "skill file"))
     };
+
     let mut lines = Vec::new();
-    if count(Outcome::Installed) > 0 {
-        lines.push(format!(
-            "made  {} in {}",
-            crate::util::text::count(count(Outcome::Installed), "skill file"),
-            FOLDERS.join(" and ")
-        ));
+    if let Some(installed) = counted(Outcome::Installed) {
+        lines.push(format!("made  {installed} in {}", FOLDERS.join(" and ")));
     }
-    if count(Outcome::Current) > 0 {
-        lines.push(format!(
-            "left  {} up to date",
-            crate::util::text::count(count(Outcome::Current), "skill file")
-        ));
+    if let Some(current) = counted(Outcome::Current) {
+        lines.push(format!("left  {current} up to date"));
     }
+
     for each in installations {
         let path = files::shown(&each.path);
-        lines.extend(
-            (each.outcome == Outcome::Kept)
-                .then(|| format!("left  {path}: it differs from ours, and shadows it")),
-        );
-        lines.extend(
-            each.backup
-                .iter()
-                .map(|backup| format!("made  {path}; the old one is {}", files::name_of(backup))),
-        );
+
+        if each.outcome == Outcome::Kept {
+            lines.push(format!(
+                "left  {path}: it differs from ours, and shadows it"
+            ));
+        }
+        if let Some(backup) = &each.backup {
+            let backup = files::name_of(backup);
+            lines.push(format!("made  {path}; the old one is {backup}"));
+        }
     }
     lines
 }

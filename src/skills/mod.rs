@@ -12,7 +12,9 @@ use crate::util::{files, markdown};
 pub const FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 
 macro_rules! pack {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../skills/", $name, "/SKILL.md")))),*] };
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../skills/", $name, "/SKILL.md")))),*]
+    };
 }
 
 pub const PACK: [(&str, &str); 5] = pack!(
@@ -45,6 +47,7 @@ impl Skill {
                 Error::new("the skill has no instructions").hint("write them, or remove the file")
             );
         }
+
         let template = path
             .as_ref()
             .map(|path| path.with_file_name("prompt.md.j2"))
@@ -67,7 +70,8 @@ impl Skill {
             .and_then(|(name, text)| Self::parse(name, text, None).ok())
     }
 
-    /// The repository's skill of this name, else the person's, else ours. `folder` is the agent's own of [`FOLDERS`].
+    /// The repository's skill of this name, else the person's, else ours. `folder` is the agent's
+    /// own of [`FOLDERS`].
     pub fn find(name: &str, root: &Path, folder: &str) -> Result<Option<Self>> {
         let mut paths = places(root, folder)
             .into_iter()
@@ -98,7 +102,8 @@ impl Skill {
     }
 }
 
-/// The folders to look in, best first. A root inside a larger repository also sees the skills above it.
+/// The folders to look in, best first. A root inside a larger repository also sees the skills above
+/// it.
 fn places(root: &Path, folder: &str) -> Vec<PathBuf> {
     let depth = root
         .ancestors()
@@ -110,15 +115,17 @@ fn places(root: &Path, folder: &str) -> Vec<PathBuf> {
         .map(Path::to_owned)
         .chain(files::home())
         .collect();
-    // The other agents' folder serves when this agent's has no such skill, since the text goes into the prompt.
-    let folders = [folder].into_iter().chain(
-        FOLDERS
-            .into_iter()
-            .filter(|other| *other != folder && folder == FOLDERS[0]),
-    );
+
+    // The other agents' folder serves when this agent's has no such skill, since the text goes into
+    // the prompt.
+    let mut folders = vec![folder];
+    if folder == FOLDERS[0] {
+        folders.push(FOLDERS[1]);
+    }
+
     bases
         .iter()
-        .flat_map(|base| folders.clone().map(|folder| base.join(folder)))
+        .flat_map(|base| folders.iter().map(|folder| base.join(folder)))
         .collect()
 }
 

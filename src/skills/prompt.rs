@@ -1,6 +1,8 @@
-//! A worker's prompt: the skill, one task, a bounded handoff, and the rules that override the skill.
+//! A worker's prompt: the skill, one task, a bounded handoff, and the rules that override the
+//! skill.
 //!
-//! Only the template is evaluated. Skill text and task text are values in it, so `{{ }}` in them stays text.
+//! Only the template is evaluated. Skill text and task text are values in it, so `{{ }}` in them
+//! stays text.
 
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
@@ -62,7 +64,8 @@ struct Values {
     failure: String,
 }
 
-/// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's content.
+/// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's
+/// content.
 pub fn escape_mentions(text: &str) -> String {
     regex!(r"\\?@")
         .replace_all(&text::clean(text), "\\@")
@@ -76,115 +79,138 @@ pub fn render(
     handoff: &Handoff,
     settings: &Checks,
 ) -> Result<String> {
-    let quoted = |commands: Vec<&String>| {
-        escape_mentions(&text::head(
-            &text::join_limited(commands.iter().map(|c| format!("`{c}`")), 6),
-            240,
-        ))
-    };
-    let line = |board: &Board, at: usize| {
-        escape_mentions(&text::head(
-            &text::line(&format!(
-                "{}: {}",
-                board.rows()[at].id,
-                board.label(at, "title")
-            )),
-            80,
-        ))
-    };
     let mut values = Values {
         skill: skill.body.clone(),
-        checks: quoted(settings.always.iter().collect()),
+        checks: command_list(&settings.always),
         ..Values::default()
     };
-    let rules = match assignment {
+    match assignment {
         Assignment::Task(board, task) => {
-            let finished: Vec<usize> = task
-                .list("depends_on")
-                .iter()
-                .filter_map(|id| board.find(id))
-                .filter(|at| board.is_done(*at))
-                .collect();
-            values.dependencies = finished.iter().take(6).map(|at| line(board, *at)).collect();
-            values
-                .dependencies
-                .extend((finished.len() > 6).then(|| format!("and {} more", finished.len() - 6)));
-            let planned = checks::plan(&task.list("commands"), settings);
-            values.manual = quoted(
-                planned
-                    .iter()
-                    .filter(|check| check.result == Outcome::Skipped)
-                    .map(|check| &check.command)
-                    .collect(),
-            );
             values.task = escape_mentions(&task.describe());
-            format!(
-                "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
-                escape_mentions(&task.id())
-            )
+            values.dependencies = finished_dependencies(board, task);
+            values.manual = manual_commands(task, settings);
         }
         Assignment::Choice(board) => {
-            values.choices = board
-                .ready()
-                .into_iter()
-                .take(20)
-                .map(|at| line(board, at))
-                .collect();
-            "Choose one of the ready tasks, and claim it with `workboard edit claim ID`, which prints it. Do only that one. \
-             Don't mark it done or commit"
-                .to_owned()
+            let ready = board.ready().into_iter().take(20);
+            values.choices = ready.map(|at| task_line(board, at)).collect();
         }
-        Assignment::Free(promise) => {
-            let promise = promise.unwrap_or("RALPH_DONE");
-            format!(
-                "When no work is left, and only then, put `{promise}` alone on a line of your final message. Don't commit"
-            )
-        }
+        Assignment::Free(_) => {}
+    }
+
+    let rules = rules(assignment);
+    let fill = |values: &Values| -> Result<String> {
+        let body = evaluate(skill, values)?;
+        Ok(format!("{}\n\n{rules}", body.trim_end()))
     };
-    let ending = format!(
-        "# Rules that override all above\n\n{rules}: the monitor runs the checks and commits. Nobody can answer you now, \
-         so put a question in FAILURE_REASON, with STATUS BLOCKED. End your final message with this block:\n\n{SUMMARY_FORMAT}\n"
-    );
-    let fill = |values: &Values| {
-        Ok(format!(
-            "{}\n\n{ending}",
-            evaluate(skill, values)?.trim_end()
-        ))
-    };
-    // The person's words come first, then the failure, then what is merely recent.
+
+    // The handoff gets what our own skill would leave, however long the skill in use is.
     let ours = Skill::ours("start-task").map_or(0, |ours| ours.body.len());
     let fixed = (fill(&values)?.len() + ours).saturating_sub(values.task.len() + skill.body.len());
-    let mut room = BUDGET.saturating_sub(fixed + 70).max(600);
+    let room = BUDGET.saturating_sub(fixed + 70).max(600);
+    add_handoff(&mut values, handoff, room);
+
+    fill(&values)
+}
+
+fn command_list(commands: &[String]) -> String {
+    let quoted = commands.iter().map(|command| format!("`{command}`"));
+    escape_mentions(&text::head(&text::join_limited(quoted, 6), 240))
+}
+
+fn manual_commands(task: &Task, settings: &Checks) -> String {
+    let manual: Vec<String> = checks::plan(&task.list("commands"), settings)
+        .into_iter()
+        .filter(|check| check.result == Outcome::Skipped)
+        .map(|check| check.command)
+        .collect();
+
+    command_list(&manual)
+}
+
+fn task_line(board: &Board, at: usize) -> String {
+    let line = format!("{}: {}", board.rows()[at].id, board.label(at, "title"));
+    escape_mentions(&text::head(&text::line(&line), 80))
+}
+
+fn finished_dependencies(board: &Board, task: &Task) -> Vec<String> {
+    const MOST: usize = 6;
+
+    let finished: Vec<usize> = task
+        .list("depends_on")
+        .iter()
+        .filter_map(|id| board.find(id))
+        .filter(|at| board.is_done(*at))
+        .collect();
+
+    let mut lines: Vec<String> = finished
+        .iter()
+        .take(MOST)
+        .map(|at| task_line(board, *at))
+        .collect();
+    if finished.len() > MOST {
+        lines.push(format!("and {} more", finished.len() - MOST));
+    }
+    lines
+}
+
+/// The end of the prompt, which holds whatever a repository's own skill says.
+fn rules(assignment: &Assignment<'_>) -> String {
+    let orders = match assignment {
+        Assignment::Task(_, task) => format!(
+            "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
+            escape_mentions(&task.id())
+        ),
+        Assignment::Choice(_) => String::from(
+            "Choose one of the ready tasks, and claim it with `workboard edit claim ID`, which \
+             prints it. Do only that one. Don't mark it done or commit",
+        ),
+        Assignment::Free(promise) => format!(
+            "When no work is left, and only then, put `{}` alone on a line of your final \
+             message. Don't commit",
+            promise.unwrap_or("RALPH_DONE")
+        ),
+    };
+
+    format!(
+        "# Rules that override all above\n\n\
+         {orders}: the monitor runs the checks and commits. Nobody can answer you now, so put a \
+         question in FAILURE_REASON, with STATUS BLOCKED. End your final message with this \
+         block:\n\n\
+         {SUMMARY_FORMAT}\n"
+    )
+}
+
+/// Shares out `room` bytes: the person's words first, then the failure, then what is recent.
+fn add_handoff(values: &mut Values, handoff: &Handoff, mut room: usize) {
     let mut take = |text: String, most: usize, cut: fn(&str, usize) -> String| {
-        let kept = Some(most.min(room))
-            .filter(|room| *room > 20)
-            .map(|room| cut(&escape_mentions(&text), room))
-            .unwrap_or_default();
+        let allowed = most.min(room);
+        if allowed <= 20 {
+            return String::new();
+        }
+
+        let kept = cut(&escape_mentions(&text), allowed);
         room -= kept.len();
         kept
     };
-    let bullets = |lines: &[String]| {
-        lines
-            .iter()
-            .map(|line| format!("- {line}"))
-            .collect::<Vec<String>>()
-            .join("\n")
+
+    let for_notes = if handoff.failure.is_some() {
+        1000
+    } else {
+        2000
     };
-    values.notes = take(
-        bullets(&handoff.notes),
-        if handoff.failure.is_some() {
-            1000
-        } else {
-            2000
-        },
-        text::tail,
-    );
+    values.notes = take(bullets(&handoff.notes), for_notes, text::tail);
+
     if let Some((what, output)) = &handoff.failure {
-        values.failure = take(format!("{what}\n"), 420, text::head)
-            + &take(text::indent(output, "| "), BUDGET, text::tail);
+        values.failure = take(format!("{what}\n"), 420, text::head);
+        values.failure += &take(text::indent(output, "| "), BUDGET, text::tail);
     }
+
     values.recent = take(bullets(&handoff.recent), 1200, text::tail);
-    fill(&values)
+}
+
+fn bullets(lines: &[String]) -> String {
+    let bullets: Vec<String> = lines.iter().map(|line| format!("- {line}")).collect();
+    bullets.join("\n")
 }
 
 fn evaluate(skill: &Skill, values: &Values) -> Result<String> {

@@ -1,7 +1,8 @@
 //! The wall clock, and lengths of time as people write them.
 //!
-//! Waiting for a usage limit compares wall-clock times, because a laptop that sleeps stops the monotonic clock.
-//! `RALPH_CLOCK_FILE` names a file that holds a number of seconds to add, so that a test can move time on.
+//! Waiting for a usage limit compares wall-clock times, because a laptop that sleeps stops the
+//! monotonic clock. `RALPH_CLOCK_FILE` names a file that holds a number of seconds to add, so that
+//! a test can move time on.
 
 use std::time::Duration;
 
@@ -26,17 +27,16 @@ pub fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
     later.duration_since(earlier).as_secs_f64()
 }
 
-/// A time in the person's zone. Listing the zone database takes longer than a whole edit, so the usual case,
-/// a zone set by `/etc/localtime` alone, is read directly.
+/// A time in the person's zone. Listing the zone database takes longer than a whole edit, so the
+/// usual case, a zone set by `/etc/localtime` alone, is read directly.
 pub fn local(time: Timestamp) -> ZonedDateTime {
     let direct = || TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok();
-    time.to_zoned_datetime(
-        std::env::var_os("TZ")
-            .is_none()
-            .then(direct)
-            .flatten()
-            .unwrap_or_else(TimeZone::system),
-    )
+    let zone = match std::env::var_os("TZ") {
+        Some(_) => None,
+        None => direct(),
+    };
+
+    time.to_zoned_datetime(zone.unwrap_or_else(TimeZone::system))
 }
 
 pub fn today() -> String {
@@ -46,12 +46,10 @@ pub fn today() -> String {
 /// "14:05", with the day when it is not today.
 pub fn shown(time: Timestamp) -> String {
     let time = local(time);
-    time.strftime(if time.date() == local(now()).date() {
-        "%H:%M"
-    } else {
-        "%b %-d %H:%M"
-    })
-    .to_string()
+    let is_today = time.date() == local(now()).date();
+    let format = if is_today { "%H:%M" } else { "%b %-d %H:%M" };
+
+    time.strftime(format).to_string()
 }
 
 /// Reads "90s", "20m", "1h30m", "1.5h" or "2d". A bare number is seconds.

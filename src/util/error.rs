@@ -1,8 +1,11 @@
-//! The one way to report a failure: a cause, what to type next, and the exit code that goes with it.
+//! The one way to report a failure: a cause, what to type next, and the exit code that goes with
+//! it.
 
 use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
+
+use crate::util::text;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -51,7 +54,7 @@ impl Error {
 
     /// Adds a "did you mean" when one of `known` is close to `word`.
     pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        match crate::util::text::closest(word, known) {
+        match text::closest(word, known) {
             Some(near) => Self {
                 cause: format!("{} (did you mean `{near}`?)", self.cause),
                 ..self
@@ -71,10 +74,11 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error: {}", crate::util::text::clean(&self.cause))?;
-        self.hints
-            .iter()
-            .try_for_each(|hint| write!(f, "\nhint: {}", crate::util::text::clean(hint)))
+        write!(f, "error: {}", text::clean(&self.cause))?;
+        for hint in &self.hints {
+            write!(f, "\nhint: {}", text::clean(hint))?;
+        }
+        Ok(())
     }
 }
 
@@ -96,6 +100,7 @@ impl<T> IoContext<T> for io::Result<T> {
                 | io::ErrorKind::FileTooLarge => "free some disk space, then try again",
                 _ => "mend that, then try again",
             };
+
             Error::new(format!(
                 "cannot {action} {}: {error}",
                 path.as_ref().display()

@@ -1,7 +1,7 @@
 //! Reads JSON as people save it, and says where things are in it.
 //!
-//! Comments and trailing commas are overwritten with spaces rather than removed, so an offset into the plain
-//! text is an offset into the file.
+//! Comments and trailing commas are overwritten with spaces rather than removed, so an offset into
+//! the plain text is an offset into the file.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -19,10 +19,12 @@ pub type Object = serde_json::Map<String, Value>;
 pub const MAX_DEPTH: usize = 128;
 
 pub fn parse(text: &str) -> Result<Value> {
-    check(text).and_then(|()| tolerantly(text, |plain| serde_json::from_str(plain)))
+    check(text)?;
+    tolerantly(text, |plain| serde_json::from_str(plain))
 }
 
-/// Refuses what is not JSON. A repeated key is refused too, because either reading of it may be the wrong one.
+/// Refuses what is not JSON. A repeated key is refused too, because either reading of it may be the
+/// wrong one.
 pub fn check(text: &str) -> Result<()> {
     tolerantly(text, |plain| {
         serde_json::from_str::<UniqueKeys>(plain).map(drop)
@@ -41,6 +43,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
         return Error::new("the file is empty")
             .hint("restore it with git, or remove it and start again");
     }
+
     if let Some(marker) = regex!(r"(?m)^(<{7} |<{7}\r?$|>{7} )").find(text) {
         return Error::new(format!(
             "line {} has a merge conflict marker",
@@ -48,6 +51,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
         ))
         .hint("finish the merge; `workboard init` registers a driver that merges boards by task");
     }
+
     let place = format!("line {}, column {}", error.line(), error.column().max(1));
     let message = error.to_string();
     let cause = match message
@@ -61,6 +65,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
         "recursion limit exceeded" => format!("nesting reaches the limit of {MAX_DEPTH}"),
         cause => cause.to_owned(),
     };
+
     Error::new(format!("{place}: {cause}")).hint("mend it there, or restore the file with git")
 }
 
@@ -75,7 +80,9 @@ pub fn without_comments(text: &str) -> String {
 
 fn blank(text: &str, trailing_commas: bool) -> String {
     let mut bytes = text.as_bytes().to_vec();
-    let (mut at, mut comma, mut previous) = (0, None, 0);
+    let mut at = 0;
+    let mut comma = None;
+    let mut previous = 0;
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
         let comment = match rest {
@@ -83,27 +90,37 @@ fn blank(text: &str, trailing_commas: bool) -> String {
             [b'/', b'*', inside @ ..] => memchr::memmem::find(inside, b"*/").map(|end| end + 4),
             _ => None,
         };
+
         if let Some(length) = comment {
-            bytes[at..at + length]
-                .iter_mut()
-                .filter(|byte| !matches!(byte, b'\n' | b'\r'))
-                .for_each(|b| *b = b' ');
+            for byte in &mut bytes[at..at + length] {
+                if !matches!(byte, b'\n' | b'\r') {
+                    *byte = b' ';
+                }
+            }
+
             at += length;
             continue;
         }
+
         if !byte.is_ascii_whitespace() {
-            if let (b']' | b'}', Some(comma), true) = (byte, comma, trailing_commas) {
+            if trailing_commas
+                && matches!(byte, b']' | b'}')
+                && let Some(comma) = comma
+            {
                 bytes[comma] = b' ';
             }
+
             comma = (byte == b',' && !matches!(previous, b'[' | b'{' | b',')).then_some(at);
             previous = byte;
         }
+
         at = if byte == b'"' {
             string_end(&bytes, at)
         } else {
             at + 1
         };
     }
+
     String::from_utf8(bytes).expect("only whole characters were blanked")
 }
 
@@ -116,8 +133,10 @@ fn string_end(bytes: &[u8], quote: usize) -> usize {
         if bytes[at + found] == b'"' {
             return at + found + 1;
         }
+
         at += found + 2;
     }
+
     bytes.len()
 }
 
@@ -175,6 +194,7 @@ pub fn items(text: &str) -> Vec<Item> {
                 key: None,
                 value: span(self.0, value.get()),
             };
+
             std::iter::from_fn(|| seq.next_element().transpose())
                 .map(|value| value.map(item))
                 .collect()
@@ -185,6 +205,7 @@ pub fn items(text: &str) -> Vec<Item> {
                 key: Some(span(self.0, key.get())),
                 value: span(self.0, value.get()),
             };
+
             std::iter::from_fn(|| map.next_entry().transpose())
                 .map(|entry| entry.map(item))
                 .collect()
@@ -209,8 +230,10 @@ pub fn locate(text: &str, path: &[String]) -> usize {
         let Some((_, item)) = items(inner).into_iter().enumerate().find(is_step) else {
             break;
         };
+
         found = found.start + item.value.start..found.start + item.value.end;
     }
+
     found.start
 }
 
@@ -256,8 +279,10 @@ impl<'a> Visitor<'a> for UniqueKeys {
             if let Some(key) = seen.replace(key) {
                 return Err(de::Error::custom(format!("the key `{key}` is repeated")));
             }
+
             map.next_value::<Self>()?;
         }
+
         Ok(self)
     }
 }

@@ -1,4 +1,5 @@
-//! The parts of a Markdown file that skills and imports need: front matter, sections and list items.
+//! The parts of a Markdown file that skills and imports need: front matter, sections and list
+//! items.
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::Value;
@@ -6,7 +7,8 @@ use serde_json::Value;
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, regex};
 
-/// Markdown that may have been copied from a terminal or a web page, whose colours and hard spaces hide its structure.
+/// Markdown that may have been copied from a terminal or a web page, whose colours and hard spaces
+/// hide its structure.
 pub fn tidy(text: &str) -> String {
     text::clean(text).replace('\u{a0}', " ")
 }
@@ -18,8 +20,10 @@ pub fn front_matter(text: &str) -> Result<(Value, &str)> {
     else {
         return Ok((Value::Null, text));
     };
+
     let yaml = block.get(1).map_or("", |yaml| yaml.as_str());
-    // People write `assignee: @dev`, `description: Use when: asked` and tabs. YAML allows none of them.
+    // People write `assignee: @dev`, `description: Use when: asked` and tabs. YAML allows none of
+    // them.
     let mended = || {
         let spaced = regex!(r"(?m)^\t+").replace_all(yaml, |tabs: &regex_lite::Captures<'_>| {
             "  ".repeat(tabs[0].len())
@@ -28,8 +32,10 @@ pub fn front_matter(text: &str) -> Result<(Value, &str)> {
         let quote = |parts: &regex_lite::Captures<'_>| {
             format!("{}{}", &parts[1], Value::from(parts[2].trim()))
         };
+
         unquoted.replace_all(&spaced, quote).into_owned()
     };
+
     let value = serde_saphyr::from_str(yaml)
         .or_else(|error| serde_saphyr::from_str(&mended()).map_err(|_| error));
     let value = value.map_err(|error: serde_saphyr::Error| {
@@ -82,6 +88,7 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
         body: &text[span.end.min(end)..end],
         whole: &text[span.start..end],
     };
+
     headings.iter().zip(ends).map(section).collect()
 }
 
@@ -96,10 +103,8 @@ pub struct Item {
 
 /// The list items of a text, each before those nested in it.
 pub fn items(text: &str) -> Vec<Item> {
-    let (mut spans, mut open) = (
-        Vec::<(std::ops::Range<usize>, Option<usize>)>::new(),
-        Vec::<usize>::new(),
-    );
+    let mut spans = Vec::<(std::ops::Range<usize>, Option<usize>)>::new();
+    let mut open = Vec::<usize>::new();
     for (event, span) in Parser::new_ext(text, Options::empty()).into_offset_iter() {
         match event {
             Event::Start(Tag::Item) => {
@@ -110,6 +115,7 @@ pub fn items(text: &str) -> Vec<Item> {
                         .min(span.start)
                         .max(spans[parent].0.start);
                 }
+
                 spans.push((span, open.last().copied()));
                 open.push(spans.len() - 1);
             }
@@ -117,6 +123,7 @@ pub fn items(text: &str) -> Vec<Item> {
             _ => {}
         }
     }
+
     let item = |(span, parent): (std::ops::Range<usize>, Option<usize>)| {
         let source = text.get(span).unwrap_or_default();
         let marker = regex!(r"^\s*(?:[-*+]|\d+[.)])\s*(?:\[([ xX])\](?:\s+|$))?").captures(source);
@@ -134,6 +141,7 @@ pub fn items(text: &str) -> Vec<Item> {
             parent,
         }
     };
+
     spans.into_iter().map(item).collect()
 }
 

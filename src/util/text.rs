@@ -10,9 +10,11 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
+
     if !text.contains(unsafe_char) {
         return Cow::Borrowed(text);
     }
+
     // Line by line, so that an escape which is never closed cannot swallow the rest.
     let lines: Vec<String> = text
         .split('\n')
@@ -36,6 +38,7 @@ pub fn fit(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text;
     }
+
     let mut used = 1;
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);
@@ -56,6 +59,7 @@ pub fn head(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
+
     format!(
         "{}…",
         &text[..text.floor_char_boundary(bytes.saturating_sub(3))]
@@ -67,6 +71,7 @@ pub fn tail(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
+
     format!(
         "…{}",
         &text[text.ceil_char_boundary(text.len() - bytes.saturating_sub(3))..]
@@ -116,20 +121,26 @@ pub fn quoted(word: &str) -> String {
 
 pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 200).to_lowercase();
+    let length = word.chars().count();
+    let allowed = (length / 3).max(2).min(length.saturating_sub(1).max(1));
+
     let distance = |name: &str| {
         let name = name.to_lowercase();
-        let begins = word.len() >= 3 && name.starts_with(&word);
-        strsim::osa_distance(&word, &name).min(if begins { 2 } else { usize::MAX })
+        let edits = strsim::osa_distance(&word, &name);
+
+        // The start of a name is close to it, however much is missing.
+        if word.len() >= 3 && name.starts_with(&word) {
+            edits.min(2)
+        } else {
+            edits
+        }
     };
-    let allowed = (word.chars().count() / 3)
-        .max(2)
-        .min(word.chars().count().saturating_sub(1).max(1));
-    known
+
+    let (edits, name) = known
         .into_iter()
         .map(|name| (distance(name), name))
-        .filter(|(d, _)| *d <= allowed)
-        .min_by_key(|(d, _)| *d)
-        .map(|x| x.1)
+        .min_by_key(|(edits, _)| *edits)?;
+    (edits <= allowed).then_some(name)
 }
 
 /// The line and column, both from 1, of a byte offset.

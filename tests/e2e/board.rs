@@ -172,8 +172,10 @@ fn a_filter_that_never_ends_is_stopped() {
     let repo = plan();
     let runs = ["def f: 1 + f; f", "last(repeat(1))"]
         .map(|filter| repo.spawn(&format!("workboard query jq '{filter}'")));
-    runs.into_iter()
-        .for_each(|running| drop(running.finish().exits(1).says("stopped at its limit")));
+
+    for running in runs {
+        running.finish().exits(1).says("stopped at its limit");
+    }
 }
 
 #[test]
@@ -248,7 +250,11 @@ fn edits_change_only_what_they_must() {
         .ok()
         .says("-      \"status\": \"todo\",\n+      \"status\": \"done\",");
     assert_eq!(repo.git("status --porcelain"), "");
-    repo.sh("workboard edit block UI-001 'a key' && workboard edit unblock UI-001 && workboard edit claim UI-001 && workboard edit release UI-001").ok();
+    repo.sh(
+        "workboard edit block UI-001 'a key' && workboard edit unblock UI-001 && \
+         workboard edit claim UI-001 && workboard edit release UI-001",
+    )
+    .ok();
     assert_eq!(repo.git("diff --numstat"), "2\t1\tdocs/workboard.json");
     assert!(!repo.read(BOARD).contains("2020-01-01"));
 }
@@ -256,7 +262,18 @@ fn edits_change_only_what_they_must() {
 #[test]
 fn new_tasks_continue_their_group_s_numbering_and_a_split_takes_its_parent_s_place() {
     let repo = plan();
-    let added = repo.feed("workboard edit add --from - --json", json!([{"title": "a", "group_id": "UI"}, {"title": "b", "group_id": "UI", "depends_on": "UI-005"}, {"title": "c", "group_id": "API"}]).to_string()).ok().json();
+    let added = repo
+        .feed(
+            "workboard edit add --from - --json",
+            json!([
+                {"title": "a", "group_id": "UI"},
+                {"title": "b", "group_id": "UI", "depends_on": "UI-005"},
+                {"title": "c", "group_id": "API"},
+            ])
+            .to_string(),
+        )
+        .ok()
+        .json();
     assert_eq!(
         (
             column(added.as_array().unwrap(), "id"),
@@ -287,8 +304,21 @@ fn new_tasks_continue_their_group_s_numbering_and_a_split_takes_its_parent_s_pla
 
 #[test]
 fn the_owner_s_schema_rules_and_its_old_errors_do_not_block() {
-    let own = json!({"properties": {"tasks": {"items": {"$ref": "#/$defs/task"}}}, "$defs": {"task": {"additionalProperties": false, "required": ["size"],
-        "properties": {"id": {"pattern": "^[A-Z]"}, "title": {}, "size": {"type": "integer"}, "status": {"enum": ["todo", "done", "in_review"]}}}}});
+    let own = json!({
+        "properties": {"tasks": {"items": {"$ref": "#/$defs/task"}}},
+        "$defs": {
+            "task": {
+                "additionalProperties": false,
+                "required": ["size"],
+                "properties": {
+                    "id": {"pattern": "^[A-Z]"},
+                    "title": {},
+                    "size": {"type": "integer"},
+                    "status": {"enum": ["todo", "done", "in_review"]},
+                },
+            },
+        },
+    });
     let repo = Repo::new([json!({"id": "a1", "title": "Old", "status": "todo", "size": 1})])
         .commit("docs/workboard.schema.json", &own.to_string());
     repo.sh("workboard validate")
@@ -339,7 +369,12 @@ fn validate_lists_graph_errors_with_their_places() {
 #[test]
 fn sixteen_editors_lose_no_update_and_never_claim_the_same_task() {
     let repo = Repo::new((0..16).map(|n| task(&format!("T{n}"))));
-    let ran = repo.sh("for n in {1..16}; do (workboard edit append T0 docs doc$n >/dev/null; workboard edit claim --json) & done; wait").ok();
+    let ran = repo
+        .sh(
+            "for n in {1..16}; do (workboard edit append T0 docs doc$n >/dev/null; \
+         workboard edit claim --json) & done; wait",
+        )
+        .ok();
     let claimed: std::collections::BTreeSet<String> =
         serde_json::Deserializer::from_str(&ran.stdout)
             .into_iter::<Value>()
@@ -357,7 +392,11 @@ fn sixteen_editors_lose_no_update_and_never_claim_the_same_task() {
 #[test]
 fn mode_and_symlink_survive_and_no_file_is_left() {
     let repo = Repo::of("A");
-    repo.sh("mkdir real; mv docs/workboard.json real/b.json; chmod 640 real/b.json; ln -s ../real/b.json docs/workboard.json; workboard edit done A").ok();
+    repo.sh(
+        "mkdir real; mv docs/workboard.json real/b.json; chmod 640 real/b.json; \
+         ln -s ../real/b.json docs/workboard.json; workboard edit done A",
+    )
+    .ok();
     assert!(repo.root.join(BOARD).is_symlink() && repo.read("real/b.json").contains("done"));
     assert_eq!(
         repo.root
@@ -391,5 +430,11 @@ fn a_long_chain_overflows_no_stack() {
             chain.collect::<Vec<_>>().join(",")
         ),
     );
-    repo.sh("ulimit -s 1024; workboard query why T0 && workboard graph >/dev/null && workboard edit append T30000 depends_on T0").exits(1).says("T30000: it is ready").says("cycle");
+    repo.sh(
+        "ulimit -s 1024; workboard query why T0 && workboard graph >/dev/null && \
+         workboard edit append T30000 depends_on T0",
+    )
+    .exits(1)
+    .says("T30000: it is ready")
+    .says("cycle");
 }

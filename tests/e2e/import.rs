@@ -18,8 +18,13 @@ fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
         .ok()
         .says("imported 0 tasks");
     assert_eq!(repo.read(BOARD), once);
-    let lines =
-        repo.sh("workboard query jq -r '.tasks[] | [.id, .status, .priority] + .depends_on | join(\" \")'").ok().stdout;
+    let lines = repo
+        .sh(
+            "workboard query jq -r '.tasks[] | [.id, .status, .priority] + .depends_on | \
+             join(\" \")'",
+        )
+        .ok()
+        .stdout;
     lines.lines().map(String::from).collect()
 }
 
@@ -30,7 +35,14 @@ fn beads() {
             .iter()
             .map(|(kind, other)| json!({"issue_id": id, "depends_on_id": other, "type": kind}))
             .collect();
-        json!({"id": id, "title": format!("Issue {id}"), "status": status, "priority": 1, "issue_type": if id == "b-e" { "epic" } else { "task" }, "dependencies": edges})
+        json!({
+            "id": id,
+            "title": format!("Issue {id}"),
+            "status": status,
+            "priority": 1,
+            "issue_type": if id == "b-e" { "epic" } else { "task" },
+            "dependencies": edges,
+        })
     };
     let issues = [
         issue("b-a", "in_progress", &[("related", "b-e")]),
@@ -86,16 +98,42 @@ fn beads() {
 
 #[test]
 fn task_master() {
-    let subtasks = json!([{"id": 1, "title": "x", "status": "pending"}, {"id": 2, "title": "y", "status": "pending", "dependencies": [1], "testStrategy": null}]);
+    let subtasks = json!([
+        {"id": 1, "title": "x", "status": "pending"},
+        {
+            "id": 2,
+            "title": "y",
+            "status": "pending",
+            "dependencies": [1],
+            "testStrategy": null,
+        },
+    ]);
     let tasks = json!([
-        {"id": 1, "title": "One", "status": "done", "priority": "low", "subtasks": [{"id": "1.1", "title": "z", "status": "pending"}]},
-        {"id": 2, "title": "Two", "status": "in-progress", "priority": "high", "dependencies": ["1"], "testStrategy": "Try it", "subtasks": subtasks},
+        {
+            "id": 1,
+            "title": "One",
+            "status": "done",
+            "priority": "low",
+            "subtasks": [{"id": "1.1", "title": "z", "status": "pending"}],
+        },
+        {
+            "id": 2,
+            "title": "Two",
+            "status": "in-progress",
+            "priority": "high",
+            "dependencies": ["1"],
+            "testStrategy": "Try it",
+            "subtasks": subtasks,
+        },
     ]);
     let repo = Repo::empty();
     repo.write(
         "tasks.json",
-        json!({"main": {"tasks": tasks}, "fix": {"tasks": [{"id": 1, "title": "One", "status": "deferred"}]}})
-            .to_string(),
+        json!({
+            "main": {"tasks": tasks},
+            "fix": {"tasks": [{"id": 1, "title": "One", "status": "deferred"}]},
+        })
+        .to_string(),
     );
     assert_eq!(
         imported(&repo, "tasks.json", &[]),
@@ -116,9 +154,27 @@ fn task_master() {
 
 #[test]
 fn a_prd_keeps_its_ranks_and_a_second_one_does_not_collide() {
-    let story = |id, title, priority, passes| json!({"id": id, "title": title, "priority": priority, "passes": passes, "acceptanceCriteria": ["Works"]});
+    let story = |id, title, priority, passes| {
+        json!({
+            "id": id,
+            "title": title,
+            "priority": priority,
+            "passes": passes,
+            "acceptanceCriteria": ["Works"],
+        })
+    };
     let repo = Repo::empty();
-    repo.write("prd.json", json!({"branchName": "x", "userStories": [story("US-001", "Late", 10, false), story("US-002", "Early", 2, true)]}).to_string());
+    repo.write(
+        "prd.json",
+        json!({
+            "branchName": "x",
+            "userStories": [
+                story("US-001", "Late", 10, false),
+                story("US-002", "Early", 2, true),
+            ],
+        })
+        .to_string(),
+    );
     assert_eq!(
         imported(&repo, "prd.json", &["branchName"]),
         ["US-002 done medium", "US-001 todo medium"]
@@ -147,7 +203,11 @@ fn a_todo_folder() {
         "done/001-auth.0a1b2c3d.completed.md",
         "# Task: Auth\n## Dependencies\nNone - first.\n",
     );
-    repo.write("todo/002-chat.deadbeef.processing.md", "# Chat\n```sh\n# no heading\n```\n## Acceptance Criteria\n- [ ] It sends\n## Dependencies\n- Task 001: Auth\n- Task 009\n");
+    repo.write(
+        "todo/002-chat.deadbeef.processing.md",
+        "# Chat\n```sh\n# no heading\n```\n## Acceptance Criteria\n- [ ] It sends\n\
+         ## Dependencies\n- Task 001: Auth\n- Task 009\n",
+    );
     repo.write("todo/002-mail.pending.md", "# Mail\n");
     assert_eq!(
         imported(&repo, "todo", &["TODO-009"]),
@@ -171,8 +231,10 @@ fn a_checklist() {
     let repo = Repo::empty();
     repo.write(
         "fix_plan.md",
-        "## High Priority\n- [ ] Parent (spec: specs/a.md)\n  - [x] Child\n  - a remark\n- [ ] Same\n- [ ] Same\n\n```\n- [ ] An example\n```\n\
-         ## Phase 2: More\n- [X] T001 [P] [US1] Set up\n1. [ ] **#6** Use it (depends on T001)\n- [P] means parallel\n",
+        "## High Priority\n- [ ] Parent (spec: specs/a.md)\n  - [x] Child\n  - a \
+         remark\n- [ ] Same\n- [ ] Same\n\n```\n- [ ] An example\n```\n\
+         ## Phase 2: More\n- [X] T001 [P] [US1] Set up\n1. \
+         [ ] **#6** Use it (depends on T001)\n- [P] means parallel\n",
     );
     assert_eq!(
         imported(&repo, "fix_plan.md", &[]),
@@ -203,7 +265,10 @@ fn backlog_md() {
     let repo = Repo::empty();
     let file = |id: &str, more: &str| {
         format!(
-            "---\nid: {id}\ntitle: >-\n  Task\n  {id}\nstatus: To Do\nassignee: @someone\n{more}---\n## Description\nWhy.\n## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 Works\n<!-- AC:END -->\n## Definition of Done\n- [ ] Other\n"
+            "---\nid: {id}\ntitle: >-\n  Task\n  {id}\nstatus: To Do\n\
+             assignee: @someone\n{more}---\n## Description\nWhy.\n\
+             ## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 Works\n\
+             <!-- AC:END -->\n## Definition of Done\n- [ ] Other\n"
         )
     };
     repo.write(
@@ -241,8 +306,20 @@ fn backlog_md() {
 fn github_issues() {
     let repo = Repo::empty();
     let issues = json!([
-        {"number": 9, "title": "Later", "state": "OPEN", "body": "Blocked by #4 and #77\r\n- [ ] It loads", "labels": [{"name": "priority: high"}]},
-        {"number": 4, "title": "First", "state": "CLOSED", "body": null, "labels": [{"name": "low-hanging fruit"}]},
+        {
+            "number": 9,
+            "title": "Later",
+            "state": "OPEN",
+            "body": "Blocked by #4 and #77\r\n- [ ] It loads",
+            "labels": [{"name": "priority: high"}],
+        },
+        {
+            "number": 4,
+            "title": "First",
+            "state": "CLOSED",
+            "body": null,
+            "labels": [{"name": "low-hanging fruit"}],
+        },
     ]);
     repo.write("issues.json", issues.to_string());
     assert_eq!(

@@ -14,10 +14,8 @@ fn tools_and_prompts_work_under_the_same_guards() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut output) = (
-        server.stdin.take().unwrap(),
-        BufReader::new(server.stdout.take().unwrap()).lines(),
-    );
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
     let mut ask = |method: &str, params: Value| {
         writeln!(
             input,
@@ -38,7 +36,11 @@ fn tools_and_prompts_work_under_the_same_guards() {
     };
     ask(
         "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
+        json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "test", "version": "1"},
+        }),
     );
     let tools = ask("tools/list", json!({}))["tools"].clone();
     let read_only: Vec<Value> = tools

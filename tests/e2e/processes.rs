@@ -134,7 +134,8 @@ fn a_check_that_never_ends_times_out() {
     let repo = Repo::new([task("A").with("commands", ["cat; sleep 300"])])
         .config("checks.timeout = '300ms'");
     repo.run("").exits(1).says("timed out");
-    let (cycle, seconds) = (&repo.log()[0], |of: &Value| of["seconds"].as_f64().unwrap());
+    let cycle = &repo.log()[0];
+    let seconds = |of: &Value| of["seconds"].as_f64().unwrap();
     assert_eq!(cycle["checks"][0]["result"], "timeout");
     assert!(
         (0.3..=seconds(cycle)).contains(&seconds(&cycle["checks"][0])),
@@ -239,10 +240,9 @@ fn a_second_result_does_not_lose_the_summary() {
 #[test]
 fn a_closed_pipe_neither_panics_nor_stops_the_work() {
     let repo = Repo::new((0..900).map(|n| task(&format!("T{n}"))));
-    repo.sh(
-        "set -o pipefail; workboard query jq . | head -1 && ralphloop start-task --agent-cmd worker tasks:2 | true",
-    )
-    .ok();
+    repo.sh("set -o pipefail; workboard query jq . | head -1 && \
+         ralphloop start-task --agent-cmd worker tasks:2 | true")
+        .ok();
     assert_eq!(repo.landed(), "T0 T1");
 }
 
@@ -253,9 +253,12 @@ fn inside_an_agent_s_sandbox_the_loop_refuses_and_says_how_to_start() {
         .exits(1)
         .says("outside the sandbox");
     if crate::proof::has_sandbox(&repo) {
-        repo.sh("bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" ralphloop start-task --agent-cmd worker")
-            .exits(1)
-            .says("outside the sandbox");
+        repo.sh(
+            "bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" ralphloop start-task \
+             --agent-cmd worker",
+        )
+        .exits(1)
+        .says("outside the sandbox");
         repo.sh("bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" workboard edit set A title New")
             .ok();
     }

@@ -26,6 +26,7 @@ fn files_of(path: &Path) -> Vec<PathBuf> {
         }
         _ => [path.to_owned(), path.join("../completed")],
     };
+
     let mut paths: Vec<PathBuf> = folders
         .iter()
         .flat_map(|folder| files::entries(folder))
@@ -50,7 +51,9 @@ pub fn read(path: &Path) -> Result<Source> {
             );
             continue;
         }
-        let (id, (criteria, description)) = (prose(&matter["id"]), take_criteria(body));
+
+        let id = prose(&matter["id"]);
+        let (criteria, description) = take_criteria(body);
         source.items.push(Item {
             title: prose(&matter["title"]),
             state: if files::folder_of(&file).ends_with("completed") {
@@ -73,15 +76,27 @@ pub fn read(path: &Path) -> Result<Source> {
         });
         source.lose_fields(
             &matter,
-            "id title status priority dependencies parent_task_id documentation",
+            &[
+                "id",
+                "title",
+                "status",
+                "priority",
+                "dependencies",
+                "parent_task_id",
+                "documentation",
+            ],
         );
     }
+
     for folder in ["drafts", "archive/tasks"] {
         let left = files::entries(&path.join(folder))
             .into_iter()
             .filter(|p| files::read(p).is_ok_and(|text| is_task(&text)));
-        left.for_each(|_| source.lose(format!("tasks in {folder}/")));
+        for _ in left {
+            source.lose(format!("tasks in {folder}/"));
+        }
     }
+
     source.items.sort_by_cached_key(|item| natural(&item.id));
     // The prefix can be renamed, after which old edges still say `task-208` for `BACK-208`.
     let number = |id: &str| {
@@ -91,6 +106,7 @@ pub fn read(path: &Path) -> Result<Source> {
             .trim_start_matches('0')
             .to_owned()
     };
+
     let ids: foldhash::HashMap<String, String> = source
         .items
         .iter()
@@ -103,9 +119,11 @@ pub fn read(path: &Path) -> Result<Source> {
         } else {
             None
         };
+
         for id in item.waits_for.iter_mut().chain(parent) {
             *id = ids.get(&number(id)).unwrap_or(id).clone();
         }
     }
+
     Ok(source)
 }

@@ -11,6 +11,7 @@ pub fn read(text: &str) -> Result<Source> {
         Ok(Value::Array(issues)) => issues,
         _ => lines(text)?,
     };
+
     // The file is sorted by id as text, which says nothing of the plan.
     issues.sort_by_cached_key(|issue| {
         (
@@ -25,6 +26,7 @@ pub fn read(text: &str) -> Result<Source> {
             source.lose("lines that are not issues");
             continue;
         }
+
         let id = prose(&issue["id"]);
         let mut item = Item {
             title: prose(&issue["title"]),
@@ -44,6 +46,7 @@ pub fn read(text: &str) -> Result<Source> {
             id,
             ..Item::default()
         };
+
         for edge in elements(&issue["dependencies"]) {
             let other = prose(edge.get("depends_on_id").unwrap_or(&edge["id"]));
             match prose(edge.get("type").unwrap_or(&edge["dependency_type"]))
@@ -58,12 +61,24 @@ pub fn read(text: &str) -> Result<Source> {
                 kind => source.lose(format!("`{kind}` links")),
             }
         }
+
         source.lose_fields(
             issue,
-            "id title description design notes status priority acceptance_criteria dependencies",
+            &[
+                "id",
+                "title",
+                "description",
+                "design",
+                "notes",
+                "status",
+                "priority",
+                "acceptance_criteria",
+                "dependencies",
+            ],
         );
         source.items.push(item);
     }
+
     Ok(source)
 }
 
@@ -77,6 +92,7 @@ fn lines(text: &str) -> Result<Vec<Value>> {
             }
         })
     };
+
     text.lines()
         .zip(1..)
         .filter(|(line, _)| !json::plain(line).trim().is_empty())

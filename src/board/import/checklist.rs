@@ -5,7 +5,8 @@ use crate::util::markdown;
 use crate::util::text::{self, regex};
 
 pub fn read(text: &str) -> Source {
-    let (mut source, text) = (Source::default(), &markdown::tidy(text));
+    let mut source = Source::default();
+    let text = &markdown::tidy(text);
     let mut headings: Vec<(usize, &str)> = Vec::new();
     for section in markdown::sections(text) {
         headings.retain(|(level, _)| *level < section.level);
@@ -45,6 +46,7 @@ pub fn read(text: &str) -> Source {
                 }
                 _ => {}
             }
+
             owners.push(owner);
         }
     }
@@ -68,11 +70,10 @@ fn item(source: &str) -> Item {
     let first_line = spec
         .replace_all(rest.lines().next().unwrap_or_default(), "")
         .replace("**", "");
-    let title = first_line
-        .split(" — ")
-        .next()
-        .filter(|_| first_line.len() > 100)
-        .unwrap_or(&first_line);
+    let title = match first_line.split_once(" — ") {
+        Some((lead, _)) if first_line.len() > 100 => lead,
+        _ => &first_line,
+    };
     let stated = regex!(r"(?i)depends on:? *((?:(?:#|T|[A-Z][A-Z0-9]*-)\d+[a-z]?(?:[, ]|and)*)+)")
         .captures_iter(&rest);
     let ids = |list: regex_lite::Captures<'_>| -> Vec<String> {
@@ -82,6 +83,7 @@ fn item(source: &str) -> Item {
             .map(id_of)
             .collect()
     };
+
     Item {
         id: named.map(|named| id_of(&named[1])).unwrap_or_default(),
         title: text::fit(title, 200),

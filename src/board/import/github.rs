@@ -21,6 +21,7 @@ pub fn read(file: &Value) -> Source {
             .filter(|number| !number.is_null())
             .map(|number| format!("GH-{}", prose(number)))
     };
+
     for issue in issues {
         let body = prose(&issue["body"]).replace("\r\n", "\n");
         let (mut criteria, description) = take_criteria(&body);
@@ -31,6 +32,7 @@ pub fn read(file: &Value) -> Source {
                 .map(|i| text::line(&i.text))
                 .collect();
         }
+
         let phrases = regex!(r"(?i)(?:depends on|blocked by|requires)[:* ]+(?:#\d+(?:[, ]|and)*)+")
             .find_iter(&body);
         let stated = phrases
@@ -57,9 +59,11 @@ pub fn read(file: &Value) -> Source {
                 .cloned()
                 .unwrap_or_default(),
         };
+
         let names_priority = |label: &&String| {
             regex!(r"(?i)prio|^(p[0-4]|critical|urgent|high|medium|low)$").is_match(label)
         };
+
         source.items.push(Item {
             id: id(issue).unwrap_or_default(),
             title: prose(&issue["title"]),
@@ -80,7 +84,17 @@ pub fn read(file: &Value) -> Source {
         });
         source.lose_fields(
             issue,
-            "number title body state closed milestone url blockedBy parent",
+            &[
+                "number",
+                "title",
+                "body",
+                "state",
+                "closed",
+                "milestone",
+                "url",
+                "blockedBy",
+                "parent",
+            ],
         );
     }
     source

@@ -1,4 +1,5 @@
-//! Reads other tools' plans. Each format turns its files into [`Item`]s, and [`plan`] makes tasks of those.
+//! Reads other tools' plans. Each format turns its files into [`Item`]s, and [`plan`] makes tasks
+//! of those.
 
 mod backlog;
 mod beads;
@@ -83,15 +84,13 @@ impl Source {
     }
 
     /// Records each field of `record` that has a value and is not among the `carried`.
-    fn lose_fields(&mut self, record: &Value, carried: &str) {
+    fn lose_fields(&mut self, record: &Value, carried: &[&str]) {
         let fields = record
             .as_object()
             .into_iter()
             .flatten()
             .filter(|(_, value)| !json::strings(value).is_empty());
-        for (field, _) in
-            fields.filter(|(field, _)| !carried.split(' ').any(|known| known == *field))
-        {
+        for (field, _) in fields.filter(|(field, _)| !carried.contains(&field.as_str())) {
             self.lose(format!("{FIELD}{field}"));
         }
     }
@@ -106,6 +105,7 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
     } else {
         path.to_owned()
     };
+
     let read = || {
         if path.is_dir() {
             let is_todo =
@@ -116,6 +116,7 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
                 (Format::Backlog, backlog::read(path)?)
             });
         }
+
         let text = files::read(path)?;
         let format = format.map_or_else(|| detect(path, &text), Ok)?;
         let source = match format {
@@ -127,11 +128,13 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
             Format::Todo => todo::read(path),
             Format::Backlog => backlog::read(path),
         };
+
         Ok((
             format,
             source.map_err(|error| error.within(files::shown(path)))?,
         ))
     };
+
     match read()? {
         (_, Source { items, .. }) if items.is_empty() => {
             Err(unknown(format!("found no task in {}", files::shown(path))))
@@ -141,24 +144,35 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
 }
 
 fn unknown(cause: String) -> Error {
-    Error::new(cause)
-        .hint("check the path, or name the format: --from beads|taskmaster|prd|todo|checklist|backlog|github")
+    Error::new(cause).hint(
+        "check the path, or name the format: --from \
+             beads|taskmaster|prd|todo|checklist|backlog|github",
+    )
 }
 
 fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
     std::fs::read_dir(folder).to("read", folder)?;
-    let places = [
-        (Format::Todo, ". todo"),
-        (Format::Backlog, "backlog .backlog ."),
-        (Format::Beads, "issues.jsonl .beads/issues.jsonl"),
+    let places: [(Format, &[&str]); 6] = [
+        (Format::Todo, &[".", "todo"]),
+        (Format::Backlog, &["backlog", ".backlog", "."]),
+        (Format::Beads, &["issues.jsonl", ".beads/issues.jsonl"]),
         (
             Format::Taskmaster,
-            "tasks.json tasks/tasks.json .taskmaster/tasks/tasks.json",
+            &[
+                "tasks.json",
+                "tasks/tasks.json",
+                ".taskmaster/tasks/tasks.json",
+            ],
         ),
-        (Format::Prd, "prd.json scripts/ralph/prd.json"),
+        (Format::Prd, &["prd.json", "scripts/ralph/prd.json"]),
         (
             Format::Checklist,
-            "fix_plan.md .ralph/fix_plan.md IMPLEMENTATION_PLAN.md tasks.md",
+            &[
+                "fix_plan.md",
+                ".ralph/fix_plan.md",
+                "IMPLEMENTATION_PLAN.md",
+                "tasks.md",
+            ],
         ),
     ];
     let holds = |format: Format, path: &Path| match format {
@@ -166,12 +180,13 @@ fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
         Format::Backlog => backlog::is_folder(path),
         _ => path.is_file(),
     };
+
     let mut places = places
         .into_iter()
         .filter(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
     let found = places.find_map(|(format, names)| {
         names
-            .split(' ')
+            .iter()
             .map(|name| folder.join(name))
             .find(|p| holds(format, p))
     });
@@ -199,6 +214,7 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
             Format::Checklist
         });
     }
+
     let first_line = plain
         .trim_start()
         .lines()
@@ -209,6 +225,7 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
     {
         return Ok(Format::Beads);
     }
+
     let value = json::parse(text).map_err(|error| error.within(files::shown(path)))?;
     match &value[0] {
         first if first.get("number").is_some() => Ok(Format::Github),
@@ -281,7 +298,9 @@ fn criteria(text: &str) -> Vec<String> {
 
 /// The criteria of a Markdown document, and the rest of it. Subsections belong to their section.
 fn take_criteria(document: &str) -> (Vec<String>, String) {
-    let (mut found, mut rest, mut inside) = (Vec::new(), String::new(), None);
+    let mut found = Vec::new();
+    let mut rest = String::new();
+    let mut inside = None;
     for section in markdown::sections(document) {
         let begins =
             (section.is("acceptance") || section.is("success criteria")) && section.level > 1;
@@ -296,6 +315,7 @@ fn take_criteria(document: &str) -> (Vec<String>, String) {
             None => rest.push_str(section.whole),
         }
     }
+
     (found, markdown::without_comments(&rest))
 }
 

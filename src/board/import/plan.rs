@@ -1,4 +1,5 @@
-//! Turns imported items into tasks: distinct ids, flat dependencies, and nothing that the board has already.
+//! Turns imported items into tasks: distinct ids, flat dependencies, and nothing that the board has
+//! already.
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
@@ -39,6 +40,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
     {
         source.lose(format!("items in the state `{state}`"));
     }
+
     let items = &source.items;
     let known = text::regex!(r"(?i)^(|open|pending|to.?do|false|backlog|new)$");
     let odd = items
@@ -62,13 +64,21 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
             states[at] = Some(Status::Done);
         }
     }
+
     let ids = identify(board, schema, items, &states, &mut outcome);
-    let (mut tasks, waits) = (Vec::new(), links.flatten(items, &mut outcome.notes));
+    let mut tasks = Vec::new();
+    let waits = links.flatten(items, &mut outcome.notes);
     let parents: HashSet<usize> = links.parents.iter().flatten().copied().collect();
     for (at, item) in items.iter().enumerate() {
-        let (Some(state), (id, true)) = (&states[at], &ids[at]) else {
+        let (id, is_new) = &ids[at];
+        let Some(state) = &states[at] else {
             continue;
         };
+
+        if !is_new {
+            continue;
+        }
+
         let mut task = Task::default();
         task.set("id", id.as_str());
         task.set("title", title_of(item));
@@ -86,6 +96,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
             }
             _ => None,
         };
+
         let fields: [(&str, Value); 7] = [
             ("description", item.description.trim().into()),
             ("priority", priority.into()),
@@ -113,17 +124,20 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
         {
             task.set(field, value);
         }
+
         if item.criteria.is_empty()
             && schema.field("acceptance_criteria")["minItems"].as_u64() > Some(0)
         {
             task.set("acceptance_criteria", vec![title_of(item)]);
         }
+
         complete(&mut task, board, schema);
         outcome.added.push(id.clone());
         outcome.done += usize::from(*state == Status::Done);
         outcome.dependencies += waits[at].len();
         tasks.push(task);
     }
+
     let (fields, others): (Vec<_>, Vec<_>) = source
         .lost
         .iter()
@@ -140,7 +154,9 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
             text::join_limited(names, 20)
         ));
     }
-    board.insert(board.rows().len(), &tasks).map(|()| outcome)
+
+    board.insert(board.rows().len(), &tasks)?;
+    Ok(outcome)
 }
 
 fn title_of(item: &Item) -> String {
@@ -156,8 +172,9 @@ fn title_of(item: &Item) -> String {
         .unwrap_or_default()
 }
 
-/// Each item's id on the board, and whether it is new there. A task counts as the item when it has the item's
-/// title and an id that began as the item's, so a source that starts its numbering again is not mistaken for one.
+/// Each item's id on the board, and whether it is new there. A task counts as the item when it has
+/// the item's title and an id that began as the item's, so a source that starts its numbering again
+/// is not mistaken for one.
 fn identify(
     board: &Board,
     schema: &Schema,
@@ -173,6 +190,7 @@ fn identify(
         id if id.starts_with(|c: char| c.is_ascii_alphabetic()) => slug(&id),
         id => format!("T-{}", slug(&id)),
     };
+
     let wanted: Vec<String> = items.iter().map(fitted).collect();
     let mut by_title: HashMap<String, Vec<&str>> = HashMap::default();
     for (at, row) in board.rows().iter().enumerate() {
@@ -181,18 +199,18 @@ fn identify(
             .or_default()
             .push(&row.id);
     }
+
     let on_board = || board.rows().iter().map(|row| row.id.as_str());
     let mut numbering = Numbering::new(on_board().chain(wanted.iter().map(String::as_str)));
-    let (mut taken, mut renamed) = (
-        on_board()
-            .map(str::to_lowercase)
-            .collect::<HashSet<String>>(),
-        Vec::new(),
-    );
+    let mut taken = on_board()
+        .map(str::to_lowercase)
+        .collect::<HashSet<String>>();
+    let mut renamed = Vec::new();
     let identify = |((item, id), state): ((&Item, &String), &Option<Status>)| {
         if state.is_none() {
             return (String::new(), false);
         }
+
         let twins = by_title.entry(title_of(item)).or_default();
         let twin = twins
             .iter()
@@ -203,12 +221,14 @@ fn identify(
                 !item.description.is_empty() && t.text("description") == item.description.trim()
             })
         };
+
         let last_piece = || {
             (1..)
                 .map(|nth| format!("{id}_{nth}"))
                 .take_while(|piece| board.find(piece).is_some())
                 .last()
         };
+
         if let Some(present) = twin.or_else(|| {
             board
                 .find(id)
@@ -217,16 +237,20 @@ fn identify(
             outcome.present += 1;
             return (present, false);
         }
+
         if id.is_empty() {
             return (numbering.after("PLAN-00"), true);
         }
+
         let mut free = id.clone();
         while !taken.insert(free.to_lowercase()) {
             free = numbering.after(&format!("{id}-1"));
         }
+
         renamed.extend((free != *id).then(|| format!("{id} → {free}")));
         (free, true)
     };
+
     let ids = items
         .iter()
         .zip(&wanted)
@@ -262,17 +286,18 @@ impl Links {
         let mut dangling = Vec::new();
         for at in live() {
             let mut find = |id: &String, relation: &str| {
-                let found = by_id
-                    .get(&id.to_lowercase())
-                    .copied()
-                    .filter(|_| !id.is_empty());
-                dangling.extend(
-                    found
-                        .is_none()
-                        .then(|| format!("{} {relation} {id}", items[at].id)),
-                );
+                let found = if id.is_empty() {
+                    None
+                } else {
+                    by_id.get(&id.to_lowercase()).copied()
+                };
+
+                if found.is_none() {
+                    dangling.push(format!("{} {relation} {id}", items[at].id));
+                }
                 found
             };
+
             links.waits[at] = items[at]
                 .waits_for
                 .iter()
@@ -283,10 +308,12 @@ impl Links {
                 Some(Parent::Item(parent)) => states[*parent].as_ref().map(|_| *parent),
                 None => None,
             };
+
             links.parents[at] = parent.filter(|parent| {
                 *parent != at && links.ancestors(*parent).all(|above| above != at)
             });
         }
+
         notes.extend((!dangling.is_empty()).then(|| {
             format!(
                 "dropped dangling edges: {}",
@@ -300,7 +327,8 @@ impl Links {
         std::iter::successors(self.parents[at], |parent| self.parents[*parent])
     }
 
-    /// A parent waits for its children, and they for what it waits for. An edge that would close a cycle is dropped.
+    /// A parent waits for its children, and they for what it waits for. An edge that would close a
+    /// cycle is dropped.
     fn flatten(&self, items: &[Item], notes: &mut Vec<String>) -> Vec<Vec<usize>> {
         let all = || 0..items.len();
         let children = all().filter_map(|child| Some((self.parents[child]?, child, false)));
@@ -310,7 +338,8 @@ impl Links {
                 .flat_map(|p| &self.waits[p])
                 .map(move |other| (at, *other, false))
         });
-        let (mut waits, mut awaited) = (vec![Vec::new(); items.len()], vec![false; items.len()]);
+        let mut waits = vec![Vec::new(); items.len()];
+        let mut awaited = vec![false; items.len()];
         for (at, other, stated) in children.chain(own).chain(inherited) {
             if at == other || (awaited[at] && reaches(&waits, other, at)) {
                 notes.extend(stated.then(|| {
@@ -329,9 +358,13 @@ impl Links {
 }
 
 fn reaches(waits: &[Vec<usize>], from: usize, to: usize) -> bool {
-    let (mut stack, mut seen) = (vec![from], HashSet::default());
-    while let Some(at) = stack.pop().filter(|_| !seen.contains(&to)) {
+    let mut stack = vec![from];
+    let mut seen = HashSet::default();
+    while let Some(at) = stack.pop()
+        && !seen.contains(&to)
+    {
         stack.extend(waits[at].iter().filter(|next| seen.insert(**next)));
     }
+
     seen.contains(&to)
 }

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::{Item, Source, elements, paragraphs, priority};
 use crate::util::json::{prose, strings};
 
-fn first<'a>(record: &'a Value, names: &str) -> &'a Value {
+fn first<'a>(record: &'a Value, names: &[&str]) -> &'a Value {
     names
-        .split(' ')
-        .find_map(|name| record.get(name).filter(|value| !value.is_null()))
+        .iter()
+        .find_map(|name| record.get(*name).filter(|value| !value.is_null()))
         .unwrap_or(&Value::Null)
 }
 
@@ -16,7 +16,16 @@ fn stories(file: &Value) -> &[Value] {
     elements(if file.is_array() {
         file
     } else {
-        first(file, "userStories user_stories stories features tasks")
+        first(
+            file,
+            &[
+                "userStories",
+                "user_stories",
+                "stories",
+                "features",
+                "tasks",
+            ],
+        )
     })
 }
 
@@ -43,20 +52,48 @@ pub fn read(file: &Value) -> Source {
         let id = prose(&story["id"]);
         let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
         source.items.push(Item {
-            title: prose(first(story, "title name")),
+            title: prose(first(story, &["title", "name"])),
             description: paragraphs(story, &["description", "notes"]),
-            state: prose(first(story, "passes status")),
+            state: prose(first(story, &["passes", "status"])),
             priority: priority(&prose(&story["priority"])),
             group: story["category"].as_str().unwrap_or(series).to_owned(),
-            waits_for: strings(first(story, "dependsOn depends_on dependencies")),
-            criteria: strings(first(story, "acceptanceCriteria acceptance_criteria steps")),
+            waits_for: strings(first(story, &["dependsOn", "depends_on", "dependencies"])),
+            criteria: strings(first(
+                story,
+                &["acceptanceCriteria", "acceptance_criteria", "steps"],
+            )),
             id,
             ..Item::default()
         });
-        let carried = "id title name description notes passes status priority category dependsOn depends_on dependencies \
-                       acceptanceCriteria acceptance_criteria steps";
+        let carried = &[
+            "id",
+            "title",
+            "name",
+            "description",
+            "notes",
+            "passes",
+            "status",
+            "priority",
+            "category",
+            "dependsOn",
+            "depends_on",
+            "dependencies",
+            "acceptanceCriteria",
+            "acceptance_criteria",
+            "steps",
+        ];
         source.lose_fields(story, carried);
     }
-    source.lose_fields(file, "userStories user_stories stories features tasks");
+
+    source.lose_fields(
+        file,
+        &[
+            "userStories",
+            "user_stories",
+            "stories",
+            "features",
+            "tasks",
+        ],
+    );
     source
 }

@@ -31,9 +31,9 @@ pub fn read(file: &Value) -> Source {
         let tag = Some(slug(tag))
             .filter(|tag| !tag.is_empty())
             .unwrap_or("TM".into());
-        tasks
-            .iter()
-            .for_each(|task| add(&mut source, &tag, task, None));
+        for task in tasks {
+            add(&mut source, &tag, task, None);
+        }
     }
     source
 }
@@ -51,7 +51,9 @@ fn add(source: &mut Source, tag: &str, task: &Value, parent: Option<(usize, &str
         }
         _ => given.to_owned(),
     };
-    let (own, at) = (number(&prose(&task["id"])), source.items.len());
+
+    let own = number(&prose(&task["id"]));
+    let at = source.items.len();
     source.items.push(Item {
         id: if own.is_empty() {
             String::new()
@@ -75,10 +77,22 @@ fn add(source: &mut Source, tag: &str, task: &Value, parent: Option<(usize, &str
         .concat(),
         ..Item::default()
     });
-    let carried = "id title description details status priority dependencies testStrategy acceptanceCriteria subtasks parentId";
+    let carried = &[
+        "id",
+        "title",
+        "description",
+        "details",
+        "status",
+        "priority",
+        "dependencies",
+        "testStrategy",
+        "acceptanceCriteria",
+        "subtasks",
+        "parentId",
+    ];
     source.lose_fields(task, carried);
     let subtasks = elements(&task["subtasks"]);
-    subtasks
-        .iter()
-        .for_each(|subtask| add(source, tag, subtask, Some((at, &own, subtasks))));
+    for subtask in subtasks {
+        add(source, tag, subtask, Some((at, &own, subtasks)));
+    }
 }

@@ -38,6 +38,7 @@ pub fn read(path: &Path) -> Result<Source> {
     } else {
         vec![path.to_owned()]
     };
+
     let mut furthest: BTreeMap<String, (usize, String, &PathBuf)> = BTreeMap::new();
     for file in listed.iter().chain(&finished).filter(|file| file.is_file()) {
         let name = files::name_of(file);
@@ -53,6 +54,7 @@ pub fn read(path: &Path) -> Result<Source> {
             );
             continue;
         };
+
         let found = (
             if moved.is_some() {
                 STATES.len() - 1
@@ -67,17 +69,20 @@ pub fn read(path: &Path) -> Result<Source> {
             .and_modify(|known| *known = found.clone().max(known.clone()))
             .or_insert(found);
     }
+
     let number = |stem: &str| {
         regex!(r"^(\d{1,6})([-_ ]|$)")
             .captures(stem)
             .and_then(|n| n[1].parse::<u32>().ok())
     };
+
     let id = |stem: &str| {
         number(stem).map_or_else(
             || format!("TODO-{}", slug(stem)),
             |n| format!("TODO-{n:03}"),
         )
     };
+
     for (state, stem, file) in furthest.values() {
         let text = markdown::tidy(&files::read(file)?);
         let sections = markdown::sections(&text);
@@ -92,6 +97,7 @@ pub fn read(path: &Path) -> Result<Source> {
                 .map(|item| item.text)
                 .collect();
         }
+
         let mut waits_for = Vec::new();
         let lines = sections
             .iter()
@@ -110,6 +116,7 @@ pub fn read(path: &Path) -> Result<Source> {
                     .map(|other| id(other)),
             );
         }
+
         source.items.push(Item {
             id: id(stem),
             title: regex!(r"(?i)^task( #?\d+)?: *")
@@ -127,5 +134,6 @@ pub fn read(path: &Path) -> Result<Source> {
             ..Item::default()
         });
     }
+
     Ok(source)
 }
