@@ -339,47 +339,78 @@ fn positional(words: &[String]) -> Vec<usize> {
 
 /// What the parts of a name such as `db:migrate` or `seed_users.py` say of it.
 fn named(name: &str) -> Option<&'static str> {
+    const TESTING: &[&str] = &[
+        "test", "tests", "spec", "lint", "check", "verify", "validate",
+    ];
+    const BUILD_KINDS: &[&str] = &["dev", "server", "preview", "release", "storybook"];
+
     let name = program(name).to_lowercase();
     let stem = regex!(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|go|exs)$").replace(&name, "");
     let parts: Vec<&str> = stem.split(['_', '-', ':', '.']).collect();
-    let checks = |part: Option<&&str>| {
-        part.is_some_and(|part| {
-            has(
-                &[
-                    "test", "tests", "spec", "lint", "check", "verify", "validate",
-                ],
-                part,
-            )
-        })
-    };
-    let is_test = (checks(parts.first()) || (stem != name && checks(parts.last())))
-        && !parts.contains(&"and");
+    let first = *parts.first()?;
+    let last = *parts.last()?;
 
-    let counts = |part: &&&str| match **part {
+    // `test:seed` and `seed_test.py` test the seeding; `test-and-deploy` does both.
+    let is_script = stem != name;
+    let says_test = has(TESTING, first) || (is_script && has(TESTING, last));
+    let is_test = says_test && !has(&parts, "and");
+
+    let counts = |part: &str| match part {
         "watch" => true,
         _ if is_test => false,
         "up" => parts.len() == 1,
-        part => {
-            !(parts[0] == "build"
-                && has(&["dev", "server", "preview", "release", "storybook"], part))
-        }
+        _ => !(first == "build" && has(BUILD_KINDS, part)),
     };
 
     parts
         .iter()
-        .filter(counts)
-        .find_map(|part| WORDS.iter().find(|(_, words)| has(words, part)))
-        .map(|(why, _)| *why)
+        .filter(|part| counts(part))
+        .find_map(|part| look_up(&WORDS, part))
 }
 
+/// The reason that a table gives for a word.
+fn look_up(table: &[(&'static str, &[&str])], word: &str) -> Option<&'static str> {
+    let (why, _) = table.iter().find(|(_, words)| has(words, word))?;
+    Some(why)
+}
+
+/// Whether the arguments of `curl` or its like name anything but this machine.
+fn calls_elsewhere(arguments: &[String]) -> bool {
+    let local = regex!(r"^(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^file:");
+    let names_local = arguments.iter().any(|word| local.is_match(word));
+    let names_remote = arguments
+        .iter()
+        .any(|word| word.contains("://") && !local.is_match(word));
+
+    names_remote || !names_local
+}
+
+/// Judges the script that `npm` or its like is to run.
+fn package_script(arguments: &[String]) -> Option<&'static str> {
+    let mut places = positional(arguments);
+    // `yarn workspace NAME SCRIPT`
+    if arguments[*places.first()?] == "workspace" {
+        places.drain(..places.len().min(2));
+    }
+
+    let is_verb = |at: usize| has(&["run", "run-script", "task"], &arguments[at]);
+    let script = places.into_iter().find(|at| !is_verb(*at))?;
+    if has(HARMLESS, &arguments[script]) {
+        return None;
+    }
+
+    simple(unwrapped(&arguments[script..]))
+}
+
+/// Why one simple command is manual, if it is.
 fn simple(words: &[String]) -> Option<&'static str> {
-    let (name, rest) = words
-        .split_first()
-        .map(|(first, rest)| (program(first), rest))?;
+    let (name, rest) = words.split_first()?;
+    let name = program(name);
     let arguments: Vec<&str> = positional(rest)
         .into_iter()
         .map(|at| rest[at].as_str())
         .collect();
+
     let flag = |flags: &[&str]| rest.iter().any(|word| has(flags, word));
     let after = |flag: &str| {
         rest.iter()
@@ -387,10 +418,7 @@ fn simple(words: &[String]) -> Option<&'static str> {
             .map(|at| &rest[at + 1..])
     };
     let first = arguments.first().copied().unwrap_or_default();
-    let is_local = |url: &&str| {
-        regex!(r"^(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^file:")
-            .is_match(url)
-    };
+
     let subcommands = |most: usize| {
         let words = arguments
             .iter()
@@ -411,12 +439,7 @@ fn simple(words: &[String]) -> Option<&'static str> {
             Some(SERVES)
         }
         "jest" | "mocha" => None,
-        "curl" | "wget" | "http" | "https" | "nc" => {
-            let elsewhere = |word: &&str| word.contains("://") && !is_local(word);
-            let words = || rest.iter().map(String::as_str);
-            (!words().any(|word| is_local(&word)) || words().any(|word| elsewhere(&word)))
-                .then_some(REMOTE)
-        }
+        "curl" | "wget" | "http" | "https" | "nc" => calls_elsewhere(rest).then_some(REMOTE),
         "rsync" => arguments
             .iter()
             .any(|word| word.contains(':'))
@@ -458,27 +481,13 @@ fn simple(words: &[String]) -> Option<&'static str> {
             .find_map(|word| named(word)),
         "python" if flag(&["-m"]) => after("-m").and_then(simple),
         _ if has(INTERPRETERS, &name) && flag(&["-c", "-e", "-n", "--check", "--test"]) => None,
-        _ if has(SCRIPT_RUNNERS, &name) => {
-            let mut script =
-                positional(rest)
-                    .into_iter()
-                    .skip(if first == "workspace" { 2 } else { 0 });
-            let script = script.find(|at| !has(&["run", "run-script", "task"], &rest[*at]))?;
-            if has(HARMLESS, &rest[script]) {
-                None
-            } else {
-                simple(unwrapped(&rest[script..]))
-            }
-        }
+        _ if has(SCRIPT_RUNNERS, &name) => package_script(rest),
         _ if has(INTERPRETERS, &name) => simple(&rest[*positional(rest).first()?..]),
         _ if has(TARGET_RUNNERS, &name) => arguments
             .iter()
             .filter(|word| !word.contains('='))
             .find_map(|word| named(word)),
-        _ => PROGRAMS
-            .iter()
-            .find(|(_, names)| has(names, &name))
-            .map(|(why, _)| *why)
+        _ => look_up(&PROGRAMS, &name)
             .or_else(|| named(&name))
             .or_else(|| subcommands(2)),
     }

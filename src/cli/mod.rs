@@ -4,6 +4,7 @@ mod agent;
 mod batch;
 mod detach;
 mod edit;
+mod edit_args;
 mod flags;
 mod follow;
 mod help;

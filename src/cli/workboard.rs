@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
 use super::help::{self, task_ids};
-use super::{Context, Global, Reply, edit, inspect, parsed, query, setup};
+use super::{Context, Global, Reply, edit, edit_args, inspect, parsed, query, setup};
 use crate::board::import::Format;
 use crate::util::error::Result;
 
@@ -27,7 +27,7 @@ enum Command {
     /// Change the board. This never runs a command
     Edit {
         #[command(subcommand)]
-        command: edit::Command,
+        command: edit_args::Command,
         /// Print the diff, and change nothing
         #[arg(long, global = true)]
         dry_run: bool,
