@@ -94,8 +94,14 @@ fn overwhelms_parser(line: &str) -> bool {
         deepest = deepest.max(depth);
     }
 
-    let openers = regex!(r"[({!]|\b(if|for|while|until|case|coproc)\b").find_iter(line);
-    deepest > 6 || openers.count() >= 100 || regex!(r"\d{10}[<>]").is_match(line)
+    // Inside `[[ ]]`, each `&&` is a level too. Each nested `case` doubles the time.
+    let levels = regex!(r"[({!]|&&|\|\||\b(if|for|while|until|coproc)\b").find_iter(line);
+    let cases = regex!(r"\bcase\b").find_iter(line);
+
+    deepest > 6
+        || cases.count() > 6
+        || levels.count() >= 100
+        || regex!(r"\d{10}[<>]").is_match(line)
 }
 
 /// What a walk over a line's syntax tree collects.
@@ -451,6 +457,8 @@ mod tests {
     #[test]
     fn a_line_that_cannot_be_parsed_still_shows_its_commands() {
         let deep = format!("{}rm x{}", "$(".repeat(5000), ")".repeat(5000));
+        let cases = format!("{}rm x", "case a in a) ".repeat(40));
+        let conditions = format!("[[ {}b ]]; rm x", "a && ".repeat(5000));
 
         for line in [
             "rm x\nfi",
@@ -460,6 +468,8 @@ mod tests {
             "a 99999999999>b; rm x",
             "~99999999999999999999999/$(rm x)",
             &deep,
+            &cases,
+            &conditions,
         ] {
             assert!(finds(line, "rm x"), "{line}");
         }
