@@ -2,7 +2,7 @@
 # Then add your project's own toolchain in an image made FROM this one.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
-COPY Cargo.toml Cargo.lock build.rs README.md LICENSE ./
+COPY Cargo.toml Cargo.lock README.md LICENSE ./
 COPY src src
 COPY benches benches
 COPY schemas schemas

@@ -9,13 +9,19 @@ mod checks;
 mod cli;
 mod commands;
 mod config;
+mod cycle;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod git;
-mod monitor;
+mod journal;
+mod land;
+mod model;
 mod process;
+mod proof;
+mod run;
 mod skills;
-mod state;
+mod workspace;
+
 mod ui;
 mod util;
 

@@ -5,15 +5,15 @@ use std::fs::File;
 use serde_json::json;
 
 use super::{Context, Reply};
-use crate::monitor;
-use crate::monitor::control::Control;
+use crate::journal::control::Control;
 use crate::process::{self, Process, TICK};
+use crate::run::preflight;
 use crate::ui::console;
 use crate::util::error::{IoContext, Result, exit};
 use crate::util::files;
 
 pub fn start(context: &Context, args: &[String]) -> Result<Reply> {
-    monitor::require_network()?;
+    preflight::require_network()?;
     let mut control = Control::open(context.store.clone())?;
     // Whatever would refuse the loop its lock is better said here, and a running loop's output must not be cut.
     drop(control.state.lock()?);

@@ -7,12 +7,14 @@ use super::flags;
 use super::{Context, Reply};
 use crate::commands::doctor;
 use crate::config::Config;
-use crate::monitor;
-use crate::monitor::control::{Control, is_live};
-use crate::monitor::event::{Event, Order};
-use crate::monitor::settings::Settings;
+
+use crate::journal::control::Control;
+use crate::journal::event::Event;
+use crate::journal::event::Order;
+use crate::model::settings::Settings;
 use crate::process::TICK;
 use crate::ui::chat::Chat;
+use crate::ui::reporter::Terminal;
 use crate::ui::{console, narrate, status};
 use crate::util::error::Result;
 use crate::util::text;
@@ -21,6 +23,7 @@ pub fn examine(context: &Context, agent: &AgentArgs) -> Reply {
     let findings = doctor::examine(
         &context.store,
         Config::load(context.store.root()),
+        Terminal::plain(),
         |config| agent.resolve(config),
     );
     let line = |finding: &doctor::Finding| {
@@ -60,11 +63,8 @@ pub fn converse(context: &Context, control: Control, agent: AgentArgs) -> Result
         .filter(AgentArgs::is_given)
         .unwrap_or(agent);
     let settings = Config::load(context.store.root()).and_then(|config| {
-        Ok(Settings {
-            agents: vec![agent.resolve(&config)?],
-            config,
-            ..Settings::default()
-        })
+        let agent = agent.resolve(&config)?;
+        Ok(Settings::new(config, vec![agent]))
     });
     Chat::new(control, settings)
         .attached()
@@ -81,7 +81,7 @@ pub fn log(
     if let Some(id) = id.filter(|_| records.is_empty()) {
         context.store.load()?.require(id)?;
     }
-    let as_json = |record: &monitor::event::Record| {
+    let as_json = |record: &crate::model::record::Record| {
         serde_json::to_string(record).expect("a record is JSON") + "\n"
     };
     let so_far = if context.json {
@@ -99,7 +99,7 @@ pub fn log(
                 .is_some_and(|task| task.eq_ignore_ascii_case(id))
         })
     };
-    let print = |entry: &monitor::event::Entry| match &entry.event {
+    let print = |entry: &crate::journal::event::Entry| match &entry.event {
         Event::Cycle { record, .. } if !is_wanted(&record.task) => {}
         Event::Cycle { record, .. } => console::out(&if context.json {
             as_json(record)
@@ -113,7 +113,7 @@ pub fn log(
         }
         _ => {}
     };
-    while is_live(&control.follow(print)?) && !console::is_closed() {
+    while control.follow(print)?.is_live() && !console::is_closed() {
         std::thread::sleep(2 * TICK);
     }
     Ok(Reply::default())
@@ -125,7 +125,7 @@ pub fn wait(
     timeout: Option<crate::config::Length>,
 ) -> Result<Reply> {
     let (records, phase) = control.wait(timeout.map(|timeout| timeout.0))?;
-    let brief = |record: &monitor::event::Record| json!({"cycle": record.cycle, "task": record.task, "verdict": record.verdict, "proof": record.proof, "reason": text::head(&record.reason, 80)});
+    let brief = |record: &crate::model::record::Record| json!({"cycle": record.cycle, "task": record.task, "verdict": record.verdict, "proof": record.proof, "reason": text::head(&record.reason, 80)});
     let latest: Vec<_> = records[records.len().saturating_sub(2)..]
         .iter()
         .map(brief)

@@ -9,7 +9,7 @@ use crate::board::{lint, query, validate};
 use crate::checks::{self, Proof};
 use crate::commands::editor;
 use crate::config::Config;
-use crate::monitor::control::Control;
+use crate::journal::control::Control;
 use crate::process::exec_env::ExecEnv;
 use crate::process::signals;
 use crate::skills::Skill;
@@ -162,11 +162,16 @@ pub fn prompt(
     )?;
     let skill = Skill::require(skill, store.root(), agent.skills())?;
     let control = Control::open(store.clone()).ok();
-    let handoff = |id: &str| {
-        control
-            .as_ref()
-            .map(|control| control.journal.history.handoff(id))
-            .unwrap_or_default()
+    let past = control
+        .map(|control| control.journal.history.past)
+        .unwrap_or_default();
+    let handoff = |task: Option<&crate::board::Task>| {
+        let mut past = past.clone();
+        let id = task.map(|task| task.id()).unwrap_or_default();
+        if task.is_some_and(|task| past.is_of_another(task)) {
+            past.forget(&id);
+        }
+        past.handoff(&id)
     };
     let prompt = if skill.takes_task {
         let mut board = context.board()?;
@@ -178,14 +183,14 @@ pub fn prompt(
         prompt::render(
             &skill,
             &Assignment::Task(&board, &task),
-            &handoff(&task.id()),
+            &handoff(Some(&task)),
             &config.checks,
         )?
     } else {
         prompt::render(
             &skill,
             &Assignment::Free(None),
-            &handoff(""),
+            &handoff(None),
             &config.checks,
         )?
     };

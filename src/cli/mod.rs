@@ -28,6 +28,7 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use crate::board::store::{DEFAULT_PATH, Store};
 use crate::board::{Board, bounded};
+use crate::journal::control::Control;
 use crate::process;
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result, exit};
@@ -206,6 +207,15 @@ impl Reply {
 }
 
 impl Context {
+    /// The loop's journal, with a warning if it has gaps.
+    fn control(&self) -> Result<Control> {
+        let control = Control::open(self.store.clone())?;
+        if let Some(warning) = control.journal.warning() {
+            console::warn(&warning);
+        }
+        Ok(control)
+    }
+
     fn of(global: &Global) -> Result<Self> {
         Ok(Self {
             store: find_board(global.board.as_deref())?,

@@ -7,12 +7,12 @@ use super::agent::AgentArgs;
 use super::flags::RunArgs;
 use super::follow::{converse, examine, log, stop, wait};
 use super::help::{self, task_ids};
-use super::start::{by_hand, demonstrate, make_plan, start};
+use super::start::{accept, demonstrate, make_plan, skip, start};
 use super::{Context, Global, Reply, parsed};
 use crate::commands::report::Report;
-use crate::monitor::control::Control;
-use crate::monitor::event::Order;
-use crate::monitor::settings::{Settings, Work};
+
+use crate::journal::event::Order;
+use crate::model::settings::Settings;
 use crate::ui::chat::Chat;
 use crate::ui::{self, status};
 use crate::util::error::{Error, Result};
@@ -107,6 +107,9 @@ enum Command {
         /// The task
         #[arg(add = task_ids())]
         id: String,
+        /// The commit's message [default: the worker's, else the task's title]
+        #[arg(long, short, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        message: Option<String>,
         /// Run the checks under bubblewrap
         #[arg(long)]
         sandbox: bool,
@@ -180,7 +183,7 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         ))
         .hint("put the command first"));
     }
-    let control = || Control::open(context.store.clone());
+    let control = || context.control();
     let said = |message: String| context.reply(&json!({"message": message}), || message.clone());
     match subcommand {
         Command::Demo(agent) => demonstrate(context, agent),
@@ -213,13 +216,17 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
             .map(|done| said(done.into())),
         Command::Stop { now } => stop(control()?, now).map(said),
         Command::Chat(agent) => converse(context, control()?, agent),
-        Command::Accept { id, sandbox } => by_hand(context, Work::Accept(id), sandbox),
+        Command::Accept {
+            id,
+            message,
+            sandbox,
+        } => accept(context, &id, message, sandbox),
         Command::Skip { id } if control()?.is_running()? => {
             Chat::new(control()?, Ok(Settings::default()))
                 .settle(Order::Skip, Some(&id))
                 .map(said)
         }
-        Command::Skip { id } => by_hand(context, Work::Park(id), false),
+        Command::Skip { id } => skip(context, &id),
         Command::Report {
             markdown,
             html,

@@ -6,7 +6,7 @@ use super::flags::{Limits, RunArgs};
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::config::Config;
-use crate::monitor::settings::{Settings, Work};
+use crate::model::settings::{Settings, Work};
 use crate::skills::{self, Skill};
 use crate::util::error::{Error, Result};
 use crate::util::files;
@@ -62,19 +62,15 @@ impl RunArgs {
             ))
             .hint("use `iterations:` or `time:` instead"));
         }
-        Ok(Settings {
-            work: Work::Nothing,
-            first_task: self.task.clone(),
-            until: self.until.clone(),
-            allow_red: self.allow_red,
-            agent_picks: self.pick.as_deref() == Some("agent"),
-            watch: self.watch,
-            shared: self.shared,
-            args: Vec::new(),
-            agent_args: self.agent.flags(Some(&agent.name)),
-            agents,
-            config,
-        })
+        let mut settings = Settings::new(config, agents);
+        settings.first_task.clone_from(&self.task);
+        settings.until.clone_from(&self.until);
+        settings.allow_red = self.allow_red;
+        settings.agent_picks = self.pick.as_deref() == Some("agent");
+        settings.limits.watch = self.watch;
+        settings.shared = self.shared;
+        settings.agent_args = self.agent.flags(Some(&agent.name));
+        Ok(settings)
     }
 }
 
@@ -121,13 +117,13 @@ pub fn work(
 }
 
 /// Refuses flags that cannot work together.
-pub fn vet(settings: &Settings) -> Result<()> {
-    let (config, is_parallel) = (&settings.config, settings.shared || settings.jobs() > 1);
+pub fn refuse_clashes(settings: &Settings) -> Result<()> {
+    let is_parallel = settings.shared || settings.jobs > 1;
     let needs_tasks = [
         (settings.shared, "--shared"),
         (settings.first_task.is_some(), "--task"),
         (settings.agent_picks, "--pick agent"),
-        (settings.watch, "--watch"),
+        (settings.limits.watch, "--watch"),
     ];
     let clash = match needs_tasks
         .iter()
@@ -143,9 +139,7 @@ pub fn vet(settings: &Settings) -> Result<()> {
         None if settings.agent_picks && is_parallel => {
             "--pick agent works with one job in one tree".to_owned()
         }
-        None if config.lease.is_some_and(|lease| lease.0.as_secs() == 0) => {
-            "a lease must last a second or more".to_owned()
-        }
+        None if settings.lease.as_secs() == 0 => "a lease must last a second or more".to_owned(),
         None => return Ok(()),
     };
     Err(Error::usage(clash).hint("leave it out; `ralphloop --help` lists the flags"))

@@ -269,7 +269,7 @@ pub fn schema(name: SchemaName) -> String {
         SchemaName::Board => generator.into_root_schema_for::<schema::Workboard>(),
         SchemaName::Summary => generator.into_root_schema_for::<crate::agent::summary::Summary>(),
         SchemaName::Config => generator.into_root_schema_for::<crate::config::Config>(),
-        SchemaName::Journal => generator.into_root_schema_for::<crate::monitor::event::Entry>(),
+        SchemaName::Journal => generator.into_root_schema_for::<crate::journal::event::Entry>(),
     };
 
     format!("{:#}\n", schema.as_value())

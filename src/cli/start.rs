@@ -5,14 +5,17 @@ use super::flags::{self, RunArgs};
 use super::ralphloop::command;
 use super::{Context, Reply, detach, run};
 use crate::board::store::Store;
+use crate::commands::by_hand;
 use crate::commands::demo;
-use crate::commands::plan::{self, Idea};
+use crate::commands::plan::{self, Idea, Planner};
 use crate::config::Config;
 use crate::git::Git;
-use crate::monitor;
-use crate::monitor::control::Control;
-use crate::monitor::settings::{Settings, Work};
-use crate::ui::chat::Chat;
+use crate::model::stop::Stop;
+use crate::run::drive::drive;
+use crate::ui::reporter::Terminal;
+
+use crate::model::settings::{Settings, Work};
+
 use crate::ui::{self, console};
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
@@ -29,7 +32,7 @@ pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Re
     run::work(&words, store, crate::skills::FOLDERS[0], &commands)?;
     let mut settings = run.settings(store, limits)?;
     settings.work = run::work(&words, store, settings.agents[0].skills(), &commands)?;
-    run::vet(&settings)?;
+    run::refuse_clashes(&settings)?;
     if run.dry_run {
         return ui::preview::preview(store, &settings)
             .map(|(text, value)| context.reply(&value, || text));
@@ -50,30 +53,45 @@ fn attend(context: &Context, store: Store, settings: Settings) -> Result<Reply> 
     if context.json {
         console::use_json();
     }
-    let has_agent = !settings.agents.is_empty();
-    let open_chat = || {
-        if let Some(Ok(control)) =
-            (has_agent && console::is_interactive()).then(|| Control::open(store.clone()))
-        {
-            Chat::new(control, Ok(settings.clone())).beside_the_loop();
-        }
-    };
-    monitor::start(store.clone(), settings.clone(), open_chat)
-        .map(|exit| Reply::default().exits(exit))
+    let reporter = Terminal::with_chat(store.clone());
+    let exit = crate::run::run(store, settings, reporter, drive)?;
+    Ok(Reply::default().exits(exit))
 }
 
-pub fn by_hand(context: &Context, work: Work, sandbox: bool) -> Result<Reply> {
-    let mut config = Config::load(context.store.root())?;
-    config.sandbox |= sandbox;
-    attend(
-        context,
-        context.store.clone(),
-        Settings {
-            work,
-            config,
-            ..Settings::default()
-        },
-    )
+pub fn accept(
+    context: &Context,
+    id: &str,
+    message: Option<String>,
+    sandbox: bool,
+) -> Result<Reply> {
+    let mut settings = Settings::new(Config::load(context.store.root())?, Vec::new());
+    settings.sandbox |= sandbox;
+    settings.subject = message;
+    run_by_hand(context, settings, id, by_hand::accept)
+}
+
+pub fn skip(context: &Context, id: &str) -> Result<Reply> {
+    let settings = Settings::new(Config::load(context.store.root())?, Vec::new());
+    run_by_hand(context, settings, id, by_hand::skip)
+}
+
+fn run_by_hand(
+    context: &Context,
+    mut settings: Settings,
+    id: &str,
+    command: fn(&crate::run::context::Context, &str) -> Result<Stop>,
+) -> Result<Reply> {
+    if context.json {
+        console::use_json();
+    }
+    settings.first_task = Some(id.to_owned());
+    settings.jobs = 1;
+    settings.limits.keep_going = false;
+
+    let exit = crate::run::run(context.store.clone(), settings, Terminal::plain(), |cx| {
+        command(cx, id).unwrap_or_else(Stop::from)
+    })?;
+    Ok(Reply::default().exits(exit))
 }
 
 pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
@@ -108,7 +126,7 @@ pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
     let reply = if is_real {
         attend(context, store, settings)?
     } else {
-        Reply::default().exits(monitor::start(store, settings, || {})?)
+        Reply::default().exits(crate::run::run(store, settings, Terminal::plain(), drive)?)
     };
     let commits = Git::find(&root)?.run(&[
         "log",
@@ -162,7 +180,20 @@ pub fn make_plan(
         );
     }
     let settings = run.settings(&context.store, limits)?;
-    let committed = plan::plan(&context.store, &settings, &idea, yes, then_run)?;
+    let planner = if yes {
+        Planner::Headless
+    } else {
+        Planner::Conversation
+    };
+    let should_commit = |question: &str| then_run || (!yes && console::confirm(question, true));
+    let committed = plan::plan(
+        &context.store,
+        settings,
+        Terminal::plain(),
+        &idea,
+        planner,
+        should_commit,
+    )?;
     if !then_run {
         return Ok(Reply::text(if committed {
             "next: `ralphloop start-task iterations:3`"

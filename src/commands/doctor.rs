@@ -1,5 +1,6 @@
 //! `ralphloop doctor`: finds what would stop a run, without spending a worker.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -10,14 +11,16 @@ use crate::board::{lint, query, validate};
 use crate::checks;
 use crate::config::Config;
 use crate::git::Git;
-use crate::monitor::settings::Settings;
-use crate::monitor::workspace::Workspace;
-use crate::monitor::{self, gate};
+use crate::journal::reporter::Reporter;
+use crate::journal::state::StateFolder;
+use crate::model::settings::Settings;
 use crate::process::{self, Process, signals};
+use crate::run::preflight;
 use crate::skills::{Skill, install};
-use crate::state::StateFolder;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
+use crate::workspace::Workspace;
+use crate::workspace::{backup, side_effects};
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -52,12 +55,18 @@ impl Findings {
 pub fn examine(
     store: &Store,
     config: Result<Config>,
+    reporter: Arc<dyn Reporter>,
     agent: impl FnOnce(&Config) -> Result<Agent>,
 ) -> Vec<Finding> {
     signals::listen();
     let (mut found, root) = (Findings(Vec::new()), store.root());
     let git = Git::find(root);
-    found.add("git", "fail", git.clone().and_then(|git| repository(&git)));
+    found.add(
+        "git",
+        "fail",
+        git.clone()
+            .and_then(|git| repository(&git, config.clone().unwrap_or_default())),
+    );
     found.add(
         "settings",
         "fail",
@@ -129,7 +138,7 @@ pub fn examine(
         "fail",
         agent
             .clone()
-            .and_then(|agent| monitor::require_network().and_then(|()| signed_in(&agent, root))),
+            .and_then(|agent| preflight::require_network().and_then(|()| signed_in(&agent, root))),
     );
     if let Ok(agent) = &agent {
         let skill = Skill::require("start-task", root, agent.skills());
@@ -156,16 +165,10 @@ pub fn examine(
         );
     }
     if let Ok(git) = git {
-        let settings = Settings {
-            agents: agent.into_iter().collect(),
-            config,
-            ..Settings::default()
-        };
+        let settings = Settings::new(config, agent.into_iter().collect());
         let state = StateFolder::of(&git, &store.path);
         match state.lock() {
-            Ok(_only_loop)
-                if settings.config.checks.always.is_empty() && !settings.config.sandbox =>
-            {
+            Ok(_only_loop) if settings.checks.always.is_empty() && !settings.sandbox => {
                 found.add(
                     "checks",
                     "warn",
@@ -174,7 +177,7 @@ pub fn examine(
                     )),
                 );
             }
-            Ok(_only_loop) => found.add("checks", "fail", always(store, &settings)),
+            Ok(_only_loop) => found.add("checks", "fail", always(store, settings, reporter)),
             Err(error) => found.add(
                 "checks",
                 if state.is_locked() { "warn" } else { "fail" },
@@ -185,17 +188,19 @@ pub fn examine(
     found.0
 }
 
-fn repository(git: &Git) -> Result<String> {
+fn repository(git: &Git, config: Config) -> Result<String> {
     let version = git.run(&["version"])?;
-    let tree = git.snapshot(&Default::default())?;
-    git.identity()?;
+    preflight::repository(git, &Settings::new(config, Vec::new()))?;
+    let tree = git.status(&Default::default())?;
+    git.require_identity()?;
+    git.wait_for_locks(tree.branch.as_deref())?;
     match git.unfinished() {
         Some(operation) => Err(Error::new(format!("a {operation} is unfinished"))
             .hint(format!("finish it, or: git {operation} --abort"))),
         None => Ok(format!(
             "{version}, on {}, {} uncommitted",
             tree.branch.as_deref().unwrap_or("a detached head"),
-            text::count(tree.files.len(), "file")
+            text::count(tree.tracked.len() + tree.untracked.len(), "file")
         )),
     }
 }
@@ -265,11 +270,14 @@ fn signed_in(agent: &Agent, root: &std::path::Path) -> Result<String> {
     }
 }
 
-fn always(store: &Store, settings: &Settings) -> Result<String> {
-    let space = Workspace::open(0, store.clone(), settings)?;
-    let planned = checks::plan(&[], &settings.config.checks);
+fn always(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<String> {
+    let space = Workspace::home(store.clone(), settings, reporter)?;
+    let settings = &space.settings;
+    let planned = checks::plan(&[], &settings.checks);
     let count = planned.len();
-    match gate::check_aside(&space, planned, &settings.config.checks)? {
+    let failure = side_effects::check_aside(&space, planned);
+    backup::drop_backups(&space);
+    match failure? {
         Some((reason, output)) => Err(Error::new(format!(
             "{reason}: {}",
             text::tail(&text::line(&output), 200)
@@ -278,7 +286,7 @@ fn always(store: &Store, settings: &Settings) -> Result<String> {
         None => Ok(format!(
             "{} passed{}",
             text::count(count, "check"),
-            if settings.config.sandbox {
+            if settings.sandbox {
                 ", in the sandbox"
             } else {
                 ""

@@ -9,7 +9,8 @@ use crate::board::schema::Schema;
 use crate::board::store::{Draft, Store};
 use crate::board::{Board, Status, Task, guard};
 use crate::git::Git;
-use crate::state::StateFolder;
+use crate::journal::control::Control;
+use crate::journal::state::StateFolder;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -51,6 +52,8 @@ pub fn change<T>(
             && let Ok(git) = Git::find(store.root())
         {
             StateFolder::of(&git, &store.path).receipt(&draft.changes);
+            // The edit is made, and git's directory may well be read-only here.
+            let _ = Control::note_edits(store, &draft.changes);
         }
     }
 

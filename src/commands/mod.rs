@@ -1,5 +1,6 @@
 //! What each command does, apart from parsing its arguments and printing its answer.
 
+pub mod by_hand;
 pub mod demo;
 pub mod doctor;
 pub mod editor;

@@ -1,22 +1,28 @@
 //! `ralphloop plan`: an agent turns an idea into docs and tasks, and we check what it left.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::agent::worker::{self, Request};
 use crate::board::store::Store;
 use crate::board::{Board, Status, lint, validate};
 use crate::commands::init;
 use crate::git::Git;
-use crate::git::commit::Committed;
-use crate::git::tree::{Paths, Snapshot};
-use crate::monitor;
-use crate::monitor::settings::Settings;
-use crate::monitor::workspace::Workspace;
+
+use crate::git::Paths;
+use crate::journal::reporter::{Reporter, UiEvent};
+use crate::journal::state::StateFolder;
+use crate::model::ownership::Ownership;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
 use crate::process::signals;
+use crate::run::preflight;
 use crate::skills::Skill;
 use crate::skills::prompt::escape_mentions;
-use crate::state::StateFolder;
-use crate::ui::console;
+use crate::workspace::Workspace;
+use crate::workspace::commit::{Subject, commit_paths};
+use crate::workspace::{backup, left_out, snapshot};
+
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
 
@@ -30,19 +36,32 @@ pub struct Idea {
     pub file: Option<PathBuf>,
 }
 
-/// Plans, and says whether the plan was committed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Planner {
+    /// It decides by itself.
+    Headless,
+    /// It has the person's terminal.
+    Conversation,
+}
+
+/// Plans, and says whether the plan was committed. `should_commit` is given the question to ask.
 pub fn plan(
     store: &Store,
-    settings: &Settings,
+    settings: Settings,
+    reporter: Arc<dyn Reporter>,
     idea: &Idea,
-    headless: bool,
-    commit: bool,
+    planner: Planner,
+    should_commit: impl FnOnce(&str) -> bool,
 ) -> Result<bool> {
-    monitor::require_network()?;
+    preflight::require_network()?;
     let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
+    let space = Workspace::home(store.clone(), settings, reporter)?;
+    let settings = &*space.settings;
     let agent = &settings.agents[0];
-    let space = Workspace::open(0, store.clone(), settings)?;
-    let tree = space.snapshot()?;
+    let headless = planner == Planner::Headless;
+
+    let tree = snapshot::take(&space)?;
+    backup::back_up(&space, &tree, &Ownership::default())?;
     init::make_board(store)?;
     let (before, skill) = (
         store.load()?,
@@ -57,7 +76,7 @@ pub fn plan(
             idea.text.clone()
         }
     );
-    console::say(&text::line(&format!(
+    space.recorder.say(&text::line(&format!(
         "planning with {}, on skill project-plan ({})",
         agent.name,
         skill.source()
@@ -76,7 +95,9 @@ pub fn plan(
         Err(Refusal::Touched(_)) => None,
     };
     if let Some(feedback) = feedback.filter(|_| headless && ran.is_ok()) {
-        console::say("the plan has findings, which go back to the planner once");
+        space
+            .recorder
+            .say("the plan has findings, which go back to the planner once");
         let feedback = escape_mentions(&text::head(&feedback, 6000));
         ran = run_headless(
             &space,
@@ -87,6 +108,12 @@ pub fn plan(
         );
         found = examine(store, settings, &before);
     }
+    let now = snapshot::take(&space)?;
+    let changes = snapshot::compare(&space, &tree, &now);
+    let overwritten = backup::overwritten(&space, &tree, &changes, &Ownership::default());
+    backup::keep(&space, &tree, &now, &overwritten)?;
+    backup::drop_backups(&space);
+
     let plan = found.or_else(|refusal| Err(refuse(&space, &before, refusal)?))?;
     let said = ran?;
     if plan.tasks.is_empty() {
@@ -99,27 +126,22 @@ pub fn plan(
         ))
         .hint("say more about the idea, and plan again"));
     }
-    console::say(&format!(
+    space.recorder.say(&format!(
         "{}, in the order of work:\n{}",
         text::count(plan.tasks.len(), "new task"),
         plan.tasks.join("\n")
     ));
     plan.findings
         .iter()
-        .for_each(|finding| console::say(finding));
-    let now = space.snapshot()?;
+        .for_each(|finding| space.recorder.say(finding));
+
     let paths = plan_paths(&space, &tree, &now, idea);
-    if !(commit
-        || (!headless
-            && console::confirm(
-                &format!(
-                    "Commit the plan ({})?",
-                    text::join_limited(paths.iter().rev(), 5)
-                ),
-                true,
-            )))
-    {
-        console::say(
+    let question = format!(
+        "Commit the plan ({})?",
+        text::join_limited(paths.iter().rev(), 5)
+    );
+    if !should_commit(&question) {
+        space.recorder.say(
             "next: look it over with `workboard board`, commit it, and run `ralphloop start-task iterations:3`",
         );
         return Ok(false);
@@ -130,24 +152,13 @@ pub fn plan(
         .map(|line| line.trim_start_matches('#').trim())
         .find(|line| !line.is_empty())
         .unwrap_or_default();
-    match space.git.commit(
-        &paths,
-        &now,
-        &text::fit(&format!("Plan: {title}"), 72),
-        settings.config.checks.timeout(),
-    )? {
-        Committed::As(commit) => console::say(&format!(
-            "committed the plan as {}",
-            crate::git::short(&commit)
-        )),
-        Committed::Refused(output) => {
-            return Err(Error::new(format!(
-                "a commit hook refused the plan: {}",
-                text::fit(&output, 300)
-            ))
-            .hint("mend that, and commit it by hand"));
-        }
-    }
+    let subject = Subject::ours(text::fit(&format!("Plan: {title}"), 72));
+    let commit = commit_paths(&space, &now, &paths, (subject, ""), "the plan");
+    backup::drop_backups(&space);
+    space.recorder.say(&format!(
+        "committed the plan as {}",
+        crate::git::short(&commit?)
+    ));
     Ok(true)
 }
 
@@ -159,24 +170,24 @@ fn run_headless(space: &Workspace, settings: &Settings, prompt: &str) -> Result<
         prompt,
         permissions: &settings.permissions(&[]),
         model: agent.model.as_deref(),
-        budget: settings.config.cost,
-        timeout: settings.timeout(),
+        budget: settings.limits.cost,
+        timeout: settings.timeout,
         exec: &space.exec,
         transcript: &space.state.file("transcripts/plan.log"),
     };
     let mut latest = String::new();
     let finished = worker::run(&request, &mut |action| {
         latest = action.unwrap_or(std::mem::take(&mut latest));
-        console::live(&[format!(
+        space.recorder.reporter.report(UiEvent::Live(&[format!(
             "planning {} {latest}",
             text::duration(began.elapsed().as_secs_f64())
-        )]);
+        )]));
         false
     });
-    console::end_live();
+    space.recorder.reporter.report(UiEvent::Quiet);
     let finished = finished?;
     for command in &finished.report.denied {
-        console::say(&format!(
+        space.recorder.say(&format!(
             "the planner was denied `{}`; `allow` in ralphloop.toml permits more",
             text::fit(command, 80)
         ));
@@ -264,7 +275,7 @@ fn examine(store: &Store, settings: &Settings, before: &Board) -> Result<Plan, R
             )
         )
     };
-    let findings = lint::lint(&board, store.root(), &settings.config.checks).map_err(invalid)?;
+    let findings = lint::lint(&board, store.root(), &settings.checks).map_err(invalid)?;
     Ok(Plan {
         tasks: order
             .iter()
@@ -301,10 +312,15 @@ fn refuse(space: &Workspace, before: &Board, refusal: Refusal) -> Result<Error> 
 /// What the planner changed, the board, the spec, and what `init` made. The person's other changes stay out.
 fn plan_paths(space: &Workspace, before: &Snapshot, now: &Snapshot, idea: &Idea) -> Paths {
     let spec = idea.file.as_ref().and_then(|file| space.git.name(file));
-    let changed = space.changes(before, now);
+    let changed = snapshot::compare(space, before, now).files;
     let belongs = |path: &&String| {
         let is_setup =
             now.new.contains(*path) && path.strip_prefix(&space.prefix).is_some_and(init::is_ours);
+        let is_unfit =
+            now.new.contains(*path) && (path.ends_with('/') || left_out::is_secret(space, path));
+        if is_unfit {
+            return false;
+        }
         is_setup
             || [&space.board, &spec].contains(&&Some((*path).clone()))
             || (changed.contains(*path) && !before.has(path))

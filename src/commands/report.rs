@@ -4,10 +4,16 @@ use serde::Serialize;
 
 use crate::board::Status;
 use crate::checks::{Outcome, Proof};
+use crate::git::diffstat::Range;
 use crate::git::{self, Git};
-use crate::monitor::control::{Control, is_live};
-use crate::monitor::event::{Phase, Record, State, Verdict};
-use crate::ui::{cost, narrate};
+use crate::journal::control::Control;
+use crate::journal::event::Event;
+use crate::model::record::Record;
+use crate::model::record::Verdict;
+use crate::model::record::cost;
+use crate::model::stop::Phase;
+use crate::model::stop::State;
+
 use crate::util::clock;
 use crate::util::error::{Result, exit};
 use crate::util::text::{self, regex};
@@ -55,9 +61,13 @@ impl Report {
     /// Of the latest run, or of `every` one.
     pub fn of(control: &mut Control, every: bool) -> Result<Self> {
         let (phase, mut cycles) = (control.phase()?, Vec::new());
-        control
-            .journal
-            .cycles(every, |record| cycles.push(record))?;
+        let mut notices = control.journal.history.notices.clone();
+        let from = if every { 0 } else { control.journal.run_start };
+        control.journal.replay(from, |event| match event {
+            Event::Cycle { record, .. } => cycles.push(*record),
+            Event::Notice(notice) if !notices.contains(&notice) => notices.push(notice),
+            _ => {}
+        })?;
         let run = &control.journal.history.run;
         let (mut needs, mut landed) = (Vec::new(), Vec::new());
         match &run.stop {
@@ -70,11 +80,23 @@ impl Report {
                     .cloned()
                     .collect(),
             }),
-            None if phase.state == State::Interrupted || run.asking.is_some() => needs.push(Need {
-                what: narrate::phase(&phase),
-                next: Vec::new(),
-            }),
+            None if phase.state == State::Interrupted || run.question.is_some() => {
+                needs.push(Need {
+                    what: phase.to_string(),
+                    next: Vec::new(),
+                })
+            }
             _ => {}
+        }
+        for notice in notices {
+            // Deleting a copy is how a person says that they are done with it.
+            let is_gone = |copy: &String| std::fs::symlink_metadata(copy).is_err();
+            if !notice.copy.as_ref().is_some_and(is_gone) {
+                needs.push(Need {
+                    what: notice.what,
+                    next: notice.next,
+                });
+            }
         }
         if let Ok(board) = control.store.load() {
             let blocked =
@@ -118,7 +140,7 @@ impl Report {
                     .filter(|_| record.title.is_empty())
                     .unwrap_or(record.title.clone()),
                 proof: record.proof,
-                commit: commit.clone(),
+                commit: commit.to_string(),
                 files: 0,
                 insertions: 0,
                 deletions: 0,
@@ -157,7 +179,7 @@ impl Report {
             .map_or(run.started_at, |first| first.started_at);
         let time = text::duration(clock::seconds_between(
             began,
-            if is_live(&phase) {
+            if phase.is_live() {
                 clock::now()
             } else {
                 run.updated_at
@@ -195,62 +217,58 @@ impl Report {
 impl Landed {
     /// A commit that is gone, rebased away, say, has no figures.
     fn read_diff(&mut self, git: &Git, base: Option<&str>, board: Option<&str>) {
-        let range = base.map_or(
-            vec!["show", "--format=", "--no-show-signature", &self.commit],
-            |base| vec!["diff", base, &self.commit],
-        );
-        let diff = git
-            .run(
-                &[
-                    &range[..],
-                    &[
-                        "--no-ext-diff",
-                        "--no-color",
-                        "--no-prefix",
-                        "-M",
-                        "-U0",
-                        "--",
-                    ],
-                ]
-                .concat(),
-            )
-            .unwrap_or_default();
-        let is_test = regex!(
-            r"(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test_[^/]*$|[._-](tests?|spec)\.\w+$|[a-z]Tests?\.\w+$"
-        );
-        let skips = regex!(
-            r"#\[ignore|\b(it|test|describe|suite|context)\.(skip|only|todo)\b|\bx(it|test|describe)\(|pytest\.(mark\.)?(skip|xfail)|unittest\.skip|\.skipTest\(|\bt\.[Ss]kip(f|Now)?\(|@(Disabled|Ignore)\b|\bskip: true|@tag :skip"
-        );
-        for file in format!("\n{diff}").split("\ndiff --git ").skip(1) {
-            let (header, hunks) = file.split_once("\n@@").unwrap_or((file, ""));
-            let named = header
-                .lines()
-                .rev()
-                .filter_map(|line| line.strip_prefix("+++ ").or(line.strip_prefix("--- ")))
-                .find(|name| *name != "/dev/null");
-            let name = named
-                .or(header
-                    .lines()
-                    .next()
-                    .and_then(|names| names.rsplit(' ').next()))
-                .unwrap_or_default()
-                .trim_end_matches('\t');
-            if Some(name) == board {
-                continue;
-            }
-            let lines = |sign: char| hunks.lines().filter(move |line| line.starts_with(sign));
+        let range = Range {
+            git,
+            base,
+            commit: &self.commit,
+        };
+        let files = |filter: &[&str]| {
+            let mut files = range.files(filter).unwrap_or_default();
+            files.retain(|file| Some(file.path.as_str()) != board);
+            files
+        };
+
+        for file in files(&[]) {
             self.files += 1;
-            self.insertions += lines('+').count();
-            self.deletions += lines('-').count();
-            let marked = |sign: char| lines(sign).filter(|line| skips.is_match(line)).count();
-            self.flags.extend(
-                (header.contains("\ndeleted file") && is_test.is_match(name))
-                    .then(|| format!("deletes the test file {name}")),
-            );
-            self.flags.extend(
-                (!name.ends_with(".md") && marked('+') > marked('-'))
-                    .then(|| format!("adds a skip marker in {name}")),
-            );
+            self.insertions += file.insertions;
+            self.deletions += file.deletions;
+        }
+        for file in files(&["-i", "-G", MAY_SKIP]) {
+            let lines = range.changed_lines(&file).unwrap_or_default();
+            if !file.path.ends_with(".md") && skip_markers(&lines, '+') > skip_markers(&lines, '-')
+            {
+                self.flags
+                    .push(format!("adds a skip marker in {}", file.path));
+            }
+        }
+        for file in files(&["--diff-filter=D"]) {
+            if is_test_file(&file.path) {
+                self.flags
+                    .push(format!("deletes the test file {}", file.path));
+            }
         }
     }
+}
+
+/// Every skip marker holds one of these, so git need show only the files that have them.
+const MAY_SKIP: &str = "skip|ignore|only|todo|xfail|disabled|x(it|test|describe)";
+
+fn skip_markers(lines: &[String], sign: char) -> usize {
+    let marker = regex!(concat!(
+        r"#\[ignore|\b(it|test|describe|suite|context)\.(skip|only|todo)\b|\bx(it|test|describe)\(",
+        r"|pytest\.(mark\.)?(skip|xfail)|unittest\.skip|\.skipTest\(|\bt\.[Ss]kip(f|Now)?\(",
+        r"|@(Disabled|Ignore)\b|\bskip: true|@tag :skip"
+    ));
+    lines
+        .iter()
+        .filter(|line| line.starts_with(sign) && marker.is_match(line))
+        .count()
+}
+
+fn is_test_file(path: &str) -> bool {
+    let pattern = regex!(concat!(
+        r"(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test_[^/]*$",
+        r"|[._-](tests?|spec)\.\w+$|[a-z]Tests?\.\w+$"
+    ));
+    pattern.is_match(path)
 }

@@ -1,5 +1,5 @@
-//! Claims on a shared remote. A claim is the ref `refs/ralph/claims/ID`, pointing at a commit that says who holds it
-//! and until when. Every change to one is a compare-and-swap.
+//! Claims on a shared remote. A claim is the ref `refs/ralph/claims/ID`, pointing at a commit that
+//! says who holds it and until when. Every change to one is a compare-and-swap.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Git;
-use super::shelf::ref_name;
+use super::names::ref_name;
 use super::upstream::{PATIENCE, Upstream};
 use crate::util::error::Result;
 
@@ -31,7 +31,8 @@ pub fn name(id: &str) -> String {
     format!("{CLAIMS}/{}", ref_name(id))
 }
 
-/// Pushes `refs` all together, if the claim on task `id` is still the commit `expected`, or is absent when that is empty.
+/// Pushes `refs` all together, if the claim on task `id` is still the commit `expected`, or is
+/// absent when that is empty. No hook runs.
 pub fn swap(
     git: &Git,
     upstream: &Upstream,
@@ -40,24 +41,16 @@ pub fn swap(
     refs: &[String],
 ) -> Result<()> {
     let lease = format!("--force-with-lease={}:{expected}", name(id));
-    // A claim holds no code, so the person's pre-push hook has nothing to check.
-    let hook = if refs.len() == 1 {
-        "--no-verify"
-    } else {
-        "--verify"
-    };
-    let push = [
+    let mut push = vec![
         "push",
         "--quiet",
         "--atomic",
-        hook,
+        "--no-verify",
         &lease,
         &upstream.remote,
-    ]
-    .map(String::from);
-    git.call(&[&push, refs].concat())
-        .bounded(PATIENCE, false)
-        .done()
+    ];
+    push.extend(refs.iter().map(String::as_str));
+    git.call(&push).within(PATIENCE).done()
 }
 
 /// Fetches the branch, the claims and the parked work, and returns the claims.
@@ -66,11 +59,6 @@ pub fn fetch(
     upstream: &Upstream,
     patience: Duration,
 ) -> Result<BTreeMap<String, Claim>> {
-    let refs = [
-        format!("+{}:{}", upstream.branch, Upstream::SEEN),
-        format!("+{CLAIMS}/*:{SEEN_CLAIMS}/*"),
-        format!("+refs/heads/ralph/*:{SEEN_PARKED}/*"),
-    ];
     let fetch = [
         "fetch",
         "--quiet",
@@ -78,31 +66,28 @@ pub fn fetch(
         "--prune",
         "--no-write-fetch-head",
         &upstream.remote,
-        &refs[0],
-        &refs[1],
-        &refs[2],
+        &format!("+{}:{}", upstream.branch, Upstream::SEEN),
+        &format!("+{CLAIMS}/*:{SEEN_CLAIMS}/*"),
+        &format!("+refs/heads/ralph/*:{SEEN_PARKED}/*"),
     ];
-    git.call(&fetch).bounded(patience, false).done()?;
+    git.call(&fetch).within(patience).done()?;
     seen(git)
 }
 
 /// The claims as they were last fetched.
 pub fn seen(git: &Git) -> Result<BTreeMap<String, Claim>> {
-    let read = |line: &str| {
-        let (commit, message) = line.split_once(' ')?;
-        let claim = Claim {
-            commit: commit.to_owned(),
-            ..serde_json::from_str(message).ok()?
-        };
-        Some((claim.task.clone(), claim))
-    };
-    Ok(git
-        .run(&[
-            "for-each-ref",
-            "--format=%(objectname) %(subject)",
-            SEEN_CLAIMS,
-        ])?
-        .lines()
-        .filter_map(read)
-        .collect())
+    let listing = git.run(&[
+        "for-each-ref",
+        "--format=%(objectname) %(subject)",
+        SEEN_CLAIMS,
+    ])?;
+
+    let mut claims = BTreeMap::new();
+    for (commit, message) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        if let Ok(mut claim) = serde_json::from_str::<Claim>(message) {
+            claim.commit = commit.to_owned();
+            claims.insert(claim.task.clone(), claim);
+        }
+    }
+    Ok(claims)
 }

@@ -1,124 +1,147 @@
-//! Commits some paths and nothing else: what the person has staged or changed stays as it was.
+//! Makes commits that the person's hooks and signing apply to, and moves their branch.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::tree::{Paths, Snapshot};
-use super::{Git, UNTRACK};
+use super::Git;
+use super::index::OwnIndex;
+use super::names::CommitId;
+use crate::process::Ending;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-pub enum Committed {
-    As(String),
-    /// A hook said no, with this output.
-    Refused(String),
+/// A checkout runs hooks and filters, which may download.
+const CHECKOUT_PATIENCE: Duration = Duration::from_mins(20);
+
+#[derive(Debug)]
+pub enum Answer {
+    Committed,
+    /// A hook said no to the files, with this output.
+    RefusedFiles(String),
+    RefusedMessage(String),
 }
 
 impl Git {
-    /// `tree` is the work tree as it is now, and `paths` are among its changes.
-    pub fn commit(
-        &self,
-        paths: &Paths,
-        tree: &Snapshot,
-        message: &str,
-        timeout: Duration,
-    ) -> Result<Committed> {
-        let untracked: Vec<&String> = paths.intersection(&tree.untracked).collect();
-        self.call(&["add", "--intent-to-add"])
-            .done_on(untracked.iter().copied())?;
-        let commit = self.call(&[
+    /// Commits what `index` holds. The person's own index is left as it was.
+    pub fn commit(&self, index: &OwnIndex, message: &str, timeout: Duration) -> Result<Answer> {
+        let drafted_before = self.message_drafted_at();
+        let commit = [
             "commit",
             "--quiet",
-            "--only",
             "--allow-empty",
             "--cleanup=whitespace",
             "--message",
             message,
-        ]);
-        let output = commit.on(paths).bounded(timeout, true).output();
-        if output
-            .as_ref()
-            .is_ok_and(|output| output.ending.succeeded())
-        {
-            return self.run(&["rev-parse", "HEAD"]).map(Committed::As);
-        }
-        self.call(&UNTRACK).done_on(untracked)?;
-        let output = output?;
-        let said =
-            text::clean(&(String::from_utf8_lossy(&output.stdout) + output.stderr.text().as_str()))
-                .trim()
-                .to_owned();
-        // git itself dies with 128. A hook's refusal is 1.
+        ];
+        let output = index
+            .call(&commit)
+            .within(timeout)
+            .interruptible()
+            .output()?;
+
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr.text();
+        let said = text::clean(&printed).trim().to_owned();
+        // git itself dies with 128, and a hook's refusal is 1. It drafts the message only once the
+        // pre-commit hook has passed.
         match output.ending {
-            crate::process::Ending::Exited(1) => Ok(Committed::Refused(said)),
+            Ending::Exited(0) => Ok(Answer::Committed),
+            Ending::Exited(1) if self.message_drafted_at() == drafted_before => {
+                Ok(Answer::RefusedFiles(said))
+            }
+            Ending::Exited(1) => Ok(Answer::RefusedMessage(said)),
             ending => {
-                self.identity()?;
-                Err(Error::new(format!("`git commit` {ending}: {}", text::fit(&said, 400))).hint(
-                    "mend what git reports, then run the loop again: it will check and commit the work without a worker",
+                self.require_identity()?;
+                let cause = format!("`git commit` {ending}: {}", text::fit(&said, 400));
+                Err(Error::new(cause).hint(
+                    "mend what git reports, then run the loop again: it will check and commit \
+                     the work without a worker",
                 ))
             }
         }
     }
 
-    pub fn identity(&self) -> Result<()> {
-        ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
-            .iter()
-            .try_for_each(|who| self.run(&["var", who]).map(drop))
-            .map_err(|_| {
-                Error::new("git has no identity to commit with").hint(
-                    "git config user.name \"Your Name\" && git config user.email you@example.com",
-                )
-            })
+    fn message_drafted_at(&self) -> Option<SystemTime> {
+        self.dir
+            .join("COMMIT_EDITMSG")
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()
     }
 
-    /// Takes back the commit that we have just made on `parent`. Its changes stay in the tree, unstaged.
-    pub fn uncommit(&self, commit: &str, parent: Option<&str>) -> Result<()> {
-        let paths = self.changed_between(parent, commit)?;
-        match parent {
-            Some(parent) => self.call(&["update-ref", "HEAD", parent, commit]).done()?,
-            None => self.call(&["update-ref", "-d", "HEAD", commit]).done()?,
+    /// Puts another tree in the place of the head's, under the same message and with no hook.
+    pub fn replace_head(&self, head: &str, tree: &str, parent: Option<&str>) -> Result<CommitId> {
+        let message = self.message_of(head)?;
+        let mut args = vec!["commit-tree", "-m", &message, tree];
+        if let Some(parent) = parent {
+            args.extend(["-p", parent]);
         }
-        self.stage_from(None, &paths)
+        if self.is_enabled("commit.gpgsign")? {
+            args.push("--gpg-sign");
+        }
+
+        let commit = CommitId(self.run(&args)?);
+        self.move_head(head, Some(&commit))?;
+        Ok(commit)
     }
 
-    /// Puts `paths` in the index as a commit has them, or else the head. No file changes.
-    pub fn stage_from<'p>(
-        &self,
-        commit: Option<&str>,
-        paths: impl IntoIterator<Item = &'p String>,
-    ) -> Result<()> {
-        self.call(&[&["reset", "--quiet"], commit.as_slice()].concat())
-            .done_on(paths)
+    /// Moves the branch, if it is still at `from`. No file changes, and neither does the index.
+    pub fn move_head(&self, from: &str, to: Option<&str>) -> Result<()> {
+        match to {
+            Some(to) => self.call(&["update-ref", "HEAD", to, from]).done(),
+            None => self.call(&["update-ref", "-d", "HEAD", from]).done(),
+        }
     }
 
-    /// Moves the branch on to a descendant, unless that would overwrite a file that git could not bring back.
-    pub fn fast_forward(&self, commit: &str) -> Result<()> {
-        let safely = ["--ff-only", "--no-autostash", "--no-overwrite-ignore"];
-        self.call(
-            &[
-                &["merge", "--quiet", "--no-verify-signatures"],
-                &safely[..],
-                &[commit],
-            ]
-            .concat(),
-        )
-        .done()
+    /// Points a worktree's head at a commit. What it held beyond that is now staged.
+    pub fn detach_head(&self, commit: &str) -> Result<()> {
+        self.call(&["update-ref", "--no-deref", "HEAD", commit])
+            .done()
     }
 
-    /// A commit that no hook sees and no branch points to yet. It needs no identity of the person's.
-    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        let names = [
-            "GIT_AUTHOR_NAME",
-            "GIT_COMMITTER_NAME",
-            "GIT_AUTHOR_EMAIL",
-            "GIT_COMMITTER_EMAIL",
+    /// Moves `branch` on to a descendant, unless that would overwrite a file of which git has no copy.
+    pub fn fast_forward(&self, branch: Option<&str>, commit: &str) -> Result<()> {
+        // The person's options for merges, such as --squash, would make this something else.
+        let no_options = format!("branch.{}.mergeOptions=", branch.unwrap_or("HEAD"));
+        let merge = [
+            "-c",
+            &no_options,
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-squash",
+            "--no-verify-signatures",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            commit,
         ];
-        self.run(&args).or_else(|_| {
-            names
-                .iter()
-                .fold(self.call(&args), |call, name| call.env(name, "ralphloop"))
-                .text()
-        })
+        self.arrive_at(commit, &merge)
+    }
+
+    /// The same for any commit. Uncommitted changes to other files stay.
+    pub fn reset_branch(&self, branch: &str, commit: &str) -> Result<()> {
+        let checkout = [
+            "checkout",
+            "--quiet",
+            "--no-overwrite-ignore",
+            "-B",
+            branch,
+            commit,
+        ];
+        self.arrive_at(commit, &checkout)
+    }
+
+    /// Safe only when all work in the tree is held by a commit.
+    pub fn force_checkout(&self, commit: &str) -> Result<()> {
+        let checkout = ["checkout", "--quiet", "--force", "--no-recurse-submodules"];
+        self.arrive_at(commit, &[&checkout[..], &["--detach", commit]].concat())
+    }
+
+    /// git passes on the exit code of a hook that runs afterwards, so only the head says how it went.
+    fn arrive_at(&self, commit: &str, args: &[&str]) -> Result<()> {
+        let result = self.call(args).within(CHECKOUT_PATIENCE).done();
+        if result.is_err() && *self.require("HEAD")? == *commit {
+            return Ok(());
+        }
+        result
     }
 }

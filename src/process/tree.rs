@@ -70,7 +70,6 @@ impl ProcessTag {
     }
 
     /// Like [`Self::end_survivors`], but they first get INT and time to clean up.
-    #[allow(dead_code, reason = "recovery does not call it yet")]
     pub fn interrupt_survivors(&self) -> bool {
         let survivors = self.survivors();
         let interrupted = survivors.interrupt(None, short_sleep);

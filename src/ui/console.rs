@@ -44,7 +44,7 @@ fn console() -> MutexGuard<'static, Console> {
         json: false,
         said: BTreeSet::new(),
     });
-    crate::monitor::lock(&CONSOLE)
+    crate::util::sync::lock(&CONSOLE)
 }
 
 pub fn out(text: &str) {

@@ -3,9 +3,10 @@
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
 use serde_json::{Value, json};
 
-use super::{cost, narrate};
+use super::narrate;
 use crate::commands::report::Report;
-use crate::monitor::event::Record;
+use crate::model::record::Record;
+use crate::model::record::cost;
 use crate::util::{clock, text};
 
 pub fn page(report: &Report) -> String {

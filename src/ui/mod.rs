@@ -8,11 +8,12 @@ pub mod html;
 pub mod narrate;
 pub mod preview;
 mod report;
+pub mod reporter;
 pub mod status;
 
 use anstyle::{AnsiColor, Style};
 
-use crate::monitor::event::Verdict;
+use crate::model::record::Verdict;
 
 /// The width of the terminal, or of `COLUMNS`, or 100 for a pipe.
 pub fn width() -> usize {
@@ -46,10 +47,4 @@ pub fn style_of(verdict: Verdict) -> Style {
             AnsiColor::Yellow.on_default()
         }
     }
-}
-
-pub fn cost(dollars: Option<f64>) -> String {
-    dollars.map_or("cost unknown".to_owned(), |dollars| {
-        format!("${dollars:.2}")
-    })
 }

@@ -1,11 +1,18 @@
 //! The journal's events as lines for a person: in the running loop, in `log` and in the chat alike.
 
-use super::{BOLD, cost, paint, style_of, width};
+use super::{BOLD, paint, style_of, width};
 use crate::checks::Outcome;
 use crate::git;
-use crate::monitor::event::{Event, Phase, Record, State, Step, Stop, Verdict};
-use crate::monitor::journal::Journal;
-use crate::monitor::settings::{Settings, Work};
+use crate::journal::event::Event;
+use crate::model::record::cost;
+
+use crate::journal::event::Step;
+use crate::journal::log::Journal;
+use crate::model::record::Record;
+use crate::model::record::Verdict;
+use crate::model::settings::{Settings, Work};
+use crate::model::stop::State;
+use crate::model::stop::Stop;
 use crate::util::{clock, text};
 
 pub fn event(event: &Event) -> Option<String> {
@@ -22,7 +29,7 @@ pub fn event(event: &Event) -> Option<String> {
             } else {
                 String::new()
             };
-            let how = if progress.holding.summary.is_some() {
+            let how = if progress.work.summary.is_some() {
                 " (the work is there: checks only)"
             } else {
                 &attempt
@@ -36,7 +43,7 @@ pub fn event(event: &Event) -> Option<String> {
             )
         }
         Event::Cycle { record, .. } => cycle(record),
-        Event::Shelved {
+        Event::Parked {
             task,
             branch,
             reason,
@@ -56,24 +63,12 @@ pub fn event(event: &Event) -> Option<String> {
                 }
             )
         }
-        Event::Phase(now) if now.state != State::Running => phase(now),
+        Event::Phase(now) if now.state != State::Running => now.to_string(),
         Event::Ask { question, .. } => paint(text::fit(question, 600), BOLD),
         Event::Stop(stop) => self::stop(stop),
+        Event::Notice(notice) => format!("  {}", text::line(&notice.what)),
         _ => return None,
     })
-}
-
-pub fn phase(phase: &Phase) -> String {
-    let reason = phase
-        .reason
-        .as_ref()
-        .map(|reason| format!(": {}", text::head(&text::line(reason), 200)))
-        .unwrap_or_default();
-    let resumes = phase
-        .resumes_at
-        .map(|time| format!("; it resumes at {}", clock::shown(time)))
-        .unwrap_or_default();
-    format!("{}{reason}{resumes}", phase.state)
 }
 
 pub fn stop(stop: &Stop) -> String {
@@ -251,7 +246,7 @@ pub fn table(journal: &Journal) -> Option<String> {
         last.drain(..last.len().saturating_sub(11));
         last.push_back(record);
     };
-    journal.cycles(false, keep).ok()?;
+    journal.cycles(journal.run_start, keep).ok()?;
     let ids = last
         .iter()
         .filter_map(|record| record.task.as_ref())
@@ -287,11 +282,8 @@ pub fn table(journal: &Journal) -> Option<String> {
 
 /// What a run is about to do, and with what.
 pub fn settings(settings: &Settings) -> Option<String> {
-    let (agent, limits, config) = (
-        settings.agents.first()?,
-        settings.limits(),
-        &settings.config,
-    );
+    let agent = settings.agents.first()?;
+    let limits = &settings.limits;
     let work = match &settings.work {
         Work::Tasks(skill) => format!("skill {} ({})", skill.name, skill.source()),
         Work::File(path) => format!("the prompt in {}", crate::util::files::shown(path)),
@@ -316,9 +308,9 @@ pub fn settings(settings: &Settings) -> Option<String> {
         )),
         limits.tasks.map(|most| format!("tasks:{most}")),
         Some(format!("retries:{}", limits.retries)),
-        (settings.jobs() > 1).then(|| format!("jobs:{}", settings.jobs())),
-        config.sandbox.then(|| "in a sandbox".to_owned()),
-        config
+        (settings.jobs > 1).then(|| format!("jobs:{}", settings.jobs)),
+        settings.sandbox.then(|| "in a sandbox".to_owned()),
+        settings
             .yolo
             .then(|| "--yolo: no permission checks".to_owned()),
     ];

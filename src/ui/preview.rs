@@ -7,8 +7,8 @@ use crate::agent::Launch;
 use crate::board::store::Store;
 use crate::board::{Status, query};
 use crate::checks::{self, Check, Outcome, Proof};
-use crate::monitor::control::Control;
-use crate::monitor::settings::Settings;
+use crate::journal::control::Control;
+use crate::model::settings::Settings;
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -23,20 +23,14 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<(String, Value)> {
         ),
         _ => format!("     check  {}", text::fit(&check.command, 200)),
     };
-    let (mut first_checks, mut unchecked) = (checks::plan(&[], &settings.config.checks), 0);
+    let (mut first_checks, mut unchecked) = (checks::plan(&[], &settings.checks), 0);
     if settings.is_free() {
         lines.extend(first_checks.iter().map(describe));
     } else {
         let board = store.load()?;
         let control = Control::open(store.clone()).ok();
         let history = control.iter().map(|control| &control.journal.history);
-        let ours = history.flat_map(|history| {
-            history
-                .holdings
-                .values()
-                .map(|holding| holding.id())
-                .chain(history.shelved.keys().map(String::as_str))
-        });
+        let ours = history.flat_map(|history| history.unfinished_tasks());
         let mut first: Vec<usize> = settings
             .first_task
             .iter()
@@ -60,7 +54,7 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<(String, Value)> {
         first.extend(
             after.order(|at| after.rows()[at].status == Status::Todo && !after.rows()[at].held),
         );
-        let limits = settings.limits();
+        let limits = &settings.limits;
         let most = limits
             .iterations
             .into_iter()
@@ -69,7 +63,7 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<(String, Value)> {
             .map_or(usize::MAX, |most| most as usize);
         for (nth, at) in first.iter().enumerate() {
             let task = board.task(*at)?;
-            let planned = checks::plan(&task.list("commands"), &settings.config.checks);
+            let planned = checks::plan(&task.list("commands"), &settings.checks);
             unchecked += usize::from(Proof::of(&planned) == Proof::Unverified);
             if nth < most.min(50) {
                 lines.push(format!(
@@ -108,8 +102,8 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<(String, Value)> {
     let launch = Launch {
         permissions: &permissions,
         model: agent.model.as_deref(),
-        budget: settings.config.cost,
-        timeout: settings.timeout(),
+        budget: settings.limits.cost,
+        timeout: settings.timeout,
         scratch: "POLICY".as_ref(),
     };
     let argv = agent.invocation(&launch).argv;

@@ -1,9 +1,11 @@
 //! The report as text and as Markdown.
 
-use super::{BOLD, cost, narrate, paint};
+use super::{BOLD, narrate, paint};
 use crate::commands::report::{Landed, Report};
 use crate::git;
-use crate::monitor::event::{Record, Verdict};
+use crate::model::record::Record;
+use crate::model::record::Verdict;
+use crate::model::record::cost;
 use crate::util::text;
 
 impl Report {

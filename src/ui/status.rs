@@ -2,12 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{cost, narrate};
+use super::narrate;
 use crate::board::query;
 use crate::git::claims::{self, Claim};
 use crate::git::upstream::Upstream;
-use crate::monitor::control::{Control, is_live};
-use crate::monitor::event::{Phase, Record, State};
+use crate::journal::control::Control;
+use crate::model::HOME;
+use crate::model::record::Record;
+use crate::model::record::cost;
+use crate::model::stop::Phase;
+use crate::model::stop::State;
 use crate::util::error::Result;
 use crate::util::{clock, text};
 
@@ -31,7 +35,7 @@ fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
             std::time::Duration::from_secs(10),
         )
     };
-    let claims = match (ask || was_shared, is_live(phase)) {
+    let claims = match (ask || was_shared, phase.is_live()) {
         (false, _) => return Vec::new(),
         (true, true) => claims::seen(&control.git),
         (true, false) => asked().or_else(|_| claims::seen(&control.git)),
@@ -42,14 +46,14 @@ fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
 /// The cycles under way, a line each.
 pub fn working(control: &Control) -> Vec<String> {
     let actions = control.actions();
-    let line = |(slot, open): (&u32, &crate::monitor::event::Progress)| {
+    let line = |(slot, open): (&u32, &crate::journal::event::Checkpoint)| {
         let (record, action) = (&open.record, actions.get(slot).map_or("", String::as_str));
         let time = text::duration(clock::seconds_between(record.started_at, clock::now()));
         short(
             &format!(
                 "[{}] {} attempt {}, {time} {action}",
                 record.cycle,
-                open.holding.id(),
+                open.work.id(),
                 record.attempt
             ),
             90,
@@ -64,12 +68,12 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     let mut lines = vec![if phase.state == State::Idle {
         "idle: no loop has run here".to_owned()
     } else {
-        narrate::phase(&phase)
+        phase.to_string()
     }];
     if let Some(start) = &run.start {
         let time = text::duration(clock::seconds_between(
             run.started_at,
-            if is_live(&phase) {
+            if phase.is_live() {
                 clock::now()
             } else {
                 run.updated_at
@@ -83,7 +87,7 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
             short(&start.agent, 20)
         ));
     }
-    if is_live(&phase) {
+    if phase.is_live() {
         lines.extend(
             working(control)
                 .iter()
@@ -98,16 +102,15 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
             (run.paused && phase.state != State::Paused)
                 .then(|| "it pauses after this cycle".to_owned()),
         );
-    } else if let Some(holding) = history
-        .holdings
-        .get(&0)
-        .filter(|holding| !holding.paths.is_empty())
+    } else if let Some(stored) = history.held.get(&HOME)
+        && let Ok(work) = control.state.load_work(stored.clone())
+        && !work.paths().is_empty()
     {
         lines.push(short(
             &format!(
                 "in the tree: {} {}",
-                holding.id(),
-                text::join_limited(&holding.paths, 4)
+                work.id(),
+                text::join_limited(work.paths(), 4)
             ),
             100,
         ));
@@ -156,14 +159,14 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
 pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
     let phase = control.phase()?;
     let (history, run) = (&control.journal.history, &control.journal.history.run);
-    let open = history.open.values().filter(|_| is_live(&phase));
-    let working: Vec<Value> = open.map(|open| json!({"cycle": open.record.cycle, "task": open.holding.task, "attempt": open.record.attempt, "step": open.step})).collect();
+    let open = history.open.values().filter(|_| phase.is_live());
+    let working: Vec<Value> = open.map(|open| json!({"cycle": open.record.cycle, "task": open.work.task, "attempt": open.record.attempt, "step": open.step})).collect();
     Ok(json!({
         "state": phase.state,
         "reason": phase.reason.as_ref().map(|reason| short(reason, 300)),
         "resumes_at": phase.resumes_at.and_then(|time| time.round(jiff::Unit::Second).ok()),
         "task": history.current_task(),
-        "pid": run.start.as_ref().filter(|_| is_live(&phase)).map(|start| start.pid),
+        "pid": run.start.as_ref().filter(|_| phase.is_live()).map(|start| start.pid),
         "cycles": run.cycles,
         "accepted": run.accepted,
         "cost_usd": run.cost,
@@ -177,14 +180,14 @@ pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
 pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
     let shown = &records[records
         .len()
-        .saturating_sub(if is_live(phase) { 3 } else { 2 })..];
+        .saturating_sub(if phase.is_live() { 3 } else { 2 })..];
     let mut lines = Vec::from_iter(
         (records.len() > shown.len())
             .then(|| format!("… {} earlier: `ralphloop log`", records.len() - shown.len())),
     );
     lines.extend(shown.iter().map(|record| narrate::brief(record, 100)));
-    match (&control.journal.history.run.stop, is_live(phase)) {
-        (_, true) if phase.state != State::Running => lines.push(narrate::phase(phase)),
+    match (&control.journal.history.run.stop, phase.is_live()) {
+        (_, true) if phase.state != State::Running => lines.push(phase.to_string()),
         (_, true) if records.is_empty() => lines.push(format!(
             "running, nothing new: {}",
             working(control)

@@ -234,7 +234,6 @@ pub fn home() -> Option<PathBuf> {
 
 /// Where state that belongs to no repository is kept: `$XDG_STATE_HOME`, else `~/.local/state`, on
 /// macOS too. Without either it is the temporary folder.
-#[allow(dead_code, reason = "the monitor does not call it yet")]
 pub fn state_home() -> PathBuf {
     let state = if home().is_some() {
         Xdg::new().ok().and_then(|folders| folders.state_dir())

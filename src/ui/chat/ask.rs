@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::Chat;
 use crate::agent::permissions::Permissions;
 use crate::agent::worker::{self, Request};
-use crate::monitor::workspace::Workspace;
 use crate::process::tree::ProcessTag;
 use crate::skills::prompt::escape_mentions;
 use crate::ui::{console, narrate, status};
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, regex};
+use crate::workspace::Workspace;
 
 const BRIEF: &str =
     "You speak for ralphloop, which has coding agents work through a task board. Answer the person in a few \
@@ -52,7 +52,7 @@ impl Chat {
     /// The parts are cut so that the whole stays under 8 KB.
     fn prompt(&mut self, question: &str) -> Result<String> {
         let records = self.control.records(None)?;
-        let summary = |record: &crate::monitor::event::Record| {
+        let summary = |record: &crate::model::record::Record| {
             let work = record
                 .summary
                 .as_ref()
@@ -92,7 +92,12 @@ impl Chat {
         let (settings, prompt) = (self.settings.clone()?, self.prompt(question)?);
         let (agent, mut exec) = (
             &settings.agents[0],
-            Workspace::open(0, self.control.store.clone(), &settings)?.exec,
+            Workspace::home(
+                self.control.store.clone(),
+                settings.clone(),
+                crate::ui::reporter::Terminal::plain(),
+            )?
+            .exec,
         );
         // Its own leash, or ending it would end the loop's worker too.
         let lock = self
@@ -110,7 +115,7 @@ impl Chat {
             permissions: &Permissions::read_only(),
             model: agent.model.as_deref(),
             budget: None,
-            timeout: settings.timeout().min(std::time::Duration::from_mins(5)),
+            timeout: settings.timeout.min(std::time::Duration::from_mins(5)),
             exec: &exec,
             transcript: &self.control.state.file("transcripts/chat.log"),
         };

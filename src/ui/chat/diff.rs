@@ -1,12 +1,14 @@
 //! `/diff`: the work that is under way, wherever it lies, else what the run left on a branch, else its last commit.
 
 use crate::git::Git;
-use crate::git::tree::Paths;
-use crate::monitor::control::Control;
-use crate::monitor::desk;
-use crate::monitor::holding::Holding;
+use crate::git::TreeId;
+use crate::git::index::OwnIndex;
+use crate::journal::control::Control;
+use crate::model::kinds;
+use crate::model::task_work::TaskWork;
 use crate::util::error::Result;
 use crate::util::text;
+use crate::workspace::worktree;
 
 const MOST_BYTES: usize = 6000;
 
@@ -21,15 +23,15 @@ pub fn diff(control: &Control) -> Result<String> {
         git.run(&[what, &style, but_board.as_deref().as_slice()].concat())
     };
     let mut diffs = Vec::new();
-    for (slot, holding) in &history.holdings {
+    for (slot, work) in &history.held {
         let top = if *slot == 0 {
             home.top.clone()
         } else {
-            desk::folder_of(home, &control.state).join(slot.to_string())
+            worktree::folder_of(home, &control.state).join(slot.to_string())
         };
         if let Some(git) = Git::find(&top).ok().filter(|git| git.common == home.common) {
-            let [before, after] = trees(&git, holding)?;
-            diffs.push((holding.id(), show(&git, &["diff", &before, &after])?));
+            let [before, after] = trees(&git, &control.state.load_work(work.clone())?)?;
+            diffs.push((work.id(), show(&git, &["diff", &before, &after])?));
         }
     }
     diffs.retain(|(_, diff)| !diff.is_empty());
@@ -38,11 +40,11 @@ pub fn diff(control: &Control) -> Result<String> {
     } else {
         Vec::new()
     };
-    let shelved = records.iter().rev().find_map(|record| {
-        let (id, branch) = history.shelved.get_key_value(record.task.as_ref()?)?;
+    let parked = records.iter().rev().find_map(|record| {
+        let (id, branch) = history.past.parked.get_key_value(record.task.as_ref()?)?;
         Some((id, branch.as_ref()?))
     });
-    if let Some((id, branch)) = shelved {
+    if let Some((id, branch)) = parked {
         diffs.push((id, show(home, &["diff", &format!("{branch}^"), branch])?));
     } else if let Some(commit) = records.last().and_then(|last| last.commit.as_ref()) {
         diffs.push(("", show(home, &["show", "--format=%h %s", commit])?));
@@ -64,16 +66,21 @@ pub fn diff(control: &Control) -> Result<String> {
     })
 }
 
-/// Where a holding began, and its work by now, without what was the person's first.
-fn trees(git: &Git, holding: &Holding) -> Result<[String; 2]> {
-    let now = git.snapshot(&Paths::new())?;
-    let is_own = |path: &String| {
-        holding.paths.contains(path) || holding.tree.as_ref().is_some_and(|then| !then.has(path))
+/// Where some work began, and what it is by now, without what was the person's first.
+fn trees(git: &Git, work: &TaskWork) -> Result<[TreeId; 2]> {
+    let status = git.status(&Default::default())?;
+    let is_own = |path: &&String| {
+        let is_new = work.seen().is_some_and(|then| !then.has(path));
+        let is_file = !path.ends_with('/') && kinds::dependency_folder(path).is_none();
+        (is_new && is_file) || work.paths().contains(*path)
     };
-    let paths: Paths = now.files.into_keys().filter(is_own).collect();
-    let base = holding.base.as_deref().or(now.head.as_deref());
-    Ok([
-        git.tree_with(base, &Paths::new(), None)?,
-        git.tree_with(now.head.as_deref(), &paths, None)?,
-    ])
+    let changed = status.tracked.iter().chain(&status.untracked);
+    let paths: Vec<&String> = changed.filter(is_own).collect();
+
+    let index = OwnIndex::empty(git)?;
+    index.reset(work.base().or(status.head.as_ref()).map(|base| &**base))?;
+    let before = index.write_tree()?;
+    index.reset(status.head.as_deref())?;
+    index.add(&paths)?;
+    Ok([before, index.write_tree()?])
 }

@@ -11,9 +11,9 @@ use std::io::BufRead;
 
 use ask::Action;
 
-use crate::monitor::control::{Control, is_live};
-use crate::monitor::event::Order;
-use crate::monitor::settings::Settings;
+use crate::journal::control::Control;
+use crate::journal::event::Order;
+use crate::model::settings::Settings;
 use crate::process::{self, TICK, signals};
 use crate::ui::console::{self, Input};
 use crate::ui::{narrate, status};
@@ -118,7 +118,7 @@ impl Chat {
                     .iter()
                     .for_each(|line| console::say(line))
             });
-            console::live(&if phase.is_ok_and(|phase| is_live(&phase)) {
+            console::live(&if phase.is_ok_and(|phase| phase.is_live()) {
                 status::working(&follower)
             } else {
                 Vec::new()
@@ -151,7 +151,7 @@ impl Chat {
             .split_once(char::is_whitespace)
             .map_or((line, ""), |(command, rest)| (command, rest.trim()));
         let named = Some(rest).filter(|id| !id.is_empty());
-        match (command, self.control.journal.history.run.asking.clone()) {
+        match (command, self.control.journal.history.run.question.clone()) {
             ("/status", _) => status::text(&mut self.control, false),
             ("/log", _) => Ok(narrate::log(
                 &self.control.records(named)?,
@@ -162,7 +162,10 @@ impl Chat {
             ("/diff", _) => diff::diff(&self.control),
             ("/checks", _) => self.checks(),
             ("/next", _) => self.next(),
-            ("/say", asking) => self.control.say(rest, asking.flatten().as_deref()),
+            ("/say", question) => {
+                let task = question.and_then(|question| question.task);
+                self.control.say(rest, task.as_deref())
+            }
             ("/pause", _) => self.order(Order::Pause, None),
             ("/resume", _) => self.order(Order::Resume, None),
             ("/stop", _) => self.order(
@@ -184,11 +187,12 @@ impl Chat {
                     .suggest(command, HELP.map(|(name, _)| name))
                     .hint("/help lists them"))
             }
-            (_, Some(task)) if !line.ends_with('?') => {
-                let run = &self.control.journal.history.run;
-                if !run.choices.is_empty() && run.chosen(task.as_deref(), line).is_none() {
+            (_, Some(question)) if !line.ends_with('?') => {
+                let task = &question.task;
+                if !question.choices.is_empty() && question.chosen(task.as_deref(), line).is_none()
+                {
                     return Err(Error::usage("that is none of the choices")
-                        .hint(format!("type {} or /stop", run.choices.join(", "))));
+                        .hint(format!("type {} or /stop", question.choices.join(", "))));
                 }
                 self.control.say(line, task.as_deref())
             }

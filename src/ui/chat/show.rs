@@ -13,7 +13,7 @@ impl Chat {
                 Some(id) => self.control.store.load().and_then(|board| {
                     Ok(vec![query::why(&board, board.require(id)?)?.describe()])
                 })?,
-                None => vec![narrate::phase(&self.control.phase()?)],
+                None => vec![self.control.phase()?.to_string()],
             };
         let records = self.control.records(named)?;
         let setback = records.iter().rev().find(|record| !record.verdict.landed());

@@ -4,7 +4,7 @@ use super::Chat;
 use super::ask::Action;
 use crate::board::Status;
 use crate::board::edit::Edit;
-use crate::monitor::event::Order;
+use crate::journal::event::Order;
 use crate::process::{self, Process};
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result};
@@ -21,13 +21,10 @@ impl Chat {
             .transpose()?;
         let (is_running, history) = (self.control.is_running()?, &self.control.journal.history);
         let task = named.or(history.current_task());
-        let is_held = history
-            .holdings
-            .values()
-            .any(|holding| holding.task == task);
-        if is_running
-            && (history.run.asking.as_ref() == Some(&task) || (order == Order::Skip && is_held))
-        {
+        let question = history.run.question.as_ref();
+        let is_asked_about = question.is_some_and(|question| question.task == task);
+        let is_held = history.held.values().any(|work| work.task == task);
+        if is_running && (is_asked_about || (order == Order::Skip && is_held)) {
             return self.order(order, task);
         }
         let start = history.run.start.clone();
@@ -118,7 +115,7 @@ impl Chat {
     }
 
     pub(super) fn act(&mut self, action: Action) -> Result<String> {
-        let asking = self.control.journal.history.run.asking.clone().flatten();
+        let asking = self.control.journal.history.asked_task();
         let done = match action {
             Action::Note(note) => self.control.say(&note, asking.as_deref()),
             Action::Unblock(id) if asking.as_ref() != Some(&id) => self.edit(

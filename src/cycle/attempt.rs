@@ -1,0 +1,99 @@
+//! The worker's part of a cycle: its launch, and all that can be judged without the gate.
+
+use super::launch::{Worker, launch};
+use super::{judge, prompt};
+use crate::agent::permissions::Permissions;
+use crate::agent::summary::{self, Summary};
+use crate::board::Board;
+use crate::checks;
+use crate::model::judgement::NotLanded;
+use crate::model::record::Verdict;
+use crate::proof::{audit, gate};
+use crate::util::error::Result;
+use crate::workspace::open_cycle::OpenCycle;
+
+/// How many ready tasks a worker that chooses is shown.
+const CHOICES: usize = 20;
+
+/// Succeeds if it is for the gate to judge.
+pub fn run(
+    cycle: &mut OpenCycle<'_>,
+    worker: Worker<'_>,
+    board: Option<Board>,
+) -> Result<(), NotLanded> {
+    let settings = &cycle.space.settings;
+    if settings.fail_first && cycle.record.attempt == 1 && !cycle.work.has_work() {
+        gate::run_before_work(cycle)?;
+    }
+
+    let permissions = permissions(cycle, board.as_ref());
+    if worker.agent.adapter().is_some() {
+        let what = permissions.describe(&worker.agent.name);
+        cycle
+            .space
+            .recorder
+            .say_once(&format!("  the worker {what}"));
+    }
+    let prompt = prompt::render(cycle, board.as_ref())?;
+    drop(board);
+    let finished = launch(cycle, worker, "worker", &prompt, &permissions)?;
+
+    let message = &finished.report.message;
+    cycle.record.summary = Summary::parse(message);
+    if settings.is_free() {
+        cycle.has_promised = summary::has_promise(message, settings.until.as_deref());
+    } else if cycle.task.is_none() {
+        take_chosen_task(cycle)?;
+    }
+
+    let summary = cycle.record.summary.as_ref();
+    let account = judge::of_ending(&finished).and_then(|()| {
+        judge::of_summary(summary, message, cycle.task.as_ref(), settings.is_free())
+    });
+    match (audit::after_agent(cycle, account.is_ok()), account) {
+        (Err(NotLanded::Error(error)), _) => return Err(error.into()),
+        (_, Err(stopped)) if stopped.verdict == Verdict::Interrupted => {
+            return Err(NotLanded::Judged(stopped));
+        }
+        (Err(found), _) => return Err(found),
+        (Ok(_), account) => account.map_err(NotLanded::Judged)?,
+    }
+
+    if cycle.pieces.is_none() {
+        judge::of_work(cycle.task.as_ref(), cycle.work.has_work()).map_err(NotLanded::Judged)?;
+        cycle.work.set_report(cycle.record.summary.clone());
+    }
+    Ok(())
+}
+
+/// A worker may run its task's checks, or those of any task that it may choose.
+fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
+    let settings = &cycle.space.settings;
+    let mut commands = cycle.commands();
+    if let Some(board) = board
+        && cycle.task.is_none()
+        && settings.has_tasks()
+    {
+        let ready = board.ready().into_iter().take(CHOICES);
+        let tasks = ready.filter_map(|at| board.task(at).ok());
+        commands.extend(tasks.flat_map(|task| task.list("commands")));
+    }
+    settings.permissions(&checks::plan(&commands, &settings.checks))
+}
+
+/// `--pick agent`: from here on the cycle is about the task that the worker chose.
+pub fn take_chosen_task(cycle: &mut OpenCycle<'_>) -> Result<()> {
+    let summary = cycle.record.summary.as_ref();
+    let named = summary.and_then(|summary| summary.task_id.as_deref());
+    let Some(task) = audit::board::chosen(cycle.space, named)? else {
+        return Ok(());
+    };
+
+    cycle
+        .work
+        .assign(&task.id(), cycle.space.recorder.lineage_of(&task)?);
+    cycle.record.task = Some(task.id());
+    cycle.record.title = task.title();
+    cycle.task = Some(task);
+    Ok(())
+}

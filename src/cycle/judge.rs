@@ -1,0 +1,225 @@
+//! Judges an attempt from what was seen of it. Everything here is a pure function.
+
+use crate::agent::failure::Kind;
+use crate::agent::summary::{Status, Summary};
+use crate::agent::worker::Finished;
+use crate::board::Task;
+use crate::model::judgement::Judgement;
+use crate::model::record::Verdict;
+use crate::process::Ending;
+use crate::util::text;
+use crate::workspace::open_cycle::OpenCycle;
+
+/// `Ok` means that nothing speaks against the attempt so far.
+type Finding = Result<(), Box<Judgement>>;
+
+/// What the way an agent ended decides, whatever it said.
+pub fn of_ending(finished: &Finished) -> Finding {
+    let failed = |reason: String| {
+        let last_words = text::tail(&finished.report.message, 1000);
+        Judgement::new(Verdict::Failed, reason)
+            .showing(&format!("{last_words}\n{}", finished.stderr))
+    };
+
+    let judgement = match (finished.ending, &finished.fault, &finished.report.failure) {
+        (Ending::Interrupted, ..) => Judgement::new(Verdict::Interrupted, "the worker was stopped"),
+        (_, Some(fault), _) => Judgement::halting(Verdict::Error, fault.clone()),
+        (_, _, Some(failure)) if matches!(failure.kind, Kind::Limit | Kind::Unavailable) => {
+            Judgement {
+                resets: failure.resets,
+                ..Judgement::new(Verdict::Limited, &failure.message)
+            }
+        }
+        (Ending::TimedOut, ..) => {
+            failed("the worker timed out (`--timeout` gives it longer)".to_owned())
+        }
+        (_, _, Some(failure)) => failed(format!("the agent failed: {}", failure.message)),
+        (Ending::Exited(0) | Ending::Dismissed, ..) => return Ok(()),
+        (ending, ..) => failed(format!("the worker {ending}")),
+    };
+    Err(judgement.into())
+}
+
+/// What the worker's own account decides. The worker of a free prompt need give none.
+pub fn of_summary(
+    summary: Option<&Summary>,
+    message: &str,
+    task: Option<&Task>,
+    is_free: bool,
+) -> Finding {
+    let Some(summary) = summary else {
+        return if is_free {
+            Ok(())
+        } else {
+            Err(no_summary(message).into())
+        };
+    };
+    if let Some(other) = task.and_then(|task| summary.other_task(&task.id())) {
+        return Err(
+            Judgement::rejected(format!("its summary is for another task, {other}")).into(),
+        );
+    }
+
+    let own_reason = summary
+        .failure_reason
+        .as_ref()
+        .or(summary.work_done.as_ref());
+    let own_reason = own_reason.map_or("the worker gave no reason", String::as_str);
+    let judgement = match (summary.status, summary.admission()) {
+        (Status::Blocked, _) => Judgement::new(Verdict::Blocked, own_reason),
+        (Status::Failure, _) => Judgement::new(Verdict::Failed, own_reason),
+        _ if task.is_none() && !is_free => {
+            Judgement::rejected("it claimed none of the ready tasks")
+        }
+        (_, Some(admission)) => Judgement::rejected(format!("its own summary says {admission}")),
+        (Status::Success, None) => return Ok(()),
+    };
+    Err(judgement.into())
+}
+
+fn no_summary(message: &str) -> Judgement {
+    let mut reason = "no summary".to_owned();
+    if let Some(line) = text::clean(message)
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+    {
+        reason += &format!("; it ended with: {}", text::fit(line, 200));
+    }
+    Judgement::new(Verdict::Failed, reason).showing(&text::tail(message, 1000))
+}
+
+/// A task that lists files is not done by changing nothing.
+pub fn of_work(task: Option<&Task>, has_work: bool) -> Finding {
+    let files = task.map(|task| task.list("files")).unwrap_or_default();
+    if has_work || files.is_empty() {
+        return Ok(());
+    }
+
+    let files = text::join_limited(files, 3);
+    Err(Judgement::rejected(format!("nothing changed, though the task lists {files}")).into())
+}
+
+pub fn of_landing(cycle: &OpenCycle<'_>) -> Judgement {
+    if let Some(pieces) = &cycle.pieces {
+        let ids = text::join_limited(pieces.iter().map(Task::id), 6);
+        return Judgement::new(Verdict::Split, format!("into {ids}"));
+    }
+
+    let remark = if cycle.work.passed_before() {
+        "its checks passed before the work too"
+    } else if cycle.record.commit.is_none() {
+        "nothing was left to commit"
+    } else {
+        ""
+    };
+    Judgement::new(Verdict::Accepted, remark)
+}
+
+/// Adds to a failure a command that the agent's permissions refused, and the setting that allows it.
+pub fn with_denials(mut judgement: Judgement, denied: &[String]) -> Judgement {
+    if judgement.verdict.costs_attempt()
+        && let Some(first) = denied.first()
+    {
+        let program = text::fit(first.split_whitespace().next().unwrap_or_default(), 40);
+        judgement.reason += &format!(
+            " (it was denied `{}`; `allow = [\"{program} *\"]` in ralphloop.toml permits that)",
+            text::fit(first, 80)
+        );
+    }
+    judgement
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::agent::Report;
+    use crate::agent::failure::AgentFailure;
+    use crate::util::error::Error;
+
+    fn verdict(finding: Finding) -> Option<Verdict> {
+        finding.err().map(|judgement| judgement.verdict)
+    }
+
+    fn task(files: &[&str]) -> Task {
+        serde_json::from_value(json!({"id": "A", "files": files})).unwrap()
+    }
+
+    #[test]
+    fn each_ending_has_its_verdict() {
+        for (ending, status, has_fault, expected) in [
+            (Ending::Exited(0), None, false, None),
+            (Ending::Dismissed, None, false, None),
+            (Ending::Exited(1), None, false, Some(Verdict::Failed)),
+            (Ending::Killed(9), None, false, Some(Verdict::Failed)),
+            (Ending::TimedOut, None, false, Some(Verdict::Failed)),
+            (Ending::TimedOut, Some(429), false, Some(Verdict::Limited)),
+            (Ending::Exited(0), Some(503), false, Some(Verdict::Limited)),
+            (Ending::Exited(0), Some(400), false, Some(Verdict::Failed)),
+            (Ending::Exited(1), Some(401), true, Some(Verdict::Error)),
+            (
+                Ending::Interrupted,
+                Some(429),
+                true,
+                Some(Verdict::Interrupted),
+            ),
+        ] {
+            let mut report = Report::default();
+            report.failure = status.map(|status| AgentFailure::read(Some(status), "no"));
+            let fault = has_fault.then(|| Error::new("it cannot sign in"));
+            let finished = Finished {
+                ending,
+                report,
+                stderr: String::new(),
+                fault,
+            };
+            assert_eq!(
+                verdict(of_ending(&finished)),
+                expected,
+                "{ending:?} {status:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_account_has_its_verdict() {
+        for (lines, has_task, is_free, expected) in [
+            ("STATUS: SUCCESS", true, false, None),
+            ("STATUS: SUCCESS", false, true, None),
+            ("STATUS: SUCCESS", false, false, Some(Verdict::Rejected)),
+            (
+                "STATUS: SUCCESS\nTESTS: FAIL",
+                true,
+                false,
+                Some(Verdict::Rejected),
+            ),
+            (
+                "STATUS: BLOCKED\nTASK_ID: B",
+                true,
+                false,
+                Some(Verdict::Rejected),
+            ),
+            ("STATUS: BLOCKED", true, false, Some(Verdict::Blocked)),
+            ("STATUS: FAILURE", true, false, Some(Verdict::Failed)),
+            ("", true, false, Some(Verdict::Failed)),
+            ("", false, true, None),
+        ] {
+            let message = format!("RALPH-SUMMARY-START\n{lines}\nRALPH-SUMMARY-END");
+            let task = has_task.then(|| task(&[]));
+            let summary = Summary::parse(&message);
+            let finding = of_summary(summary.as_ref(), &message, task.as_ref(), is_free);
+            assert_eq!(verdict(finding), expected, "{lines}");
+        }
+    }
+
+    #[test]
+    fn only_a_task_that_lists_files_must_change_something() {
+        assert_eq!(
+            verdict(of_work(Some(&task(&["a"])), false)),
+            Some(Verdict::Rejected)
+        );
+        assert_eq!(verdict(of_work(Some(&task(&["a"])), true)), None);
+        assert_eq!(verdict(of_work(Some(&task(&[])), false)), None);
+    }
+}

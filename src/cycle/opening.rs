@@ -1,0 +1,106 @@
+//! Begins a cycle: notes the board and the tree as they are, and copies the person's work.
+
+use super::launch::Worker;
+use crate::board::{Board, Task};
+use crate::journal::event::Step;
+use crate::model::record::Record;
+use crate::model::task_work::TaskWork;
+use crate::proof::audit;
+use crate::util::error::Result;
+use crate::util::{clock, text};
+use crate::workspace::open_cycle::OpenCycle;
+use crate::workspace::{Workspace, backup, changes, snapshot};
+
+/// A free prompt may have no board.
+pub fn open<'a>(
+    space: &'a Workspace,
+    mut work: TaskWork,
+    number: u32,
+    worker: Option<Worker<'_>>,
+) -> Result<(OpenCycle<'a>, Option<Board>)> {
+    let board = save_baseline(space, &work)?;
+    let mut task = None;
+    if let (Some(board), Some(id)) = (&board, work.task()) {
+        let found = board.get(id)?;
+        work.assign(
+            &found.id(),
+            space
+                .recorder
+                .history(|history| history.past.lineage(&found)),
+        );
+        task = Some(found);
+    }
+
+    let now = snapshot::take(space)?;
+    if let Some(error) = audit::disturbance(space, &now, &now)? {
+        return Err(error);
+    }
+    let counted = changes::resume(space, &mut work, task.as_ref(), now)?;
+
+    let record = first_record(space, &work, task.as_ref(), number, worker);
+    let cycle = OpenCycle::new(space, work, record, task);
+    backup::back_up(space, &cycle.seen(), &cycle.work.ownership)?;
+    space.recorder.begin_activity(space.slot, cycle.id());
+    cycle.begin(Step::Worker, None)?;
+
+    if !counted.is_empty() {
+        let paths = text::join_limited(&counted, 12);
+        cycle.say(&format!(
+            "changed since it halted, and counted as the task's: {paths}"
+        ));
+    }
+    Ok((cycle, board))
+}
+
+fn save_baseline(space: &Workspace, work: &TaskWork) -> Result<Option<Board>> {
+    if work.task().is_none() && !space.store.exists() {
+        return Ok(None);
+    }
+
+    let _locked = space.store.lock()?;
+    let board = space.store.load()?;
+    space.state.save_baseline(&board)?;
+    Ok(Some(board))
+}
+
+fn first_record(
+    space: &Workspace,
+    work: &TaskWork,
+    task: Option<&Task>,
+    number: u32,
+    worker: Option<Worker<'_>>,
+) -> Record {
+    let mut record = Record {
+        cycle: number,
+        task: work.task().map(String::from),
+        attempt: space
+            .recorder
+            .history(|history| history.past.attempts(work.id()))
+            + 1,
+        agent: "none".to_owned(),
+        title: text::fit(&task.map(Task::title).unwrap_or_default(), 200),
+        started_at: clock::now(),
+        ..Record::default()
+    };
+
+    // Without a worker, it is the person who accepts the work, and there is no report to show.
+    let Some(Worker { agent, .. }) = worker else {
+        return record;
+    };
+    record.summary = work.report().cloned();
+    if !work.needs_worker() {
+        return record;
+    }
+
+    let settings = &space.settings;
+    let is_first_agent = settings
+        .agents
+        .first()
+        .is_some_and(|first| first.name == agent.name);
+    record.agent.clone_from(&agent.name);
+    record.model = match &settings.escalate {
+        Some(model) if record.attempt > 1 && is_first_agent => Some(model.clone()),
+        _ => agent.model.clone(),
+    };
+    record
+}

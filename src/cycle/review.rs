@@ -1,0 +1,114 @@
+//! `--review`: once the checks pass, a second, read-only worker judges the diff against the criteria.
+
+use super::judge;
+use super::launch::{Worker, launch};
+use crate::agent::permissions::Permissions;
+use crate::agent::summary::{Status, Summary};
+use crate::board::Task;
+use crate::model::judgement::{Judgement, NotLanded};
+use crate::model::kinds;
+use crate::model::record::Verdict;
+use crate::proof::{Proven, audit};
+use crate::skills::prompt::escape_mentions;
+use crate::util::error::Result;
+use crate::util::text;
+use crate::workspace::open_cycle::OpenCycle;
+
+const DIFF_BYTES: usize = 60_000;
+
+pub fn run(
+    cycle: &mut OpenCycle<'_>,
+    proven: &Proven,
+    worker: Option<Worker<'_>>,
+) -> Result<(), NotLanded> {
+    let (Some(worker), Some(task)) = (worker, &cycle.task) else {
+        return Ok(());
+    };
+    if !cycle.space.settings.review || cycle.pieces.is_some() {
+        return Ok(());
+    }
+
+    let prompt = prompt(task, &diff(cycle, proven)?);
+    cycle.doing("review");
+    let finished = launch(
+        cycle,
+        worker,
+        "reviewer",
+        &prompt,
+        &Permissions::read_only(),
+    )?;
+
+    let changes = audit::after_agent(cycle, false)?;
+    if !changes.is_empty() || !proven.candidate().is_on_head(cycle) {
+        let paths = changes
+            .files
+            .iter()
+            .chain(&changes.inner)
+            .chain(&changes.committed);
+        let paths = text::join_limited(paths, 5);
+        let reason = format!("{paths} changed during the review, after the checks");
+        return Err(Judgement::rejected(reason).into());
+    }
+    if let Err(mut ended) = judge::of_ending(&finished) {
+        ended.reason = format!("in the review: {}", ended.reason);
+        return Err(ended.standing().into());
+    }
+
+    let message = &finished.report.message;
+    let Some(summary) = Summary::parse(message) else {
+        let silent = Judgement::new(Verdict::Failed, "the reviewer gave no verdict");
+        return Err(silent.showing(message).standing().into());
+    };
+    if summary.status == Status::Success {
+        return Ok(());
+    }
+
+    let reasons = summary
+        .failure_reason
+        .unwrap_or_else(|| text::fit(message, 600));
+    Err(
+        Judgement::rejected(format!("the reviewer rejected it: {reasons}"))
+            .showing(&reasons)
+            .into(),
+    )
+}
+
+/// All of the task's work, but for lockfiles.
+fn diff(cycle: &OpenCycle<'_>, proven: &Proven) -> Result<String> {
+    let git = &cycle.space.git;
+    let candidate = proven.candidate();
+    let base = match cycle.work.base() {
+        Some(base) => base.to_string(),
+        None => git.empty_tree()?.to_string(),
+    };
+
+    let style = ["diff", "--no-ext-diff", "--no-color", "--stat", "--patch"];
+    let mut args = style.map(String::from).to_vec();
+    args.extend([base, candidate.tree.to_string(), "--".to_owned()]);
+    for entry in &candidate.changes {
+        if kinds::is_lockfile(&entry.path) {
+            args.push(format!(":(exclude,literal){}", entry.path));
+        }
+    }
+    git.call(&args).text()
+}
+
+fn prompt(task: &Task, diff: &str) -> String {
+    let task = escape_mentions(&task.describe());
+    let diff = escape_mentions(&text::head(diff, DIFF_BYTES));
+    format!(
+        "# Review a change\n\n\
+         Another agent made the change below for this task, and its checks pass. You are its \
+         reviewer: read what you need, and change nothing. Reject it only if a criterion is not \
+         met, a test was weakened, or it breaks something. Matters of taste are no reason.\n\n\
+         # The task\n\n{task}\n\n\
+         # The diff\n\n{diff}\n\n\
+         # Your answer\n\n\
+         End your final message with this block. SUCCESS approves. FAILURE rejects, and your \
+         reasons go to the next worker.\n\n\
+         RALPH-SUMMARY-START\n\
+         STATUS: SUCCESS|FAILURE\n\
+         FAILURE_REASON: <what to mend, or none>\n\
+         RALPH-SUMMARY-END\n"
+    )
+}

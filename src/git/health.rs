@@ -1,0 +1,91 @@
+//! Whether git could commit here: its version, its locks, its identity, and what is unfinished.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::Git;
+use super::call::LOCK_PATIENCE;
+use crate::process::{TICK, signals};
+use crate::util::error::{Error, Result, exit};
+use crate::util::{files, text};
+
+/// Nobody holds a lock this long for a moment's work.
+const STALE: Duration = Duration::from_mins(10);
+
+const UNFINISHED: [(&str, &str); 5] = [
+    ("MERGE_HEAD", "merge"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+];
+
+impl Git {
+    /// Refuses a git older than `wanted`, which `purpose` needs.
+    pub fn require_version(&self, wanted: (u32, u32), purpose: &str) -> Result<()> {
+        let version = self.run(&["version"])?;
+        let mut numbers = version
+            .split([' ', '.'])
+            .filter_map(|part| part.parse::<u32>().ok());
+        let found = numbers.next().zip(numbers.next());
+        if found.is_none_or(|found| found >= wanted) {
+            return Ok(());
+        }
+
+        let (major, minor) = wanted;
+        let cause = format!("{purpose} needs git {major}.{minor} or later, and this is {version}");
+        Err(Error::new(cause).hint("upgrade git"))
+    }
+
+    /// Waits a moment for the locks that a commit on `branch` takes, and refuses one that stays.
+    pub fn wait_for_locks(&self, branch: Option<&str>) -> Result<()> {
+        let mut locks = vec![self.dir.join("index.lock"), self.dir.join("HEAD.lock")];
+        locks.extend(branch.map(|branch| self.common.join(format!("refs/heads/{branch}.lock"))));
+
+        let began = Instant::now();
+        while let Some((lock, age)) = locks.iter().find_map(held_for) {
+            if signals::interrupted() {
+                return Err(Error::new("it was interrupted").exits(exit::INTERRUPTED));
+            }
+            if age > STALE || began.elapsed() > LOCK_PATIENCE {
+                let lock = files::shown(lock);
+                let age = text::duration(age.as_secs_f64());
+                let cause = format!("{lock} has been there for {age}, so git cannot commit");
+                let remove = format!("if no git is running, `rm {}`", text::quoted(&lock));
+                return Err(Error::needs_person(cause).hint(remove));
+            }
+            signals::sleep(TICK);
+        }
+        Ok(())
+    }
+
+    pub fn require_identity(&self) -> Result<()> {
+        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            if self.run(&["var", who]).is_err() {
+                return Err(Error::new("git has no identity to commit with").hint(
+                    "git config user.name \"Your Name\" && git config user.email you@example.com",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A merge, rebase or the like that was begun and not finished.
+    pub fn unfinished(&self) -> Option<&'static str> {
+        let found = UNFINISHED
+            .iter()
+            .find(|(file, _)| self.dir.join(file).exists());
+        found.map(|(_, operation)| *operation)
+    }
+
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        Ok(self
+            .top
+            .join(self.run(&["rev-parse", "--git-path", "hooks"])?))
+    }
+}
+
+fn held_for(lock: &PathBuf) -> Option<(&PathBuf, Duration)> {
+    let made = lock.metadata().ok()?.modified().ok()?;
+    Some((lock, made.elapsed().unwrap_or_default()))
+}

@@ -1,0 +1,97 @@
+//! Questions about branches and commits. A git that fails is an error here, never a "no".
+
+use super::Git;
+use super::names::{CommitId, Paths};
+use crate::util::error::Result;
+
+fn range(since: Option<&str>, until: &str) -> String {
+    match since {
+        Some(since) => format!("{since}..{until}"),
+        None => until.to_owned(),
+    }
+}
+
+impl Git {
+    /// The commit that a name stands for, if any.
+    pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
+        let commit = format!("{name}^{{commit}}");
+        let call = self.call(&["rev-parse", "--quiet", "--verify", &commit]);
+        Ok(call.text_if_any()?.map(CommitId))
+    }
+
+    /// The commit of a name that must exist.
+    pub fn require(&self, name: &str) -> Result<CommitId> {
+        self.run(&["rev-parse", "--verify", name]).map(CommitId)
+    }
+
+    pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        if older == newer {
+            return Ok(true);
+        }
+        let call = self.call(&["merge-base", "--is-ancestor", older, newer]);
+        Ok(call.text_if_any()?.is_some())
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<CommitId>> {
+        let call = self.call(&["merge-base", one, other]);
+        Ok(call.text_if_any()?.map(CommitId))
+    }
+
+    /// The branch that is checked out, if any.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let call = self.call(&["symbolic-ref", "--quiet", "HEAD"]);
+        let name = call.text_if_any()?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+    }
+
+    /// The latest commit after `since` whose message has this line.
+    pub fn find_trailer(
+        &self,
+        trailer: &str,
+        since: Option<&str>,
+        until: &str,
+    ) -> Result<Option<CommitId>> {
+        if self.resolve(until)?.is_none() {
+            return Ok(None);
+        }
+
+        let grep = format!("--grep={trailer}");
+        let commits = self.log(&["--format=%H%n%B", "-F", &grep, &range(since, until)])?;
+        let found = commits
+            .iter()
+            .find(|commit| commit.lines().any(|line| line == trailer));
+        let id = found.and_then(|commit| commit.lines().next());
+        Ok(id.map(|id| CommitId(id.to_owned())))
+    }
+
+    /// The commits after `since` that no remote has, each as its author's time and its subject.
+    /// Unlike an id, that still names a commit once it has been rebased.
+    pub fn unpushed_commits(&self, since: Option<&str>, until: &str) -> Result<Vec<String>> {
+        let range = range(since, until);
+        self.log(&["--format=%at %s", &range, "--not", "--remotes"])
+    }
+
+    /// The paths that any of those commits touched, even if a later one took that back.
+    pub fn unpushed_paths(&self, since: Option<&str>, until: &str) -> Result<Paths> {
+        let range = range(since, until);
+        let listing = ["--format=", "--name-only", "--no-renames", "--root"];
+        let paths = self.log(&[&listing[..], &[&range, "--not", "--remotes"]].concat())?;
+        Ok(paths.into_iter().collect())
+    }
+
+    pub fn recent_subjects(&self, count: usize) -> Result<Vec<String>> {
+        let count = format!("--max-count={count}");
+        self.log(&["--format=%s", "--no-merges", &count, "HEAD"])
+    }
+
+    pub fn message_of(&self, commit: &str) -> Result<String> {
+        Ok(self
+            .log(&["--format=%B", "--max-count=1", commit])?
+            .concat())
+    }
+
+    fn log(&self, args: &[&str]) -> Result<Vec<String>> {
+        let log = ["log", "--no-show-signature", "-z"];
+        self.call(&[&log, args, &["--"]].concat()).records()
+    }
+}

@@ -1,0 +1,239 @@
+//! Looking at a loop and steering it from any terminal. There is no socket: orders are lines in its
+//! journal.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::event::{Entry, Event, Order};
+use super::log::Journal;
+use super::state::StateFolder;
+use crate::board::store::Store;
+use crate::board::{Change, Task};
+use crate::git::Git;
+use crate::model::Slot;
+use crate::model::identity::Identity;
+use crate::model::record::Record;
+use crate::model::stop::{Phase, State};
+use crate::process::TICK;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::{clock, text};
+
+/// Of the notes that wait for a worker, its prompt is sure to have room for this much.
+const NOTE_BYTES: usize = 1000;
+
+pub struct Control {
+    pub store: Store,
+    pub git: Git,
+    pub state: StateFolder,
+    pub journal: Journal,
+}
+
+impl Control {
+    pub fn open(store: Store) -> Result<Self> {
+        let git = Git::find(store.root())?;
+        let state = StateFolder::of(&git, &store.path);
+        Ok(Self {
+            journal: Journal::open(&state)?,
+            store,
+            git,
+            state,
+        })
+    }
+
+    /// The loop's phase now. `each` is shown the entries that are new.
+    pub fn follow(&mut self, each: impl FnMut(&Entry)) -> Result<Phase> {
+        // A loop takes its lock before its first line and keeps it past its last, so look on both
+        // sides of reading.
+        let was_alive = self.state.is_locked();
+        self.journal.catch_up(each)?;
+        Ok(self
+            .journal
+            .history
+            .phase(was_alive || self.state.is_locked()))
+    }
+
+    pub fn phase(&mut self) -> Result<Phase> {
+        self.follow(|_| {})
+    }
+
+    pub fn is_running(&mut self) -> Result<bool> {
+        Ok(self.phase()?.is_live())
+    }
+
+    /// What each slot's worker did last.
+    pub fn actions(&self) -> BTreeMap<Slot, String> {
+        let bytes = std::fs::read(self.state.file("actions.json")).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+
+    /// The cycles of the latest run, or those of one task in any run.
+    pub fn records(&self, task: Option<&str>) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        let Some(id) = task else {
+            self.journal
+                .cycles(self.journal.run_start, |record| records.push(record))?;
+            return Ok(records);
+        };
+
+        self.journal.replay(0, |event| match event {
+            Event::Cycle { record, .. } if record.is_of(id) => records.push(*record),
+            Event::Forget { task } if task.eq_ignore_ascii_case(id) => records.clear(),
+            _ => {}
+        })?;
+        Ok(records)
+    }
+
+    pub fn order(&mut self, order: Order, task: Option<String>) -> Result<&'static str> {
+        if !self.is_running()? {
+            return Err(no_loop(None));
+        }
+        let was_paused = self.journal.history.run.paused;
+        self.journal.append(Event::Control { order, task })?;
+
+        Ok(match order {
+            Order::Pause => "it pauses after this cycle; `ralphloop resume` goes on",
+            Order::Resume if was_paused => "it resumes",
+            Order::Resume => "it was not paused",
+            Order::Stop => "it stops after this cycle; `ralphloop stop --now` does not wait",
+            Order::StopNow => "it is stopping now; unfinished work is kept",
+            Order::Retry => "it tries again",
+            Order::Accept => "it checks the work in the tree",
+            Order::Skip => "it parks the task",
+        })
+    }
+
+    pub fn say(&mut self, words: &str, task: Option<&str>) -> Result<String> {
+        let words = words.trim();
+        if words.is_empty() {
+            return Err(Error::usage("the note is empty")
+                .hint("ralphloop say \"use the helper in src/db.rs\""));
+        }
+        let task = task.map(|id| self.store.load()?.get(id)).transpose()?;
+        if let Some(task) = &task {
+            self.identify(task)?;
+        }
+
+        let id = task.as_ref().map(Task::id);
+        let question = self.journal.history.run.question.as_ref();
+        let chosen = question.and_then(|question| question.chosen(id.as_deref(), words).cloned());
+        self.journal.append(Event::Note {
+            task: id.clone(),
+            text: words.to_owned(),
+        })?;
+        if let Some(choice) = chosen {
+            return Ok(format!("answered: {choice}"));
+        }
+
+        let mut reply = match &id {
+            Some(id) => format!("noted for every worker on {}", text::line(id)),
+            None => "noted for the next worker".to_owned(),
+        };
+        let waiting = self
+            .journal
+            .history
+            .past
+            .handoff(&id.unwrap_or_default())
+            .notes;
+        if waiting.iter().map(|note| note.len() + 3).sum::<usize>() > NOTE_BYTES {
+            reply += "; warning: a prompt may have room for only the last 1,000 bytes of its notes, \
+                      so put more in a doc";
+        }
+        Ok(reply)
+    }
+
+    /// Ties what is stored under a task's id from now on to this task.
+    fn identify(&mut self, task: &Task) -> Result<()> {
+        if self.journal.history.past.is_of_another(task) {
+            self.journal.append(Event::Forget { task: task.id() })?;
+        }
+        self.journal.append(Event::Identify {
+            task: task.id(),
+            identity: Identity::of(task),
+        })
+    }
+
+    /// Tells the journal of tasks with a past that an edit has deleted or retitled.
+    pub fn note_edits(store: &Store, changes: &[Change]) -> Result<()> {
+        let title = |task: &Option<Task>| task.as_ref().map(Task::title);
+        let matters = |change: &&Change| {
+            change.before.is_some() && title(&change.before) != title(&change.after)
+        };
+        if !changes.iter().any(|change| matters(&change)) {
+            return Ok(());
+        }
+
+        let mut journal = Self::open(store.clone())?.journal;
+        for change in changes.iter().filter(matters) {
+            if !journal.history.past.knows(&change.id) {
+                continue;
+            }
+            let task = change.id.clone();
+            journal.append(match &change.after {
+                Some(after) => Event::Identify {
+                    task,
+                    identity: Identity::of(after),
+                },
+                None => Event::Forget { task },
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Waits for a finished cycle, or a stop, that no earlier `wait` has reported.
+    pub fn wait(&mut self, timeout: Option<Duration>) -> Result<(Vec<Record>, Phase)> {
+        let began = Instant::now();
+        let cursor = self.state.file("wait.cursor");
+        let stored = std::fs::read_to_string(&cursor).unwrap_or_default();
+        let mut from: u64 = stored.parse().unwrap_or(0);
+
+        let mut records = Vec::new();
+        let mut has_stopped = false;
+        let mut was_live = false;
+        loop {
+            let phase = self.phase()?;
+            if from > self.journal.read {
+                from = 0;
+            }
+            self.journal
+                .replay(from.max(self.journal.run_start), |event| match event {
+                    Event::Cycle { record, .. } => records.push(*record),
+                    Event::Stop(_) | Event::Ask { .. } => has_stopped = true,
+                    _ => {}
+                })?;
+            from = self.journal.read;
+            has_stopped |= was_live && !phase.is_live();
+            was_live = phase.is_live();
+
+            if !was_live && !has_stopped && records.is_empty() {
+                return Err(no_loop(phase.reason));
+            }
+            let has_cycles = !records.is_empty() && !self.may_be_ending(&phase);
+            let is_late = timeout.is_some_and(|timeout| began.elapsed() >= timeout);
+            if has_stopped || !was_live || has_cycles || is_late {
+                std::fs::write(&cursor, from.to_string()).to("write", &cursor)?;
+                return Ok((records, phase));
+            }
+            std::thread::sleep(TICK);
+        }
+    }
+
+    /// A run that ends with its last cycle says so within moments, and one reply is better than two.
+    fn may_be_ending(&self, phase: &Phase) -> bool {
+        let history = &self.journal.history;
+        let quiet_for = clock::seconds_between(history.run.updated_at, clock::now());
+        phase.state == State::Running && history.open.is_empty() && quiet_for <= 0.5
+    }
+}
+
+fn no_loop(last_reason: Option<String>) -> Error {
+    let cause = match last_reason {
+        Some(reason) => {
+            format!(
+                "no loop is running; the last one stopped: {}",
+                text::fit(&reason, 200)
+            )
+        }
+        None => "no loop is running here".to_owned(),
+    };
+    Error::new(cause).hint("`ralphloop start-task --detach` starts one")
+}

@@ -1,0 +1,140 @@
+//! What the journal holds. Users have stored these shapes, so fields are only ever added.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::board::Task;
+use crate::git::TreeId;
+use crate::model::Slot;
+use crate::model::identity::Identity;
+use crate::model::record::{Notice, Record};
+use crate::model::stop::{Phase, Stop};
+use crate::model::task_work::StoredWork;
+
+pub const VERSION: u32 = 1;
+
+/// One line of the journal.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    /// The format's version.
+    pub v: u32,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Run(Start),
+    /// A slot takes up a task, or lets it go. Slot 0 is the person's work tree, and the others are
+    /// worktrees.
+    Hold {
+        slot: Slot,
+        #[serde(rename = "holding")]
+        work: Option<Box<StoredWork>>,
+    },
+    /// A step of a cycle is about to be taken.
+    Step(Box<Checkpoint>),
+    /// A cycle has ended, and left this behind.
+    Cycle {
+        slot: Slot,
+        record: Box<Record>,
+        #[serde(rename = "holding")]
+        work: Option<Box<StoredWork>>,
+    },
+    /// A task's unfinished work has left its slot for a branch. With a reason, the task is blocked.
+    #[serde(rename = "shelved")]
+    Parked {
+        slot: Slot,
+        task: String,
+        branch: Option<String>,
+        reason: Option<String>,
+    },
+    Phase(Phase),
+    /// The loop waits for a person's answer.
+    Ask {
+        task: Option<String>,
+        question: String,
+        /// The only answers that it takes. With none, any words are an answer, and go to the next
+        /// worker.
+        #[serde(default)]
+        choices: Vec<String>,
+    },
+    Note {
+        task: Option<String>,
+        text: String,
+    },
+    Control {
+        order: Order,
+        task: Option<String>,
+    },
+    Stop(Stop),
+    Notice(Notice),
+    /// This is what the task with this id says now.
+    Identify {
+        task: String,
+        identity: Identity,
+    },
+    /// The task is gone, and a later one with its id inherits nothing from it.
+    Forget {
+        task: String,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Start {
+    pub pid: u32,
+    /// The arguments that start this run again.
+    pub args: Vec<String>,
+    /// Where they were typed.
+    #[serde(default)]
+    pub folder: String,
+    pub agent: String,
+    /// The flags that choose the same agent.
+    #[serde(default)]
+    pub agent_args: Vec<String>,
+    #[serde(default)]
+    pub shared: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Worker,
+    Gate,
+    Commit,
+}
+
+/// An open cycle, as it was before its latest step.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Progress")]
+pub struct Checkpoint {
+    pub slot: Slot,
+    pub step: Step,
+    pub record: Record,
+    #[serde(rename = "holding")]
+    pub work: StoredWork,
+    /// The task as it is to be judged.
+    pub task: Option<Task>,
+    /// The line by which this cycle's commit can be found.
+    #[serde(default)]
+    pub trailer: String,
+    /// The tree that is being checked or committed.
+    #[serde(default)]
+    pub candidate: Option<TreeId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Pause,
+    Resume,
+    Stop,
+    StopNow,
+    Retry,
+    Accept,
+    Skip,
+}

@@ -1,0 +1,274 @@
+//! The state of the loop: a pure fold over the journal, which stays small however long that grows.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::event::{Checkpoint, Entry, Event, Order, Start, Step};
+use super::past::Past;
+use crate::model::Slot;
+use crate::model::identity::Identity;
+use crate::model::record::{Notice, Record, Verdict, add_cost};
+use crate::model::stop::{Phase, State, Stop};
+use crate::model::task_work::StoredWork;
+
+const MOST_NOTICES: usize = 200;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    pub runs: u32,
+    pub run: LatestRun,
+    /// The cycles that have begun and not ended.
+    pub open: BTreeMap<Slot, Checkpoint>,
+    /// The unfinished work in each slot.
+    pub held: BTreeMap<Slot, StoredWork>,
+    pub past: Past,
+    /// Those of the latest run, and earlier ones that speak of a copy.
+    pub notices: Vec<Notice>,
+    /// By task, the commits that were made on the person's branch for work that is not accepted.
+    pub unaccepted: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct LatestRun {
+    pub start: Option<Start>,
+    pub started_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub phase: Phase,
+    pub stop: Option<Stop>,
+    pub cycles: u32,
+    pub accepted: u32,
+    pub cost: Option<f64>,
+    pub last: Option<Record>,
+    /// The tasks that it parked as blocked.
+    pub parked: Vec<String>,
+    pub paused: bool,
+    /// `Stop` or `StopNow`.
+    pub stopping: Option<Order>,
+    /// The task that a person wants parked.
+    pub skip: Option<String>,
+    pub question: Option<Question>,
+}
+
+/// What the loop is asking a person.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub task: Option<String>,
+    /// The only answers that it takes, if it is that kind.
+    pub choices: Vec<String>,
+    pub answer: Option<Answer>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Words(String),
+    Order(Order),
+}
+
+impl Question {
+    /// Whether a note for `task`, or for any worker, replies to it.
+    fn is_answered_by_note_for(&self, task: Option<&str>) -> bool {
+        task.is_none() || self.task.as_deref() == task
+    }
+
+    /// The choice that such a note makes, by being its start.
+    pub fn chosen(&self, task: Option<&str>, words: &str) -> Option<&String> {
+        if !self.is_answered_by_note_for(task) {
+            return None;
+        }
+        let words = words.trim().to_lowercase();
+        self.choices
+            .iter()
+            .find(|choice| choice.starts_with(&words))
+    }
+}
+
+impl History {
+    pub fn take(&mut self, Entry { at, event, .. }: Entry) {
+        if self.run.stop.is_none() {
+            self.run.updated_at = at;
+        }
+
+        match event {
+            Event::Run(start) => self.begin_run(start, at),
+            Event::Hold { slot, work } => self.hold(slot, work),
+            Event::Step(checkpoint) => self.step(*checkpoint),
+            Event::Cycle { slot, record, work } => {
+                self.hold(slot, work);
+                self.close_cycle(slot, *record);
+            }
+            Event::Parked {
+                slot,
+                task,
+                branch,
+                reason,
+            } => {
+                self.park(slot, task, branch, reason.is_some());
+            }
+            Event::Phase(phase) => {
+                self.run.phase = phase;
+                self.run.question = None;
+            }
+            Event::Ask {
+                task,
+                question,
+                choices,
+            } => {
+                self.run.phase = Phase::waiting(question, None);
+                self.run.question = Some(Question {
+                    task,
+                    choices,
+                    answer: None,
+                });
+            }
+            Event::Note { task, text } => self.note(task, text),
+            Event::Control { order, task } => self.obey(order, task),
+            Event::Stop(stop) => {
+                self.run.phase = Phase::new(stop.state(), &stop.reason);
+                self.run.stop = Some(stop);
+                self.run.question = None;
+            }
+            Event::Notice(notice) => {
+                self.notices.retain(|known| *known != notice);
+                self.notices.push(notice);
+                if self.notices.len() > MOST_NOTICES {
+                    self.notices.remove(0);
+                }
+            }
+            Event::Identify { task, identity } => self.past.identify(task, identity),
+            Event::Forget { task } => self.past.forget(&task),
+        }
+    }
+
+    fn begin_run(&mut self, start: Start, at: Timestamp) {
+        self.runs += 1;
+        self.past.begin_run();
+        self.notices.retain(|notice| notice.copy.is_some());
+        self.run = LatestRun {
+            start: Some(start),
+            started_at: at,
+            updated_at: at,
+            phase: Phase::running(),
+            ..LatestRun::default()
+        };
+    }
+
+    fn hold(&mut self, slot: Slot, work: Option<Box<StoredWork>>) {
+        let Some(work) = work else {
+            self.held.remove(&slot);
+            return;
+        };
+
+        if !work.commits.is_empty() {
+            self.unaccepted
+                .insert(work.id().to_owned(), work.commits.clone());
+        }
+        self.held.insert(slot, *work);
+    }
+
+    fn step(&mut self, checkpoint: Checkpoint) {
+        if checkpoint.step == Step::Worker && checkpoint.work.summary.is_none() {
+            self.past.give_notes(checkpoint.slot);
+        }
+        if let Some(task) = &checkpoint.task {
+            self.past.identify(task.id(), Identity::of(task));
+        }
+
+        self.past.unpark(checkpoint.work.id());
+        self.hold(checkpoint.slot, Some(Box::new(checkpoint.work.clone())));
+        self.open.insert(checkpoint.slot, checkpoint);
+    }
+
+    fn close_cycle(&mut self, slot: Slot, record: Record) {
+        self.open.remove(&slot);
+        self.past.close_cycle(slot, &record);
+        if record.verdict.landed() {
+            self.unaccepted
+                .remove(record.task.as_deref().unwrap_or_default());
+        }
+
+        self.run.cycles += 1;
+        self.run.accepted += u32::from(record.verdict == Verdict::Accepted);
+        self.run.cost = add_cost(self.run.cost, record.cost_usd);
+        self.run.last = Some(record);
+    }
+
+    fn park(&mut self, slot: Slot, task: String, branch: Option<String>, is_blocked: bool) {
+        let work = self.held.remove(&slot);
+        self.run.skip.take_if(|skipped| *skipped == task);
+        if is_blocked {
+            self.run.parked.push(task.clone());
+        }
+
+        if work.as_ref().is_some_and(|work| self.is_forgotten(work)) {
+            return;
+        }
+        self.past.unpark(&task);
+        if !is_blocked && let Some(report) = work.and_then(|work| work.summary) {
+            self.past.reports.insert(task.clone(), report);
+        }
+        self.past.parked.insert(task, branch);
+    }
+
+    fn note(&mut self, task: Option<String>, text: String) {
+        if let Some(question) = &mut self.run.question {
+            // A choice is for the monitor. A worker would take "commit" for an order.
+            if let Some(choice) = question.chosen(task.as_deref(), &text) {
+                question.answer = Some(Answer::Words(choice.clone()));
+                return;
+            }
+            if question.choices.is_empty() && question.is_answered_by_note_for(task.as_deref()) {
+                question.answer = Some(Answer::Words(text.clone()));
+            }
+        }
+        self.past.add_note(task, text);
+    }
+
+    fn obey(&mut self, order: Order, task: Option<String>) {
+        let run = &mut self.run;
+        match (order, &mut run.question) {
+            (Order::Pause | Order::Resume, _) => run.paused = order == Order::Pause,
+            (Order::StopNow, _) => run.stopping = Some(order),
+            (Order::Stop, _) => run.stopping = run.stopping.or(Some(order)),
+            (_, Some(question)) if question.task == task => {
+                question.answer = Some(Answer::Order(order));
+            }
+            (Order::Skip, _) => run.skip = task,
+            (Order::Retry | Order::Accept, _) => {}
+        }
+    }
+
+    /// Whether some work was for a task that has since been deleted.
+    pub fn is_forgotten(&self, work: &StoredWork) -> bool {
+        work.lineage.generation < self.past.generation(work.id())
+    }
+
+    /// The tasks that this loop has begun and not finished.
+    pub fn unfinished_tasks(&self) -> impl Iterator<Item = &str> {
+        let held = self.held.values().map(StoredWork::id);
+        held.chain(self.past.parked.keys().map(String::as_str))
+    }
+
+    /// The latest run's phase. A run that the journal shows as live, while nobody holds the lock,
+    /// was killed.
+    pub fn phase(&self, is_alive: bool) -> Phase {
+        if self.run.phase.is_live() && !is_alive {
+            let reason = "the monitor was killed; the next run settles what it left";
+            return Phase::new(State::Interrupted, reason);
+        }
+        self.run.phase.clone()
+    }
+
+    /// The task that the loop is asking about.
+    pub fn asked_task(&self) -> Option<String> {
+        self.run.question.as_ref()?.task.clone()
+    }
+
+    /// The task that a command means when it names none.
+    pub fn current_task(&self) -> Option<String> {
+        let held = || self.held.values().find_map(|work| work.task.clone());
+        let last = || self.run.last.as_ref()?.task.clone();
+        self.asked_task().or_else(held).or_else(last)
+    }
+}

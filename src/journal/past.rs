@@ -1,0 +1,177 @@
+//! What earlier cycles and the person have left for a task: attempts, notes and parked work.
+//!
+//! It is kept by id, but belongs to one task. When the id passes to another, it is forgotten.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::summary::Summary;
+use crate::board::Task;
+use crate::model::Slot;
+use crate::model::identity::{Identity, Lineage};
+use crate::model::record::{Record, Verdict};
+use crate::skills::prompt::Handoff;
+use crate::util::text;
+
+/// How many cycles' work the next worker is told of.
+const RECENT: usize = 3;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Past {
+    /// Unfinished tasks that are ours though no slot holds them, each with its branch.
+    pub parked: BTreeMap<String, Option<String>>,
+    /// The reports of success that parked work is still to be judged on.
+    pub reports: BTreeMap<String, Summary>,
+    /// By task, with the empty id for a free prompt.
+    attempts: BTreeMap<String, Attempts>,
+    notes: Vec<Note>,
+    recent: VecDeque<String>,
+    identities: BTreeMap<String, Identity>,
+    generations: BTreeMap<String, u32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Attempts {
+    spent: u32,
+    /// What became of the last, and the output that shows it.
+    failure: (String, String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Note {
+    task: Option<String>,
+    text: String,
+    /// The slot whose worker has it now.
+    given_to: Option<Slot>,
+}
+
+impl Past {
+    pub fn attempts(&self, id: &str) -> u32 {
+        self.attempts.get(id).map_or(0, |attempts| attempts.spent)
+    }
+
+    pub fn handoff(&self, id: &str) -> Handoff {
+        let is_for_it = |note: &&Note| note.task.as_ref().is_none_or(|task| task == id);
+        let notes = self.notes.iter().filter(is_for_it);
+
+        Handoff {
+            failure: self
+                .attempts
+                .get(id)
+                .map(|attempts| attempts.failure.clone()),
+            notes: notes.map(|note| note.text.clone()).collect(),
+            recent: self.recent.iter().cloned().collect(),
+        }
+    }
+
+    pub fn knows(&self, id: &str) -> bool {
+        let has_note = self
+            .notes
+            .iter()
+            .any(|note| note.task.as_deref() == Some(id));
+        has_note || self.identities.contains_key(id) || self.parked.contains_key(id)
+    }
+
+    /// Whether what is known under this task's id belongs to an earlier task.
+    pub fn is_of_another(&self, task: &Task) -> bool {
+        let known = self.identities.get(&task.id());
+        known.is_some_and(|known| !known.could_be(&Identity::of(task)))
+    }
+
+    pub fn generation(&self, id: &str) -> u32 {
+        self.generations.get(id).copied().unwrap_or(0)
+    }
+
+    pub fn lineage(&self, task: &Task) -> Lineage {
+        Lineage {
+            generation: self.generation(&task.id()),
+            identity: Some(Identity::of(task)),
+        }
+    }
+
+    pub(super) fn identify(&mut self, id: String, identity: Identity) {
+        self.identities.insert(id, identity);
+    }
+
+    pub fn forget(&mut self, id: &str) {
+        self.unpark(id);
+        self.attempts.remove(id);
+        self.identities.remove(id);
+        self.notes.retain(|note| note.task.as_deref() != Some(id));
+        *self.generations.entry(id.to_owned()).or_default() += 1;
+    }
+
+    pub(super) fn unpark(&mut self, id: &str) {
+        self.parked.remove(id);
+        self.reports.remove(id);
+    }
+
+    pub(super) fn begin_run(&mut self) {
+        self.attempts.remove("");
+    }
+
+    pub(super) fn add_note(&mut self, task: Option<String>, text: String) {
+        self.notes.push(Note {
+            task,
+            text,
+            given_to: None,
+        });
+    }
+
+    /// A worker starts in this slot, with the notes that are for any worker.
+    pub(super) fn give_notes(&mut self, slot: Slot) {
+        for note in self.notes.iter_mut().filter(|note| note.task.is_none()) {
+            note.given_to.get_or_insert(slot);
+        }
+    }
+
+    pub(super) fn close_cycle(&mut self, slot: Slot, record: &Record) {
+        let id = record.task.clone().unwrap_or_default();
+        self.spend_notes(slot, &id, record.verdict);
+
+        if record.verdict.landed() {
+            self.attempts.remove(&id);
+            self.identities.remove(&id);
+        } else if record.verdict.costs_attempt() {
+            let what = format!(
+                "Attempt {}: {}: {}",
+                record.attempt, record.verdict, record.reason
+            );
+            let attempts = Attempts {
+                spent: record.attempt,
+                failure: (what, record.detail.clone()),
+            };
+            self.attempts.insert(id.clone(), attempts);
+        }
+
+        if let Some(summary) = &record.summary
+            && let Some(work) = &summary.work_done
+        {
+            let line = format!("{id} ({}): {work}", record.verdict);
+            self.recent.push_back(text::head(line.trim_start(), 160));
+            if self.recent.len() > RECENT {
+                self.recent.pop_front();
+            }
+        }
+    }
+
+    /// A note for any worker is spent once one has had its chance with it. A task's notes last until
+    /// it is done, and pass to its first piece if it is split.
+    fn spend_notes(&mut self, slot: Slot, id: &str, verdict: Verdict) {
+        let had_chance = verdict.landed() || verdict.costs_attempt();
+        self.notes.retain_mut(|note| match &mut note.task {
+            Some(task) if task == id => {
+                if verdict == Verdict::Split {
+                    task.push_str("_1");
+                }
+                verdict != Verdict::Accepted
+            }
+            None if note.given_to == Some(slot) => {
+                note.given_to = None;
+                !had_chance
+            }
+            _ => true,
+        });
+    }
+}

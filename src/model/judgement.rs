@@ -1,0 +1,128 @@
+//! How a cycle ends.
+
+use jiff::Timestamp;
+
+use super::record::Verdict;
+use super::stop::Stop;
+use crate::board::Status;
+use crate::util::error::{Error, exit};
+use crate::util::text;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub reason: String,
+    /// What shows it: a check's output, or the worker's last words.
+    pub detail: String,
+    /// No retry can mend this, and the loop stops so.
+    pub halt: Option<Stop>,
+    /// When a usage limit ends.
+    pub resets: Option<Timestamp>,
+    /// The worker's report was not at fault, so the next try can begin at the gate.
+    pub report_stands: bool,
+}
+
+/// Why a cycle goes no further. Each step of a cycle passes this up with `?`.
+#[derive(Debug)]
+pub enum NotLanded {
+    Judged(Box<Judgement>),
+    /// The cycle stays open, exactly as after a crash.
+    Error(Error),
+}
+
+impl From<Judgement> for NotLanded {
+    fn from(judgement: Judgement) -> Self {
+        Self::Judged(Box::new(judgement))
+    }
+}
+
+impl From<Error> for NotLanded {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Judgement {
+    pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            reason: reason.into(),
+            detail: String::new(),
+            halt: None,
+            resets: None,
+            report_stands: false,
+        }
+    }
+
+    pub fn rejected(reason: impl Into<String>) -> Self {
+        Self::new(Verdict::Rejected, reason)
+    }
+
+    /// A verdict after which the loop stops, for the reason and with the advice of `error`.
+    pub fn halting(verdict: Verdict, error: Error) -> Self {
+        Self {
+            halt: Some(error.clone().into()),
+            ..Self::new(verdict, error.cause)
+        }
+    }
+
+    /// A person gave the running task this `status`, or removed it.
+    pub fn cancelled(id: &str, status: Option<&Status>) -> Self {
+        let (verdict, what) = match status {
+            Some(Status::Blocked) => (Verdict::Blocked, "blocked"),
+            Some(_) => (Verdict::Interrupted, "released"),
+            None => (Verdict::Interrupted, "split or deleted"),
+        };
+        let cause = format!("a person {what} {id} during the cycle, so it is not committed");
+        let error =
+            Error::needs_person(cause).hint("`ralphloop status` shows where its changes are");
+        Self::halting(verdict, error)
+    }
+
+    pub fn showing(self, detail: &str) -> Self {
+        Self {
+            detail: text::tail(text::clean(detail).trim(), 4000),
+            ..self
+        }
+    }
+
+    /// Lets the next try begin at the gate.
+    pub fn standing(self) -> Self {
+        Self {
+            report_stands: true,
+            ..self
+        }
+    }
+
+    /// The stop for a task that is blocked or out of retries. A free prompt's `id` is empty.
+    pub fn stop_for(&self, id: &str) -> Stop {
+        let Self {
+            verdict, reason, ..
+        } = self;
+        let task = text::quoted(id);
+        match (verdict, id) {
+            (Verdict::Blocked, "") => Stop::new(
+                exit::NEEDS_PERSON,
+                format!("the worker is blocked: {reason}"),
+            )
+            .then("ralphloop say \"your answer\""),
+            (Verdict::Blocked, _) => {
+                let answer = format!("ralphloop say --task {task} \"your answer\"");
+                Stop::new(exit::NEEDS_PERSON, format!("{id} is blocked: {reason}"))
+                    .then(format!("{answer} && workboard edit unblock {task}"))
+            }
+            (_, "") => Stop::new(exit::FAILED, format!("the cycle is {verdict}: {reason}"))
+                .then("`ralphloop log` shows why; `retries:N` lets it go on"),
+            _ => {
+                let ended = match verdict {
+                    Verdict::Failed => "failed",
+                    _ => "was rejected",
+                };
+                Stop::new(exit::FAILED, format!("{id} {ended}: {reason}")).then(format!(
+                    "`ralphloop log {task}` shows why; `ralphloop accept {task}` checks it again \
+                     in your tree, where you can mend it"
+                ))
+            }
+        }
+    }
+}

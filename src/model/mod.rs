@@ -1,0 +1,16 @@
+//! The values that the loop is made of, and the rules between them. Nothing here does any I/O.
+
+pub mod identity;
+pub mod judgement;
+pub mod kinds;
+pub mod ownership;
+pub mod record;
+pub mod settings;
+pub mod snapshot;
+pub mod stop;
+pub mod task_work;
+
+/// Where a task is worked on: 0 is the person's work tree, and the others are our worktrees.
+pub type Slot = u32;
+
+pub const HOME: Slot = 0;

@@ -1,0 +1,125 @@
+//! What is known of a cycle. Users have stored these shapes, so fields are only ever added.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Tokens;
+use crate::agent::summary::Summary;
+use crate::checks::{Check, Proof};
+use crate::git::CommitId;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Accepted,
+    Split,
+    Rejected,
+    Failed,
+    Blocked,
+    Limited,
+    Error,
+    #[default]
+    Interrupted,
+}
+
+impl Verdict {
+    pub fn landed(self) -> bool {
+        matches!(self, Self::Accepted | Self::Split)
+    }
+
+    /// Whether the worker had its chance and did not finish.
+    pub fn costs_attempt(self) -> bool {
+        matches!(self, Self::Rejected | Self::Failed | Self::Blocked)
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One cycle, as `ralphloop log --json` prints it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Record {
+    pub cycle: u32,
+    pub task: Option<String>,
+    pub attempt: u32,
+    pub agent: String,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub proof: Proof,
+    pub summary: Option<Summary>,
+    pub checks: Vec<Check>,
+    pub commit: Option<CommitId>,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+    /// Where the work began, when the worker made commits of its own before `commit`.
+    pub base: Option<CommitId>,
+    pub title: String,
+    pub model: Option<String>,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    pub seconds: f64,
+    /// The output or message that shows why it did not land.
+    pub detail: String,
+    /// Commands that the agent's permissions refused.
+    pub denied: Vec<String>,
+    /// The first of the files that only the checks made.
+    pub uncommitted: Vec<String>,
+    /// How often the checks ran: more than once when the tip moved or files were rewritten.
+    pub gates: u32,
+    pub transcript: Option<String>,
+}
+
+impl Record {
+    pub fn is_of(&self, id: &str) -> bool {
+        let task = self.task.as_ref();
+        task.is_some_and(|task| task.eq_ignore_ascii_case(id))
+    }
+}
+
+/// Something that the person should know, though it decides no verdict.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Notice {
+    pub what: String,
+    /// What to type.
+    pub next: Vec<String>,
+    /// The copy that it speaks of. It is reported for as long as that exists.
+    pub copy: Option<String>,
+}
+
+impl Notice {
+    pub fn new(what: impl Into<String>, next: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            next: vec![next.into()],
+            copy: None,
+        }
+    }
+
+    pub fn about(self, copy: &std::path::Path) -> Self {
+        Self {
+            copy: Some(copy.to_string_lossy().into_owned()),
+            ..self
+        }
+    }
+}
+
+/// A sum of costs, which is unknown only if both are.
+pub fn add_cost(sum: Option<f64>, more: Option<f64>) -> Option<f64> {
+    match (sum, more) {
+        (Some(sum), Some(more)) => Some(sum + more),
+        _ => sum.or(more),
+    }
+}
+
+pub fn cost(dollars: Option<f64>) -> String {
+    match dollars {
+        Some(dollars) => format!("${dollars:.2}"),
+        None => "cost unknown".to_owned(),
+    }
+}

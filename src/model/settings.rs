@@ -1,0 +1,152 @@
+//! What a run is to do, resolved once from flags and `ralphloop.toml`. Every default is here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::agent::Agent;
+use crate::agent::permissions::Permissions;
+use crate::checks::Check;
+use crate::config::{Checks, Config, Length};
+use crate::skills::Skill;
+
+const ITERATIONS: u32 = 10;
+const TIMEOUT: Duration = Duration::from_hours(1);
+const MAX_WAIT: Duration = Duration::from_hours(6);
+const LEASE: Duration = Duration::from_mins(2);
+
+/// Where a loop's prompts come from.
+#[derive(Debug, Clone, Default)]
+pub enum Work {
+    /// A skill that is given one task a cycle.
+    Tasks(Skill),
+    Prompt(String),
+    /// A prompt that is read anew each cycle.
+    File(PathBuf),
+    /// There is no loop: a person runs one command.
+    #[default]
+    ByHand,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    pub iterations: Option<u32>,
+    pub tasks: Option<u32>,
+    pub retries: u32,
+    pub time: Option<Duration>,
+    pub cost: Option<f64>,
+    pub max_wait: Duration,
+    pub keep_going: bool,
+    /// With nothing to start, wait for more.
+    pub watch: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub work: Work,
+    /// The agent, and then its fallbacks.
+    pub agents: Vec<Agent>,
+    pub escalate: Option<String>,
+    pub allow: Vec<String>,
+    pub yolo: bool,
+    /// The longest that one worker may take.
+    pub timeout: Duration,
+    pub limits: Limits,
+
+    pub first_task: Option<String>,
+    pub agent_picks: bool,
+    pub until: Option<String>,
+    pub progress: Option<String>,
+    pub notify: Option<String>,
+
+    pub checks: Checks,
+    pub allow_red: bool,
+    pub require_checks: bool,
+    pub fail_first: bool,
+    pub review: bool,
+    /// The subject that a person gave for the commit.
+    pub subject: Option<String>,
+
+    pub sandbox: bool,
+    pub writable: Vec<String>,
+    pub wrap: Vec<String>,
+
+    pub jobs: u32,
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+    pub push: bool,
+    pub sync: bool,
+    pub shared: bool,
+    pub lease: Duration,
+
+    /// The arguments that start this run again.
+    pub args: Vec<String>,
+    /// Those that choose its agent.
+    pub agent_args: Vec<String>,
+}
+
+impl Settings {
+    pub fn new(config: Config, agents: Vec<Agent>) -> Self {
+        let or = |length: Option<Length>, default| length.map_or(default, |length| length.0);
+        let retries = config.retries.unwrap_or(0);
+        let iterations = match (config.iterations, config.tasks) {
+            (Some(iterations), _) => iterations.0,
+            // Room for every retry, and as much again for tasks that are split.
+            (None, Some(tasks)) => {
+                let attempts = retries.saturating_add(1);
+                Some(tasks.saturating_mul(attempts).saturating_mul(2))
+            }
+            (None, None) => Some(ITERATIONS),
+        };
+
+        Self {
+            agents,
+            escalate: config.escalate,
+            allow: config.allow,
+            yolo: config.yolo,
+            timeout: or(config.timeout, TIMEOUT),
+            limits: Limits {
+                iterations,
+                tasks: config.tasks,
+                retries,
+                time: config.time.map(|length| length.0),
+                cost: config.cost,
+                max_wait: or(config.max_wait, MAX_WAIT),
+                keep_going: config.keep_going,
+                watch: false,
+            },
+            progress: config.progress,
+            notify: config.notify,
+            checks: config.checks,
+            require_checks: config.require_checks,
+            fail_first: config.fail_first,
+            review: config.review,
+            sandbox: config.sandbox,
+            writable: config.writable,
+            wrap: config.wrap,
+            jobs: config.jobs.unwrap_or(1).max(1),
+            setup: config.setup,
+            copy: config.copy,
+            push: config.push,
+            sync: config.sync,
+            lease: or(config.lease, LEASE),
+            ..Self::default()
+        }
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        matches!(self.work, Work::Tasks(_))
+    }
+
+    pub fn is_free(&self) -> bool {
+        matches!(self.work, Work::Prompt(_) | Work::File(_))
+    }
+
+    /// Whether tasks run in worktrees rather than in the person's tree.
+    pub fn uses_worktrees(&self) -> bool {
+        self.has_tasks() && (self.shared || self.jobs > 1)
+    }
+
+    pub fn permissions(&self, checks: &[Check]) -> Permissions {
+        Permissions::for_work(checks, &self.allow, self.yolo)
+    }
+}

@@ -1,0 +1,153 @@
+//! Undoes what a worker may not do to the board.
+//!
+//! The board is expected to be as it was when the cycle began, plus the receipts of people's edits.
+//! Any other difference is the worker's.
+
+use std::path::PathBuf;
+
+use crate::board::{Board, Change, Status, Task, guard, validate};
+use crate::model::judgement::{Judgement, NotLanded};
+use crate::util::error::{IoContext, Result};
+use crate::util::{files, text};
+use crate::workspace::Workspace;
+
+#[derive(Debug, Default)]
+pub struct Audit {
+    /// What was undone, in words.
+    violations: Vec<String>,
+    /// Where the board that the worker left is kept.
+    copy: Option<PathBuf>,
+    /// A person gave the task another status, or removed it.
+    is_cancelled: bool,
+    /// The task as it is to be judged.
+    pub task: Option<Task>,
+    /// The pieces that the worker split it into.
+    pub pieces: Option<Vec<Task>>,
+}
+
+impl Audit {
+    pub fn judge(&self, id: &str) -> Result<(), NotLanded> {
+        if self.is_cancelled {
+            let status = self.task.as_ref().map(Task::status);
+            return Err(Judgement::cancelled(id, status.as_ref()).into());
+        }
+        if self.violations.is_empty() {
+            return Ok(());
+        }
+
+        let undone = text::join_limited(&self.violations, 4);
+        let mut judgement =
+            Judgement::rejected(format!("a worker may not {undone}; that was undone"));
+        if let Some(copy) = &self.copy {
+            judgement = judgement.showing(&format!("The board as it was left: {}", copy.display()));
+        }
+        Err(judgement.into())
+    }
+}
+
+/// `own` is the worker's task, and is empty if it claimed none. The worker of a free prompt has
+/// `None`, and may do to the board whatever leaves it whole.
+pub fn audit(space: &Workspace, own: Option<&str>, may_split: bool) -> Result<Audit> {
+    let mut audit = Audit::default();
+    if !space.state.has_baseline() {
+        return Ok(audit);
+    }
+    let folder = files::folder_of(&space.store.path);
+    std::fs::create_dir_all(folder).to("make", folder)?;
+    let locked = space.store.lock()?;
+    let Some(expected) = space.state.expected_board()? else {
+        return Ok(audit);
+    };
+
+    if let Some(own) = own.filter(|own| !own.is_empty()) {
+        audit.task = expected.get(own).ok();
+        let status = audit.task.as_ref().map(Task::status);
+        audit.is_cancelled = !matches!(status, Some(Status::InProgress | Status::Done));
+    }
+    let found = std::fs::read(&space.store.path).ok();
+    if found.as_ref() == Some(&expected.to_bytes()) {
+        return Ok(audit);
+    }
+
+    let board = match mend(space, &expected, own, may_split, &mut audit) {
+        Ok(board) => board,
+        Err(damage) => {
+            audit
+                .violations
+                .push(format!("damage the board ({})", damage.cause));
+            audit.pieces = None;
+            expected
+        }
+    };
+    if found.as_ref() == Some(&board.to_bytes()) {
+        return Ok(audit);
+    }
+
+    let loses_something = !audit.violations.is_empty() || !may_split;
+    if loses_something && let Some(bytes) = found {
+        audit.copy = Some(space.recorder.state.keep("workboard.json", &bytes)?);
+    }
+    locked.write(&board)?;
+    Ok(audit)
+}
+
+/// The board as the worker left it, less what it may not do.
+fn mend(
+    space: &Workspace,
+    expected: &Board,
+    own: Option<&str>,
+    may_split: bool,
+    audit: &mut Audit,
+) -> Result<Board> {
+    let mut board = space.store.load()?;
+    if let Some(own) = own {
+        audit.violations = guard::undo(expected, &mut board, own)?;
+        audit.pieces = guard::pieces(&expected.changes(&board)?, own);
+        if audit.pieces.is_some() && !(may_split && audit.violations.is_empty()) {
+            audit.pieces = None;
+            return Ok(expected.clone());
+        }
+
+        // Whether it is done or blocked is for the monitor to say. Saying so too early is no offence.
+        if let (Some(at), Some(claimed)) = (board.find(own), &audit.task) {
+            board.update(at, |task| {
+                task.copy("status", claimed);
+                task.copy("blocked_by", claimed);
+            })?;
+        }
+    }
+
+    let changes = expected.changes(&board)?;
+    if !changes.is_empty() {
+        validate::edit(expected, &board, &changes, &space.store.schema(expected)?)?;
+    }
+    Ok(board)
+}
+
+/// The ready task that a worker chose: the one that it claimed, else the one that its summary
+/// `named`. From here on the audit expects it to be in progress, as if the monitor had claimed it.
+pub fn chosen(space: &Workspace, named: Option<&str>) -> Result<Option<Task>> {
+    let Some(expected) = space.state.expected_board()? else {
+        return Ok(None);
+    };
+    let mut taken = Vec::new();
+    if let Ok(board) = space.store.load() {
+        taken = expected.ready();
+        taken.retain(|at| board.status_of(&expected.rows()[*at].id) != Some(&Status::Todo));
+    }
+
+    let may_be_meant =
+        |at: &usize| expected.is_startable(*at) && (taken.is_empty() || taken.contains(at));
+    let named = named.and_then(|id| expected.find(id)).filter(may_be_meant);
+    let Some(at) = named.or(taken.first().copied()) else {
+        return Ok(None);
+    };
+
+    let task = expected.task(at)?;
+    space.state.receipt(&[Change {
+        id: task.id(),
+        before: Some(task.clone()),
+        after: Some(expected.clone().claim(Some(&task.id()))?),
+    }]);
+    Ok(Some(task))
+}

@@ -1,0 +1,53 @@
+//! Turns a cycle's work into a candidate, and proves it. Only a [`Proven`] candidate can land.
+
+pub mod audit;
+pub mod candidate;
+mod disputes;
+mod fresh_clone;
+pub mod gate;
+
+use candidate::Candidate;
+
+use crate::model::judgement::NotLanded;
+use crate::util::text;
+use crate::workspace::open_cycle::OpenCycle;
+
+/// A candidate on which the checks passed. Only this module can make one.
+pub struct Proven(Candidate);
+
+impl Proven {
+    pub fn candidate(&self) -> &Candidate {
+        &self.0
+    }
+}
+
+pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
+    if cycle.pieces.is_some() {
+        // A split lands only the board, which the audit has judged.
+        return Ok(Proven(Candidate::without_work(cycle)?));
+    }
+
+    disputes::refuse_conflict_markers(cycle)?;
+    let mut candidate = Candidate::build(cycle)?;
+    let mut passed = gate::run(cycle, &candidate)?;
+
+    // What the checks rewrote, as a formatter does, has not been checked yet.
+    if !passed.rewritten.is_empty() || !candidate.is_on_head(cycle) {
+        if !passed.rewritten.is_empty() {
+            let paths = text::join_limited(&passed.rewritten, 3);
+            cycle.say(&format!(
+                "the checks rewrote {paths}, so they run once more"
+            ));
+        }
+        candidate = Candidate::build(cycle)?;
+        passed = gate::run(cycle, &candidate)?;
+
+        disputes::refuse_moved_head(cycle, &candidate)?;
+        candidate.put_back(cycle, &passed.rewritten)?;
+    }
+
+    disputes::refuse_what_is_the_persons(cycle)?;
+    disputes::refuse_unpublished_submodules(cycle, &candidate)?;
+    fresh_clone::check(cycle, &candidate, passed.began)?;
+    Ok(Proven(candidate))
+}

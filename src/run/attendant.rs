@@ -1,0 +1,74 @@
+//! What goes on beside a run's work: hearing `stop --now`, showing progress, renewing leases.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::context::Context;
+use crate::journal::event::Order;
+use crate::journal::recorder::Activity;
+use crate::journal::reporter::UiEvent;
+use crate::model::Slot;
+use crate::process::{TICK, signals};
+use crate::util::text;
+
+pub fn attend<T>(cx: &Context, work: impl FnOnce() -> T) -> T {
+    let renewal = (cx.settings.lease / 6).min(Duration::from_secs(2));
+    let result = std::thread::scope(|scope| {
+        // Each helper ends when its sender is dropped, however the work ends.
+        let (_watching, watcher) = mpsc::channel();
+        let (_renewing, renewer) = mpsc::channel();
+        scope.spawn(move || watch(cx, &watcher));
+        scope.spawn(move || repeat(&renewer, renewal, || cx.target().keep_alive()));
+        work()
+    });
+
+    cx.recorder.reporter.report(UiEvent::Quiet);
+    result
+}
+
+fn repeat(end: &Receiver<()>, interval: Duration, mut each: impl FnMut()) {
+    while end.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+        each();
+    }
+}
+
+fn watch(cx: &Context, end: &Receiver<()>) {
+    let mut written = BTreeMap::new();
+    let mut written_at = Instant::now();
+    repeat(end, 2 * TICK, || {
+        if cx.recorder.history(|history| history.run.stopping) == Some(Order::StopNow) {
+            signals::set_interrupted(true);
+        }
+
+        let activities = cx.recorder.activities();
+        let lines: Vec<String> = activities.values().map(line).collect();
+        cx.recorder.reporter.report(UiEvent::Live(&lines));
+
+        if activities != written && written_at.elapsed() > Duration::from_secs(1) {
+            write_for_status(cx, &activities);
+            written = activities;
+            written_at = Instant::now();
+        }
+    });
+}
+
+fn line(
+    Activity {
+        task,
+        since,
+        action,
+    }: &Activity,
+) -> String {
+    let time = text::duration(since.elapsed().as_secs_f64());
+    format!("{task} {time} {action}")
+}
+
+fn write_for_status(cx: &Context, activities: &BTreeMap<Slot, Activity>) {
+    let actions: BTreeMap<&Slot, &String> = activities
+        .iter()
+        .map(|(slot, activity)| (slot, &activity.action))
+        .collect();
+    let json = serde_json::to_string(&actions).expect("actions are JSON");
+    let _ = std::fs::write(cx.home.state.file("actions.json"), json);
+}

@@ -1,0 +1,182 @@
+//! A run: it takes the tree's lock, settles what an earlier one left, does its work, and says why it
+//! stopped. A loop's work is done by jobs ([`job`]), as the [`scheduler`] tells them.
+
+mod attendant;
+mod budget;
+pub mod context;
+mod decide;
+pub mod drive;
+mod job;
+pub mod park;
+mod pick;
+pub mod preflight;
+mod recover;
+mod scheduler;
+mod select;
+
+use std::sync::Arc;
+
+use context::Context;
+pub use job::vouch_for;
+
+use crate::board::store::Store;
+use crate::git::Git;
+use crate::journal::event::{Event, Start};
+use crate::journal::reporter::{Reporter, UiEvent};
+use crate::journal::state::StateFolder;
+use crate::model::settings::Settings;
+use crate::model::stop::Stop;
+use crate::process::signals;
+use crate::proof::candidate;
+use crate::util::error::{Result, exit};
+use crate::util::text::{self, regex};
+use crate::workspace::worktree::{self, clean};
+use crate::workspace::{Workspace, backup};
+
+/// Does `work` as a run, and returns the exit code.
+pub fn run(
+    store: Store,
+    settings: Settings,
+    reporter: Arc<dyn Reporter>,
+    work: impl FnOnce(&Context) -> Stop,
+) -> Result<u8> {
+    if !settings.agents.is_empty() {
+        preflight::require_network()?;
+    }
+    let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
+    signals::listen();
+
+    let cx = &Context::new(Workspace::home(store, settings, reporter)?)?;
+    recover::after_earlier_run(cx)?;
+    preflight::run(cx)?;
+
+    let start = start_event(cx);
+    let again = command_line(&start.args);
+    cx.recorder.record(Event::Run(start))?;
+    cx.recorder.reporter.report(UiEvent::Begun(&cx.settings));
+
+    let stop = attendant::attend(cx, || work(cx));
+    if let Err(error) = tidy_up(cx) {
+        let warning = "warning: the next run will settle what this one left open";
+        cx.recorder.say(&format!("{warning}: {}", error.cause));
+    }
+    let stop = last_words(cx, stop, &again);
+
+    cx.recorder
+        .reporter
+        .report(UiEvent::Ending(&cx.recorder.journal()));
+    // A disk that is full has been reported already, as the reason to stop.
+    let _ = cx.recorder.record(Event::Stop(stop.clone()));
+    let task = cx.recorder.history(|history| history.current_task());
+    cx.notify("stopped", task.as_deref(), &stop.reason, Some(&stop));
+    Ok(stop.exit)
+}
+
+fn start_event(cx: &Context) -> Start {
+    let settings = &cx.settings;
+    let folder = std::env::current_dir().unwrap_or_default();
+    let own = Start {
+        pid: std::process::id(),
+        folder: folder.to_string_lossy().into_owned(),
+        args: settings.args.clone(),
+        agent: settings
+            .agents
+            .first()
+            .map_or("none", |agent| &agent.name)
+            .to_owned(),
+        agent_args: settings.agent_args.clone(),
+        shared: settings.shared,
+    };
+    if !settings.agents.is_empty() {
+        return own;
+    }
+
+    // `accept` and `skip` are part of the run that they follow up, so going on means going on with it.
+    match cx.recorder.history(|history| history.run.start.clone()) {
+        Some(earlier) => Start {
+            pid: own.pid,
+            ..earlier
+        },
+        None => Start {
+            args: vec!["start-task".to_owned()],
+            ..own
+        },
+    }
+}
+
+fn tidy_up(cx: &Context) -> Result<()> {
+    recover::settle(cx)?;
+    backup::drop_backups(&cx.home);
+    if cx.recorder.history(|history| history.held.is_empty()) {
+        candidate::drop_refs(&cx.home)?;
+    }
+    cx.target().finish();
+
+    if !cx.settings.uses_worktrees() {
+        return Ok(());
+    }
+    let is_done = all_done(cx).is_some();
+    for slot in worktree::slots(&cx.home) {
+        if let Some(worktree) = worktree::existing(&cx.home, slot)? {
+            clean::clean(&worktree)?;
+            if is_done {
+                clean::remove_if_spare(&worktree, &cx.home)?;
+            }
+        }
+    }
+    let _ = std::fs::remove_dir(worktree::folder(&cx.home));
+    Ok(())
+}
+
+fn all_done(cx: &Context) -> Option<Stop> {
+    if !cx.settings.has_tasks() {
+        return None;
+    }
+    select::all_done(&cx.home.store.load().ok()?)
+}
+
+/// Chooses the one reason to give for stopping, and adds how to go on.
+fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
+    let stop = if signals::interrupted() {
+        Stop::interrupted()
+    } else {
+        stop
+    };
+    let go_on = format!("to go on, run {again}");
+    let parked = cx.recorder.history(|history| history.run.parked.clone());
+    let has_parked = !parked.is_empty() && cx.settings.has_tasks() && cx.settings.limits.keep_going;
+
+    match (stop.exit, all_done(cx)) {
+        (exit::OK, Some(done)) => done,
+        (exit::OK | exit::NEEDS_PERSON, None) if has_parked => {
+            let reason = format!(
+                "{}; parked: {}",
+                stop.reason,
+                text::join_limited(&parked, 8)
+            );
+            Stop::new(exit::NEEDS_PERSON, reason)
+                .then("`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one")
+                .then(go_on)
+        }
+        _ if stop == decide::complete() => stop,
+        _ => stop.then(go_on),
+    }
+}
+
+/// A run's arguments as a command to type.
+fn command_line(args: &[String]) -> String {
+    let mut line = "ralphloop".to_owned();
+    for word in args {
+        line.push(' ');
+        if regex!(r"^[\w:@./=-]+$").is_match(word) {
+            line += word;
+        } else {
+            line += &text::quoted(word);
+        }
+    }
+
+    if line.len() > 200 || line.contains('\n') {
+        return "the same command".to_owned();
+    }
+    format!("`{line}`")
+}

@@ -1,0 +1,156 @@
+//! Moves content between a workspace's files and git's trees.
+
+use std::path::Path;
+
+use super::{Workspace, backup};
+use crate::git::index::OwnIndex;
+use crate::git::names::folders_of;
+use crate::git::objects::Entry;
+use crate::git::{Git, Paths};
+use crate::model::snapshot::Snapshot;
+use crate::util::error::{IoContext, Result};
+use crate::util::{files, text};
+
+/// An index that holds the head, with `paths` as they are `now`.
+pub fn index_with(space: &Workspace, now: &Snapshot, paths: &Paths) -> Result<OwnIndex> {
+    let hidden = space.hidden()?.on_disk(&space.git);
+    let index = OwnIndex::copy(&space.git, &hidden)?;
+    index.reset(now.head.as_deref())?;
+
+    // git can take a repository in a subfolder only as a link that no clone could follow.
+    let files = paths.iter().filter(|path| !path.ends_with('/'));
+    let (gone, present): (Vec<&String>, Vec<&String>) =
+        files.partition(|path| now.live.gone.contains(*path));
+    index.remove(&gone)?;
+    index.add(&present)?;
+    Ok(index)
+}
+
+/// Makes files as `entries` have them, leaving the index alone. After a crash it can be done again.
+///
+/// The caller must hold a copy of the files at those paths. Anything else in their way is kept.
+pub fn lay_out(space: &Workspace, git: &Git, entries: &[Entry]) -> Result<()> {
+    let (absent, present): (Vec<Entry>, Vec<Entry>) =
+        entries.iter().cloned().partition(Entry::is_absent);
+    for entry in &absent {
+        remove(space, git, &entry.path)?;
+    }
+    if present.is_empty() {
+        return Ok(());
+    }
+
+    for entry in &present {
+        clear_the_way(space, git, entry)?;
+    }
+    let index = OwnIndex::empty(git)?;
+    index.set(&present)?;
+    index.check_out()
+}
+
+/// Makes `paths` as a tree has them.
+pub fn lay_out_from(space: &Workspace, tree: &str, paths: &Paths) -> Result<()> {
+    lay_out(space, &space.git, &space.git.entries(Some(tree), paths)?)
+}
+
+/// Puts `paths` back as the head has them. Only for work that a branch is known to hold.
+pub fn withdraw(space: &Workspace, paths: &Paths, now: &Snapshot) -> Result<()> {
+    // A file that was untracked and is now ignored is on no branch.
+    for path in paths.intersection(&now.live.gone) {
+        if now.ignored.contains_key(path) {
+            let was = format!("{} was no longer tracked", text::line(path));
+            backup::move_aside(space, &space.git.path(path), &was)?;
+        }
+    }
+
+    let mut entries = space.git.entries(now.head.as_deref(), paths)?;
+    lay_out(space, &space.git, &entries)?;
+    entries.retain(|entry| !entry.path.ends_with('/'));
+    space.stage(&entries)
+}
+
+/// Removes a file, and the folders that this empties.
+fn remove(space: &Workspace, git: &Git, name: &str) -> Result<()> {
+    let path = git.path(name.trim_end_matches('/'));
+    let Ok(file) = path.symlink_metadata() else {
+        return Ok(());
+    };
+    if is_behind_a_link(&path) {
+        return Ok(());
+    }
+
+    if !file.is_dir() {
+        std::fs::remove_file(&path).to("remove", &path)?;
+    } else if Git::at(&path).is_some() {
+        let was = format!("{} was a repository of its own", text::line(name));
+        backup::move_aside(space, &path, &was)?;
+    } else {
+        // An empty folder stood for a submodule. Any other is not this path's content.
+        let _ = std::fs::remove_dir(&path);
+    }
+
+    for folder in path.ancestors().skip(1) {
+        if std::fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// A folder that became a link leads to files that are not the ones meant.
+fn is_behind_a_link(path: &Path) -> bool {
+    let folder = files::folder_of(path);
+    folder.canonicalize().is_ok_and(|real| real != folder)
+}
+
+/// git would delete a file where a folder is to be, or a whole folder where a file is to be.
+fn clear_the_way(space: &Workspace, git: &Git, entry: &Entry) -> Result<()> {
+    let is_folder = |name: &str| {
+        git.path(name)
+            .symlink_metadata()
+            .ok()
+            .map(|file| file.is_dir())
+    };
+    let mut folders = folders_of(&entry.path).map(|folder| folder.trim_end_matches('/'));
+
+    let obstacle = if let Some(file) = folders.find(|folder| is_folder(folder) == Some(false)) {
+        file
+    } else if is_folder(&entry.path) == Some(true) && !entry.is_submodule() {
+        &entry.path
+    } else {
+        return Ok(());
+    };
+
+    if std::fs::remove_dir(git.path(obstacle)).is_ok() {
+        return Ok(());
+    }
+    let was = format!(
+        "{} was in the way of {}",
+        text::line(obstacle),
+        text::line(&entry.path)
+    );
+    backup::move_aside(space, &git.path(obstacle), &was)
+}
+
+/// The person's files, ignored ones too, that writing `paths` would overwrite.
+pub fn users_files_in_the_way(space: &Workspace, now: &Snapshot, paths: &Paths) -> Paths {
+    let mut found = Paths::new();
+    for path in now.files.keys().chain(now.ignored.keys()) {
+        let is_in_place_of_folder = || {
+            let folder = format!("{path}/");
+            let first_after = paths.range(folder.clone()..).next();
+            first_after.is_some_and(|next| next.starts_with(&folder))
+        };
+        let is_under_a_file =
+            || folders_of(path).any(|folder| paths.contains(folder.trim_end_matches('/')));
+
+        if paths.contains(path) || is_in_place_of_folder() || is_under_a_file() {
+            found.insert(path.clone());
+        }
+    }
+
+    let is_in_bulk =
+        |path: &&String| now.bulk_around(path).is_some() && space.stamp(path).is_some();
+    found.extend(paths.iter().filter(is_in_bulk).cloned());
+    found.retain(|path| !space.is_ours(path));
+    found
+}
