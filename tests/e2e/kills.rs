@@ -2,78 +2,151 @@
 
 use crate::harness::*;
 
-/// A lands. B is blocked and parked with half of its work, then freed, and lands with both halves. The monitor is
-/// killed at its `nth` call of git, which then `goes_on` without it or never runs. False means that it made fewer calls.
-fn survives_a_kill_at(nth: usize, goes_on: bool, flags: &str) -> bool {
-    let repo = Repo::of("A B")
-        .commit("old.txt", "old")
-        .commit("mine.txt", "old")
-        .with_remote();
-    repo.sh("echo staged >mine.txt; git add mine.txt").ok();
-    let repo = repo
-        .worker("if [ $id = B ] && [ ! -e \"$OUT/freed\" ]; then echo half >half.txt; rm -f old.txt; blocked Why; else work; ok; fi")
-        .before_git(&format!(
-            "if [ -n \"$COUNTED\" ] && echo >>\"$OUT/calls\" && [ $(wc -l <\"$OUT/calls\") -ge {nth} ] && once kill; then
-               echo \"$*\" >\"$OUT/killed\"; kill -9 $PPID; {goes_on} || exit 1
-             fi"
+/// What the monitor is killed in the middle of.
+#[derive(Clone, Copy)]
+struct Night<'a> {
+    flags: &'a str,
+    /// B is blocked and parked with half of its work, then freed, and lands with both halves.
+    with_parking: bool,
+    /// The program that is killed.
+    program: &'a str,
+}
+
+const WORKER: &str = r#"if [ $id = B ] && [ ! -e "$OUT/freed" ]; then
+  echo half >half.txt; rm -f old.txt; blocked Why
+else
+  work; ok
+fi"#;
+
+impl Night<'_> {
+    /// The monitor is killed at its `nth` call of git, which then `goes_on` without it or never
+    /// runs. False means that it made fewer calls.
+    fn survives_a_kill_at(self, nth: usize, goes_on: bool) -> bool {
+        let repo = Repo::of(if self.with_parking { "A B" } else { "A" })
+            .commit("old.txt", "old")
+            .commit("mine.txt", "old")
+            .with_remote();
+        repo.sh("echo staged >mine.txt; git add mine.txt").ok();
+        if self.flags.contains("--push") {
+            let edit = "workboard edit set A title Better && git commit -qam Better && git push -q";
+            repo.cloned("teammate").sh(edit).ok();
+        }
+
+        let repo = repo.worker(WORKER).before_git(&format!(
+            r#"if [ -n "$COUNTED" ] && echo >>"$OUT/calls" && [ $(wc -l <"$OUT/calls") -ge {nth} ] && once kill; then
+                 echo "$*" >"$OUT/killed"; kill -9 $PPID; {goes_on} || exit 1
+               fi"#
         ));
-    let run = |exit: i32| {
-        let line =
-            format!("COUNTED=1 exec ralphloop start-task --agent-cmd worker --keep-going {flags}");
-        let ran = repo.sh(&line);
-        let ran = if ran.code.is_none() {
-            repo.sh(&line)
+        if self.with_parking {
+            self.run(&repo, 3);
+            repo.signal("freed");
+            repo.sh("workboard edit unblock B").ok();
+            if self.flags == "--shared" {
+                repo.sh("git commit -qm Unblock docs && git push -q").ok();
+            }
+        }
+        self.run(&repo, 0);
+
+        let (landed, files) = if self.with_parking {
+            ("A B", "A.txt B.txt docs/workboard.json half.txt mine.txt")
         } else {
-            ran
+            ("A", "A.txt docs/workboard.json mine.txt old.txt")
         };
+        let killed = repo.noted("killed");
+        assert_eq!(repo.landed(), landed, "killed at {killed}");
+        assert_eq!(repo.tree("HEAD"), files, "killed at {killed}");
+        assert_eq!(
+            repo.git("status --porcelain"),
+            "M  mine.txt",
+            "killed at {killed}"
+        );
+        if self.flags.contains("--push") {
+            assert_eq!(
+                repo.at("../remote.git").landed(),
+                landed,
+                "killed at {killed}"
+            );
+            assert_eq!(repo.task("A")["title"], "Better", "killed at {killed}");
+        }
+        !killed.is_empty()
+    }
+
+    fn run(self, repo: &Repo, exit: i32) {
+        let arguments = format!("start-task --agent-cmd worker --keep-going {}", self.flags);
+        let program = if repo.noted("killed").is_empty() {
+            self.program
+        } else {
+            "ralphloop"
+        };
+
+        let mut ran = repo.sh(&format!("COUNTED=1 exec {program} {arguments}"));
+        if ran.code.is_none() {
+            ran = repo.sh(&format!("ralphloop {arguments}"));
+        }
         ran.exits(exit);
+    }
+
+    fn every_call(self) {
+        for goes_on in [true, false] {
+            let calls = (1..)
+                .take_while(|nth| self.survives_a_kill_at(*nth, goes_on))
+                .count();
+            assert!(calls > 20);
+            println!(
+                "killed at each of {calls} calls: {} start-task {}",
+                self.program, self.flags
+            );
+        }
+    }
+}
+
+fn whole_night(flags: &str) -> Night<'_> {
+    Night {
+        flags,
+        with_parking: true,
+        program: "ralphloop",
+    }
+}
+
+#[test]
+fn while_one_task_lands() {
+    let night = Night {
+        with_parking: false,
+        ..whole_night("")
     };
-    run(3);
-    repo.signal("freed");
-    repo.sh("workboard edit unblock B").ok();
-    if flags == "--shared" {
-        repo.sh("git commit -qm Unblock docs && git push -q").ok();
+    let calls = (1..)
+        .take_while(|nth| night.survives_a_kill_at(*nth, nth % 2 == 0))
+        .count();
+    assert!(calls > 20);
+}
+
+macro_rules! long_nights {
+    ($($name:ident: $flags:literal,)*) => {$(
+        #[test]
+        #[ignore = "takes minutes: cargo test --test e2e kills -- --ignored --nocapture"]
+        fn $name() {
+            whole_night($flags).every_call();
+        }
+    )*};
+}
+
+long_nights! {
+    with_one_job: "",
+    with_two_jobs: "jobs:2",
+    while_pushing: "--push",
+    while_pushing_with_two_jobs: "--push jobs:2",
+    on_a_shared_remote: "--shared",
+}
+
+#[test]
+#[ignore = "needs RELEASED, the path of an earlier release's ralphloop"]
+fn of_an_earlier_release() {
+    let program = &std::env::var("RELEASED").expect("RELEASED names a ralphloop");
+    for flags in ["", "jobs:2"] {
+        Night {
+            program,
+            ..whole_night(flags)
+        }
+        .every_call();
     }
-    run(0);
-    assert_eq!(
-        (
-            repo.landed(),
-            repo.git("ls-tree --name-only HEAD"),
-            repo.git("status --porcelain")
-        ),
-        (
-            "A B".into(),
-            "A.txt\nB.txt\ndocs\nhalf.txt\nmine.txt".into(),
-            "M  mine.txt".into()
-        )
-    );
-    !repo.noted("killed").is_empty()
-}
-
-fn every_call(flags: &str) {
-    for goes_on in [true, false] {
-        let calls = (1..)
-            .take_while(|nth| survives_a_kill_at(*nth, goes_on, flags))
-            .count();
-        assert!(calls > 20);
-        println!("killed at each of {calls} calls: start-task {flags}");
-    }
-}
-
-#[test]
-#[ignore = "takes minutes: cargo test --test e2e kills -- --ignored --nocapture"]
-fn with_one_job() {
-    every_call("");
-}
-
-#[test]
-#[ignore = "takes minutes: cargo test --test e2e kills -- --ignored --nocapture"]
-fn with_two_jobs() {
-    every_call("jobs:2");
-}
-
-#[test]
-#[ignore = "takes minutes: cargo test --test e2e kills -- --ignored --nocapture"]
-fn on_a_shared_remote() {
-    every_call("--shared");
 }

@@ -1,5 +1,6 @@
 //! A scratch repository with its own HOME, and a PATH on which no real agent can be found.
 
+mod fresh_clone;
 mod ran;
 
 use std::fs;
@@ -7,6 +8,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -17,8 +19,9 @@ pub use serde_json::{Value, json};
 pub const BOARD: &str = "docs/workboard.json";
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
-const TOOLS: &str = "bash bwrap cat chmod cksum cp cut date env false git grep head ln ls mkdir mktemp mv perl printf rm sed setsid \
-    sh sleep sort tail test touch tr true uname uniq wc yes";
+const TOOLS: &str = "bash basename bwrap cat chmod cksum cp cut date dirname env false git git-lfs \
+                     grep gzip head ln ls mkdir mktemp mv nohup perl printf rm sed setsid sh sleep \
+                     sort tail tar test touch tr true truncate uname uniq wc yes";
 
 pub fn on_real_path(tool: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?)
@@ -70,15 +73,52 @@ pub fn tasks(ids: &str) -> Vec<Value> {
 }
 
 /// A temporary folder that a failing test leaves behind, to be looked at.
-struct Scratch(tempfile::TempDir);
+struct Scratch {
+    folder: tempfile::TempDir,
+    checks_clones: AtomicBool,
+}
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        self.folder.disable_cleanup(true);
         if std::thread::panicking() {
-            self.0.disable_cleanup(true);
-            eprintln!("the test's files are kept in {}", self.0.path().display());
+            eprintln!(
+                "the test's files are kept in {}",
+                self.folder.path().display()
+            );
+            return;
         }
+
+        if self.checks_clones.load(Ordering::Relaxed) && env!("CARGO_CRATE_NAME") == "e2e" {
+            fresh_clone::check_all(&self.folder.path().canonicalize().unwrap());
+        }
+        self.folder.disable_cleanup(false);
     }
+}
+
+/// A shell in `folder`, with the HOME and the PATH of a scratch folder.
+fn shell(scratch: &Path, folder: &Path, line: &str) -> Command {
+    let out = scratch.join("out");
+    let path = format!("{}:{}", out.join("bin").display(), TOOL_FOLDER.display());
+
+    let mut command = Command::new(TOOL_FOLDER.join("bash"));
+    command
+        .args(["--norc", "-c", line])
+        .current_dir(folder)
+        .env_clear();
+    command.envs([
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("TZ", "UTC"),
+        ("LANG", "C.UTF-8"),
+    ]);
+    command
+        .env("PATH", path)
+        .env("HOME", scratch.join("home"))
+        .env("TMPDIR", scratch);
+    command
+        .env("RALPH_CLOCK_FILE", out.join("clock"))
+        .env("OUT", out);
+    command
 }
 
 #[derive(Clone)]
@@ -91,8 +131,11 @@ pub struct Repo {
 impl Repo {
     /// A repository with no commit. Its path has a space in it.
     pub fn empty() -> Self {
-        let base = Arc::new(Scratch(tempfile::tempdir().unwrap()));
-        let folder = base.0.path().canonicalize().unwrap();
+        let base = Arc::new(Scratch {
+            folder: tempfile::tempdir().unwrap(),
+            checks_clones: AtomicBool::new(true),
+        });
+        let folder = base.folder.path().canonicalize().unwrap();
         let repo = Self {
             root: folder.join("my project"),
             out: folder.join("out"),
@@ -191,29 +234,49 @@ impl Repo {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(TOOL_FOLDER.join("bash"));
-        let path = format!(
-            "{}:{}",
-            self.out.join("bin").display(),
-            TOOL_FOLDER.display()
-        );
-        command
-            .args(["--norc", "-c", line])
-            .current_dir(&self.root)
-            .env_clear();
-        command
-            .env("PATH", path)
-            .env("HOME", self.home())
-            .env("OUT", &self.out)
-            .env("TMPDIR", self.base.0.path());
-        command
-            .envs([
-                ("GIT_CONFIG_NOSYSTEM", "1"),
-                ("TZ", "UTC"),
-                ("LANG", "C.UTF-8"),
-            ])
-            .env("RALPH_CLOCK_FILE", self.out.join("clock"));
-        command
+        shell(self.out.parent().unwrap(), &self.root, line)
+    }
+
+    /// Excuses a test from the check in a fresh clone. Its comment must say why.
+    pub fn without_fresh_clone_check(self) -> Self {
+        self.base.checks_clones.store(false, Ordering::Relaxed);
+        self
+    }
+
+    /// Adds the submodule `lib`, which holds `lib.txt` and whose remote is `../lib.git`.
+    pub fn with_submodule(self) -> Self {
+        self.sh("git config --global protocol.file.allow always
+                 git init -q ../lib && cd ../lib && echo v1 >lib.txt && git add . && git commit -qm v1
+                 git clone -q --bare . ../lib.git && cd - &&
+                 git submodule -q add \"$OUT/../lib.git\" lib && git commit -qm 'Add lib'")
+            .ok();
+        self
+    }
+
+    /// The files of a commit.
+    pub fn tree(&self, commit: &str) -> String {
+        self.git(&format!("ls-tree -r --name-only {commit}"))
+            .replace('\n', " ")
+    }
+
+    pub fn report(&self) -> Ran {
+        self.sh("COLUMNS=400 ralphloop report").ok()
+    }
+
+    /// The text of every kept copy that the report names, itself or through a script.
+    pub fn named_copies(&self) -> String {
+        let kept = regex_lite::Regex::new(r"kept/[0-9a-f]{8}-[\w.-]*").unwrap();
+        let read_all_in = |text: &str| -> String {
+            let names = kept.find_iter(text).map(|name| name.as_str());
+            let read = |name| {
+                self.sh(&format!("grep -rh '' .git/ralphloop/main/*/{name}"))
+                    .stdout
+            };
+            names.map(read).collect()
+        };
+
+        let named = read_all_in(&self.report().stdout);
+        read_all_in(&named) + &named
     }
 
     pub fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {

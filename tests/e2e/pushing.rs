@@ -1,0 +1,150 @@
+//! `--push`: a push comes before the verdict, and sends nothing that was not accepted.
+
+use crate::harness::*;
+
+const MODES: [&str; 2] = ["--push", "--push jobs:2"];
+
+/// Has a teammate push a file.
+fn teammate_pushes(repo: &Repo, path: &str, text: &str) {
+    repo.cloned("teammate").commit(path, text).git("push -q");
+}
+
+#[test]
+fn work_that_is_red_once_rebased_is_never_done_or_pushed() {
+    for mode in MODES {
+        let repo = Repo::new([
+            task("A").with("commands", ["test ! -f poison"]),
+            task("B").with("depends_on", ["A"]),
+        ])
+        .with_remote();
+        teammate_pushes(&repo, "poison", "");
+        for _ in 0..2 {
+            repo.run(mode).exits(1);
+        }
+
+        assert_eq!(repo.at("../remote.git").landed() + &repo.landed(), "");
+        assert_eq!(repo.statuses(), "in_progress todo");
+    }
+}
+
+#[test]
+fn a_teammate_s_push_is_followed_around_the_person_s_own_work() {
+    for mode in MODES {
+        let repo = Repo::of("A B C")
+            .commit("mine.txt", "old")
+            .with_remote()
+            .commit("local.txt", "unpushed");
+        repo.sh("echo new >mine.txt; git add mine.txt; echo new >notes.txt")
+            .ok();
+        let teammate = repo.cloned("teammate");
+        teammate.sh("workboard edit add --id N --title New --status blocked && git commit -qam Plan && git push -q").ok();
+        repo.run(mode).exits(3);
+
+        assert_eq!(
+            repo.git("rev-parse HEAD"),
+            repo.git("rev-parse origin/main")
+        );
+        assert_eq!(
+            repo.tree("origin/main"),
+            "A.txt B.txt C.txt docs/workboard.json local.txt mine.txt"
+        );
+        assert_eq!(repo.statuses(), "done done done blocked");
+        assert_eq!(repo.git("status --porcelain"), "M  mine.txt\n?? notes.txt");
+    }
+}
+
+#[test]
+fn a_push_that_loses_a_race_is_checked_again() {
+    for mode in MODES {
+        let repo = Repo::of("A").with_remote();
+        repo.cloned("teammate").commit("theirs.txt", "");
+        let race = "if once race; then env -u GIT_DIR git -C \"$OUT/../teammate\" push -q; fi";
+        let repo = repo.hook("pre-push", race);
+        repo.run(mode).ok();
+
+        assert_eq!(
+            repo.tree("origin/main"),
+            "A.txt docs/workboard.json theirs.txt"
+        );
+        assert_eq!(repo.log()[0]["gates"], 2);
+        assert_eq!(repo.git("status --porcelain"), "");
+    }
+}
+
+#[test]
+fn a_conflict_with_the_remote_goes_back_to_a_worker() {
+    let repo = Repo::of("A")
+        .with_remote()
+        .worker("if first; then work; else grep -q '^<<<<<<<' A.txt && echo both >A.txt; fi; ok");
+    teammate_pushes(&repo, "A.txt", "theirs\n");
+    repo.run("--push retries:1")
+        .ok()
+        .says("conflicts with new commits on origin, in A.txt");
+
+    assert_eq!(repo.git("show origin/main:A.txt"), "both");
+}
+
+#[test]
+fn the_remote_s_commits_never_overwrite_the_person_s_changes() {
+    for mode in MODES {
+        let repo = Repo::of("A").commit("shared.txt", "old").with_remote();
+        teammate_pushes(&repo, "shared.txt", "theirs");
+        repo.write("shared.txt", "mine");
+        repo.run(mode).exits(3).says("shared.txt");
+
+        assert_eq!(repo.read("shared.txt") + &repo.landed(), "mine");
+    }
+}
+
+#[test]
+fn a_refused_push_leaves_the_task_undone_and_costs_no_second_worker() {
+    for mode in MODES {
+        let repo = Repo::of("A")
+            .with_remote()
+            .hook("pre-push", "test -e \"$OUT/allowed\"");
+        repo.run(mode).exits(1).says("never forced");
+        assert_eq!(repo.statuses() + &repo.landed(), "in_progress");
+
+        repo.signal("allowed");
+        repo.run(mode).ok();
+        assert_eq!(repo.at("../remote.git").landed(), "A");
+        assert_eq!(repo.launches(), "A");
+    }
+}
+
+#[test]
+fn a_failed_worker_s_commits_are_never_sent_with_another_task() {
+    let script = "work; if [ $id = A ]; then git add A.txt; git commit -qm Unfinished; blocked Why; else ok; fi";
+
+    let repo = Repo::of("A B").with_remote().worker(script);
+    repo.run("--push --keep-going").exits(3);
+    assert_eq!(repo.tree("origin/main"), "B.txt docs/workboard.json");
+    assert_eq!(repo.git("show ralph/A:A.txt"), "work on A");
+
+    let repo = Repo::of("A B").with_remote().worker(script);
+    repo.run("").exits(3);
+    repo.run("--push")
+        .exits(3)
+        .says("made for A, which is not accepted");
+    assert_eq!(repo.tree("origin/main"), "docs/workboard.json");
+    assert_eq!(repo.launches(), "A");
+}
+
+#[test]
+fn a_lease_is_renewed_while_a_slow_pre_push_hook_runs() {
+    let repo = Repo::of("A")
+        .with_remote()
+        .hook("pre-push", "signal pushing; await go");
+    let running = repo.start("--shared --lease 1h");
+    repo.await_signal("pushing");
+
+    let claim = || {
+        repo.at("../remote.git")
+            .git("rev-parse refs/ralph/claims/A")
+    };
+    let first = claim();
+    repo.advance(1500);
+    until("a renewal", || claim() != first);
+    repo.signal("go");
+    running.finish().ok();
+}

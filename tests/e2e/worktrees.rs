@@ -1,0 +1,87 @@
+//! A worktree is a faithful checkout, and holds nothing of an earlier task.
+
+use crate::harness::*;
+
+#[test]
+fn husky_s_hooks_run_in_a_worktree() {
+    let repo = Repo::of("A").commit(
+        ".husky/pre-commit",
+        "pwd >\"$OUT/hook\"; echo 'lint: no'; exit 1\n",
+    );
+    repo.write(
+        ".husky/_/pre-commit",
+        "#!/bin/sh\nsh -e \"$(dirname \"$0\")/../pre-commit\"\n",
+    );
+    repo.sh("chmod +x .husky/_/pre-commit; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_").ok();
+    repo.run("jobs:2").exits(1).says("hook refused: lint: no");
+
+    assert!(repo.noted("hook").contains("/desks/"));
+}
+
+#[test]
+fn submodules_are_there_and_need_no_network() {
+    let needs_lib = |id| task(id).with("commands", ["grep -q v1 lib/lib.txt"]);
+    let repo = Repo::new([needs_lib("A"), needs_lib("B")]).with_submodule();
+    repo.sh("mv ../lib.git ../away").ok();
+    repo.run("jobs:2").ok();
+
+    repo.sh("mv ../away ../lib.git").ok();
+    assert_eq!(repo.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn the_next_task_finds_only_dependencies_and_what_was_set_up() {
+    let leave = "mkdir -p gen node_modules dist; echo only >gen/x; touch node_modules/a dist/a; echo changed >.env";
+    for (ending, warm) in [("ok", " dist"), ("blocked Why", "")] {
+        let repo = Repo::new([task("A").with("commands", ["touch coverage.xml"]).with("priority", "high"), task("B")])
+            .commit(".gitignore", "gen\nnode_modules\ndist\n.env\n*.db\n")
+            .config("setup = 'touch dev.db'\ncopy = ['.env']")
+            .with_remote()
+            .worker(&format!(
+                "if [ $id = A ]; then {leave}; work; {ending}; exit; fi
+                 echo $(cat .env) $(ls -d dev.db gen coverage.xml node_modules dist 2>/dev/null) >\"$OUT/saw\"; work; ok"
+            ));
+        repo.write(".env", "mine");
+        repo.run("--shared --keep-going");
+
+        assert_eq!(
+            repo.noted("saw"),
+            format!("mine dev.db{warm} node_modules\n")
+        );
+        assert!(repo.named_copies().contains("only"));
+    }
+}
+
+#[test]
+fn a_killed_run_s_work_is_found_after_the_repository_has_moved() {
+    let repo = Repo::of("A").worker("if once A; then echo draft >draft.txt; hang; fi; work; ok");
+    let running = repo.start("jobs:2");
+    let worker = repo.await_signal("pid");
+    running.send(Signal::KILL);
+    repo.sh(&format!(
+        "kill -9 {}; mv \"$PWD\" ../renamed",
+        worker.trim()
+    ))
+    .ok();
+
+    let mut moved = repo.clone();
+    moved.root.set_file_name("renamed");
+    moved.run("jobs:2").ok();
+    assert_eq!(
+        moved.files_of("HEAD"),
+        "A.txt docs/workboard.json draft.txt"
+    );
+}
+
+#[test]
+fn work_that_could_not_land_for_the_person_s_changes_lands_later_with_no_worker() {
+    let repo = Repo::of("A")
+        .commit("mine.txt", "old")
+        .worker("work; echo worker >mine.txt; ok");
+    repo.write("mine.txt", "person");
+    repo.run("jobs:2").exits(3);
+
+    repo.git("checkout -q mine.txt");
+    repo.run("jobs:2").ok().says("checks only");
+    assert_eq!(repo.launches() + &repo.read("mine.txt"), "Aworker\n");
+}
