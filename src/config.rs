@@ -15,6 +15,9 @@ use crate::util::{clock, files, json};
 
 pub const FILE_NAME: &str = "ralphloop.toml";
 
+/// Keys that people append to the file, where they end up inside its last table.
+const OFTEN_MISPLACED: &[&str] = &["agent", "allow", "retries", "notify"];
+
 /// The settings of ralphloop.toml. Flags win over them.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -189,39 +192,51 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let (line, column) = text::position(text, error.span().map_or(0, |span| span.start));
-            let conflict =
-                regex!(r"^[<=>]{7}").is_match(text.lines().nth(line - 1).unwrap_or_default());
-            let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
-            match names.split_first() {
-                _ if conflict => Error::usage("a merge conflict marker"),
-                Some((key, known)) if error.message().starts_with("unknown field") => {
-                    let misplaced = ["agent", "allow", "retries", "notify"]
-                        .contains(key)
-                        .then_some("; it belongs above the first `[table]`");
-                    Error::usage(format!(
-                        "unknown key `{key}`{}",
-                        misplaced.unwrap_or_default()
-                    ))
-                    .suggest(key, known.iter().copied())
-                }
-                _ => Error::usage(text::line(error.message())),
-            }
-            .within(format!("line {line}, column {column}"))
-            .hint("mend it there; `workboard schema config` lists every setting")
-        })?;
+        let config: Self = toml::from_str(text).map_err(|error| explain(&error, text))?;
+
         // A pattern that cannot be read would protect nothing, without a word.
-        let mut globs = config
-            .checks
-            .protect
-            .iter()
-            .filter(|entry| entry.contains(['*', '?', '{']));
-        match globs.find_map(|glob| globset::Glob::new(glob).err()) {
-            Some(error) => {
-                Err(Error::usage(format!("`checks.protect`: {error}")).hint("mend the pattern"))
+        for entry in &config.checks.protect {
+            if entry.contains(['*', '?', '{'])
+                && let Err(error) = globset::Glob::new(entry)
+            {
+                let cause = format!("`checks.protect`: {error}");
+                return Err(Error::usage(cause).hint("mend the pattern"));
             }
-            None => Ok(config),
         }
+        Ok(config)
     }
+}
+
+/// Says where in `text` the parser gave up, and why.
+fn explain(error: &toml::de::Error, text: &str) -> Error {
+    let (line, column) = text::position(text, error.span().map_or(0, |span| span.start));
+    let source_line = text.lines().nth(line - 1).unwrap_or_default();
+
+    let cause = if regex!(r"^[<=>]{7}").is_match(source_line) {
+        Error::usage("a merge conflict marker")
+    } else if let Some(unknown) = unknown_key(error.message()) {
+        unknown
+    } else {
+        Error::usage(text::line(error.message()))
+    };
+
+    cause
+        .within(format!("line {line}, column {column}"))
+        .hint("mend it there; `workboard schema config` lists every setting")
+}
+
+/// Reads serde's "unknown field `key`, expected one of `this`, `that`".
+fn unknown_key(message: &str) -> Option<Error> {
+    if !message.starts_with("unknown field") {
+        return None;
+    }
+
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let (key, known) = quoted.split_first()?;
+
+    let mut cause = format!("unknown key `{key}`");
+    if OFTEN_MISPLACED.contains(key) {
+        cause += "; it belongs above the first `[table]`";
+    }
+    Some(Error::usage(cause).suggest(key, known.iter().copied()))
 }

@@ -1,7 +1,7 @@
 //! The programs `workboard` and `ralphloop`.
 //!
-//! Their commands, flags, exit codes and JSON are the interface. The library offers only their entry points, so that
-//! everything behind them can change.
+//! Their commands, flags, exit codes and JSON are the interface. The library offers only their
+//! entry points, so that everything behind them can change.
 
 mod agent;
 mod board;
@@ -20,10 +20,9 @@ mod process;
 mod proof;
 mod run;
 mod skills;
-mod workspace;
-
 mod ui;
 mod util;
+mod workspace;
 
 pub use cli::{ralphloop, workboard};
 
@@ -31,10 +30,12 @@ pub use cli::{ralphloop, workboard};
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
+
     let cases = std::env::var("PROPTEST_CASES")
         .ok()
         .and_then(|cases| cases.parse().ok())
         .unwrap_or(cases);
+
     Config {
         cases,
         rng_seed: RngSeed::Fixed(1),
