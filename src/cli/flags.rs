@@ -1,5 +1,6 @@
 //! A run's flags, and the words like `iterations:3` that stand for some of them.
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 
@@ -11,6 +12,9 @@ use crate::util::error::{Error, Result};
 use crate::util::text::regex;
 
 const LIMITS: [&str; 6] = ["iterations", "tasks", "retries", "jobs", "time", "cost"];
+
+/// The flags that belong to one start of a run, and are not typed again.
+const PASSING_FLAGS: &[&str] = &["task", "detach", "json"];
 
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Limits (each may also be written as a word, like iterations:3)")]
@@ -36,11 +40,10 @@ pub struct Limits {
 }
 
 fn dollars(text: &str) -> Result<f64, String> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|cost: &f64| cost.is_finite() && *cost > 0.0)
-        .ok_or("not an amount above 0, like 5 or 0.50".to_owned())
+    match text.trim_start_matches('$').parse::<f64>() {
+        Ok(cost) if cost.is_finite() && cost > 0.0 => Ok(cost),
+        _ => Err("not an amount above 0, like 5 or 0.50".to_owned()),
+    }
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -83,7 +86,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub sandbox: bool,
     /// The line that ends a free prompt's loop [default: RALPH_DONE]
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub until: Option<String>,
     /// Append each cycle's summary to this file, and give its end to the next worker
     #[arg(long, value_name = "FILE")]
@@ -118,51 +121,46 @@ pub struct RunArgs {
 impl RunArgs {
     /// Notes the flags that were typed, so that the run can be started [`Self::again`].
     pub fn typed_as(self, matches: &ArgMatches) -> Self {
-        let (all, agent) = (
-            Global::augment_args(Self::augment_args(Command::new(""))),
-            AgentArgs::augment_args(Command::new("")),
-        );
-        let lasts = |arg: &&Arg| {
+        let all = Global::augment_args(Self::augment_args(Command::new("")));
+        let of_agent = AgentArgs::augment_args(Command::new(""));
+
+        let is_lasting = |arg: &&Arg| {
             let id = arg.get_id().as_str();
             matches.value_source(id) == Some(ValueSource::CommandLine)
-                && !["task", "detach", "json"].contains(&id)
-                && !agent.get_arguments().any(|own| own.get_id() == id)
+                && !PASSING_FLAGS.contains(&id)
+                && !of_agent.get_arguments().any(|own| own.get_id() == id)
         };
-        let typed = |arg: &Arg| {
-            let (flag, value) = (
-                arg.get_long()?,
-                matches
-                    .get_raw(arg.get_id().as_str())?
-                    .next()?
-                    .to_string_lossy(),
-            );
-            Some(if arg.get_action().takes_values() {
-                format!("--{flag}={value}")
-            } else {
-                format!("--{flag}")
-            })
-        };
-        Self {
-            lasting: all
-                .get_arguments()
-                .filter(lasts)
-                .filter_map(typed)
-                .collect(),
-            ..self
-        }
+        let lasting = all
+            .get_arguments()
+            .filter(is_lasting)
+            .filter_map(|arg| as_typed(arg, matches))
+            .collect();
+
+        Self { lasting, ..self }
     }
 
     /// The arguments that start a run of `words` with these flags in another process.
     pub fn again(&self, words: &[String]) -> Vec<String> {
-        let divider = Vec::from_iter((!self.agent.extra.is_empty()).then(|| "--".to_owned()));
-        [
-            words,
-            &self.lasting,
-            &self.agent.flags(None),
-            &divider,
-            &self.agent.extra,
-        ]
-        .concat()
+        let mut args = words.to_vec();
+        args.extend_from_slice(&self.lasting);
+        args.extend(self.agent.flags(None));
+
+        if !self.agent.extra.is_empty() {
+            args.push("--".to_owned());
+            args.extend_from_slice(&self.agent.extra);
+        }
+        args
+    }
+}
+
+fn as_typed(arg: &Arg, matches: &ArgMatches) -> Option<String> {
+    let flag = arg.get_long()?;
+    let value = matches.get_raw(arg.get_id().as_str())?.next()?;
+
+    if arg.get_action().takes_values() {
+        Some(format!("--{flag}={}", value.to_string_lossy()))
+    } else {
+        Some(format!("--{flag}"))
     }
 }
 
@@ -173,10 +171,10 @@ pub fn is_limit(word: &str) -> bool {
 
 /// Reads flags that did not come from this process's own command line.
 pub fn parse<T: Args>(flags: &[String]) -> Result<T, clap::Error> {
-    T::from_arg_matches(
-        &T::augment_args(clap::Command::new("").no_binary_name(true))
-            .try_get_matches_from(flags)?,
-    )
+    let command = T::augment_args(Command::new("").no_binary_name(true));
+    let matches = command.try_get_matches_from(flags)?;
+
+    T::from_arg_matches(&matches)
 }
 
 /// Takes the words like `iterations:3` out of `words`.
@@ -191,14 +189,13 @@ pub fn take_limits(words: &mut Vec<String>) -> Result<Limits> {
         }
         flags.push(format!("--{name}={value}"));
     }
+
     parse(&flags).map_err(|error| {
-        let cause = error
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .replace("error: ", "")
-            .replace("'--", "'");
+        // clap speaks of flags, but the person typed words.
+        let message = error.to_string();
+        let first_line = message.lines().next().unwrap_or_default();
+        let cause = first_line.replace("error: ", "").replace("'--", "'");
+
         Error::usage(cause).hint("write limits like iterations:3 retries:1 time:2h cost:5")
     })
 }

@@ -1,152 +1,180 @@
-//! The `ralphloop` commands that look at a loop or its setup.
+//! The `ralphloop` commands that look at a loop or its setup, or steer it.
 
 use serde_json::json;
 
 use super::agent::AgentArgs;
-use super::flags;
-use super::{Context, Reply};
-use crate::commands::doctor;
-use crate::config::Config;
-
+use super::{Context, Reply, flags};
+use crate::commands::doctor::{self, Finding, Health};
+use crate::commands::report::Report;
+use crate::commands::steer;
+use crate::config::{Config, Length};
 use crate::journal::control::Control;
-use crate::journal::event::Event;
-use crate::journal::event::Order;
+use crate::journal::event::{Entry, Event, Order};
+use crate::model::record::Record;
 use crate::model::settings::Settings;
 use crate::process::TICK;
 use crate::ui::chat::Chat;
 use crate::ui::reporter::Terminal;
-use crate::ui::{console, narrate, status};
+use crate::ui::{self, console, html, narrate, status};
 use crate::util::error::Result;
 use crate::util::text;
 
-pub fn examine(context: &Context, agent: &AgentArgs) -> Reply {
-    let findings = doctor::examine(
-        &context.store,
-        Config::load(context.store.root()),
-        Terminal::plain(),
-        |config| agent.resolve(config),
-    );
-    let line = |finding: &doctor::Finding| {
-        let remedy = finding
-            .remedy
-            .as_ref()
-            .map(|remedy| format!("\n{:15}{}", "", text::line(remedy)))
-            .unwrap_or_default();
-        format!(
-            "{:5}{:10}{}{remedy}",
-            finding.result,
-            finding.check,
-            text::line(&finding.detail)
-        )
-    };
-    context
-        .reply(&findings, || {
-            findings
-                .iter()
-                .map(line)
-                .collect::<Vec<String>>()
-                .join("\n")
-        })
-        .failing_if(findings.iter().any(|finding| finding.result == "fail"))
+pub fn doctor(context: &Context, agent: &AgentArgs) -> Reply {
+    let choose_agent = |config: &Config| agent.resolve(config);
+    let findings = doctor::examine(&context.store, Terminal::plain(), choose_agent);
+
+    let lines: Vec<String> = findings.iter().map(describe_finding).collect();
+    let has_failed = findings.iter().any(|found| found.result == Health::Fail);
+
+    let reply = context.reply(&findings, || lines.join("\n"));
+    reply.failing_if(has_failed)
 }
 
-pub fn converse(context: &Context, control: Control, agent: AgentArgs) -> Result<Reply> {
-    let last_used = control
-        .journal
-        .history
-        .run
-        .start
-        .as_ref()
-        .filter(|_| !agent.is_given());
-    let agent = last_used
-        .and_then(|start| flags::parse::<AgentArgs>(&start.agent_args).ok())
-        .filter(AgentArgs::is_given)
-        .unwrap_or(agent);
+fn describe_finding(finding: &Finding) -> String {
+    let health = finding.result.as_str();
+    let detail = text::line(&finding.detail);
+    let line = format!("{health:5}{:10}{detail}", finding.check);
+
+    match &finding.remedy {
+        Some(remedy) => format!("{line}\n{:15}{}", "", text::line(remedy)),
+        None => line,
+    }
+}
+
+pub fn status(context: &Context, ask_remote: bool) -> Result<Reply> {
+    let mut control = context.control()?;
+
+    if context.json {
+        return Ok(Reply::json(&status::json(&mut control, ask_remote)?));
+    }
+    status::text(&mut control, ask_remote).map(Reply::text)
+}
+
+pub fn report(context: &Context, as_markdown: bool, as_html: bool, all: bool) -> Result<Reply> {
+    let report = Report::of(&mut context.control()?, all)?;
+
+    Ok(context.reply(&report, || {
+        if as_html {
+            html::page(&report)
+        } else if as_markdown {
+            report.markdown()
+        } else {
+            report.text(ui::width())
+        }
+    }))
+}
+
+pub fn chat(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
+    let control = context.control()?;
+    if !agent.is_given()
+        && let Some(last) = last_agent(&control)
+    {
+        agent = last;
+    }
+
     let settings = Config::load(context.store.root()).and_then(|config| {
         let agent = agent.resolve(&config)?;
         Ok(Settings::new(config, vec![agent]))
     });
-    Chat::new(control, settings)
-        .attached()
-        .map(|()| Reply::default())
+
+    Chat::new(control, settings).attached()?;
+    Ok(Reply::default())
 }
 
-pub fn log(
-    context: &Context,
-    mut control: Control,
-    id: Option<&str>,
-    follow: bool,
-) -> Result<Reply> {
+/// The flags that choose the latest run's agent.
+fn last_agent(control: &Control) -> Option<AgentArgs> {
+    let start = control.journal.history.run.start.as_ref()?;
+    let agent = flags::parse::<AgentArgs>(&start.agent_args).ok();
+
+    agent.filter(AgentArgs::is_given)
+}
+
+pub fn log(context: &Context, id: Option<&str>, follow: bool) -> Result<Reply> {
+    let mut control = context.control()?;
     let records = control.records(id)?;
-    if let Some(id) = id.filter(|_| records.is_empty()) {
+    if let Some(id) = id
+        && records.is_empty()
+    {
         context.store.load()?.require(id)?;
     }
-    let as_json = |record: &crate::model::record::Record| {
-        serde_json::to_string(record).expect("a record is JSON") + "\n"
-    };
-    let so_far = if context.json {
-        records.iter().map(as_json).collect()
-    } else {
-        narrate::log(&records, id.is_some(), usize::MAX) + "\n"
-    };
+
+    let so_far = log_text(context, &records, id);
     if !follow {
         return Ok(Reply::text(so_far));
     }
-    console::out(if records.is_empty() { "" } else { &so_far });
-    let is_wanted = |task: &Option<String>| {
-        id.is_none_or(|id| {
-            task.as_ref()
-                .is_some_and(|task| task.eq_ignore_ascii_case(id))
-        })
-    };
-    let print = |entry: &crate::journal::event::Entry| match &entry.event {
-        Event::Cycle { record, .. } if !is_wanted(&record.task) => {}
-        Event::Cycle { record, .. } => console::out(&if context.json {
-            as_json(record)
-        } else {
-            narrate::log(std::slice::from_ref(record), id.is_some(), 1) + "\n"
-        }),
-        event @ (Event::Stop(_) | Event::Phase(_) | Event::Ask { .. }) if !context.json => {
-            narrate::event(event)
-                .iter()
-                .for_each(|line| console::out(&format!("{line}\n")))
-        }
-        _ => {}
-    };
+    if !records.is_empty() {
+        console::out(&so_far);
+    }
+
+    let print = |entry: &Entry| print_event(context, &entry.event, id);
     while control.follow(print)?.is_live() && !console::is_closed() {
         std::thread::sleep(2 * TICK);
     }
     Ok(Reply::default())
 }
 
-pub fn wait(
-    context: &Context,
-    mut control: Control,
-    timeout: Option<crate::config::Length>,
-) -> Result<Reply> {
+/// One task's cycles are given in full.
+fn log_text(context: &Context, records: &[Record], id: Option<&str>) -> String {
+    if !context.json {
+        return narrate::log(records, id.is_some(), usize::MAX) + "\n";
+    }
+
+    let line = |record: &Record| serde_json::to_string(record).expect("a record is JSON") + "\n";
+    records.iter().map(line).collect()
+}
+
+fn print_event(context: &Context, event: &Event, id: Option<&str>) {
+    match event {
+        Event::Cycle { record, .. } if id.is_none_or(|id| is_of_task(record, id)) => {
+            console::out(&log_text(context, std::slice::from_ref(record), id));
+        }
+        Event::Stop(_) | Event::Phase(_) | Event::Ask { .. } if !context.json => {
+            if let Some(line) = narrate::event(event) {
+                console::out(&format!("{line}\n"));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn is_of_task(record: &Record, id: &str) -> bool {
+    let task = record.task.as_ref();
+    task.is_some_and(|task| task.eq_ignore_ascii_case(id))
+}
+
+pub fn wait(context: &Context, timeout: Option<Length>) -> Result<Reply> {
+    let mut control = context.control()?;
     let (records, phase) = control.wait(timeout.map(|timeout| timeout.0))?;
-    let brief = |record: &crate::model::record::Record| json!({"cycle": record.cycle, "task": record.task, "verdict": record.verdict, "proof": record.proof, "reason": text::head(&record.reason, 80)});
-    let latest: Vec<_> = records[records.len().saturating_sub(2)..]
-        .iter()
-        .map(brief)
-        .collect();
-    let reason = phase.reason.as_ref().map(|reason| text::head(reason, 140));
-    let value =
-        json!({"state": phase.state, "reason": reason, "new": records.len(), "cycles": latest});
+
+    let value = status::news_json(&records, &phase);
     Ok(context.reply(&value, || status::news(&control, &records, &phase)))
 }
 
-/// `stop --now` returns once the loop has gone, so that nothing edits the tree afterwards.
-pub fn stop(mut control: Control, now: bool) -> Result<String> {
-    let done = control.order(if now { Order::StopNow } else { Order::Stop }, None)?;
-    let began = std::time::Instant::now();
-    while now && control.state.is_locked() && began.elapsed().as_secs() < 15 {
-        std::thread::sleep(TICK);
+pub fn say(context: &Context, note: &str, task: Option<&str>) -> Result<Reply> {
+    let done = context.control()?.say(note, task)?;
+    Ok(message(context, &done))
+}
+
+pub fn order(context: &Context, order: Order) -> Result<Reply> {
+    let done = context.control()?.order(order, None)?;
+    Ok(message(context, done))
+}
+
+pub fn stop(context: &Context, now: bool) -> Result<Reply> {
+    if !now {
+        return order(context, Order::Stop);
     }
-    Ok(if now && !control.is_running()? {
-        "it has stopped; unfinished work is kept"
-    } else {
-        done
-    }
-    .to_owned())
+
+    let done = steer::stop_now(&mut context.control()?)?;
+    Ok(message(context, &done))
+}
+
+/// `ralphloop skip`, while a loop is running.
+pub fn skip(context: &Context, id: &str) -> Result<Reply> {
+    let outcome = steer::order_for_task(&mut context.control()?, Order::Skip, Some(id))?;
+    Ok(message(context, &outcome.in_full()))
+}
+
+fn message(context: &Context, message: &str) -> Reply {
+    context.reply(&json!({"message": message}), || message.to_owned())
 }

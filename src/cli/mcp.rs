@@ -7,7 +7,7 @@ use rmcp::model::{
     PaginatedRequestParams, Prompt, PromptMessage, Role, ServerCapabilities, ServerConfig, Tool,
     ToolAnnotations,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
@@ -29,18 +29,16 @@ pub fn serve(store: Store) -> Result<()> {
         .enable_time()
         .build()
         .to("start", "the server")?;
+    let server = Server(Context { store, json: false });
+
     runtime.block_on(async {
-        match Server(Context { store, json: false })
-            .serve(rmcp::transport::stdio())
-            .await
-        {
+        match server.serve(rmcp::transport::stdio()).await {
             Ok(service) => drop(service.waiting().await),
-            Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
             Err(error) => {
-                return Err(Error::new(format!(
-                    "the client did not begin an MCP session: {error}"
-                ))
-                .hint("an agent starts this: `claude mcp add workboard -- workboard mcp`"));
+                let cause = format!("the client did not begin an MCP session: {error}");
+                let hint = "an agent starts this: `claude mcp add workboard -- workboard mcp`";
+                return Err(Error::new(cause).hint(hint));
             }
         }
         Ok(())
@@ -49,24 +47,26 @@ pub fn serve(store: Store) -> Result<()> {
 
 struct Server(Context);
 
-fn tools() -> Vec<Tool> {
-    let tool = |name: &'static str,
-                description: &'static str,
-                read_only: bool,
-                required: &str,
-                properties: Value| {
-        let schema = Object::from_iter([
-            ("type".into(), "object".into()),
-            ("properties".into(), properties),
-            ("required".into(), json!([required])),
-        ]);
-        Tool::new(name, description, schema).annotate(
-            ToolAnnotations::new()
-                .read_only(read_only)
-                .open_world(false),
-        )
-    };
+fn tool(
+    name: &'static str,
+    description: &'static str,
+    read_only: bool,
+    required: &str,
+    properties: Value,
+) -> Tool {
+    let schema = Object::from_iter([
+        ("type".into(), "object".into()),
+        ("properties".into(), properties),
+        ("required".into(), json!([required])),
+    ]);
+    let annotations = ToolAnnotations::new()
+        .read_only(read_only)
+        .open_world(false);
 
+    Tool::new(name, description, schema).annotate(annotations)
+}
+
+fn tools() -> Vec<Tool> {
     let text = json!({"type": "string"});
     let flag = json!({"type": "boolean"});
     let query = json!({
@@ -113,55 +113,74 @@ fn tools() -> Vec<Tool> {
     ]
 }
 
+fn bad_arguments(cause: String) -> Error {
+    Error::usage(cause).hint("the tool's description gives its arguments")
+}
+
+fn unknown_what(what: &str) -> Error {
+    bad_arguments(format!("`what` cannot be `{what}`")).suggest(what, QUERIES)
+}
+
+fn optional(arguments: &Value, name: &str) -> Option<String> {
+    Some(prose(&arguments[name])).filter(|value| !value.is_empty())
+}
+
+fn required(arguments: &Value, name: &str) -> Result<String> {
+    optional(arguments, name).ok_or_else(|| bad_arguments(format!("`{name}` is missing")))
+}
+
+fn parse_query(what: &str, arguments: &Value) -> Result<Query> {
+    match what {
+        "next" => Ok(Query::Next {
+            group: optional(arguments, "group"),
+        }),
+        "show" => Ok(Query::Show {
+            id: required(arguments, "id")?,
+            fields: Vec::new(),
+        }),
+        "why" => Ok(Query::Why {
+            id: required(arguments, "id")?,
+        }),
+        "stats" => Ok(Query::Stats),
+        "list" => serde_json::from_value::<Filter>(arguments.clone())
+            .map(Query::List)
+            .map_err(|error| bad_arguments(error.to_string())),
+        _ => Err(unknown_what(what)),
+    }
+}
+
 impl Server {
     fn call(&self, tool: &str, arguments: &Value) -> Result<String> {
-        let bad =
-            |cause: String| Error::usage(cause).hint("the tool's description gives its arguments");
-        let given = |name: &str| Some(prose(&arguments[name])).filter(|value| !value.is_empty());
-        let needed = |name: &str| given(name).ok_or_else(|| bad(format!("`{name}` is missing")));
-        let query = |query: Query| query::run(&self.0, query);
-        let reply = match (tool, given("what").as_deref()) {
-            ("edit", _) => edit::apply(
-                &self.0,
-                &batch::from_json(&arguments["edits"])?,
-                arguments["dry_run"] == true,
-                true,
-            ),
-            ("check", Some("validate")) => inspect::validate(&self.0),
-            ("check", Some("lint")) => inspect::lint(&self.0, false),
-            ("query", Some("next")) => query(Query::Next {
-                group: given("group"),
-            }),
-            ("query", Some("show")) => query(Query::Show {
-                id: needed("id")?,
-                fields: Vec::new(),
-            }),
-            ("query", Some("why")) => query(Query::Why { id: needed("id")? }),
-            ("query", Some("stats")) => query(Query::Stats),
-            ("query", Some("list")) => query(Query::List(
-                serde_json::from_value::<Filter>(arguments.clone())
-                    .map_err(|error| bad(error.to_string()))?,
-            )),
-            ("query", Some("jq")) => {
-                return self.evaluate(&Expression::Jq(jq::Query {
-                    filter: needed("expression")?,
+        let context = &self.0;
+        let what = prose(&arguments["what"]);
+
+        let reply = match (tool, what.as_str()) {
+            ("edit", _) => {
+                let edits = batch::from_json(&arguments["edits"])?;
+                edit::apply(context, &edits, arguments["dry_run"] == true, true)
+            }
+            ("check", "validate") => inspect::validate(context),
+            ("check", "lint") => inspect::lint(context, false),
+            ("query", "jq") => {
+                let query = jq::Query {
+                    filter: required(arguments, "expression")?,
                     compact: true,
                     ..jq::Query::default()
-                }));
+                };
+                return self.evaluate(&Expression::Jq(query));
             }
-            ("query", Some("path")) => {
-                return self.evaluate(&Expression::Path(needed("expression")?));
+            ("query", "path") => {
+                return self.evaluate(&Expression::Path(required(arguments, "expression")?));
             }
-            (_, what) => Err(
-                bad(format!("`what` cannot be `{}`", what.unwrap_or_default()))
-                    .suggest(what.unwrap_or_default(), QUERIES),
-            ),
+            ("query", what) => query::run(context, parse_query(what, arguments)?),
+            (_, what) => Err(unknown_what(what)),
         };
 
         match reply {
+            Ok(reply) => Ok(reply.text),
             // That nothing can start is an answer.
             Err(error) if error.exit == exit::NEEDS_PERSON => Ok(error.cause),
-            reply => reply.map(|reply| reply.text),
+            Err(error) => Err(error),
         }
     }
 
@@ -196,24 +215,18 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if !tools().iter().any(|tool| tool.name == request.name) {
-            return Err(ErrorData::invalid_params(
-                format!(
-                    "there is no tool `{}`; use query, edit or check",
-                    request.name
-                ),
-                None,
-            ));
+        let name = &request.name;
+        if !tools().iter().any(|tool| tool.name == *name) {
+            let cause = format!("there is no tool `{name}`; use query, edit or check");
+            return Err(ErrorData::invalid_params(cause, None));
         }
 
-        Ok(
-            match self.call(&request.name, &request.arguments.unwrap_or_default().into()) {
-                Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
-                Err(error) => {
-                    CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()
-                }
-            },
-        )
+        let arguments = request.arguments.unwrap_or_default().into();
+        let result = match self.call(name, &arguments) {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
+        };
+        Ok(result.into())
     }
 
     async fn list_prompts(
@@ -221,12 +234,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let skills = PACK.iter().filter_map(|(name, _)| Skill::ours(name));
-        Ok(ListPromptsResult::with_all_items(
-            skills
-                .map(|skill| Prompt::new(skill.name, Some(skill.description), None))
-                .collect(),
-        ))
+        let prompts = PACK
+            .iter()
+            .filter_map(|(name, _)| Skill::ours(name))
+            .map(|skill| Prompt::new(skill.name, Some(skill.description), None));
+
+        Ok(ListPromptsResult::with_all_items(prompts.collect()))
     }
 
     async fn get_prompt(

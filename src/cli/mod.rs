@@ -2,7 +2,6 @@
 
 mod agent;
 mod batch;
-mod detach;
 mod edit;
 mod edit_args;
 mod flags;
@@ -15,6 +14,8 @@ mod ralphloop;
 mod run;
 mod setup;
 mod start;
+#[cfg(test)]
+mod tests;
 mod workboard;
 
 use std::io::{IsTerminal, Write};
@@ -32,7 +33,7 @@ use crate::journal::control::Control;
 use crate::process;
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result, exit};
-use crate::util::files;
+use crate::util::{files, text};
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
@@ -190,11 +191,14 @@ impl Reply {
 
     /// Text that must reach a pipe as it is, but may not reach a terminal so.
     fn raw(text: String) -> Self {
-        Self::text(if std::io::stdout().is_terminal() {
-            crate::util::text::clean(&text).into_owned()
-        } else {
-            text
-        })
+        if std::io::stdout().is_terminal() {
+            return Self::text(text::clean(&text));
+        }
+        Self::text(text)
+    }
+
+    fn json(value: &impl Serialize) -> Self {
+        Self::text(serde_json::to_string(value).expect("our own types are JSON"))
     }
 
     fn exits(self, exit: u8) -> Self {
@@ -223,12 +227,13 @@ impl Context {
         })
     }
 
+    /// `value` under `--json`, else `text`.
     fn reply(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Reply {
-        Reply::text(if self.json {
-            serde_json::to_string(value).expect("our own types are JSON")
+        if self.json {
+            Reply::json(value)
         } else {
-            text()
-        })
+            Reply::text(text())
+        }
     }
 
     /// The board, with a warning if an answer from it could be about the wrong task.

@@ -1,21 +1,20 @@
 //! The `ralphloop` command line.
 
+use clap::builder::NonEmptyStringValueParser;
+use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
-use serde_json::json;
 
 use super::agent::AgentArgs;
 use super::flags::RunArgs;
-use super::follow::{converse, examine, log, stop, wait};
 use super::help::{self, task_ids};
-use super::start::{accept, demonstrate, make_plan, skip, start};
-use super::{Context, Global, Reply, parsed};
-use crate::commands::report::Report;
-
+use super::start::{self, PlanArgs};
+use super::{Context, Global, Reply, follow, parsed};
+use crate::config::Length;
 use crate::journal::event::Order;
-use crate::model::settings::Settings;
-use crate::ui::chat::Chat;
-use crate::ui::{self, status};
 use crate::util::error::{Error, Result};
+
+const USAGE: &str = r#"ralphloop <SKILL | "PROMPT" | @FILE> [LIMIT:N]... [OPTIONS]
+       ralphloop <COMMAND>"#;
 
 /// Leaves coding agents working through a plan, and proves each task before it commits it
 #[derive(Debug, Parser)]
@@ -23,10 +22,8 @@ use crate::util::error::{Error, Result};
     name = "ralphloop",
     version,
     arg_required_else_help = true,
-    subcommand_negates_reqs = true
-)]
-#[command(
-    override_usage = "ralphloop <SKILL | \"PROMPT\" | @FILE> [LIMIT:N]... [OPTIONS]\n       ralphloop <COMMAND>"
+    subcommand_negates_reqs = true,
+    override_usage = USAGE
 )]
 struct Cli {
     #[command(subcommand)]
@@ -46,15 +43,8 @@ enum Command {
     Demo(AgentArgs),
     /// Turn an idea into docs and tasks, with your agent
     Plan {
-        /// The idea in quotes, or @FILE for a spec; and limits for --run
-        #[arg(required = true, value_name = "IDEA")]
-        words: Vec<String>,
-        /// Ask nothing: the agent decides, and records its assumptions
-        #[arg(long, short)]
-        yes: bool,
-        /// Commit the plan and start the loop
-        #[arg(long = "run")]
-        then_run: bool,
+        #[command(flatten)]
+        plan: PlanArgs,
         #[command(flatten)]
         run: Box<RunArgs>,
     },
@@ -79,7 +69,7 @@ enum Command {
     Wait {
         /// Return after this many seconds anyway
         #[arg(long, value_name = "S")]
-        timeout: Option<crate::config::Length>,
+        timeout: Option<Length>,
     },
     /// Leave a note for the next worker
     Say {
@@ -108,7 +98,7 @@ enum Command {
         #[arg(add = task_ids())]
         id: String,
         /// The commit's message [default: the worker's, else the task's title]
-        #[arg(long, short, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        #[arg(long, short, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
         message: Option<String>,
         /// Run the checks under bubblewrap
         #[arg(long)]
@@ -165,83 +155,56 @@ pub fn command() -> clap::Command {
 pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let cli: Cli = parsed(matches);
     let context = &Context::of(&cli.global)?;
+
     let Some(subcommand) = cli.command else {
-        return start(context, &cli.words, cli.run.typed_as(matches));
+        return start::start(context, &command(), &cli.words, cli.run.typed_as(matches));
     };
-    let is_given = |arg: &&clap::Arg| {
-        !arg.is_global_set()
-            && matches.value_source(arg.get_id().as_str())
-                == Some(clap::parser::ValueSource::CommandLine)
-    };
-    if let Some(flag) = command()
-        .get_arguments()
-        .find(is_given)
-        .and_then(clap::Arg::get_long)
-    {
-        return Err(Error::usage(format!(
-            "`--{flag}` stands before a command that would not see it"
-        ))
-        .hint("put the command first"));
-    }
-    let control = || context.control();
-    let said = |message: String| context.reply(&json!({"message": message}), || message.clone());
+    refuse_flags_before_command(matches)?;
+
     match subcommand {
-        Command::Demo(agent) => demonstrate(context, agent),
-        Command::Plan {
-            words,
-            yes,
-            then_run,
-            run,
-        } => {
-            let run = run.typed_as(
-                matches
-                    .subcommand_matches("plan")
-                    .expect("the command that was parsed"),
-            );
-            make_plan(context, words, run, yes, then_run)
+        Command::Demo(agent) => start::demo(context, agent),
+        Command::Plan { plan, run } => {
+            let own = matches.subcommand_matches("plan");
+            let run = run.typed_as(own.expect("the command that was parsed"));
+            start::plan(context, &command(), plan, run)
         }
-        Command::Doctor(agent) => Ok(examine(context, &agent)),
-        Command::Status { shared } if context.json => Ok(Reply::text(
-            status::json(&mut control()?, shared)?.to_string(),
-        )),
-        Command::Status { shared } => status::text(&mut control()?, shared).map(Reply::text),
-        Command::Log { id, follow } => log(context, control()?, id.as_deref(), follow),
-        Command::Wait { timeout } => wait(context, control()?, timeout),
-        Command::Say { note, task } => control()?.say(&note.join(" "), task.as_deref()).map(said),
-        Command::Pause => control()?
-            .order(Order::Pause, None)
-            .map(|done| said(done.into())),
-        Command::Resume => control()?
-            .order(Order::Resume, None)
-            .map(|done| said(done.into())),
-        Command::Stop { now } => stop(control()?, now).map(said),
-        Command::Chat(agent) => converse(context, control()?, agent),
+        Command::Doctor(agent) => Ok(follow::doctor(context, &agent)),
+        Command::Status { shared } => follow::status(context, shared),
+        Command::Log { id, follow } => follow::log(context, id.as_deref(), follow),
+        Command::Wait { timeout } => follow::wait(context, timeout),
+        Command::Say { note, task } => follow::say(context, &note.join(" "), task.as_deref()),
+        Command::Pause => follow::order(context, Order::Pause),
+        Command::Resume => follow::order(context, Order::Resume),
+        Command::Stop { now } => follow::stop(context, now),
+        Command::Chat(agent) => follow::chat(context, agent),
         Command::Accept {
             id,
             message,
             sandbox,
-        } => accept(context, &id, message, sandbox),
-        Command::Skip { id } if control()?.is_running()? => {
-            Chat::new(control()?, Ok(Settings::default()))
-                .settle(Order::Skip, Some(&id))
-                .map(said)
-        }
-        Command::Skip { id } => skip(context, &id),
+        } => start::accept(context, &id, message, sandbox),
+        Command::Skip { id } if context.control()?.is_running()? => follow::skip(context, &id),
+        Command::Skip { id } => start::skip(context, &id),
         Command::Report {
             markdown,
             html,
             all,
-        } => Report::of(&mut control()?, all).map(|report| {
-            context.reply(&report, || {
-                if html {
-                    ui::html::page(&report)
-                } else if markdown {
-                    report.markdown()
-                } else {
-                    report.text(ui::width())
-                }
-            })
-        }),
+        } => follow::report(context, markdown, html, all),
         Command::Help(help) => help.run(command()),
     }
+}
+
+/// clap takes a run's flag before a command, and the command would go on without it.
+fn refuse_flags_before_command(matches: &ArgMatches) -> Result<()> {
+    let is_typed = |arg: &&clap::Arg| {
+        let id = arg.get_id().as_str();
+        !arg.is_global_set() && matches.value_source(id) == Some(ValueSource::CommandLine)
+    };
+
+    if let Some(arg) = command().get_arguments().find(is_typed)
+        && let Some(flag) = arg.get_long()
+    {
+        let cause = format!("`--{flag}` stands before a command that would not see it");
+        return Err(Error::usage(cause).hint("put the command first"));
+    }
+    Ok(())
 }

@@ -13,29 +13,44 @@ use crate::util::files;
 use crate::util::text;
 
 impl RunArgs {
-    /// Everything but what the work is.
-    pub fn settings(&mut self, store: &Store, words: Limits) -> Result<Settings> {
+    /// Everything but what the work is. Limits written as `words` win over flags, and flags over
+    /// the file.
+    pub fn settings(&mut self, store: &Store, words: &Limits) -> Result<Settings> {
         let mut config = Config::load(store.root())?;
         self.agent.ask(&config);
         let agent = self.agent.resolve(&config)?;
-        for limits in [&self.limits, &words] {
-            // `tasks:N` alone sets the iterations too, so the file's number must give way to it.
-            config.iterations = limits.iterations.or(config
-                .iterations
-                .filter(|_| limits.tasks.is_none() || self.limits.iterations.is_some()));
-            (config.tasks, config.retries, config.jobs) = (
-                limits.tasks.or(config.tasks),
-                limits.retries.or(config.retries),
-                limits.jobs.or(config.jobs),
-            );
-            (config.time, config.cost) = (limits.time.or(config.time), limits.cost.or(config.cost));
+        let agent_args = self.agent.flags(Some(&agent.name));
+
+        // `tasks:N` alone sets the iterations too, so the file's number must give way to it.
+        if self.limits.tasks.is_some() || words.tasks.is_some() {
+            config.iterations = None;
         }
-        (config.timeout, config.max_wait, config.lease) = (
-            self.timeout.or(config.timeout),
-            self.max_wait.or(config.max_wait),
-            self.lease.or(config.lease),
-        );
-        config.progress = self.progress.clone().or(config.progress);
+        self.limits.lay_over(&mut config);
+        words.lay_over(&mut config);
+        self.lay_over(&mut config);
+
+        let agents = with_fallbacks(agent, &config)?;
+        if config.cost.is_some() {
+            require_cost_reports(&agents)?;
+        }
+
+        let mut settings = Settings::new(config, agents);
+        settings.first_task.clone_from(&self.task);
+        settings.until.clone_from(&self.until);
+        settings.allow_red = self.allow_red;
+        settings.agent_picks = self.pick.as_deref() == Some("agent");
+        settings.limits.watch = self.watch;
+        settings.shared = self.shared;
+        settings.agent_args = agent_args;
+        Ok(settings)
+    }
+
+    fn lay_over(&self, config: &mut Config) {
+        config.timeout = self.timeout.or(config.timeout);
+        config.max_wait = self.max_wait.or(config.max_wait);
+        config.lease = self.lease.or(config.lease);
+        config.progress = self.progress.clone().or(config.progress.take());
+
         config.keep_going |= self.keep_going;
         config.require_checks |= self.require_checks;
         config.review |= self.review;
@@ -44,103 +59,134 @@ impl RunArgs {
         config.sandbox |= self.sandbox;
         config.sync |= self.sync;
         config.push |= self.push;
-        let fallbacks = config
-            .fallback
-            .iter()
-            .filter(|name| **name != agent.name)
-            .map(|name| Agent::named(name, &config));
-        let agents = [Ok(agent.clone())]
-            .into_iter()
-            .chain(fallbacks)
-            .collect::<Result<Vec<Agent>>>()?;
-        if let Some(silent) = agents.iter().find(|agent| {
-            config.cost.is_some() && !agent.format.is_some_and(|format| format.reports_cost)
-        }) {
-            return Err(Error::usage(format!(
-                "`cost:` cannot be kept, because the agent `{}` reports no cost",
-                silent.name
-            ))
-            .hint("use `iterations:` or `time:` instead"));
-        }
-        let mut settings = Settings::new(config, agents);
-        settings.first_task.clone_from(&self.task);
-        settings.until.clone_from(&self.until);
-        settings.allow_red = self.allow_red;
-        settings.agent_picks = self.pick.as_deref() == Some("agent");
-        settings.limits.watch = self.watch;
-        settings.shared = self.shared;
-        settings.agent_args = self.agent.flags(Some(&agent.name));
-        Ok(settings)
     }
 }
 
-/// What a run's one remaining word asks for. A single word is never a prompt.
+impl Limits {
+    fn lay_over(&self, config: &mut Config) {
+        config.iterations = self.iterations.or(config.iterations);
+        config.tasks = self.tasks.or(config.tasks);
+        config.retries = self.retries.or(config.retries);
+        config.jobs = self.jobs.or(config.jobs);
+        config.time = self.time.or(config.time);
+        config.cost = self.cost.or(config.cost);
+    }
+}
+
+fn with_fallbacks(first: Agent, config: &Config) -> Result<Vec<Agent>> {
+    let mut agents = vec![first];
+
+    for name in &config.fallback {
+        if *name != agents[0].name {
+            agents.push(Agent::named(name, config)?);
+        }
+    }
+    Ok(agents)
+}
+
+fn require_cost_reports(agents: &[Agent]) -> Result<()> {
+    for agent in agents {
+        if !agent.format.is_some_and(|format| format.reports_cost) {
+            let name = &agent.name;
+            let cause =
+                format!("`cost:` cannot be kept, because the agent `{name}` reports no cost");
+            return Err(Error::usage(cause).hint("use `iterations:` or `time:` instead"));
+        }
+    }
+    Ok(())
+}
+
+/// What a run's one remaining word asks for.
 pub fn work(
     words: &[String],
     store: &Store,
     skills_folder: &str,
     commands: &[&str],
 ) -> Result<Work> {
-    let [word] = words else {
-        return Err(match words.first() {
-            None => Error::usage("there is nothing to run")
-                .hint("try `ralphloop start-task iterations:3`, or `ralphloop --help`"),
-            Some(first) => work(&words[..1], store, skills_folder, commands).err().unwrap_or_else(|| {
-                Error::usage(format!("`{}` is not expected after `{}`", text::fit(&words[1], 40), text::fit(first, 40)))
-                    .hint("limits are written like iterations:3, a task as `--task ID`, and a prompt in quotes")
-            }),
-        });
+    let Some(first) = words.first() else {
+        return Err(Error::usage("there is nothing to run")
+            .hint("try `ralphloop start-task iterations:3`, or `ralphloop --help`"));
     };
-    if let Some(path) = word
-        .strip_prefix('@')
-        .map(PathBuf::from)
-        .filter(|path| !word.contains(char::is_whitespace) || path.exists())
+    let work = work_of(first, store, skills_folder, commands)?;
+
+    if let Some(second) = words.get(1) {
+        let first = text::fit(first, 40);
+        let second = text::fit(second, 40);
+        let hint = "limits are written like iterations:3, a task as `--task ID`, and a prompt in \
+                    quotes";
+        return Err(Error::usage(format!("`{second}` is not expected after `{first}`")).hint(hint));
+    }
+    Ok(work)
+}
+
+/// A word without a space is never a prompt, so that a typo cannot start a loop.
+fn work_of(word: &str, store: &Store, skills_folder: &str, commands: &[&str]) -> Result<Work> {
+    // A prompt may begin with a mention, so `@` and a space mean a file only if there is one.
+    if let Some(path) = word.strip_prefix('@').map(PathBuf::from)
+        && (!word.contains(char::is_whitespace) || path.exists())
     {
-        return match files::read(&path)?.trim() {
-            "" => {
-                Err(Error::usage(format!("{} is empty", path.display()))
-                    .hint("write the prompt in it"))
-            }
-            _ => Ok(Work::File(std::path::absolute(&path).unwrap_or(path))),
-        };
+        return prompt_file(path);
     }
     if word.trim().contains(char::is_whitespace) {
-        return Ok(Work::Prompt(word.clone()));
+        return Ok(Work::Prompt(word.to_owned()));
     }
+
     match Skill::find(word.trim_start_matches('/'), store.root(), skills_folder)? {
         Some(skill) if skill.takes_task => Ok(Work::Tasks(skill)),
         Some(skill) => Ok(Work::Prompt(skill.body)),
-        None => Err(Error::usage(format!("`{word}` is neither a command nor a skill"))
-            .suggest(word, skills::names(store.root()).iter().map(String::as_str).chain(commands.iter().copied()))
-            .hint("`workboard skills list` shows the skills; a free prompt has several words, in quotes, or is @FILE")),
+        None => Err(unknown_word(word, store, commands)),
     }
+}
+
+fn prompt_file(path: PathBuf) -> Result<Work> {
+    if files::read(&path)?.trim().is_empty() {
+        let cause = format!("{} is empty", path.display());
+        return Err(Error::usage(cause).hint("write the prompt in it"));
+    }
+
+    Ok(Work::File(std::path::absolute(&path).unwrap_or(path)))
+}
+
+fn unknown_word(word: &str, store: &Store, commands: &[&str]) -> Error {
+    let skills = skills::names(store.root());
+    let mut known: Vec<&str> = skills.iter().map(String::as_str).collect();
+    known.extend(commands);
+
+    let hint = "`workboard skills list` shows the skills; a free prompt has several words, in \
+                quotes, or is @FILE";
+    Error::usage(format!("`{word}` is neither a command nor a skill"))
+        .suggest(word, known)
+        .hint(hint)
 }
 
 /// Refuses flags that cannot work together.
 pub fn refuse_clashes(settings: &Settings) -> Result<()> {
+    let refuse = |clash: &str| {
+        Err(Error::usage(clash).hint("leave it out; `ralphloop --help` lists the flags"))
+    };
     let is_parallel = settings.shared || settings.jobs > 1;
-    let needs_tasks = [
+
+    let need_tasks = [
         (settings.shared, "--shared"),
         (settings.first_task.is_some(), "--task"),
         (settings.agent_picks, "--pick agent"),
         (settings.limits.watch, "--watch"),
+        (settings.jobs > 1, "`jobs:`"),
     ];
-    let clash = match needs_tasks
-        .iter()
-        .find(|(given, _)| *given && settings.is_free())
-    {
-        Some((_, flag)) => format!("{flag} needs tasks, and a free prompt has none"),
-        None if settings.is_free() && is_parallel => {
-            "`jobs:` needs tasks, and a free prompt has none".to_owned()
+    for (is_given, flag) in need_tasks {
+        if is_given && settings.is_free() {
+            return refuse(&format!("{flag} needs tasks, and a free prompt has none"));
         }
-        None if settings.until.is_some() && !settings.is_free() => {
-            "--until ends a free prompt's loop, and this one has tasks".to_owned()
-        }
-        None if settings.agent_picks && is_parallel => {
-            "--pick agent works with one job in one tree".to_owned()
-        }
-        None if settings.lease.as_secs() == 0 => "a lease must last a second or more".to_owned(),
-        None => return Ok(()),
-    };
-    Err(Error::usage(clash).hint("leave it out; `ralphloop --help` lists the flags"))
+    }
+
+    if settings.until.is_some() && !settings.is_free() {
+        return refuse("--until ends a free prompt's loop, and this one has tasks");
+    }
+    if settings.agent_picks && is_parallel {
+        return refuse("--pick agent works with one job in one tree");
+    }
+    if settings.lease.as_secs() == 0 {
+        return refuse("a lease must last a second or more");
+    }
+    Ok(())
 }

@@ -7,13 +7,17 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Context, Reply};
+use crate::agent::summary::Summary;
 use crate::board::import::{self, Format};
 use crate::board::store::Draft;
 use crate::board::{Board, merge, schema};
 use crate::commands::{editor, init};
+use crate::config::Config;
+use crate::journal::event::Entry;
 use crate::skills::{self, FOLDERS, Skill, install};
 use crate::ui::console;
 use crate::util::error::{Error, Result};
+use crate::util::json::prose;
 use crate::util::{files, text};
 
 pub fn init(context: &Context, replace: bool) -> Result<Reply> {
@@ -164,7 +168,7 @@ pub fn import(
         let mut lines = vec![format!(
             "{verb} {} from {}: {} done, {} dependency edges",
             text::count(outcome.added.len(), "task"),
-            crate::util::json::prose(&value["format"]),
+            prose(&value["format"]),
             outcome.done,
             outcome.dependencies
         )];
@@ -212,12 +216,15 @@ pub fn merge(context: &Context, [base, ours, theirs]: [&Path; 3]) -> Result<Repl
     let load = |path: &Path, side: &str| {
         let (text, encoding) = files::read_encoded(path)?;
         // git gives an empty base when both sides added the file.
-        if side == "base" && text.trim().is_empty() {
-            Board::parse("{\"tasks\": []}".to_owned(), encoding)
+        let is_absent = side == "base" && text.trim().is_empty();
+        let text = if is_absent {
+            "{\"tasks\": []}".to_owned()
         } else {
-            Board::parse(text, encoding)
-        }
-        .map_err(|error| error.within(format!("nothing was merged, because of the {side} board")))
+            text
+        };
+
+        let failure = format!("nothing was merged, because of the {side} board");
+        Board::parse(text, encoding).map_err(|error| error.within(failure))
     };
 
     let mut board = load(ours, "our")?;
@@ -237,16 +244,10 @@ pub fn merge(context: &Context, [base, ours, theirs]: [&Path; 3]) -> Result<Repl
              settle these with `workboard edit`, then `git add` it",
         );
     }
-    Ok(context
-        .reply(&outcome, || {
-            outcome
-                .notes
-                .iter()
-                .map(|note| text::line(note))
-                .collect::<Vec<String>>()
-                .join("\n")
-        })
-        .failing_if(!outcome.conflicts.is_empty()))
+
+    let notes: Vec<String> = outcome.notes.iter().map(|note| text::line(note)).collect();
+    let reply = context.reply(&outcome, || notes.join("\n"));
+    Ok(reply.failing_if(!outcome.conflicts.is_empty()))
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -267,9 +268,9 @@ pub fn schema(name: SchemaName) -> String {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     let schema = match name {
         SchemaName::Board => generator.into_root_schema_for::<schema::Workboard>(),
-        SchemaName::Summary => generator.into_root_schema_for::<crate::agent::summary::Summary>(),
-        SchemaName::Config => generator.into_root_schema_for::<crate::config::Config>(),
-        SchemaName::Journal => generator.into_root_schema_for::<crate::journal::event::Entry>(),
+        SchemaName::Summary => generator.into_root_schema_for::<Summary>(),
+        SchemaName::Config => generator.into_root_schema_for::<Config>(),
+        SchemaName::Journal => generator.into_root_schema_for::<Entry>(),
     };
 
     format!("{:#}\n", schema.as_value())

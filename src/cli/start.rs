@@ -1,61 +1,108 @@
 //! The `ralphloop` commands that start something: a loop, a plan, the demo.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::json;
+
 use super::agent::AgentArgs;
-use super::flags::{self, RunArgs};
-use super::ralphloop::command;
-use super::{Context, Reply, detach, run};
+use super::flags::{self, Limits, RunArgs};
+use super::{Context, Reply, run};
 use crate::board::store::Store;
-use crate::commands::by_hand;
-use crate::commands::demo;
 use crate::commands::plan::{self, Idea, Planner};
-use crate::config::Config;
-use crate::git::Git;
-use crate::model::stop::Stop;
-use crate::run::drive::drive;
+use crate::commands::start::{self, Detached};
+use crate::commands::{demo, preview};
+use crate::journal::reporter::Reporter;
+use crate::model::settings::Work;
+use crate::skills::{self, Skill};
+use crate::ui::chat::reporter::TerminalWithChat;
 use crate::ui::reporter::Terminal;
-
-use crate::model::settings::{Settings, Work};
-
 use crate::ui::{self, console};
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
-pub fn start(context: &Context, typed: &[String], mut run: RunArgs) -> Result<Reply> {
-    let (store, program) = (&context.store, command());
+const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will claim one success \
+                                falsely. The monitor, checks and git are real.\n";
+
+const AFTER_DEMO: &str = "
+The same with a real agent:  ralphloop demo --agent claude
+In your own repository:      workboard init && ralphloop plan \"your idea\"";
+
+/// Starts a loop. The commands of `program` are offered for a misspelt word.
+pub fn start(
+    context: &Context,
+    program: &clap::Command,
+    typed: &[String],
+    mut args: RunArgs,
+) -> Result<Reply> {
+    let store = &context.store;
     let commands: Vec<&str> = program
         .get_subcommands()
         .map(clap::Command::get_name)
         .collect();
+
     let mut words = typed.to_vec();
     let limits = flags::take_limits(&mut words)?;
     // A misspelt word is refused before anyone is asked which agent to use.
-    run::work(&words, store, crate::skills::FOLDERS[0], &commands)?;
-    let mut settings = run.settings(store, limits)?;
+    run::work(&words, store, skills::FOLDERS[0], &commands)?;
+
+    let mut settings = args.settings(store, &limits)?;
     settings.work = run::work(&words, store, settings.agents[0].skills(), &commands)?;
     run::refuse_clashes(&settings)?;
-    if run.dry_run {
-        return ui::preview::preview(store, &settings)
-            .map(|(text, value)| context.reply(&value, || text));
+
+    if args.dry_run {
+        let preview = preview::preview(store, &settings)?;
+        let text = || ui::preview::text(&preview, &settings);
+        return Ok(context.reply(&ui::preview::json(&preview), text));
     }
-    settings.args = run.again(typed);
-    if run.detach {
-        let first = run.task.iter().map(|id| format!("--task={id}"));
-        return detach::start(
-            context,
-            &first.chain(settings.args).collect::<Vec<String>>(),
-        );
+
+    settings.args = args.again(typed);
+    if args.detach {
+        return detach(context, args.task.as_deref(), settings.args);
     }
-    attend(context, store.clone(), settings)
+
+    let exit = start::run_loop(store, settings, chat_reporter(context, store))?;
+    Ok(Reply::default().exits(exit))
 }
 
-/// Runs a loop in this process, with a prompt under it on a terminal.
-fn attend(context: &Context, store: Store, settings: Settings) -> Result<Reply> {
+fn detach(context: &Context, first_task: Option<&str>, mut args: Vec<String>) -> Result<Reply> {
+    if let Some(id) = first_task {
+        args.insert(0, format!("--task={id}"));
+    }
+
+    match start::detach(&context.store, &args)? {
+        Detached::Running { pid, output } => {
+            let value = json!({"state": "running", "pid": pid, "output": output.to_string_lossy()});
+            let text = format!(
+                "the loop is running (pid {pid}), with its output in {}\n\
+                 next: `ralphloop wait`, `ralphloop status`, `ralphloop chat` or `ralphloop stop`",
+                files::shown(&output)
+            );
+            Ok(context.reply(&value, || text))
+        }
+        Detached::Refused { printed, exit } => {
+            console::err(printed.trim_end());
+            Ok(Reply::default().exits(exit))
+        }
+    }
+}
+
+/// Shows a run, with a prompt under it on a terminal.
+fn chat_reporter(context: &Context, store: &Store) -> Arc<dyn Reporter> {
     if context.json {
         console::use_json();
     }
-    let reporter = Terminal::with_chat(store.clone());
-    let exit = crate::run::run(store, settings, reporter, drive)?;
-    Ok(Reply::default().exits(exit))
+
+    let store = store.clone();
+    Arc::new(TerminalWithChat { store })
+}
+
+fn plain_reporter(context: &Context) -> Arc<dyn Reporter> {
+    if context.json {
+        console::use_json();
+    }
+
+    Terminal::plain()
 }
 
 pub fn accept(
@@ -64,146 +111,136 @@ pub fn accept(
     message: Option<String>,
     sandbox: bool,
 ) -> Result<Reply> {
-    let mut settings = Settings::new(Config::load(context.store.root())?, Vec::new());
-    settings.sandbox |= sandbox;
-    settings.subject = message;
-    run_by_hand(context, settings, id, by_hand::accept)
-}
+    let reporter = plain_reporter(context);
+    let exit = start::accept(&context.store, id, message, sandbox, reporter)?;
 
-pub fn skip(context: &Context, id: &str) -> Result<Reply> {
-    let settings = Settings::new(Config::load(context.store.root())?, Vec::new());
-    run_by_hand(context, settings, id, by_hand::skip)
-}
-
-fn run_by_hand(
-    context: &Context,
-    mut settings: Settings,
-    id: &str,
-    command: fn(&crate::run::context::Context, &str) -> Result<Stop>,
-) -> Result<Reply> {
-    if context.json {
-        console::use_json();
-    }
-    settings.first_task = Some(id.to_owned());
-    settings.jobs = 1;
-    settings.limits.keep_going = false;
-
-    let exit = crate::run::run(context.store.clone(), settings, Terminal::plain(), |cx| {
-        command(cx, id).unwrap_or_else(Stop::from)
-    })?;
     Ok(Reply::default().exits(exit))
 }
 
-pub fn demonstrate(context: &Context, agent: AgentArgs) -> Result<Reply> {
-    let (store, scripted) = demo::make()?;
-    let (root, is_real) = (store.root().to_owned(), agent.is_given());
-    console::say(&format!(
-        "A demo project with three tasks is in {}.",
-        root.display()
-    ));
-    if !is_real {
-        console::say(
-            "Its worker is scripted, not a model, and will claim one success falsely. The monitor, checks and git are real.\n",
-        );
-    }
-    let mut run = RunArgs {
-        agent: if is_real {
-            agent
-        } else {
-            AgentArgs::command(scripted)
-        },
-        ..RunArgs::default()
-    };
-    let mut settings = run.settings(
-        &store,
-        flags::Limits {
-            retries: Some(1),
-            ..Default::default()
-        },
-    )?;
-    settings.work = Work::Tasks(crate::skills::Skill::ours("start-task").expect("our own skill"));
-    settings.args = run.again(&["start-task", "retries:1"].map(String::from));
-    let reply = if is_real {
-        attend(context, store, settings)?
-    } else {
-        Reply::default().exits(crate::run::run(store, settings, Terminal::plain(), drive)?)
-    };
-    let commits = Git::find(&root)?.run(&[
-        "log",
-        "--no-show-signature",
-        "--format=%h %s  %(trailers:key=Task,separator=%x20)",
-    ])?;
-    console::say(&format!(
-        "\nThe commits, in {}:\n{}",
-        root.display(),
-        text::indent(&commits, "  ")
-    ));
-    console::say(
-        "\nThe same with a real agent:  ralphloop demo --agent claude\nIn your own repository:      workboard init && ralphloop plan \"your idea\"",
-    );
-    Ok(reply)
+pub fn skip(context: &Context, id: &str) -> Result<Reply> {
+    let exit = start::skip(&context.store, id, plain_reporter(context))?;
+
+    Ok(Reply::default().exits(exit))
 }
 
-pub fn make_plan(
-    context: &Context,
-    mut words: Vec<String>,
-    mut run: RunArgs,
+pub fn demo(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
+    let store = &demo::make()?;
+    let root = store.root().display();
+    console::say(&format!("A demo project with three tasks is in {root}."));
+
+    let is_scripted = !agent.is_given();
+    if is_scripted {
+        console::say(DEMO_IS_SCRIPTED);
+        agent = AgentArgs::command(demo::scripted_worker());
+    }
+
+    let mut args = RunArgs {
+        agent,
+        ..RunArgs::default()
+    };
+    let limits = Limits {
+        retries: Some(1),
+        ..Limits::default()
+    };
+    let mut settings = args.settings(store, &limits)?;
+    settings.work = Work::Tasks(Skill::ours("start-task").expect("our own skill"));
+    settings.args = args.again(&["start-task", "retries:1"].map(String::from));
+
+    let reporter = if is_scripted {
+        Terminal::plain()
+    } else {
+        chat_reporter(context, store)
+    };
+    let exit = start::run_loop(store, settings, reporter)?;
+
+    let commits = text::indent(&demo::commits(store)?, "  ");
+    console::say(&format!("\nThe commits, in {root}:\n{commits}"));
+    console::say(AFTER_DEMO);
+    Ok(Reply::default().exits(exit))
+}
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct PlanArgs {
+    /// The idea in quotes, or @FILE for a spec; and limits for --run
+    #[arg(required = true, value_name = "IDEA")]
+    words: Vec<String>,
+    /// Ask nothing: the agent decides, and records its assumptions
+    #[arg(long, short)]
     yes: bool,
+    /// Commit the plan and start the loop
+    #[arg(long = "run")]
     then_run: bool,
+}
+
+pub fn plan(
+    context: &Context,
+    program: &clap::Command,
+    plan: PlanArgs,
+    mut args: RunArgs,
 ) -> Result<Reply> {
+    let mut words = plan.words;
+    // The first word is the idea, even if it looks like a limit.
     let limit_words: Vec<String> = words
         .extract_if(1.., |word| flags::is_limit(word))
         .collect();
     let limits = flags::take_limits(&mut limit_words.clone())?;
-    let file = words[0]
-        .strip_prefix('@')
-        .filter(|_| words.len() == 1)
-        .map(std::path::PathBuf::from);
-    let idea = Idea {
-        text: file
-            .as_deref()
-            .map_or_else(|| Ok(words.join(" ")), files::read)?,
-        file,
-    };
-    if idea.text.trim().is_empty() {
-        return Err(Error::usage("the idea is empty")
-            .hint("ralphloop plan \"Let people share a note by link\""));
-    }
-    if run.dry_run {
+    let idea = read_idea(&words)?;
+
+    if args.dry_run {
         return Err(Error::usage("a plan has no dry run")
             .hint("`workboard prompt project-plan` prints what the planner is told"));
     }
-    if !yes && !console::is_interactive() {
-        return Err(
-            Error::usage("planning is a conversation, and this is no terminal")
-                .hint("add `--yes` to let the agent decide by itself"),
-        );
-    }
-    let settings = run.settings(&context.store, limits)?;
-    let planner = if yes {
-        Planner::Headless
-    } else {
-        Planner::Conversation
-    };
-    let should_commit = |question: &str| then_run || (!yes && console::confirm(question, true));
-    let committed = plan::plan(
+    let planner = choose_planner(plan.yes)?;
+    let settings = args.settings(&context.store, &limits)?;
+
+    let should_commit =
+        |question: &str| plan.then_run || (!plan.yes && console::confirm(question, true));
+    let reporter = Terminal::plain();
+    let is_committed = plan::plan(
         &context.store,
         settings,
-        Terminal::plain(),
+        reporter,
         &idea,
         planner,
         should_commit,
     )?;
-    if !then_run {
-        return Ok(Reply::text(if committed {
-            "next: `ralphloop start-task iterations:3`"
-        } else {
-            ""
-        }));
+
+    if plan.then_run {
+        let mut words = vec!["start-task".to_owned()];
+        words.extend(limit_words);
+        return start(context, program, &words, args);
     }
-    start(
-        context,
-        &[vec!["start-task".to_owned()], limit_words].concat(),
-        run,
-    )
+    if is_committed {
+        return Ok(Reply::text("next: `ralphloop start-task iterations:3`"));
+    }
+    Ok(Reply::default())
+}
+
+fn read_idea(words: &[String]) -> Result<Idea> {
+    let file = match words {
+        [word] => word.strip_prefix('@').map(PathBuf::from),
+        _ => None,
+    };
+    let text = match &file {
+        Some(file) => files::read(file)?,
+        None => words.join(" "),
+    };
+
+    if text.trim().is_empty() {
+        return Err(Error::usage("the idea is empty")
+            .hint("ralphloop plan \"Let people share a note by link\""));
+    }
+    Ok(Idea { text, file })
+}
+
+fn choose_planner(asks_nothing: bool) -> Result<Planner> {
+    if asks_nothing {
+        return Ok(Planner::Headless);
+    }
+    if !console::is_interactive() {
+        let error = Error::usage("planning is a conversation, and this is no terminal");
+        return Err(error.hint("add `--yes` to let the agent decide by itself"));
+    }
+    Ok(Planner::Conversation)
 }

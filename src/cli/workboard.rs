@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
 use super::help::{self, task_ids};
-use super::{Context, Global, Reply, edit, edit_args, inspect, parsed, query, setup};
+use super::{Context, Global, Reply, edit, edit_args, inspect, mcp, parsed, query, setup};
 use crate::board::import::Format;
 use crate::util::error::Result;
 
@@ -187,6 +187,7 @@ pub fn command() -> clap::Command {
 pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let cli: Cli = parsed(matches);
     let context = &Context::of(&cli.global)?;
+
     match cli.command {
         Command::Query(query) => query::run(context, query),
         Command::Edit { command, dry_run } => edit::run(context, command, dry_run),
@@ -210,7 +211,7 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         } => setup::import(context, &path, from, dry_run),
         Command::Merge { base, ours, theirs } => setup::merge(context, [&base, &ours, &theirs]),
         Command::Mcp => {
-            super::mcp::serve(context.store.clone())?;
+            mcp::serve(context.store.clone())?;
             Ok(Reply::default())
         }
         Command::Schema { name } => Ok(Reply::text(setup::schema(name))),

@@ -1,5 +1,7 @@
 //! `ralphloop doctor`: finds what would stop a run, without spending a worker.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +9,9 @@ use serde::Serialize;
 
 use crate::agent::Agent;
 use crate::board::store::Store;
-use crate::board::{lint, query, validate};
-use crate::checks;
-use crate::config::Config;
+use crate::board::{Board, lint, query, validate};
+use crate::checks::{self, Outcome, shell};
+use crate::config::{self, Config};
 use crate::git::Git;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
@@ -19,278 +21,293 @@ use crate::run::preflight;
 use crate::skills::{Skill, install};
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
-use crate::workspace::Workspace;
-use crate::workspace::{backup, side_effects};
+use crate::workspace::{Workspace, backup, side_effects};
+
+/// After one of these, the PATH is not ours to know.
+const CHANGES_PATH: &[&str] = &[".", "source", "export"];
+
+const SHELL_BUILTINS: &[&str] = &[
+    "cd", "[", "[[", ":", "test", "echo", "printf", "true", "false", "exit", "set", "command",
+    "type", "eval", "unset", "wait", "read",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    Warn,
+    /// It would stop a run.
+    Fail,
+}
+
+impl Health {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+        }
+    }
+}
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub check: &'static str,
-    /// `ok`, `warn`, or `fail` for what would stop a run.
-    pub result: &'static str,
+    pub result: Health,
     pub detail: String,
     pub remedy: Option<String>,
 }
 
-struct Findings(Vec<Finding>);
+impl Finding {
+    /// For a check whose error would stop a run.
+    fn required(check: &'static str, outcome: Result<String>) -> Self {
+        Self::new(check, outcome, Health::Fail)
+    }
 
-impl Findings {
-    fn add(&mut self, check: &'static str, otherwise: &'static str, outcome: Result<String>) {
-        self.0.push(match outcome {
-            Ok(detail) => Finding {
+    /// For a check whose error is only worth a warning.
+    fn advised(check: &'static str, outcome: Result<String>) -> Self {
+        Self::new(check, outcome, Health::Warn)
+    }
+
+    fn new(check: &'static str, outcome: Result<String>, on_error: Health) -> Self {
+        match outcome {
+            Ok(detail) => Self {
                 check,
-                result: "ok",
+                result: Health::Ok,
                 detail,
                 remedy: None,
             },
-            Err(error) => Finding {
+            Err(error) => Self {
                 check,
-                result: otherwise,
+                result: on_error,
                 detail: error.cause,
                 remedy: Some(error.hints.join("; ")),
             },
-        });
+        }
     }
 }
 
 pub fn examine(
     store: &Store,
-    config: Result<Config>,
     reporter: Arc<dyn Reporter>,
-    agent: impl FnOnce(&Config) -> Result<Agent>,
+    choose_agent: impl FnOnce(&Config) -> Result<Agent>,
 ) -> Vec<Finding> {
+    let root = store.root();
+    let loaded = Config::load(root);
+    // With broken settings, all else is examined under the defaults.
+    let config = loaded.clone().unwrap_or_default();
     signals::listen();
-    let (mut found, root) = (Findings(Vec::new()), store.root());
+
     let git = Git::find(root);
-    found.add(
-        "git",
-        "fail",
-        git.clone()
-            .and_then(|git| repository(&git, config.clone().unwrap_or_default())),
-    );
-    found.add(
-        "settings",
-        "fail",
-        config.clone().map(|_| {
-            if root.join(crate::config::FILE_NAME).exists() {
-                "ralphloop.toml is valid"
-            } else {
-                "the defaults"
-            }
-            .to_owned()
-        }),
-    );
-    let config = config.unwrap_or_default();
-    let board = store.load();
-    found.add(
-        "board",
-        "fail",
-        board.as_ref().map_err(Error::clone).map(|board| {
-            format!(
-                "{}, {} startable",
-                text::count(board.rows().len(), "task"),
-                board.ready().len()
-            )
-        }),
-    );
-    if let Ok(board) = &board {
-        let clean = |count: usize, noun: &str, command: &str| match count {
-            0 => Ok(format!("no {noun}s")),
-            _ => Err(Error::new(text::count(count, noun)).hint(command)),
-        };
-        found.add(
-            "schema",
-            "warn",
-            store
-                .schema(board)
-                .and_then(|schema| validate::all(board, &schema))
-                .and_then(|all| clean(all.len(), "error", "workboard validate")),
-        );
-        found.add(
-            "plan",
-            "warn",
-            lint::lint(board, root, &config.checks)
-                .and_then(|all| clean(all.len(), "finding", "workboard lint")),
-        );
-        found.add(
-            "next",
-            "warn",
-            query::next(board, None).map(|at| board.rows()[at].id.clone()),
-        );
-        let tasks = board
-            .unfinished()
-            .take(500)
-            .filter_map(|at| board.task(at).ok());
-        found.add(
-            "programs",
-            "warn",
-            programs(
-                &tasks
-                    .flat_map(|task| task.list("commands"))
-                    .collect::<Vec<String>>(),
-                &config,
-                root,
-            ),
-        );
+    let repository = git.clone().and_then(|git| repository(&git, &config));
+    let mut findings = vec![
+        Finding::required("git", repository),
+        Finding::required("settings", loaded.map(|_| settings_source(root))),
+    ];
+
+    match store.load() {
+        Ok(board) => findings.extend(examine_board(store, &board, &config)),
+        Err(error) => findings.push(Finding::required("board", Err(error))),
     }
-    let agent = agent(&config);
-    found.add(
-        "agent",
-        "fail",
-        agent
-            .clone()
-            .and_then(|agent| preflight::require_network().and_then(|()| signed_in(&agent, root))),
-    );
-    if let Ok(agent) = &agent {
-        let skill = Skill::require("start-task", root, agent.skills());
-        let is_shadow = |skill: &Skill| {
-            [Some(root.to_owned()), files::home()]
-                .iter()
-                .flatten()
-                .any(|base| {
-                    skill
-                        .path
-                        .as_ref()
-                        .is_some_and(|path| install::shadows(base).contains(path))
-                })
-        };
-        found.add(
-            "skill",
-            "warn",
-            skill.and_then(|skill| match is_shadow(&skill) {
-                true => Err(Error::new(format!("{} differs from ours, and is the one used", skill.source())).hint(
-                    "if it is an old one: workboard skills install --replace (with --global for the home folder)",
-                )),
-                false => Ok(skill.source()),
-            }),
-        );
-    }
-    if let Ok(git) = git {
-        let settings = Settings::new(config, agent.into_iter().collect());
-        let state = StateFolder::of(&git, &store.path);
-        match state.lock() {
-            Ok(_only_loop) if settings.checks.always.is_empty() && !settings.sandbox => {
-                found.add(
-                    "checks",
-                    "warn",
-                    Err(Error::new("no check runs for every task").hint(
-                        "set `always = [\"your test command\"]` under [checks] in ralphloop.toml",
-                    )),
-                );
-            }
-            Ok(_only_loop) => found.add("checks", "fail", always(store, settings, reporter)),
-            Err(error) => found.add(
-                "checks",
-                if state.is_locked() { "warn" } else { "fail" },
-                Err(error),
-            ),
+
+    let mut agents = Vec::new();
+    match choose_agent(&config) {
+        Ok(agent) => {
+            findings.push(Finding::required("agent", signed_in(&agent, root)));
+            findings.push(Finding::advised("skill", skill(&agent, root)));
+            agents.push(agent);
         }
+        Err(error) => findings.push(Finding::required("agent", Err(error))),
     }
-    found.0
+
+    if let Ok(git) = git {
+        let settings = Settings::new(config, agents);
+        findings.push(examine_checks(store, &git, settings, reporter));
+    }
+    findings
 }
 
-fn repository(git: &Git, config: Config) -> Result<String> {
+fn repository(git: &Git, config: &Config) -> Result<String> {
     let version = git.run(&["version"])?;
-    preflight::repository(git, &Settings::new(config, Vec::new()))?;
-    let tree = git.status(&Default::default())?;
+    preflight::repository(git, &Settings::new(config.clone(), Vec::new()))?;
+
+    let status = git.status(&Default::default())?;
     git.require_identity()?;
-    git.wait_for_locks(tree.branch.as_deref())?;
-    match git.unfinished() {
-        Some(operation) => Err(Error::new(format!("a {operation} is unfinished"))
-            .hint(format!("finish it, or: git {operation} --abort"))),
-        None => Ok(format!(
-            "{version}, on {}, {} uncommitted",
-            tree.branch.as_deref().unwrap_or("a detached head"),
-            text::count(tree.tracked.len() + tree.untracked.len(), "file")
-        )),
+    git.wait_for_locks(status.branch.as_deref())?;
+    if let Some(operation) = git.unfinished() {
+        return Err(Error::new(format!("a {operation} is unfinished"))
+            .hint(format!("finish it, or: git {operation} --abort")));
     }
+
+    let branch = status.branch.as_deref().unwrap_or("a detached head");
+    let files = text::count(status.tracked.len() + status.untracked.len(), "file");
+    Ok(format!("{version}, on {branch}, {files} uncommitted"))
+}
+
+fn settings_source(root: &Path) -> String {
+    if root.join(config::FILE_NAME).exists() {
+        "ralphloop.toml is valid".to_owned()
+    } else {
+        "the defaults".to_owned()
+    }
+}
+
+fn examine_board(store: &Store, board: &Board, config: &Config) -> [Finding; 5] {
+    let root = store.root();
+    let tasks = text::count(board.rows().len(), "task");
+    let size = format!("{tasks}, {} startable", board.ready().len());
+
+    let schema = store
+        .schema(board)
+        .and_then(|schema| validate::all(board, &schema))
+        .and_then(|errors| require_none(errors.len(), "error", "workboard validate"));
+    let plan = lint::lint(board, root, &config.checks)
+        .and_then(|findings| require_none(findings.len(), "finding", "workboard lint"));
+    let next = query::next(board, None).map(|at| board.rows()[at].id.clone());
+
+    [
+        Finding::required("board", Ok(size)),
+        Finding::advised("schema", schema),
+        Finding::advised("plan", plan),
+        Finding::advised("next", next),
+        Finding::advised("programs", programs(board, config, root)),
+    ]
+}
+
+/// `command` is the one that lists them.
+fn require_none(count: usize, noun: &str, command: &str) -> Result<String> {
+    if count > 0 {
+        return Err(Error::new(text::count(count, noun)).hint(command));
+    }
+    Ok(format!("no {noun}s"))
 }
 
 /// Whether the programs that tasks' checks call by name are installed.
-fn programs(commands: &[String], config: &Config, root: &std::path::Path) -> Result<String> {
-    let planned = checks::plan(commands, &config.checks);
-    let runnable = planned
-        .iter()
-        .filter(|check| check.result != checks::Outcome::Skipped);
-    // After `. env` or `export`, the PATH is not ours to know.
-    let own_path = |command: &checks::shell::Simple| {
-        ![".", "source", "export", "for"].contains(&command.words[0].as_str())
-    };
-    let called = runnable
-        .flat_map(|check| {
-            checks::shell::split(&check.command)
-                .into_iter()
-                .take_while(own_path)
-        })
-        .map(|command| command.words[0].clone());
-    let is_builtin = |name: &str| {
-        "cd [ [[ : test echo printf true false exit set command type eval unset wait read"
-            .split(' ')
-            .any(|known| known == name)
-    };
-    let missing: std::collections::BTreeSet<String> = called
-        .filter(|name| {
-            !name.contains(['/', '$']) && !is_builtin(name) && process::find(name, root).is_none()
-        })
+fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
+    let commands: Vec<String> = board
+        .unfinished()
+        .take(500)
+        .filter_map(|at| board.task(at).ok())
+        .flat_map(|task| task.list("commands"))
         .collect();
-    match missing.is_empty() {
-        true => Ok("those that the checks call are installed".to_owned()),
-        false => Err(Error::new(format!(
-            "checks call what is not on the PATH: {}",
-            text::join_limited(&missing, 8)
-        ))
-        .hint("install it, or change the task with `workboard edit set ID commands`")),
+
+    let mut missing: BTreeSet<String> = checks::plan(&commands, &config.checks)
+        .iter()
+        .filter(|check| check.result != Outcome::Skipped)
+        .flat_map(|check| called_by_name(&check.command))
+        .collect();
+    missing.retain(|name| process::find(name, root).is_none());
+
+    if missing.is_empty() {
+        return Ok("those that the checks call are installed".to_owned());
     }
+
+    let missing = text::join_limited(&missing, 8);
+    let cause = format!("checks call what is not on the PATH: {missing}");
+    let hint = "install it, or change the task with `workboard edit set ID commands`";
+    Err(Error::new(cause).hint(hint))
 }
 
-fn signed_in(agent: &Agent, root: &std::path::Path) -> Result<String> {
+/// The programs that a shell would look for on our PATH.
+fn called_by_name(line: &str) -> Vec<String> {
+    let mut names = Vec::new();
+
+    for command in shell::split(line) {
+        let name = command.words[0].as_str();
+        if CHANGES_PATH.contains(&name) {
+            break;
+        }
+        if !name.contains(['/', '$']) && !SHELL_BUILTINS.contains(&name) {
+            names.push(name.to_owned());
+        }
+    }
+    names
+}
+
+fn signed_in(agent: &Agent, root: &Path) -> Result<String> {
+    preflight::require_network()?;
     agent.require(root)?;
+
+    let name = &agent.name;
     let Some(adapter) = agent.adapter() else {
-        return Ok(format!("{}, which is not started here", agent.name));
+        return Ok(format!("{name}, which is not started here"));
     };
+
     let (arguments, variables) = adapter.signed_in;
-    if let Some(variable) = variables
-        .iter()
-        .find(|name| std::env::var_os(name).is_some_and(|key| !key.is_empty()))
-    {
-        return Ok(format!("{}, with the key in {variable}", agent.name));
+    for variable in variables {
+        if std::env::var_os(variable).is_some_and(|key| !key.is_empty()) {
+            return Ok(format!("{name}, with the key in {variable}"));
+        }
     }
     if arguments.is_empty() {
-        return Ok(format!(
-            "{}, which cannot say whether it is signed in",
-            agent.name
-        ));
+        return Ok(format!("{name}, which cannot say whether it is signed in"));
     }
+
     let process = Process {
         timeout: Some(Duration::from_secs(20)),
         ..Process::new(&[&[adapter.name], arguments].concat(), root)
     };
-    match process.output().to("run", adapter.name)?.ending.succeeded() {
-        true => Ok(format!("{}, signed in", agent.name)),
-        false => Err(Error::new(format!("{} is not signed in", agent.name)).hint(adapter.sign_in)),
+    if !process.output().to("run", adapter.name)?.ending.succeeded() {
+        return Err(Error::new(format!("{name} is not signed in")).hint(adapter.sign_in));
     }
+    Ok(format!("{name}, signed in"))
 }
 
-fn always(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<String> {
+/// Where the agent's `start-task` comes from, unless that is a copy which shadows ours.
+fn skill(agent: &Agent, root: &Path) -> Result<String> {
+    let skill = Skill::require("start-task", root, agent.skills())?;
+    let source = skill.source();
+    let Some(path) = &skill.path else {
+        return Ok(source);
+    };
+
+    let is_shadow_in = |base: &Path| install::shadows(base).contains(path);
+    if is_shadow_in(root) || files::home().is_some_and(|home| is_shadow_in(&home)) {
+        let cause = format!("{source} differs from ours, and is the one used");
+        let hint = "if it is an old one: workboard skills install --replace \
+                    (with --global for the home folder)";
+        return Err(Error::new(cause).hint(hint));
+    }
+    Ok(source)
+}
+
+/// Runs `checks.always`, unless a loop is at work in the tree.
+fn examine_checks(
+    store: &Store,
+    git: &Git,
+    settings: Settings,
+    reporter: Arc<dyn Reporter>,
+) -> Finding {
+    let state = StateFolder::of(git, &store.path);
+    let _only_loop = match state.lock() {
+        Ok(lock) => lock,
+        Err(error) if state.is_locked() => return Finding::advised("checks", Err(error)),
+        Err(error) => return Finding::required("checks", Err(error)),
+    };
+
+    if settings.checks.always.is_empty() && !settings.sandbox {
+        let error = Error::new("no check runs for every task")
+            .hint("set `always = [\"your test command\"]` under [checks] in ralphloop.toml");
+        return Finding::advised("checks", Err(error));
+    }
+    Finding::required("checks", run_always(store, settings, reporter))
+}
+
+fn run_always(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<String> {
     let space = Workspace::home(store.clone(), settings, reporter)?;
-    let settings = &space.settings;
-    let planned = checks::plan(&[], &settings.checks);
-    let count = planned.len();
+    let planned = checks::plan(&[], &space.settings.checks);
+    let count = text::count(planned.len(), "check");
+
     let failure = side_effects::check_aside(&space, planned);
     backup::drop_backups(&space);
-    match failure? {
-        Some((reason, output)) => Err(Error::new(format!(
-            "{reason}: {}",
-            text::tail(&text::line(&output), 200)
-        ))
-        .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same")),
-        None => Ok(format!(
-            "{} passed{}",
-            text::count(count, "check"),
-            if settings.sandbox {
-                ", in the sandbox"
-            } else {
-                ""
-            }
-        )),
+
+    if let Some((reason, output)) = failure? {
+        let end = text::tail(&text::line(&output), 200);
+        return Err(Error::new(format!("{reason}: {end}"))
+            .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same"));
     }
+    if space.settings.sandbox {
+        return Ok(format!("{count} passed, in the sandbox"));
+    }
+    Ok(format!("{count} passed"))
 }

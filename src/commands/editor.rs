@@ -33,19 +33,10 @@ pub fn change<T>(
 
     let locked = store.lock()?;
     let (value, draft) = locked.draft(change)?;
-    let forbidden = worker()
-        .map(|own| guard::violations(&draft.changes, &own))
-        .unwrap_or_default();
-    if !forbidden.is_empty() {
-        return Err(Error::new(format!(
-            "a worker may not {}",
-            text::join_limited(&forbidden, 4)
-        ))
-        .hint(
-            "if the task cannot be done as it stands, say why in your summary, with \
-                 STATUS: BLOCKED",
-        ));
+    if let Some(own) = worker() {
+        refuse_forbidden(&draft, &own)?;
     }
+
     if !dry_run && !draft.changes.is_empty() {
         locked.save(&draft)?;
         if worker().is_none()
@@ -58,6 +49,18 @@ pub fn change<T>(
     }
 
     Ok((value, draft))
+}
+
+fn refuse_forbidden(draft: &Draft, own_task: &str) -> Result<()> {
+    let forbidden = guard::violations(&draft.changes, own_task);
+    if forbidden.is_empty() {
+        return Ok(());
+    }
+
+    let cause = format!("a worker may not {}", text::join_limited(&forbidden, 4));
+    let hint = "if the task cannot be done as it stands, say why in your summary, with \
+                STATUS: BLOCKED";
+    Err(Error::new(cause).hint(hint))
 }
 
 /// Makes all of the edits or none, and returns the tasks that they touched.

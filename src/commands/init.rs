@@ -16,6 +16,22 @@ use crate::{config, process};
 
 const MARKER: &str = "<!-- workboard:start -->";
 
+const OUR_FILES: &[&str] = &[
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".gitattributes",
+    config::FILE_NAME,
+];
+
+const PYTHON_FILES: &[&str] = &[
+    "pyproject.toml",
+    "pytest.ini",
+    "setup.py",
+    "setup.cfg",
+    "tox.ini",
+    "requirements.txt",
+];
+
 /// What `init` can make, from the root. A plan's commit takes these along while git does not have
 /// them.
 pub fn is_ours(path: &str) -> bool {
@@ -25,13 +41,7 @@ pub fn is_ours(path: &str) -> bool {
             .any(|(name, _)| path == format!("{folder}/{name}/SKILL.md"))
     };
 
-    [
-        "AGENTS.md",
-        "CLAUDE.md",
-        ".gitattributes",
-        config::FILE_NAME,
-    ]
-    .contains(&path)
+    OUR_FILES.contains(&path)
         || path.ends_with(schema::FILE_NAME)
         || skills::FOLDERS.iter().any(is_skill)
 }
@@ -44,12 +54,10 @@ pub fn make_board(store: &Store) -> Result<bool> {
     if store.exists() {
         return Ok(false);
     }
-    if !folder.join(schema::FILE_NAME).exists() {
-        files::write(
-            &folder.join(schema::FILE_NAME),
-            schema::OURS,
-            Encoding::Utf8,
-        )?;
+
+    let schema_path = folder.join(schema::FILE_NAME);
+    if !schema_path.exists() {
+        files::write(&schema_path, schema::OURS, Encoding::Utf8)?;
     }
 
     locked.write(&Board::empty())?;
@@ -199,6 +207,7 @@ fn settings(root: &Path) -> Result<String> {
 fn test_command(root: &Path) -> Option<&'static str> {
     let has = |names: &[&str]| names.iter().any(|name| root.join(name).exists());
     let read = |name: &str| files::read(&root.join(name)).unwrap_or_default();
+
     let package = json::parse(&read("package.json")).unwrap_or_default();
     let has_script = package["scripts"]["test"]
         .as_str()
@@ -206,23 +215,15 @@ fn test_command(root: &Path) -> Option<&'static str> {
     let uses = |manager: &str, locks: &[&str]| {
         has_script && (has(locks) || json::prose(&package["packageManager"]).starts_with(manager))
     };
-    let is_python = has(&[
-        "pyproject.toml",
-        "pytest.ini",
-        "setup.py",
-        "setup.cfg",
-        "tox.ini",
-        "requirements.txt",
-    ]);
+
+    let is_cargo_workspace = read("Cargo.toml").contains("[workspace]");
+    let is_python = has(PYTHON_FILES);
+    let makefiles = ["Makefile", "makefile", "GNUmakefile"].map(read).join("\n");
+
+    // The first that applies is taken.
     let candidates = [
-        (
-            has(&["Cargo.toml"]),
-            if read("Cargo.toml").contains("[workspace]") {
-                "cargo test --workspace"
-            } else {
-                "cargo test"
-            },
-        ),
+        (is_cargo_workspace, "cargo test --workspace"),
+        (has(&["Cargo.toml"]), "cargo test"),
         (uses("pnpm", &["pnpm-lock.yaml"]), "pnpm test"),
         (uses("yarn", &["yarn.lock"]), "yarn test"),
         (uses("bun", &["bun.lock", "bun.lockb"]), "bun run test"),
@@ -232,11 +233,7 @@ fn test_command(root: &Path) -> Option<&'static str> {
         (is_python && has(&["uv.lock"]), "uv run pytest"),
         (is_python && has(&["poetry.lock"]), "poetry run pytest"),
         (is_python, "python3 -m pytest"),
-        (
-            regex!(r"(?m)^test *:")
-                .is_match(&["Makefile", "makefile", "GNUmakefile"].map(read).join("\n")),
-            "make test",
-        ),
+        (regex!(r"(?m)^test *:").is_match(&makefiles), "make test"),
     ];
     candidates
         .into_iter()
@@ -260,23 +257,18 @@ fn merge_driver(git: &Git, store: &Store) -> Result<Vec<String>> {
         return Ok(vec![attribute]);
     }
 
-    let program = process::find("workboard", &git.top).map_or_else(
-        || text::quoted(&process::ourselves().to_string_lossy()),
-        |_| "workboard".to_owned(),
-    );
-    let registered = git.run(&[
-        "config",
-        "merge.workboard.driver",
-        &format!("{program} merge %O %A %B"),
-    ]);
-    let line = registered.map_or_else(
-        |error| {
-            format!(
-                "left  git's settings without the merge driver: {}",
-                error.cause
-            )
-        },
-        |_| "added the merge driver to git's settings for this clone".to_owned(),
-    );
+    let program = match process::find("workboard", &git.top) {
+        Some(_) => "workboard".to_owned(),
+        None => text::quoted(&process::ourselves().to_string_lossy()),
+    };
+    let driver = format!("{program} merge %O %A %B");
+
+    let line = match git.run(&["config", "merge.workboard.driver", &driver]) {
+        Ok(_) => "added the merge driver to git's settings for this clone".to_owned(),
+        Err(error) => format!(
+            "left  git's settings without the merge driver: {}",
+            error.cause
+        ),
+    };
     Ok(vec![attribute, line])
 }

@@ -1,19 +1,17 @@
-//! `ralphloop report`: gathers from the journal, the board and git what needs the person, and what landed.
+//! `ralphloop report`: gathers from the journal, the board and git what needs the person, and what
+//! landed.
 
 use serde::Serialize;
 
-use crate::board::Status;
+use crate::board::{Board, Status};
 use crate::checks::{Outcome, Proof};
 use crate::git::diffstat::Range;
 use crate::git::{self, Git};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
-use crate::model::record::Record;
-use crate::model::record::Verdict;
-use crate::model::record::cost;
-use crate::model::stop::Phase;
-use crate::model::stop::State;
-
+use crate::journal::history::LatestRun;
+use crate::model::record::{Notice, Record, Verdict, cost};
+use crate::model::stop::{Phase, State};
 use crate::util::clock;
 use crate::util::error::{Result, exit};
 use crate::util::text::{self, regex};
@@ -51,159 +49,42 @@ pub struct Landed {
     pub flags: Vec<String>,
 }
 
-fn total<'a>(records: impl Iterator<Item = &'a Record>) -> Option<f64> {
-    records
-        .filter_map(|record| record.cost_usd)
-        .reduce(|a, b| a + b)
-}
-
 impl Report {
     /// Of the latest run, or of `every` one.
     pub fn of(control: &mut Control, every: bool) -> Result<Self> {
-        let (phase, mut cycles) = (control.phase()?, Vec::new());
-        let mut notices = control.journal.history.notices.clone();
+        let phase = control.phase()?;
         let from = if every { 0 } else { control.journal.run_start };
+
+        let mut cycles = Vec::new();
+        let mut notices = control.journal.history.notices.clone();
         control.journal.replay(from, |event| match event {
             Event::Cycle { record, .. } => cycles.push(*record),
             Event::Notice(notice) if !notices.contains(&notice) => notices.push(notice),
             _ => {}
         })?;
+
         let run = &control.journal.history.run;
-        let (mut needs, mut landed) = (Vec::new(), Vec::new());
-        match &run.stop {
-            Some(stop) if stop.exit != exit::OK => needs.push(Need {
-                what: format!("The loop stopped: {}", stop.reason),
-                next: stop
-                    .next
-                    .iter()
-                    .filter(|next| !next.contains("ralphloop report"))
-                    .cloned()
-                    .collect(),
-            }),
-            None if phase.state == State::Interrupted || run.question.is_some() => {
-                needs.push(Need {
-                    what: phase.to_string(),
-                    next: Vec::new(),
-                })
-            }
-            _ => {}
+        let mut needs = Vec::new();
+        if let Some(need) = need_of_run(run, &phase) {
+            needs.push(need);
         }
-        for notice in notices {
-            // Deleting a copy is how a person says that they are done with it.
-            let is_gone = |copy: &String| std::fs::symlink_metadata(copy).is_err();
-            if !notice.copy.as_ref().is_some_and(is_gone) {
-                needs.push(Need {
-                    what: notice.what,
-                    next: notice.next,
-                });
-            }
-        }
+        needs.extend(notices.into_iter().filter_map(need_of_notice));
         if let Ok(board) = control.store.load() {
-            let blocked =
-                (0..board.rows().len()).filter(|at| board.rows()[*at].status == Status::Blocked);
-            for task in blocked.take(30).filter_map(|at| board.task(at).ok()) {
-                let (id, what) = (
-                    text::quoted(&task.id()),
-                    format!(
-                        "{} is blocked: {}",
-                        task.id(),
-                        task.list("blocked_by").join("; ")
-                    ),
-                );
-                if run.stop.as_ref().is_none_or(|stop| stop.reason != what) {
-                    needs.push(Need {
-                        what,
-                        next: vec![format!("ralphloop say --task {id} \"your answer\" && workboard edit unblock {id}")],
-                    });
-                }
+            needs.extend(needs_of_blocked_tasks(&board, run));
+        }
+
+        let mut landed = Vec::new();
+        for record in &cycles {
+            if record.verdict == Verdict::Accepted
+                && let Some(commit) = &record.commit
+            {
+                let task = Landed::of(control, record, commit, &cycles);
+                needs.extend(needs_of_landed(&task, record));
+                landed.push(task);
             }
         }
-        for record in cycles
-            .iter()
-            .filter(|record| record.verdict == Verdict::Accepted)
-        {
-            let Some(commit) = &record.commit else {
-                continue;
-            };
-            let attempts = || {
-                cycles.iter().filter(|other| {
-                    other.task == record.task
-                        && (other.task.is_some() || other.cycle == record.cycle)
-                })
-            };
-            let mut each = Landed {
-                task: record.task.clone(),
-                title: record
-                    .summary
-                    .as_ref()
-                    .and_then(|s| s.commit_msg.clone())
-                    .filter(|_| record.title.is_empty())
-                    .unwrap_or(record.title.clone()),
-                proof: record.proof,
-                commit: commit.to_string(),
-                files: 0,
-                insertions: 0,
-                deletions: 0,
-                attempts: record.attempt,
-                seconds: attempts().map(|record| record.seconds).sum(),
-                cost_usd: total(attempts()),
-                flags: Vec::new(),
-            };
-            each.read_diff(
-                &control.git,
-                record.base.as_deref(),
-                control.git.name(&control.store.path).as_deref(),
-            );
-            let name = record
-                .task
-                .clone()
-                .unwrap_or_else(|| git::short(commit).to_owned());
-            let look = || vec![format!("git show {}", git::short(commit))];
-            needs.extend(each.flags.iter().map(|flag| Need {
-                what: format!("{name} {flag}"),
-                next: look(),
-            }));
-            let manual = record
-                .checks
-                .iter()
-                .filter(|check| check.result == Outcome::Skipped);
-            needs.extend(manual.map(|check| Need {
-                what: format!("{name} left a command to you, because {}", check.reason),
-                next: vec![check.command.clone()],
-            }));
-            landed.push(each);
-        }
-        let began = cycles
-            .first()
-            .filter(|_| every)
-            .map_or(run.started_at, |first| first.started_at);
-        let time = text::duration(clock::seconds_between(
-            began,
-            if phase.is_live() {
-                clock::now()
-            } else {
-                run.updated_at
-            },
-        ));
-        let unproven = landed
-            .iter()
-            .filter(|each| each.proof != Proof::Verified)
-            .count();
-        let unproven = if unproven > 0 {
-            format!(" ({unproven} not fully verified)")
-        } else {
-            String::new()
-        };
-        let headline = match phase.state {
-            State::Idle => "No loop has run here yet.".to_owned(),
-            state => format!(
-                "{} landed{unproven} in {}, {time}, {}. Began {}; {state}.",
-                landed.len(),
-                text::count(cycles.len(), "cycle"),
-                cost(total(cycles.iter())),
-                clock::shown(began)
-            ),
-        };
+
+        let headline = headline(run, &phase, &cycles, &landed, every);
         Ok(Self {
             phase,
             headline,
@@ -214,7 +95,165 @@ impl Report {
     }
 }
 
+/// Why the run stopped or waits, unless all went well.
+fn need_of_run(run: &LatestRun, phase: &Phase) -> Option<Need> {
+    match &run.stop {
+        Some(stop) if stop.exit != exit::OK => {
+            let what = format!("The loop stopped: {}", stop.reason);
+            let mut next = stop.next.clone();
+            next.retain(|next| !next.contains("ralphloop report"));
+            Some(Need { what, next })
+        }
+        None if phase.state == State::Interrupted || run.question.is_some() => Some(Need {
+            what: phase.to_string(),
+            next: Vec::new(),
+        }),
+        _ => None,
+    }
+}
+
+fn need_of_notice(notice: Notice) -> Option<Need> {
+    // Deleting a copy is how a person says that they are done with it.
+    if let Some(copy) = &notice.copy
+        && std::fs::symlink_metadata(copy).is_err()
+    {
+        return None;
+    }
+
+    Some(Need {
+        what: notice.what,
+        next: notice.next,
+    })
+}
+
+fn needs_of_blocked_tasks(board: &Board, run: &LatestRun) -> Vec<Need> {
+    let rows = board.rows();
+    let blocked = (0..rows.len()).filter(|at| rows[*at].status == Status::Blocked);
+    let mut needs = Vec::new();
+
+    for task in blocked.take(30).filter_map(|at| board.task(at).ok()) {
+        let reasons = task.list("blocked_by").join("; ");
+        let what = format!("{} is blocked: {reasons}", task.id());
+        // The task that stopped the run is listed already.
+        if run.stop.as_ref().is_some_and(|stop| stop.reason == what) {
+            continue;
+        }
+
+        let id = text::quoted(&task.id());
+        let answer = format!("ralphloop say --task {id} \"your answer\"");
+        let next = vec![format!("{answer} && workboard edit unblock {id}")];
+        needs.push(Need { what, next });
+    }
+    needs
+}
+
+/// The signs of weakened tests to look at, and the skipped checks to run by hand.
+fn needs_of_landed(landed: &Landed, record: &Record) -> Vec<Need> {
+    let commit = git::short(&landed.commit);
+    let name = landed.task.as_deref().unwrap_or(commit);
+    let mut needs = Vec::new();
+
+    for flag in &landed.flags {
+        needs.push(Need {
+            what: format!("{name} {flag}"),
+            next: vec![format!("git show {commit}")],
+        });
+    }
+
+    for check in &record.checks {
+        if check.result == Outcome::Skipped {
+            needs.push(Need {
+                what: format!("{name} left a command to you, because {}", check.reason),
+                next: vec![check.command.clone()],
+            });
+        }
+    }
+    needs
+}
+
+fn headline(
+    run: &LatestRun,
+    phase: &Phase,
+    cycles: &[Record],
+    landed: &[Landed],
+    of_every_run: bool,
+) -> String {
+    if phase.state == State::Idle {
+        return "No loop has run here yet.".to_owned();
+    }
+
+    let began = match cycles.first() {
+        Some(first) if of_every_run => first.started_at,
+        _ => run.started_at,
+    };
+    let ended = if phase.is_live() {
+        clock::now()
+    } else {
+        run.updated_at
+    };
+
+    let mut count = format!("{} landed", landed.len());
+    let unproven = landed
+        .iter()
+        .filter(|task| task.proof != Proof::Verified)
+        .count();
+    if unproven > 0 {
+        count += &format!(" ({unproven} not fully verified)");
+    }
+
+    format!(
+        "{count} in {}, {}, {}. Began {}; {}.",
+        text::count(cycles.len(), "cycle"),
+        text::duration(clock::seconds_between(began, ended)),
+        cost(total_cost(cycles.iter())),
+        clock::shown(began),
+        phase.state
+    )
+}
+
+/// `None` if no cycle's cost is known.
+fn total_cost<'a>(records: impl Iterator<Item = &'a Record>) -> Option<f64> {
+    records
+        .filter_map(|record| record.cost_usd)
+        .reduce(|sum, cost| sum + cost)
+}
+
 impl Landed {
+    fn of(control: &Control, record: &Record, commit: &str, cycles: &[Record]) -> Self {
+        // Each cycle of a free prompt stands alone.
+        let is_attempt = |other: &&Record| {
+            other.task == record.task && (other.task.is_some() || other.cycle == record.cycle)
+        };
+        let attempts = cycles.iter().filter(is_attempt);
+
+        let subject = record
+            .summary
+            .as_ref()
+            .and_then(|summary| summary.commit_msg.as_ref());
+        let title = match subject {
+            Some(subject) if record.title.is_empty() => subject,
+            _ => &record.title,
+        };
+
+        let mut landed = Self {
+            task: record.task.clone(),
+            title: title.clone(),
+            proof: record.proof,
+            commit: commit.to_owned(),
+            files: 0,
+            insertions: 0,
+            deletions: 0,
+            attempts: record.attempt,
+            seconds: attempts.clone().map(|record| record.seconds).sum(),
+            cost_usd: total_cost(attempts),
+            flags: Vec::new(),
+        };
+
+        let board = control.git.name(&control.store.path);
+        landed.read_diff(&control.git, record.base.as_deref(), board.as_deref());
+        landed
+    }
+
     /// A commit that is gone, rebased away, say, has no figures.
     fn read_diff(&mut self, git: &Git, base: Option<&str>, board: Option<&str>) {
         let range = Range {
@@ -233,14 +272,16 @@ impl Landed {
             self.insertions += file.insertions;
             self.deletions += file.deletions;
         }
+
         for file in files(&["-i", "-G", MAY_SKIP]) {
             let lines = range.changed_lines(&file).unwrap_or_default();
-            if !file.path.ends_with(".md") && skip_markers(&lines, '+') > skip_markers(&lines, '-')
-            {
+            let adds_marker = skip_markers(&lines, '+') > skip_markers(&lines, '-');
+            if adds_marker && !file.path.ends_with(".md") {
                 self.flags
                     .push(format!("adds a skip marker in {}", file.path));
             }
         }
+
         for file in files(&["--diff-filter=D"]) {
             if is_test_file(&file.path) {
                 self.flags

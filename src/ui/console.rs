@@ -1,4 +1,5 @@
-//! The terminal while a loop runs: finished lines above, live lines below them, and a prompt below those.
+//! The terminal while a loop runs: finished lines above, live lines below them, and a prompt below
+//! those.
 //!
 //! Writing never fails. A closed pipe or terminal is no reason to abandon a cycle.
 
@@ -8,21 +9,28 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use rustix::termios::{self, Termios};
-use rustyline::ExternalPrinter;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::error::ReadlineError;
+use rustyline::{DefaultEditor, ExternalPrinter};
 use unicode_width::UnicodeWidthStr;
 
 use super::{DIM, paint, width};
+use crate::util::sync::lock;
 use crate::util::text;
 
 const PROMPT: &str = "> ";
+const MOST_LIVE_LINES: usize = 8;
+/// How often live lines are printed where they cannot be redrawn.
+const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
+const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
+const CLEAR_ROW: &str = "\r\x1b[K";
 
 struct Console {
     /// The live lines that are on the screen.
     live: Vec<String>,
     /// When a live line was last printed as a plain one.
-    plain: Option<Instant>,
+    plain_since: Option<Instant>,
     prompt: Option<Prompt>,
     /// stdout carries JSON, so all else goes to stderr.
     json: bool,
@@ -31,20 +39,28 @@ struct Console {
 }
 
 struct Prompt {
-    /// The editor prints from a thread of its own, because its printer can block until the next key.
-    printer: Sender<(String, Option<Sender<()>>)>,
-    cooked: Termios,
+    /// The editor prints from a thread of its own, as its printer can block until the next key.
+    printer: Sender<Print>,
+    /// The terminal's modes from before the editor changed them.
+    modes: Termios,
+}
+
+enum Print {
+    Text(String),
+    /// Answers once all that came before is on the screen.
+    Flush(Sender<()>),
 }
 
 fn console() -> MutexGuard<'static, Console> {
     static CONSOLE: Mutex<Console> = Mutex::new(Console {
         live: Vec::new(),
-        plain: None,
+        plain_since: None,
         prompt: None,
         json: false,
         said: BTreeSet::new(),
     });
-    crate::util::sync::lock(&CONSOLE)
+
+    lock(&CONSOLE)
 }
 
 pub fn out(text: &str) {
@@ -57,11 +73,9 @@ pub fn out(text: &str) {
 /// Whether the reader of stdout has gone.
 pub fn is_closed() -> bool {
     let stdout = std::io::stdout();
-    let mut watch = [rustix::event::PollFd::new(
-        &stdout,
-        rustix::event::PollFlags::empty(),
-    )];
-    rustix::event::poll(&mut watch, Some(&Default::default())).is_ok_and(|events| events > 0)
+    let mut watch = [PollFd::new(&stdout, PollFlags::empty())];
+
+    poll(&mut watch, Some(&Default::default())).is_ok_and(|events| events > 0)
 }
 
 pub fn err(line: &str) {
@@ -118,8 +132,9 @@ impl Console {
             .map(|line| paint(line, DIM) + "\n")
             .collect();
         let screen = format!("{}{text}{live}", erase(rows));
+
         match &self.prompt {
-            Some(prompt) => drop(prompt.printer.send((screen, None))),
+            Some(prompt) => drop(prompt.printer.send(Print::Text(screen))),
             None => out(&screen),
         }
     }
@@ -148,28 +163,37 @@ pub fn json(line: &str) {
 pub fn live(lines: &[String]) {
     let mut console = console();
     if console.json || !is_screen() {
-        if console.plain.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(15)
-            && !lines.is_empty()
-        {
-            console.plain = None;
-            drop(console);
-            lines
-                .iter()
-                .for_each(|line| say(&format!("  {}", text::fit(line, 160))));
-        }
-        return;
+        return live_as_plain(console, lines);
     }
+
     let mut lines: Vec<String> = lines
         .iter()
-        .take(8)
+        .take(MOST_LIVE_LINES)
         .map(|line| format!("  {}", text::fit(line, width() - 3)))
         .collect();
     if lines.is_empty() && console.prompt.is_some() {
         lines.push(text::fit("Ask anything, or /help", width() - 1));
     }
+
     if lines != console.live {
-        let rows = std::mem::replace(&mut console.live, lines).len();
+        let rows = console.live.len();
+        console.live = lines;
         console.redraw(rows, "");
+    }
+}
+
+fn live_as_plain(mut console: MutexGuard<'_, Console>, lines: &[String]) {
+    let since = console.plain_since.get_or_insert_with(Instant::now);
+    if since.elapsed() <= PLAIN_INTERVAL || lines.is_empty() {
+        return;
+    }
+
+    console.plain_since = None;
+    // `say` takes the lock itself.
+    drop(console);
+
+    for line in lines {
+        say(&format!("  {}", text::fit(line, 160)));
     }
 }
 
@@ -182,18 +206,17 @@ pub fn end_live() {
 fn close_prompt(below: usize) {
     let mut console = console();
     let mut rows = std::mem::take(&mut console.live).len();
+
     if let Some(prompt) = console.prompt.take() {
-        let (done, wait) = mpsc::channel();
-        let _ = prompt.printer.send((String::new(), Some(done)));
-        let _ = wait.recv_timeout(Duration::from_secs(1));
-        let _ = termios::tcsetattr(
-            std::io::stdin(),
-            termios::OptionalActions::Now,
-            &prompt.cooked,
-        );
-        out("\x1b[?2004l\r\x1b[K");
+        let (done, flushed) = mpsc::channel();
+        let _ = prompt.printer.send(Print::Flush(done));
+        let _ = flushed.recv_timeout(Duration::from_secs(1));
+
+        let _ = termios::tcsetattr(std::io::stdin(), OptionalActions::Now, &prompt.modes);
+        out(&format!("{END_BRACKETED_PASTE}{CLEAR_ROW}"));
         rows += below;
     }
+
     out(&erase(rows));
 }
 
@@ -205,76 +228,83 @@ pub enum Input {
 
 /// Opens the prompt, and returns what reads from it. `None` if nobody is there.
 pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
-    let cooked = termios::tcgetattr(std::io::stdin())
-        .ok()
-        .filter(|_| is_interactive() && !console().json)?;
-    let mut editor = rustyline::DefaultEditor::new().ok()?;
-    let mut printer = editor.create_external_printer().ok();
-    let (sender, screens) = mpsc::channel::<(String, Option<Sender<()>>)>();
+    let modes = termios::tcgetattr(std::io::stdin()).ok()?;
+    if !is_interactive() || console().json {
+        return None;
+    }
+
+    let mut editor = DefaultEditor::new().ok()?;
+    let printer = start_printer(editor.create_external_printer().ok());
+    console().prompt = Some(Prompt { printer, modes });
+
+    Some(move || read_line(&mut editor))
+}
+
+fn start_printer(mut printer: Option<impl ExternalPrinter + Send + 'static>) -> Sender<Print> {
+    let (sender, requests) = mpsc::channel();
+
     std::thread::spawn(move || {
-        for (screen, done) in screens {
-            match (done, &mut printer) {
-                // The editor paints in its own thread and does not say when, so give it a moment.
-                (Some(done), _) => {
+        for request in requests {
+            match (request, &mut printer) {
+                (Print::Text(text), Some(printer)) => drop(printer.print(text)),
+                (Print::Text(text), None) => out(&text),
+                (Print::Flush(done), _) => {
+                    // The editor paints in its own thread and does not say when it has finished.
                     std::thread::sleep(Duration::from_millis(60));
                     let _ = done.send(());
                 }
-                (None, Some(printer)) => drop(printer.print(screen)),
-                (None, None) => out(&screen),
             }
         }
     });
-    console().prompt = Some(Prompt {
-        printer: sender,
-        cooked,
-    });
-    Some(move || match editor.readline(PROMPT) {
+    sender
+}
+
+fn read_line(editor: &mut DefaultEditor) -> Input {
+    match editor.readline(PROMPT) {
         Ok(line) => {
             let _ = editor.add_history_entry(&line);
-            // What was typed now stands under the live lines. Move it above them.
-            let (console, typed) = (console(), format!("{PROMPT}{}", text::clean(&line)));
-            let rows: usize = typed.lines().map(|row| row.width() / width() + 1).sum();
-            if is_screen() {
-                console.redraw(console.live.len() + rows, &format!("{typed}\n"));
-            }
+            move_above_live_lines(&line);
             Input::Line(line)
         }
         Err(ReadlineError::Signal(_)) => Input::Line(String::new()),
         Err(error) => {
             close_prompt(usize::from(is_screen()));
-            if matches!(error, ReadlineError::Interrupted) {
-                Input::Interrupt
-            } else {
-                Input::End
+            match error {
+                ReadlineError::Interrupted => Input::Interrupt,
+                _ => Input::End,
             }
         }
-    })
+    }
+}
+
+/// The editor leaves what was typed under the live lines, but it belongs with the finished ones.
+fn move_above_live_lines(line: &str) {
+    let console = console();
+    let typed = format!("{PROMPT}{}", text::clean(line));
+    let rows: usize = typed.lines().map(|row| row.width() / width() + 1).sum();
+
+    if is_screen() {
+        console.redraw(console.live.len() + rows, &format!("{typed}\n"));
+    }
 }
 
 /// Asks a question before any loop runs. `None` if nobody is there.
 pub fn ask(question: &str) -> Option<String> {
-    is_interactive().then(|| out(&format!("{question} ")))?;
-    Some(
-        std::io::stdin()
-            .lock()
-            .lines()
-            .next()?
-            .ok()?
-            .trim()
-            .to_lowercase(),
-    )
+    if !is_interactive() {
+        return None;
+    }
+
+    out(&format!("{question} "));
+    let answer = std::io::stdin().lock().lines().next()?.ok()?;
+    Some(answer.trim().to_lowercase())
 }
 
 pub fn confirm(question: &str, by_default: bool) -> bool {
-    let answer = ask(&format!(
-        "{question} {}",
-        if by_default { "[Y/n]" } else { "[y/N]" }
-    ));
-    answer.is_some_and(|answer| {
-        if answer.is_empty() {
-            by_default
-        } else {
-            answer.starts_with('y')
-        }
-    })
+    let choices = if by_default { "[Y/n]" } else { "[y/N]" };
+
+    match ask(&format!("{question} {choices}")).as_deref() {
+        None => false,
+        Some("") => by_default,
+        Some(answer) => answer.starts_with('y'),
+    }
 }

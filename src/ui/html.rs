@@ -1,50 +1,105 @@
 //! The report as one self-contained page, with no script. The template escapes every value.
 
-use minijinja::{Environment, UndefinedBehavior, value::Serde};
+use jiff::Timestamp;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::narrate;
-use crate::commands::report::Report;
-use crate::model::record::Record;
-use crate::model::record::cost;
+use crate::checks::Check;
+use crate::commands::report::{Landed, Need, Report};
+use crate::model::record::{Record, cost};
 use crate::util::{clock, text};
 
 pub fn page(report: &Report) -> String {
-    let began = report
-        .cycles
-        .iter()
-        .map(|record| record.started_at)
-        .min()
-        .unwrap_or_default();
-    let offset = |record: &Record| clock::seconds_between(began, record.started_at);
-    let length = report
-        .cycles
-        .iter()
-        .map(|record| offset(record) + record.seconds)
-        .fold(0.001, f64::max);
-    let cycle = |record: &Record| {
-        let checks = record.checks.iter().map(
-            |check| json!({"result": check.result, "line": check.describe(), "output": text::clean(&check.output)}),
-        );
-        json!({
-            "cycle": record.cycle, "task": text::line(record.task.as_deref().unwrap_or_default()), "title": text::line(&record.title),
-            "verdict": record.verdict, "outcome": narrate::outcome(record),
-            "when": format!("{}, {}, {}, {}", clock::shown(record.started_at), text::line(&record.agent), text::duration(record.seconds), cost(record.cost_usd)),
-            "left": format!("{:.2}", offset(record) / length * 99.0), "width": format!("{:.2}", (record.seconds / length * 99.0).max(1.0)),
-            "work": text::line(record.summary.as_ref().and_then(|summary| summary.work_done.as_deref()).unwrap_or_default()),
-            "detail": text::clean(if record.checks.iter().any(|check| check.failed()) { "" } else { &record.detail }),
-            "checks": checks.collect::<Value>(),
-        })
-    };
-    let needs = report.needs.iter().map(|need| json!({"what": text::line(&need.what), "next": need.next.iter().map(|next| text::line(next)).collect::<Value>()}));
-    let landed = report.landed.iter().map(|each| json!({"task": text::line(each.task.as_deref().unwrap_or_default()), "title": text::line(&each.title), "facts": each.facts()}));
+    let timeline = Timeline::of(&report.cycles);
+    let cycles = report.cycles.iter().map(|record| cycle(record, &timeline));
     let values = json!({
-        "headline": report.headline, "needs": needs.collect::<Value>(), "landed": landed.collect::<Value>(),
-        "cycles": report.cycles.iter().map(cycle).collect::<Value>(),
+        "headline": report.headline,
+        "needs": report.needs.iter().map(need).collect::<Value>(),
+        "landed": report.landed.iter().map(landed).collect::<Value>(),
+        "cycles": cycles.collect::<Value>(),
     });
+
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment
         .render_named_str("report.html", include_str!("report.html"), Serde(&values))
         .expect("our own template")
+}
+
+/// The time from the first cycle's start to the last one's end.
+struct Timeline {
+    began: Timestamp,
+    seconds: f64,
+}
+
+impl Timeline {
+    fn of(cycles: &[Record]) -> Self {
+        let starts = cycles.iter().map(|record| record.started_at);
+        let began = starts.min().unwrap_or_default();
+
+        let end = |cycle: &Record| clock::seconds_between(began, cycle.started_at) + cycle.seconds;
+        // Never zero, because it is divided by.
+        let seconds = cycles.iter().map(end).fold(0.001, f64::max);
+
+        Self { began, seconds }
+    }
+
+    /// One percent is left over, so that the narrowest bar fits at the very end.
+    fn percent(&self, seconds: f64) -> f64 {
+        seconds / self.seconds * 99.0
+    }
+}
+
+fn cycle(record: &Record, timeline: &Timeline) -> Value {
+    let when = format!(
+        "{}, {}, {}, {}",
+        clock::shown(record.started_at),
+        text::line(&record.agent),
+        text::duration(record.seconds),
+        cost(record.cost_usd)
+    );
+    let left = timeline.percent(clock::seconds_between(timeline.began, record.started_at));
+    let width = timeline.percent(record.seconds).max(1.0);
+
+    // The detail of a failed check is its output, which is shown with the check.
+    let has_failed_check = record.checks.iter().any(Check::failed);
+    let detail = if has_failed_check { "" } else { &record.detail };
+
+    json!({
+        "cycle": record.cycle,
+        "task": text::line(record.task.as_deref().unwrap_or_default()),
+        "title": text::line(&record.title),
+        "verdict": record.verdict,
+        "outcome": narrate::outcome(record),
+        "when": when,
+        "left": format!("{left:.2}"),
+        "width": format!("{width:.2}"),
+        "work": text::line(narrate::work_done(record).unwrap_or_default()),
+        "detail": text::clean(detail),
+        "checks": record.checks.iter().map(check).collect::<Value>(),
+    })
+}
+
+fn check(check: &Check) -> Value {
+    json!({
+        "result": check.result,
+        "line": check.describe(),
+        "output": text::clean(&check.output),
+    })
+}
+
+fn need(need: &Need) -> Value {
+    let next: Value = need.next.iter().map(|next| text::line(next)).collect();
+
+    json!({"what": text::line(&need.what), "next": next})
+}
+
+fn landed(landed: &Landed) -> Value {
+    json!({
+        "task": text::line(landed.task.as_deref().unwrap_or_default()),
+        "title": text::line(&landed.title),
+        "facts": landed.facts(),
+    })
 }

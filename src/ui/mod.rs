@@ -21,6 +21,7 @@ pub fn width() -> usize {
         .ok()
         .map(|size| usize::from(size.ws_col));
     let asked = || std::env::var("COLUMNS").ok()?.parse().ok();
+
     terminal
         .filter(|columns| *columns > 0)
         .or_else(asked)

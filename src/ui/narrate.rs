@@ -1,324 +1,297 @@
 //! The journal's events as lines for a person: in the running loop, in `log` and in the chat alike.
 
+use std::collections::VecDeque;
+
 use super::{BOLD, paint, style_of, width};
 use crate::checks::Outcome;
 use crate::git;
-use crate::journal::event::Event;
-use crate::model::record::cost;
-
-use crate::journal::event::Step;
+use crate::journal::event::{Checkpoint, Event, Step};
 use crate::journal::log::Journal;
-use crate::model::record::Record;
-use crate::model::record::Verdict;
+use crate::model::record::{Record, Verdict, cost};
 use crate::model::settings::{Settings, Work};
-use crate::model::stop::State;
-use crate::model::stop::Stop;
-use crate::util::{clock, text};
+use crate::model::stop::{State, Stop};
+use crate::util::{clock, files, text};
 
+const MOST_DETAIL_LINES: usize = 12;
+const MOST_TABLE_ROWS: usize = 12;
+
+/// The last `most` items.
+pub fn last<T>(items: &[T], most: usize) -> &[T] {
+    &items[items.len().saturating_sub(most)..]
+}
+
+/// `None` for an event that a person need not hear of.
 pub fn event(event: &Event) -> Option<String> {
-    Some(match event {
-        Event::Step(progress) if progress.step == Step::Worker => {
-            let record = &progress.record;
-            let what = record
-                .task
-                .as_ref()
-                .map(|id| format!(" {id}: {}", record.title))
-                .unwrap_or_default();
-            let attempt = if record.attempt > 1 {
-                format!(" (attempt {})", record.attempt)
-            } else {
-                String::new()
-            };
-            let how = if progress.work.summary.is_some() {
-                " (the work is there: checks only)"
-            } else {
-                &attempt
-            };
-            paint(
-                format!(
-                    "{}{how}",
-                    text::fit(&format!("[{}]{what}", record.cycle), 140)
-                ),
-                BOLD,
-            )
-        }
-        Event::Cycle { record, .. } => cycle(record),
+    match event {
+        Event::Step(checkpoint) if checkpoint.step == Step::Worker => Some(heading(checkpoint)),
+        Event::Cycle { record, .. } => Some(cycle(record)),
         Event::Parked {
             task,
             branch,
             reason,
             ..
-        } if branch.is_some() || reason.is_some() => {
-            let work = branch
-                .as_ref()
-                .map(|branch| format!("; its work is on the branch {branch}"))
-                .unwrap_or_default();
-            format!(
-                "  {} is {}{work}",
-                text::line(task),
-                if reason.is_some() {
-                    "parked"
-                } else {
-                    "unfinished"
-                }
-            )
-        }
-        Event::Phase(now) if now.state != State::Running => now.to_string(),
-        Event::Ask { question, .. } => paint(text::fit(question, 600), BOLD),
-        Event::Stop(stop) => self::stop(stop),
-        Event::Notice(notice) => format!("  {}", text::line(&notice.what)),
-        _ => return None,
-    })
+        } => parked(task, branch.as_deref(), reason.is_some()),
+        Event::Phase(phase) if phase.state != State::Running => Some(phase.to_string()),
+        Event::Ask { question, .. } => Some(paint(text::fit(question, 600), BOLD)),
+        Event::Stop(stop) => Some(stopped(stop)),
+        Event::Notice(notice) => Some(format!("  {}", text::line(&notice.what))),
+        _ => None,
+    }
 }
 
-pub fn stop(stop: &Stop) -> String {
-    let next = stop
-        .next
-        .iter()
-        .map(|next| format!("\nnext: {}", text::line(next)));
-    format!(
-        "{} {}{}",
-        paint("stopped:", BOLD),
-        text::fit(&stop.reason, 900),
-        next.collect::<String>()
-    )
+/// The line with which a cycle begins.
+fn heading(checkpoint: &Checkpoint) -> String {
+    let record = &checkpoint.record;
+    let title = match &record.task {
+        Some(id) => format!("[{}] {id}: {}", record.cycle, record.title),
+        None => format!("[{}]", record.cycle),
+    };
+
+    let mut line = text::fit(&title, 140);
+    if checkpoint.work.summary.is_some() {
+        line += " (the work is there: checks only)";
+    } else if record.attempt > 1 {
+        line += &format!(" (attempt {})", record.attempt);
+    }
+    paint(line, BOLD)
+}
+
+fn parked(task: &str, branch: Option<&str>, is_blocked: bool) -> Option<String> {
+    let task = text::line(task);
+    let state = if is_blocked { "parked" } else { "unfinished" };
+
+    match branch {
+        Some(branch) => Some(format!(
+            "  {task} is {state}; its work is on the branch {branch}"
+        )),
+        None if is_blocked => Some(format!("  {task} is {state}")),
+        None => None,
+    }
+}
+
+fn stopped(stop: &Stop) -> String {
+    let reason = text::fit(&stop.reason, 900);
+    let mut lines = vec![format!("{} {reason}", paint("stopped:", BOLD))];
+
+    for next in &stop.next {
+        lines.push(format!("next: {}", text::line(next)));
+    }
+    lines.join("\n")
 }
 
 /// What follows the verdict: the proof and commit, or the reason.
 pub fn outcome(record: &Record) -> String {
-    let commit = record.commit.as_deref().map(git::short).map(String::from);
-    let proof = (record.verdict == Verdict::Accepted).then(|| record.proof.to_string());
-    let reason = Some(record.reason.clone()).filter(|reason| !reason.is_empty());
-    text::line(
-        &[proof, commit, reason]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<String>>()
-            .join(", "),
-    )
+    let mut parts = Vec::new();
+
+    if record.verdict == Verdict::Accepted {
+        parts.push(record.proof.to_string());
+    }
+    if let Some(commit) = &record.commit {
+        parts.push(git::short(commit).to_owned());
+    }
+    if !record.reason.is_empty() {
+        parts.push(record.reason.clone());
+    }
+
+    text::line(&parts.join(", "))
+}
+
+/// What the worker said that it did.
+pub fn work_done(record: &Record) -> Option<&str> {
+    record.summary.as_ref()?.work_done.as_deref()
 }
 
 /// A cycle in one plain line of at most `bytes` bytes.
 pub fn brief(record: &Record, bytes: usize) -> String {
-    let task = record
-        .task
-        .as_ref()
-        .map(|id| format!(" {}", text::line(id)))
-        .unwrap_or_default();
-    text::head(
-        &format!(
-            "[{}]{task} {}: {}",
-            record.cycle,
-            record.verdict,
-            outcome(record)
-        ),
-        bytes,
-    )
+    let mut line = format!("[{}]", record.cycle);
+    if let Some(id) = &record.task {
+        line += &format!(" {}", text::line(id));
+    }
+    line += &format!(" {}: {}", record.verdict, outcome(record));
+
+    text::head(&line, bytes)
 }
 
 fn spent(record: &Record) -> String {
-    let tokens = record
-        .tokens
-        .map(|tokens| format!(", {} tokens", tokens.input.saturating_add(tokens.output)))
-        .unwrap_or_default();
-    format!(
-        "{}, {}{tokens}",
-        text::duration(record.seconds),
-        cost(record.cost_usd)
-    )
+    let time = text::duration(record.seconds);
+    let mut spent = format!("{time}, {}", cost(record.cost_usd));
+
+    if let Some(tokens) = record.tokens {
+        spent += &format!(", {} tokens", tokens.input.saturating_add(tokens.output));
+    }
+    spent
 }
 
+/// The lines with which a cycle ends.
 fn cycle(record: &Record) -> String {
-    let task = record
-        .task
-        .as_ref()
-        .map(|id| format!("{} ", text::line(id)))
-        .unwrap_or_default();
+    let task = match &record.task {
+        Some(id) => format!("{} ", text::line(id)),
+        None => String::new(),
+    };
     let verdict = paint(record.verdict, style_of(record.verdict));
-    let mut lines = vec![format!(
-        "  {task}{verdict}: {} ({})",
-        text::fit(&outcome(record), 600),
-        spent(record)
-    )];
-    let end: Vec<&str> = record.detail.lines().rev().take(12).collect();
-    if let Some(id) = record
-        .task
-        .as_ref()
-        .filter(|_| record.detail.lines().count() > end.len())
+    let outcome = text::fit(&outcome(record), 600);
+    let mut lines = vec![format!("  {task}{verdict}: {outcome} ({})", spent(record))];
+
+    let detail: Vec<&str> = record.detail.lines().collect();
+    if let Some(id) = &record.task
+        && detail.len() > MOST_DETAIL_LINES
     {
-        lines.push(format!(
-            "  | … `ralphloop log {}` shows more",
-            text::quoted(&text::line(id))
-        ));
+        let id = text::quoted(&text::line(id));
+        lines.push(format!("  | … `ralphloop log {id}` shows more"));
     }
-    lines.extend(
-        end.into_iter()
-            .rev()
-            .map(|line| format!("  | {}", text::head(&text::clean(line), 300))),
-    );
-    lines.extend(
-        record
-            .checks
-            .iter()
-            .filter(|check| check.result == Outcome::Skipped)
-            .map(|check| format!("  {}", check.describe())),
-    );
+    for line in last(&detail, MOST_DETAIL_LINES) {
+        lines.push(format!("  | {}", text::head(&text::clean(line), 300)));
+    }
+
+    for check in &record.checks {
+        if check.result == Outcome::Skipped {
+            lines.push(format!("  {}", check.describe()));
+        }
+    }
     if !record.uncommitted.is_empty() {
-        lines.push(format!(
-            "  made by the checks, and not committed: {}",
-            text::join_limited(&record.uncommitted, 6)
-        ));
+        let paths = text::join_limited(&record.uncommitted, 6);
+        lines.push(format!("  made by the checks, and not committed: {paths}"));
     }
+
     lines.join("\n")
 }
 
 /// All that is known of a cycle.
 pub fn in_full(record: &Record) -> String {
-    let agent = [Some(&record.agent), record.model.as_ref()]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<String>>()
-        .join(" ");
-    let when = format!(
-        "attempt {}, {}, at {} ({})",
+    let agent = match &record.model {
+        Some(model) => format!("{} {model}", record.agent),
+        None => record.agent.clone(),
+    };
+    let attempt = format!(
+        "  attempt {}, {}, at {} ({})",
         record.attempt,
         text::line(&agent),
         clock::shown(record.started_at),
         spent(record)
     );
-    let mut lines = vec![brief(record, 1200), format!("  {when}")];
-    lines.extend(record.summary.iter().filter_map(|summary| {
-        Some(format!(
-            "  work done: {}",
-            text::line(summary.work_done.as_ref()?)
-        ))
-    }));
-    lines.extend(
-        record
-            .checks
-            .iter()
-            .map(|check| format!("  {}", check.describe())),
-    );
-    lines.extend(
-        record
-            .denied
-            .iter()
-            .map(|command| format!("  denied: {}", text::fit(command, 160))),
-    );
-    lines.extend((!record.detail.is_empty()).then(|| text::indent(&record.detail, "  | ")));
-    lines.extend(record.transcript.iter().map(|path| {
-        format!(
-            "  transcript: {}",
-            text::line(&crate::util::files::shown(path.as_ref()))
-        )
-    }));
+    let mut lines = vec![brief(record, 1200), attempt];
+
+    if let Some(work) = work_done(record) {
+        lines.push(format!("  work done: {}", text::line(work)));
+    }
+    for check in &record.checks {
+        lines.push(format!("  {}", check.describe()));
+    }
+    for command in &record.denied {
+        lines.push(format!("  denied: {}", text::fit(command, 160)));
+    }
+
+    if !record.detail.is_empty() {
+        lines.push(text::indent(&record.detail, "  | "));
+    }
+    if let Some(path) = &record.transcript {
+        let path = files::shown(path.as_ref());
+        lines.push(format!("  transcript: {}", text::line(&path)));
+    }
+
     lines.join("\n")
 }
 
 /// The last `most` of some cycles, a line each or in full.
-pub fn log(records: &[Record], whole: bool, most: usize) -> String {
-    let shown = &records[records.len().saturating_sub(most)..];
-    let earlier =
-        (records.len() > shown.len()).then(|| format!("… {} earlier", records.len() - shown.len()));
-    let lines = shown.iter().map(|record| {
-        if whole {
-            in_full(record)
-        } else {
-            brief(record, 400)
-        }
-    });
+pub fn log(records: &[Record], is_in_full: bool, most: usize) -> String {
     if records.is_empty() {
-        "no cycle has finished".to_owned()
-    } else {
-        earlier
-            .into_iter()
-            .chain(lines)
-            .collect::<Vec<String>>()
-            .join("\n")
+        return "no cycle has finished".to_owned();
     }
+
+    let mut lines = Vec::new();
+    if records.len() > most {
+        lines.push(format!("… {} earlier", records.len() - most));
+    }
+
+    for record in last(records, most) {
+        if is_in_full {
+            lines.push(in_full(record));
+        } else {
+            lines.push(brief(record, 400));
+        }
+    }
+    lines.join("\n")
 }
 
 /// The end of the latest run's cycles, and its totals.
 pub fn table(journal: &Journal) -> Option<String> {
-    let (mut last, run) = (std::collections::VecDeque::new(), &journal.history.run);
-    let keep = |record: Record| {
-        last.drain(..last.len().saturating_sub(11));
-        last.push_back(record);
+    let mut records = VecDeque::new();
+    let keep_last = |record: Record| {
+        if records.len() == MOST_TABLE_ROWS {
+            records.pop_front();
+        }
+        records.push_back(record);
     };
-    journal.cycles(journal.run_start, keep).ok()?;
-    let ids = last
-        .iter()
-        .filter_map(|record| record.task.as_ref())
-        .map(|id| id.chars().count())
-        .max()
-        .unwrap_or(0)
-        .min(24);
-    let mut lines = vec![String::new()];
-    lines.extend(
-        (run.cycles as usize > last.len())
-            .then(|| format!("… {} earlier", run.cycles as usize - last.len())),
-    );
-    for record in last.back().map(|_| &last)? {
-        let (id, verdict) = (
-            text::pad(record.task.as_deref().unwrap_or_default(), ids),
-            paint(format!("{:11}", record.verdict), style_of(record.verdict)),
-        );
-        lines.push(format!(
-            "{:>3}  {id}  {verdict}  {}",
-            record.cycle,
-            text::fit(&outcome(record), width().saturating_sub(ids + 21).max(10))
-        ));
+    journal.cycles(journal.run_start, keep_last).ok()?;
+    if records.is_empty() {
+        return None;
     }
+
+    let run = &journal.history.run;
+    let cycles = run.cycles as usize;
+    let mut lines = vec![String::new()];
+    if cycles > records.len() {
+        lines.push(format!("… {} earlier", cycles - records.len()));
+    }
+
+    let ids = records.iter().filter_map(|record| record.task.as_ref());
+    let longest_id = ids.map(|id| id.chars().count()).max().unwrap_or(0);
+    for record in &records {
+        lines.push(table_row(record, longest_id.min(24)));
+    }
+
     let time = text::duration(clock::seconds_between(run.started_at, clock::now()));
     lines.push(format!(
         "{} accepted in {}, {time}, {}",
         run.accepted,
-        text::count(run.cycles as usize, "cycle"),
+        text::count(cycles, "cycle"),
         cost(run.cost)
     ));
     Some(lines.join("\n"))
 }
 
-/// What a run is about to do, and with what.
+fn table_row(record: &Record, id_width: usize) -> String {
+    let id = text::pad(record.task.as_deref().unwrap_or_default(), id_width);
+    let verdict = paint(format!("{:11}", record.verdict), style_of(record.verdict));
+    let room = width().saturating_sub(id_width + 21).max(10);
+    let outcome = text::fit(&outcome(record), room);
+
+    format!("{:>3}  {id}  {verdict}  {outcome}", record.cycle)
+}
+
+/// What a run is about to do, and with what. `None` if it has no agent.
 pub fn settings(settings: &Settings) -> Option<String> {
     let agent = settings.agents.first()?;
     let limits = &settings.limits;
+
     let work = match &settings.work {
         Work::Tasks(skill) => format!("skill {} ({})", skill.name, skill.source()),
-        Work::File(path) => format!("the prompt in {}", crate::util::files::shown(path)),
+        Work::File(path) => format!("the prompt in {}", files::shown(path)),
         _ => "a free prompt".to_owned(),
     };
-    let parts = [
-        Some(work),
-        Some(format!(
-            "agent {}{}",
-            agent.name,
-            agent
-                .model
-                .as_ref()
-                .map(|model| format!(" ({model})"))
-                .unwrap_or_default()
-        )),
-        Some(format!(
-            "iterations:{}",
-            limits
-                .iterations
-                .map_or("unlimited".to_owned(), |most| most.to_string())
-        )),
-        limits.tasks.map(|most| format!("tasks:{most}")),
-        Some(format!("retries:{}", limits.retries)),
-        (settings.jobs > 1).then(|| format!("jobs:{}", settings.jobs)),
-        settings.sandbox.then(|| "in a sandbox".to_owned()),
-        settings
-            .yolo
-            .then(|| "--yolo: no permission checks".to_owned()),
-    ];
-    Some(text::line(
-        &parts
-            .into_iter()
-            .flatten()
-            .collect::<Vec<String>>()
-            .join(", "),
-    ))
+    let agent = match &agent.model {
+        Some(model) => format!("agent {} ({model})", agent.name),
+        None => format!("agent {}", agent.name),
+    };
+    let iterations = match limits.iterations {
+        Some(most) => format!("iterations:{most}"),
+        None => "iterations:unlimited".to_owned(),
+    };
+    let mut parts = vec![work, agent, iterations];
+
+    if let Some(most) = limits.tasks {
+        parts.push(format!("tasks:{most}"));
+    }
+    parts.push(format!("retries:{}", limits.retries));
+    if settings.jobs > 1 {
+        parts.push(format!("jobs:{}", settings.jobs));
+    }
+    if settings.sandbox {
+        parts.push("in a sandbox".to_owned());
+    }
+    if settings.yolo {
+        parts.push("--yolo: no permission checks".to_owned());
+    }
+
+    Some(text::line(&parts.join(", ")))
 }

@@ -1,130 +1,107 @@
-//! `--dry-run`: what a run would do, found without changing anything.
+//! What `--dry-run` found, as text and as JSON.
 
 use serde_json::{Value, json};
 
 use super::narrate;
-use crate::agent::Launch;
-use crate::board::store::Store;
-use crate::board::{Status, query};
-use crate::checks::{self, Check, Outcome, Proof};
-use crate::journal::control::Control;
+use crate::checks::{Check, Outcome, Proof};
+use crate::commands::preview::{PlannedTask, PlannedWork, Preview};
 use crate::model::settings::Settings;
-use crate::util::error::Result;
 use crate::util::text;
 
-/// As text and as JSON.
-pub fn preview(store: &Store, settings: &Settings) -> Result<(String, Value)> {
-    let (mut lines, mut tasks) = (Vec::from_iter(narrate::settings(settings)), Vec::new());
-    let describe = |check: &Check| match check.result {
-        Outcome::Skipped => format!(
-            "     skip   {} ({})",
-            text::fit(&check.command, 140),
-            check.reason
-        ),
-        _ => format!("     check  {}", text::fit(&check.command, 200)),
-    };
-    let (mut first_checks, mut unchecked) = (checks::plan(&[], &settings.checks), 0);
-    if settings.is_free() {
-        lines.extend(first_checks.iter().map(describe));
-    } else {
-        let board = store.load()?;
-        let control = Control::open(store.clone()).ok();
-        let history = control.iter().map(|control| &control.journal.history);
-        let ours = history.flat_map(|history| history.unfinished_tasks());
-        let mut first: Vec<usize> = settings
-            .first_task
-            .iter()
-            .map(|id| board.require(id))
-            .collect::<Result<_>>()?;
-        first
-            .iter()
-            .filter(|at| board.rows()[**at].status != Status::InProgress)
-            .try_for_each(|at| board.clone().claim(Some(&board.rows()[*at].id)).map(drop))?;
-        first.extend(
-            ours.filter_map(|id| board.find(id))
-                .filter(|at| board.rows()[*at].status == Status::InProgress),
-        );
-        first.dedup();
-        let mut after = board.clone();
-        first.iter().try_for_each(|at| {
-            after
-                .set_status(&board.rows()[*at].id, &Status::Done)
-                .map(drop)
-        })?;
-        first.extend(
-            after.order(|at| after.rows()[at].status == Status::Todo && !after.rows()[at].held),
-        );
-        let limits = &settings.limits;
-        let most = limits
-            .iterations
-            .into_iter()
-            .chain(limits.tasks)
-            .min()
-            .map_or(usize::MAX, |most| most as usize);
-        for (nth, at) in first.iter().enumerate() {
-            let task = board.task(*at)?;
-            let planned = checks::plan(&task.list("commands"), &settings.checks);
-            unchecked += usize::from(Proof::of(&planned) == Proof::Unverified);
-            if nth < most.min(50) {
-                lines.push(format!(
-                    "{:>3}. {} [would be {}]",
-                    nth + 1,
-                    text::fit(&format!("{}: {}", task.id(), task.title()), 100),
-                    Proof::of(&planned)
-                ));
-                lines.extend(planned.iter().map(describe));
-            }
-            if nth < most {
-                let checks: Vec<Value> = planned
-                    .iter()
-                    .map(|check| json!({"command": check.command, "skipped": check.result == Outcome::Skipped}))
-                    .collect();
-                tasks.push(
-                    json!({"id": task.id(), "title": task.title(), "proof": Proof::of(&planned), "checks": checks}),
-                );
-            }
-            first_checks = if nth == 0 { planned } else { first_checks };
-        }
-        lines.extend(
-            (first.len() > most.min(50))
-                .then(|| format!("     and {} more after those", first.len() - most.min(50))),
-        );
-        lines.push(match first.len() {
-            0 => query::why_none(&board, None).cause,
-            all => format!(
-                "{unchecked} of the {} that can be reached {} no check",
-                text::count(all, "task"),
-                if unchecked == 1 { "has" } else { "have" }
-            ),
-        });
+const MOST_TASKS: usize = 50;
+
+pub fn text(preview: &Preview, settings: &Settings) -> String {
+    let mut lines = Vec::new();
+    if let Some(line) = narrate::settings(settings) {
+        lines.push(line);
     }
-    let (agent, permissions) = (&settings.agents[0], settings.permissions(&first_checks));
-    let launch = Launch {
-        permissions: &permissions,
-        model: agent.model.as_deref(),
-        budget: settings.limits.cost,
-        timeout: settings.timeout,
-        scratch: "POLICY".as_ref(),
-    };
-    let argv = agent.invocation(&launch).argv;
-    lines.push(format!(
-        "argv: {}",
-        text::clean(
-            &argv
-                .iter()
-                .map(|word| text::quoted(word))
-                .collect::<Vec<String>>()
-                .join(" ")
-        )
-    ));
-    lines.extend(
-        agent
-            .adapter()
-            .map(|_| format!("the worker {}", permissions.describe(&agent.name))),
-    );
+
+    match &preview.work {
+        PlannedWork::Free(checks) => lines.extend(checks.iter().map(check_line)),
+        PlannedWork::Tasks {
+            reachable,
+            within_limits,
+        } => lines.extend(task_lines(reachable, *within_limits)),
+        PlannedWork::Nothing(why) => lines.push(why.clone()),
+    }
+
+    let argv: Vec<String> = preview.argv.iter().map(|word| text::quoted(word)).collect();
+    lines.push(format!("argv: {}", text::clean(&argv.join(" "))));
+
+    // Only a built-in agent is told its permissions.
+    let agent = &settings.agents[0];
+    if agent.adapter().is_some() {
+        let may = preview.permissions.describe(&agent.name);
+        lines.push(format!("the worker {may}"));
+    }
+
     lines.push("This was a dry run: nothing was changed.".to_owned());
-    Ok((
-        lines.join("\n"),
-        json!({"tasks": tasks, "unchecked": unchecked, "argv": argv}),
-    ))
+    lines.join("\n")
+}
+
+fn task_lines(reachable: &[PlannedTask], within_limits: usize) -> Vec<String> {
+    let shown = within_limits.min(MOST_TASKS);
+    let mut lines = Vec::new();
+
+    for (task, number) in reachable[..shown].iter().zip(1..) {
+        let name = text::fit(&format!("{}: {}", task.id, task.title), 100);
+        lines.push(format!("{number:>3}. {name} [would be {}]", task.proof()));
+        lines.extend(task.checks.iter().map(check_line));
+    }
+    if reachable.len() > shown {
+        let more = reachable.len() - shown;
+        lines.push(format!("     and {more} more after those"));
+    }
+
+    let unchecked = count_unchecked(reachable);
+    let all = text::count(reachable.len(), "task");
+    let have = if unchecked == 1 { "has" } else { "have" };
+    lines.push(format!(
+        "{unchecked} of the {all} that can be reached {have} no check"
+    ));
+    lines
+}
+
+fn check_line(check: &Check) -> String {
+    if check.result == Outcome::Skipped {
+        let command = text::fit(&check.command, 140);
+        format!("     skip   {command} ({})", check.reason)
+    } else {
+        format!("     check  {}", text::fit(&check.command, 200))
+    }
+}
+
+fn count_unchecked(tasks: &[PlannedTask]) -> usize {
+    let is_unchecked = |task: &&PlannedTask| task.proof() == Proof::Unverified;
+
+    tasks.iter().filter(is_unchecked).count()
+}
+
+pub fn json(preview: &Preview) -> Value {
+    let mut tasks = Vec::new();
+    let mut unchecked = 0;
+    if let PlannedWork::Tasks {
+        reachable,
+        within_limits,
+    } = &preview.work
+    {
+        tasks.extend(reachable[..*within_limits].iter().map(task_json));
+        unchecked = count_unchecked(reachable);
+    }
+
+    json!({"tasks": tasks, "unchecked": unchecked, "argv": preview.argv})
+}
+
+fn task_json(task: &PlannedTask) -> Value {
+    let check = |check: &Check| {
+        let is_skipped = check.result == Outcome::Skipped;
+        json!({"command": check.command, "skipped": is_skipped})
+    };
+
+    json!({
+        "id": task.id,
+        "title": task.title,
+        "proof": task.proof(),
+        "checks": task.checks.iter().map(check).collect::<Value>(),
+    })
 }

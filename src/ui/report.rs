@@ -3,80 +3,88 @@
 use super::{BOLD, narrate, paint};
 use crate::commands::report::{Landed, Report};
 use crate::git;
-use crate::model::record::Record;
-use crate::model::record::Verdict;
-use crate::model::record::cost;
+use crate::model::record::{Record, Verdict, cost};
 use crate::util::text;
 
+const TABLE_HEAD: &str = "| Task | Title | Proof | Commit | Change | Time | Cost |\n\
+                          |---|---|---|---|---|---|---|";
+
 impl Report {
-    fn setbacks(&self) -> impl Iterator<Item = &Record> {
-        self.cycles
-            .iter()
-            .filter(|record| record.verdict != Verdict::Accepted)
+    /// A line for each cycle that was not accepted.
+    fn setbacks(&self) -> Vec<String> {
+        let is_setback = |record: &&Record| record.verdict != Verdict::Accepted;
+        let setbacks = self.cycles.iter().filter(is_setback);
+
+        setbacks.map(|record| narrate::brief(record, 400)).collect()
     }
 
     pub fn text(&self, width: usize) -> String {
+        let item = |line: &str| format!("  {}", text::fit(line, width - 2));
         let mut lines = wrap(&self.headline, "", width);
+
         lines.push(paint("\nNeeds you", BOLD));
-        lines.extend(self.needs.is_empty().then(|| "  nothing".to_owned()));
+        if self.needs.is_empty() {
+            lines.push("  nothing".to_owned());
+        }
         for need in &self.needs {
             lines.extend(wrap(&need.what, "  ", width));
-            lines.extend(need.next.iter().flat_map(|next| wrap(next, "    ", width)));
+            for next in &need.next {
+                lines.extend(wrap(next, "    ", width));
+            }
         }
-        lines.extend((!self.landed.is_empty()).then(|| paint("\nLanded", BOLD)));
-        for each in &self.landed {
-            lines.push(format!(
-                "  {}",
-                text::fit(
-                    &format!(
-                        "{} {}",
-                        each.task.as_deref().unwrap_or_default(),
-                        each.title
-                    ),
-                    width - 2
-                )
-            ));
-            lines.extend(wrap(&each.facts().join(", "), "    ", width));
+
+        if !self.landed.is_empty() {
+            lines.push(paint("\nLanded", BOLD));
         }
-        lines.extend(self.setbacks().next().map(|_| paint("\nOn the way", BOLD)));
-        lines.extend(
-            self.setbacks()
-                .map(|record| format!("  {}", text::fit(&narrate::brief(record, 400), width - 2))),
-        );
+        for landed in &self.landed {
+            let task = landed.task.as_deref().unwrap_or_default();
+            lines.push(item(&format!("{task} {}", landed.title)));
+            lines.extend(wrap(&landed.facts().join(", "), "    ", width));
+        }
+
+        let setbacks = self.setbacks();
+        if !setbacks.is_empty() {
+            lines.push(paint("\nOn the way", BOLD));
+        }
+        for setback in &setbacks {
+            lines.push(item(setback));
+        }
+
         lines.join("\n")
     }
 
     pub fn markdown(&self) -> String {
-        let mut lines = vec![format!(
-            "# ralphloop report\n\n{}\n\n## Needs you\n",
-            self.headline
-        )];
-        lines.extend(self.needs.is_empty().then(|| "Nothing.".to_owned()));
+        let mut lines = vec![format!("# ralphloop report\n\n{}", self.headline)];
+
+        lines.push("\n## Needs you\n".to_owned());
+        if self.needs.is_empty() {
+            lines.push("Nothing.".to_owned());
+        }
         for need in &self.needs {
             lines.push(format!("- {}", escape(&need.what)));
-            lines.extend(need.next.iter().map(|next| format!("  - {}", escape(next))));
+            for next in &need.next {
+                lines.push(format!("  - {}", escape(next)));
+            }
         }
-        lines.extend((!self.landed.is_empty()).then(|| {
-            "\n## Landed\n\n| Task | Title | Proof | Commit | Change | Time | Cost |\n|---|---|---|---|---|---|---|"
-                .to_owned()
-        }));
-        for each in &self.landed {
-            lines.push(format!(
-                "| {} | {} | {} |",
-                escape(each.task.as_deref().unwrap_or_default()),
-                escape(&each.title),
-                each.facts().join(" | ")
-            ));
+
+        if !self.landed.is_empty() {
+            lines.push(format!("\n## Landed\n\n{TABLE_HEAD}"));
         }
-        lines.extend(
-            self.setbacks()
-                .next()
-                .map(|_| "\n## On the way\n".to_owned()),
-        );
-        lines.extend(
-            self.setbacks()
-                .map(|record| format!("- {}", escape(&narrate::brief(record, 400)))),
-        );
+        for landed in &self.landed {
+            let task = escape(landed.task.as_deref().unwrap_or_default());
+            let title = escape(&landed.title);
+            let facts = landed.facts().join(" | ");
+            lines.push(format!("| {task} | {title} | {facts} |"));
+        }
+
+        let setbacks = self.setbacks();
+        if !setbacks.is_empty() {
+            lines.push("\n## On the way\n".to_owned());
+        }
+        for setback in &setbacks {
+            lines.push(format!("- {}", escape(setback)));
+        }
+
         lines.join("\n")
     }
 }
@@ -84,22 +92,19 @@ impl Report {
 impl Landed {
     /// Proof, commit, diffstat, time and cost.
     pub fn facts(&self) -> [String; 5] {
-        let change = format!(
-            "{} +{} -{}",
-            text::count(self.files, "file"),
-            self.insertions,
-            self.deletions
-        );
-        let attempts = if self.attempts > 1 {
-            format!(" over {} attempts", self.attempts)
-        } else {
-            String::new()
-        };
+        let files = text::count(self.files, "file");
+        let change = format!("{files} +{} -{}", self.insertions, self.deletions);
+
+        let mut time = text::duration(self.seconds);
+        if self.attempts > 1 {
+            time += &format!(" over {} attempts", self.attempts);
+        }
+
         [
             self.proof.to_string(),
             git::short(&self.commit).to_owned(),
             change,
-            text::duration(self.seconds) + &attempts,
+            time,
             cost(self.cost_usd),
         ]
     }
@@ -107,13 +112,15 @@ impl Landed {
 
 fn wrap(text: &str, indent: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
+
     for word in text::line(text).split(' ') {
-        match lines
-            .last_mut()
-            .filter(|line| line.chars().count() + word.chars().count() < width)
+        if let Some(line) = lines.last_mut()
+            && line.chars().count() + word.chars().count() < width
         {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(format!("{indent}{word}")),
+            line.push(' ');
+            line.push_str(word);
+        } else {
+            lines.push(format!("{indent}{word}"));
         }
     }
     lines
@@ -129,5 +136,6 @@ fn escape(text: &str) -> String {
         _ if "\\`*_[]|~#$!".contains(c) => format!("\\{c}"),
         _ => c.to_string(),
     };
+
     text::line(text).chars().map(escape).collect()
 }

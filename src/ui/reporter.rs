@@ -2,27 +2,16 @@
 
 use std::sync::Arc;
 
-use super::chat::Chat;
 use super::{console, narrate};
-use crate::board::store::Store;
-use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::reporter::{Reporter, UiEvent};
 
-#[derive(Default)]
-pub struct Terminal {
-    /// The board of the chat that opens under the run, if one is to.
-    chat: Option<Store>,
-}
+pub struct Terminal;
 
 impl Terminal {
+    /// With no prompt under the run.
     pub fn plain() -> Arc<dyn Reporter> {
-        Arc::new(Self::default())
-    }
-
-    /// With a prompt under the run, if a person is there.
-    pub fn with_chat(store: Store) -> Arc<dyn Reporter> {
-        Arc::new(Self { chat: Some(store) })
+        Arc::new(Self)
     }
 }
 
@@ -32,12 +21,6 @@ impl Reporter for Terminal {
             UiEvent::Begun(settings) => {
                 if let Some(line) = narrate::settings(settings) {
                     console::say(&line);
-                }
-                if let Some(store) = &self.chat
-                    && console::is_interactive()
-                    && let Ok(control) = Control::open(store.clone())
-                {
-                    Chat::new(control, Ok(settings.clone())).beside_the_loop();
                 }
             }
             UiEvent::Journalled(event) => {

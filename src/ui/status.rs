@@ -1,44 +1,44 @@
 //! `status` and `wait`: short enough for an agent to ask all night.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::narrate;
-use crate::board::query;
+use crate::board::{Board, query};
 use crate::git::claims::{self, Claim};
 use crate::git::upstream::Upstream;
 use crate::journal::control::Control;
+use crate::journal::history::LatestRun;
 use crate::model::HOME;
-use crate::model::record::Record;
-use crate::model::record::cost;
-use crate::model::stop::Phase;
-use crate::model::stop::State;
+use crate::model::record::{Record, cost};
+use crate::model::stop::{Phase, State};
 use crate::util::error::Result;
 use crate::util::{clock, text};
+
+const MOST_OPEN_CYCLES: usize = 4;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn short(text: &str, bytes: usize) -> String {
     text::head(&text::line(text), bytes)
 }
 
-/// Who holds what on a shared remote. A running loop keeps our copy fresh; otherwise the remote is asked.
-fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
-    let was_shared = control
-        .journal
-        .history
-        .run
-        .start
-        .as_ref()
-        .is_some_and(|start| start.shared);
-    let asked = || {
-        claims::fetch(
-            &control.git,
-            &Upstream::of(&control.git)?,
-            std::time::Duration::from_secs(10),
-        )
-    };
-    let claims = match (ask || was_shared, phase.is_live()) {
-        (false, _) => return Vec::new(),
-        (true, true) => claims::seen(&control.git),
-        (true, false) => asked().or_else(|_| claims::seen(&control.git)),
+/// Who holds what on a shared remote. A running loop keeps our copy fresh; otherwise the remote is
+/// asked.
+fn claims(control: &Control, phase: &Phase, ask_remote: bool) -> Vec<Claim> {
+    let start = control.journal.history.run.start.as_ref();
+    let was_shared = start.is_some_and(|start| start.shared);
+    if !ask_remote && !was_shared {
+        return Vec::new();
+    }
+
+    let git = &control.git;
+    let claims = if phase.is_live() {
+        claims::seen(git)
+    } else {
+        Upstream::of(git)
+            .and_then(|upstream| claims::fetch(git, &upstream, FETCH_TIMEOUT))
+            .or_else(|_| claims::seen(git))
     };
     claims.unwrap_or_default().into_values().collect()
 }
@@ -46,127 +46,161 @@ fn claims(control: &Control, phase: &Phase, ask: bool) -> Vec<Claim> {
 /// The cycles under way, a line each.
 pub fn working(control: &Control) -> Vec<String> {
     let actions = control.actions();
-    let line = |(slot, open): (&u32, &crate::journal::event::Checkpoint)| {
-        let (record, action) = (&open.record, actions.get(slot).map_or("", String::as_str));
-        let time = text::duration(clock::seconds_between(record.started_at, clock::now()));
-        short(
-            &format!(
-                "[{}] {} attempt {}, {time} {action}",
-                record.cycle,
-                open.work.id(),
-                record.attempt
-            ),
-            90,
-        )
-    };
-    control.journal.history.open.iter().map(line).collect()
+    let mut lines = Vec::new();
+
+    for (slot, open) in &control.journal.history.open {
+        let Record { cycle, attempt, .. } = open.record;
+        let task = open.work.id();
+        let time = text::duration(clock::seconds_between(open.record.started_at, clock::now()));
+        let action = actions.get(slot).map_or("", String::as_str);
+
+        let line = format!("[{cycle}] {task} attempt {attempt}, {time} {action}");
+        lines.push(short(&line, 90));
+    }
+    lines
 }
 
 pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     let phase = control.phase()?;
-    let (history, run) = (&control.journal.history, &control.journal.history.run);
-    let mut lines = vec![if phase.state == State::Idle {
-        "idle: no loop has run here".to_owned()
+    let run = &control.journal.history.run;
+    let mut lines = Vec::new();
+
+    if phase.state == State::Idle {
+        lines.push("idle: no loop has run here".to_owned());
     } else {
-        phase.to_string()
-    }];
+        lines.push(phase.to_string());
+    }
     if let Some(start) = &run.start {
-        let time = text::duration(clock::seconds_between(
-            run.started_at,
-            if phase.is_live() {
-                clock::now()
-            } else {
-                run.updated_at
-            },
-        ));
-        let cycles = text::count(run.cycles as usize, "cycle");
-        lines.push(format!(
-            "run: {} accepted in {cycles}, {time}, {}, agent {}",
-            run.accepted,
-            cost(run.cost),
-            short(&start.agent, 20)
-        ));
+        lines.push(run_line(run, &phase, &start.agent));
     }
+
     if phase.is_live() {
-        lines.extend(
-            working(control)
-                .iter()
-                .take(4)
-                .map(|line| format!("now: {line}")),
-        );
-        lines.extend(
-            (history.open.len() > 4).then(|| format!("now: and {} more", history.open.len() - 4)),
-        );
-        lines.extend(run.stopping.map(|_| "it stops after this cycle".to_owned()));
-        lines.extend(
-            (run.paused && phase.state != State::Paused)
-                .then(|| "it pauses after this cycle".to_owned()),
-        );
-    } else if let Some(stored) = history.held.get(&HOME)
-        && let Ok(work) = control.state.load_work(stored.clone())
-        && !work.paths().is_empty()
-    {
-        lines.push(short(
-            &format!(
-                "in the tree: {} {}",
-                work.id(),
-                text::join_limited(work.paths(), 4)
-            ),
-            100,
-        ));
+        lines.extend(live_lines(control, &phase));
+    } else if let Some(line) = unfinished_line(control) {
+        lines.push(line);
     }
-    lines.extend(
-        run.last
-            .iter()
-            .map(|record| format!("last: {}", narrate::brief(record, 120))),
-    );
+    if let Some(record) = &run.last {
+        lines.push(format!("last: {}", narrate::brief(record, 120)));
+    }
+
     if let Ok(board) = control.store.load() {
-        let stats = query::stats(&board);
-        let count = |status: &str| stats.by_status[status];
-        lines.push(format!(
-            "board: {} of {} done, {} in progress, {} ready, {} blocked",
-            count("done"),
-            stats.total,
-            count("in_progress"),
-            stats.startable,
-            count("blocked")
-        ));
+        lines.push(board_line(&board));
     }
-    for claim in claims(control, &phase, ask_remote) {
-        let until = if claim.expires_at > clock::now() {
-            format!("until {}", clock::shown(claim.expires_at))
-        } else {
-            "expired".to_owned()
-        };
-        lines.push(short(
-            &format!("claim: {} by {}, {until}", claim.task, claim.holder),
-            100,
-        ));
+    lines.extend(claims(control, &phase, ask_remote).iter().map(claim_line));
+
+    if let Some(stop) = &run.stop {
+        for next in stop.next.iter().take(2) {
+            lines.push(format!("next: {}", short(next, 140)));
+        }
     }
-    lines.extend(
-        run.stop
-            .iter()
-            .flat_map(|stop| stop.next.iter().take(2))
-            .map(|next| format!("next: {}", short(next, 140))),
-    );
-    lines.extend(
-        (phase.state == State::Idle)
-            .then(|| "next: `ralphloop start-task iterations:3`".to_owned()),
-    );
+    if phase.state == State::Idle {
+        lines.push("next: `ralphloop start-task iterations:3`".to_owned());
+    }
+
     Ok(lines.join("\n"))
+}
+
+fn run_line(run: &LatestRun, phase: &Phase, agent: &str) -> String {
+    let until = if phase.is_live() {
+        clock::now()
+    } else {
+        run.updated_at
+    };
+
+    format!(
+        "run: {} accepted in {}, {}, {}, agent {}",
+        run.accepted,
+        text::count(run.cycles as usize, "cycle"),
+        text::duration(clock::seconds_between(run.started_at, until)),
+        cost(run.cost),
+        short(agent, 20)
+    )
+}
+
+/// What a running loop is doing, and what it has been told to do next.
+fn live_lines(control: &Control, phase: &Phase) -> Vec<String> {
+    let run = &control.journal.history.run;
+    let working = working(control);
+    let mut lines = Vec::new();
+
+    for line in working.iter().take(MOST_OPEN_CYCLES) {
+        lines.push(format!("now: {line}"));
+    }
+    if working.len() > MOST_OPEN_CYCLES {
+        let more = working.len() - MOST_OPEN_CYCLES;
+        lines.push(format!("now: and {more} more"));
+    }
+
+    if run.stopping.is_some() {
+        lines.push("it stops after this cycle".to_owned());
+    }
+    if run.paused && phase.state != State::Paused {
+        lines.push("it pauses after this cycle".to_owned());
+    }
+    lines
+}
+
+/// The work that a stopped loop left in the person's tree.
+fn unfinished_line(control: &Control) -> Option<String> {
+    let stored = control.journal.history.held.get(&HOME)?;
+    let work = control.state.load_work(stored.clone()).ok()?;
+    if work.paths().is_empty() {
+        return None;
+    }
+
+    let paths = text::join_limited(work.paths(), 4);
+    Some(short(&format!("in the tree: {} {paths}", work.id()), 100))
+}
+
+fn board_line(board: &Board) -> String {
+    let stats = query::stats(board);
+
+    format!(
+        "board: {} of {} done, {} in progress, {} ready, {} blocked",
+        stats.by_status["done"],
+        stats.total,
+        stats.by_status["in_progress"],
+        stats.startable,
+        stats.by_status["blocked"]
+    )
+}
+
+fn claim_line(claim: &Claim) -> String {
+    let until = if claim.expires_at > clock::now() {
+        format!("until {}", clock::shown(claim.expires_at))
+    } else {
+        "expired".to_owned()
+    };
+
+    let line = format!("claim: {} by {}, {until}", claim.task, claim.holder);
+    short(&line, 100)
 }
 
 pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
     let phase = control.phase()?;
-    let (history, run) = (&control.journal.history, &control.journal.history.run);
-    let open = history.open.values().filter(|_| phase.is_live());
-    let working: Vec<Value> = open.map(|open| json!({"cycle": open.record.cycle, "task": open.work.task, "attempt": open.record.attempt, "step": open.step})).collect();
+    let history = &control.journal.history;
+    let run = &history.run;
+
+    let mut pid = None;
+    let mut working = Vec::new();
+    if phase.is_live() {
+        pid = run.start.as_ref().map(|start| start.pid);
+        for open in history.open.values() {
+            working.push(json!({
+                "cycle": open.record.cycle,
+                "task": open.work.task,
+                "attempt": open.record.attempt,
+                "step": open.step,
+            }));
+        }
+    }
+
     Ok(json!({
         "state": phase.state,
         "reason": phase.reason.as_ref().map(|reason| short(reason, 300)),
         "resumes_at": phase.resumes_at.and_then(|time| time.round(jiff::Unit::Second).ok()),
         "task": history.current_task(),
-        "pid": run.start.as_ref().filter(|_| phase.is_live()).map(|start| start.pid),
+        "pid": pid,
         "cycles": run.cycles,
         "accepted": run.accepted,
         "cost_usd": run.cost,
@@ -178,35 +212,54 @@ pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
 
 /// What `wait` found, in under 600 bytes.
 pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
-    let shown = &records[records
-        .len()
-        .saturating_sub(if phase.is_live() { 3 } else { 2 })..];
-    let mut lines = Vec::from_iter(
-        (records.len() > shown.len())
-            .then(|| format!("… {} earlier: `ralphloop log`", records.len() - shown.len())),
-    );
-    lines.extend(shown.iter().map(|record| narrate::brief(record, 100)));
-    match (&control.journal.history.run.stop, phase.is_live()) {
-        (_, true) if phase.state != State::Running => lines.push(phase.to_string()),
-        (_, true) if records.is_empty() => lines.push(format!(
-            "running, nothing new: {}",
-            working(control)
-                .first()
-                .map_or("between cycles", String::as_str)
-        )),
-        (_, true) => {}
-        (stop, false) => {
-            lines.push(format!(
-                "stopped ({}): {}",
-                phase.state,
-                short(phase.reason.as_deref().unwrap_or_default(), 190)
-            ));
-            lines.extend(
-                stop.iter()
-                    .filter_map(|stop| stop.next.first())
-                    .map(|next| format!("next: {}", short(next, 120))),
-            );
-        }
+    // The reason for a stop takes the room of one cycle.
+    let most = if phase.is_live() { 3 } else { 2 };
+    let mut lines = Vec::new();
+
+    if records.len() > most {
+        let earlier = records.len() - most;
+        lines.push(format!("… {earlier} earlier: `ralphloop log`"));
     }
+    for record in narrate::last(records, most) {
+        lines.push(narrate::brief(record, 100));
+    }
+
+    if !phase.is_live() {
+        let reason = short(phase.reason.as_deref().unwrap_or_default(), 190);
+        lines.push(format!("stopped ({}): {reason}", phase.state));
+
+        if let Some(stop) = &control.journal.history.run.stop
+            && let Some(next) = stop.next.first()
+        {
+            lines.push(format!("next: {}", short(next, 120)));
+        }
+    } else if phase.state != State::Running {
+        lines.push(phase.to_string());
+    } else if records.is_empty() {
+        let working = working(control);
+        let now = working.first().map_or("between cycles", String::as_str);
+        lines.push(format!("running, nothing new: {now}"));
+    }
+
     lines.join("\n")
+}
+
+/// What `wait` found, as JSON.
+pub fn news_json(records: &[Record], phase: &Phase) -> Value {
+    let brief = |record: &Record| {
+        json!({
+            "cycle": record.cycle,
+            "task": record.task,
+            "verdict": record.verdict,
+            "proof": record.proof,
+            "reason": text::head(&record.reason, 80),
+        })
+    };
+
+    json!({
+        "state": phase.state,
+        "reason": phase.reason.as_ref().map(|reason| text::head(reason, 140)),
+        "new": records.len(),
+        "cycles": narrate::last(records, 2).iter().map(brief).collect::<Value>(),
+    })
 }

@@ -1,8 +1,10 @@
-//! `ralphloop demo`: a small real project in a temporary repository, for the real monitor, gate and git to work on.
+//! `ralphloop demo`: a small real project in a temporary repository, for the real monitor, gate and
+//! git to work on.
 
 use std::path::Path;
 
 use crate::board::store::{DEFAULT_PATH, Store};
+use crate::config;
 use crate::git::Git;
 use crate::util::error::{IoContext, Result};
 use crate::util::files::{self, Encoding};
@@ -12,48 +14,70 @@ const README: &str =
 const PROGRAM: &str = "#!/bin/sh\necho 'tally: not written yet' >&2\nexit 1\n";
 const SETTINGS: &str = "[checks]\nalways = [\"sh -n tally.sh\"]\nprotect = [\"test.sh\"]\n";
 
-/// Makes the project, and returns its board and the command of its scripted worker. The folder is left for the
-/// person to look at.
-pub fn make() -> Result<(Store, String)> {
+const FILES: &[(&str, &str)] = &[
+    ("README.md", README),
+    ("tally.sh", PROGRAM),
+    ("test.sh", include_str!("test.sh")),
+    (config::FILE_NAME, SETTINGS),
+    (DEFAULT_PATH, include_str!("workboard.json")),
+];
+
+/// The person's own identity, signing and hooks have no part in a demonstration.
+const GIT_SETTINGS: &[(&str, &str)] = &[
+    ("user.name", "ralphloop demo"),
+    ("user.email", "demo@example.com"),
+    ("commit.gpgsign", "false"),
+    ("core.hooksPath", ".git/no-hooks"),
+];
+
+const WORKER_PATH: &str = ".git/scripted-worker.sh";
+
+/// The command of the project's scripted worker.
+pub fn scripted_worker() -> String {
+    format!("sh {WORKER_PATH}")
+}
+
+/// Makes the project, and returns its board. The folder is left for the person to look at.
+pub fn make() -> Result<Store> {
     let folder = tempfile::Builder::new()
         .prefix("ralphloop-demo-")
         .tempdir()
         .to("make", "a temporary folder")?
         .keep();
     let root = folder.canonicalize().to("find", &folder)?;
-    let write = |name: &str, text: &str| files::write(&root.join(name), text, Encoding::Utf8);
-    let project = [
-        ("README.md", README),
-        ("tally.sh", PROGRAM),
-        ("test.sh", include_str!("test.sh")),
-        (crate::config::FILE_NAME, SETTINGS),
-        (DEFAULT_PATH, include_str!("workboard.json")),
-    ];
-    project
-        .iter()
-        .try_for_each(|(name, text)| write(name, text))?;
+
+    for (name, text) in FILES {
+        files::write(&root.join(name), text, Encoding::Utf8)?;
+    }
+    make_repository(&root)?;
+
+    let worker = include_str!("worker.sh");
+    files::write(&root.join(WORKER_PATH), worker, Encoding::Utf8)?;
+
+    let path = root.join(DEFAULT_PATH);
+    Ok(Store { path })
+}
+
+fn make_repository(root: &Path) -> Result<()> {
     let git = Git {
-        top: root.clone(),
+        top: root.to_owned(),
         dir: root.join(".git"),
         common: root.join(".git"),
     };
+
     git.run(&["init", "--quiet"])?;
-    // The person's own identity, signing and hooks have no part in a demonstration.
-    for (key, value) in [
-        ("user.name", "ralphloop demo"),
-        ("user.email", "demo@example.com"),
-        ("commit.gpgsign", "false"),
-        ("core.hooksPath", ".git/no-hooks"),
-    ] {
+    for (key, value) in GIT_SETTINGS {
         git.run(&["config", key, value])?;
     }
+
     git.run(&["add", "--force", "."])?;
     git.run(&["commit", "--quiet", "--message", "Plan tally"])?;
-    write(".git/scripted-worker.sh", include_str!("worker.sh"))?;
-    Ok((
-        Store {
-            path: root.join(Path::new(DEFAULT_PATH)),
-        },
-        "sh .git/scripted-worker.sh".to_owned(),
-    ))
+    Ok(())
+}
+
+/// A line for each of the project's commits, with its task.
+pub fn commits(store: &Store) -> Result<String> {
+    let format = "--format=%h %s  %(trailers:key=Task,separator=%x20)";
+
+    Git::find(store.root())?.run(&["log", "--no-show-signature", format])
 }

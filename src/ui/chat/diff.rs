@@ -1,69 +1,100 @@
-//! `/diff`: the work that is under way, wherever it lies, else what the run left on a branch, else its last commit.
+//! `/diff`: the work that is under way, wherever it lies, else what the run left on a branch, else
+//! its last commit.
 
-use crate::git::Git;
-use crate::git::TreeId;
 use crate::git::index::OwnIndex;
+use crate::git::{Git, TreeId};
 use crate::journal::control::Control;
-use crate::model::kinds;
 use crate::model::task_work::TaskWork;
+use crate::model::{HOME, kinds};
 use crate::util::error::Result;
 use crate::util::text;
 use crate::workspace::worktree;
 
 const MOST_BYTES: usize = 6000;
 
+struct Diff<'a> {
+    /// Empty for a commit, which has a heading of its own.
+    task: &'a str,
+    patch: String,
+}
+
 pub fn diff(control: &Control) -> Result<String> {
-    let (home, history) = (&control.git, &control.journal.history);
-    let board = home.name(&control.store.path);
-    let show = |git: &Git, what: &[&str]| {
-        let but_board = board
-            .as_ref()
-            .map(|board| format!(":(exclude,literal){board}"));
-        let style = ["--no-ext-diff", "--no-color", "--stat", "--patch", "--"];
-        git.run(&[what, &style, but_board.as_deref().as_slice()].concat())
-    };
+    let mut diffs = under_way(control)?;
+    if diffs.is_empty() {
+        let Some(diff) = left_behind(control)? else {
+            return Ok("no task has changed anything".to_owned());
+        };
+        diffs.push(diff);
+    }
+
+    let bytes_each = MOST_BYTES / diffs.len();
+    let mut shown = Vec::new();
+    for Diff { task, patch } in diffs {
+        let whole = format!("{task}\n{patch}");
+        shown.push(text::head(text::clean(&whole).trim(), bytes_each));
+    }
+    Ok(shown.join("\n\n"))
+}
+
+fn under_way(control: &Control) -> Result<Vec<Diff<'_>>> {
+    let home = &control.git;
     let mut diffs = Vec::new();
-    for (slot, work) in &history.held {
-        let top = if *slot == 0 {
+
+    for (slot, stored) in &control.journal.history.held {
+        let top = if *slot == HOME {
             home.top.clone()
         } else {
             worktree::folder_of(home, &control.state).join(slot.to_string())
         };
-        if let Some(git) = Git::find(&top).ok().filter(|git| git.common == home.common) {
-            let [before, after] = trees(&git, &control.state.load_work(work.clone())?)?;
-            diffs.push((work.id(), show(&git, &["diff", &before, &after])?));
+        let git = match Git::find(&top) {
+            Ok(git) if git.common == home.common => git,
+            _ => continue,
+        };
+
+        let work = control.state.load_work(stored.clone())?;
+        let [before, after] = trees(&git, &work)?;
+        let patch = patch(control, &git, &["diff", &before, &after])?;
+        if !patch.is_empty() {
+            let task = stored.id();
+            diffs.push(Diff { task, patch });
         }
     }
-    diffs.retain(|(_, diff)| !diff.is_empty());
-    let records = if diffs.is_empty() {
-        control.records(None)?
-    } else {
-        Vec::new()
-    };
-    let parked = records.iter().rev().find_map(|record| {
-        let (id, branch) = history.past.parked.get_key_value(record.task.as_ref()?)?;
-        Some((id, branch.as_ref()?))
-    });
-    if let Some((id, branch)) = parked {
-        diffs.push((id, show(home, &["diff", &format!("{branch}^"), branch])?));
-    } else if let Some(commit) = records.last().and_then(|last| last.commit.as_ref()) {
-        diffs.push(("", show(home, &["show", "--format=%h %s", commit])?));
+    Ok(diffs)
+}
+
+/// The work that the run parked last, else the commit of its last cycle.
+fn left_behind(control: &Control) -> Result<Option<Diff<'_>>> {
+    let home = &control.git;
+    let parked = &control.journal.history.past.parked;
+    let records = control.records(None)?;
+
+    for record in records.iter().rev() {
+        if let Some(id) = &record.task
+            && let Some((task, Some(branch))) = parked.get_key_value(id)
+        {
+            let patch = patch(control, home, &["diff", &format!("{branch}^"), branch])?;
+            return Ok(Some(Diff { task, patch }));
+        }
     }
-    let shown = |(id, diff): &(&str, String)| {
-        text::head(
-            text::clean(&format!("{id}\n{diff}")).trim(),
-            MOST_BYTES / diffs.len(),
-        )
+
+    let Some(commit) = records.last().and_then(|last| last.commit.as_ref()) else {
+        return Ok(None);
     };
-    Ok(if diffs.is_empty() {
-        "no task has changed anything".to_owned()
-    } else {
-        diffs
-            .iter()
-            .map(shown)
-            .collect::<Vec<String>>()
-            .join("\n\n")
-    })
+    let patch = patch(control, home, &["show", "--format=%h %s", commit])?;
+    Ok(Some(Diff { task: "", patch }))
+}
+
+/// What a git `command` prints as a patch, leaving out the board.
+fn patch(control: &Control, git: &Git, command: &[&str]) -> Result<String> {
+    let board = control.git.name(&control.store.path);
+    let exclusion = board.map(|board| format!(":(exclude,literal){board}"));
+
+    let mut args = command.to_vec();
+    args.extend(["--no-ext-diff", "--no-color", "--stat", "--patch", "--"]);
+    if let Some(exclusion) = &exclusion {
+        args.push(exclusion);
+    }
+    git.run(&args)
 }
 
 /// Where some work began, and what it is by now, without what was the person's first.
@@ -80,7 +111,10 @@ fn trees(git: &Git, work: &TaskWork) -> Result<[TreeId; 2]> {
     let index = OwnIndex::empty(git)?;
     index.reset(work.base().or(status.head.as_ref()).map(|base| &**base))?;
     let before = index.write_tree()?;
+
     index.reset(status.head.as_deref())?;
     index.add(&paths)?;
-    Ok([before, index.write_tree()?])
+    let after = index.write_tree()?;
+
+    Ok([before, after])
 }

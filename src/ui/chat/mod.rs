@@ -1,24 +1,31 @@
-//! The conversation with the monitor. Whatever the journal can answer costs no tokens; the rest goes to [`ask`].
+//! The conversation with the monitor. Whatever the journal can answer costs no tokens; the rest
+//! goes to [`ask`].
 //!
-//! It reaches the loop only through the journal, so it is the same under a running loop and attached from elsewhere.
+//! It reaches the loop only through the journal, so it is the same under a running loop and
+//! attached from elsewhere.
 
 mod ask;
 mod diff;
+pub mod reporter;
 mod show;
 mod steer;
 
 use std::io::BufRead;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 use ask::Action;
 
 use crate::journal::control::Control;
 use crate::journal::event::Order;
+use crate::journal::history::Question;
 use crate::model::settings::Settings;
-use crate::process::{self, TICK, signals};
+use crate::process::{TICK, signals};
 use crate::ui::console::{self, Input};
 use crate::ui::{narrate, status};
 use crate::util::error::{Error, Result};
-use crate::util::text;
+use crate::util::text::regex;
+
+const PROMPT_CLOSED: &str = "The prompt is closed, and the loop goes on. Ctrl-C interrupts it.";
 
 const HELP: [(&str, &str); 14] = [
     ("/status", "where the loop is"),
@@ -36,7 +43,8 @@ const HELP: [(&str, &str); 14] = [
     ("/stop", "[now]  after this cycle, or at once"),
     (
         "/help",
-        "this. Any other text goes to a read-only agent, and costs tokens. Ctrl-D closes the prompt",
+        "this. Any other text goes to a read-only agent, and costs tokens. \
+         Ctrl-D closes the prompt",
     ),
 ];
 
@@ -63,47 +71,55 @@ impl Chat {
         let Some(mut read) = console::open_prompt() else {
             return;
         };
+
         std::thread::spawn(move || {
             loop {
                 match read() {
                     Input::Line(line) => self.respond(&line),
                     Input::Interrupt => return signals::set_interrupted(true),
-                    Input::End => {
-                        return console::say(
-                            "The prompt is closed, and the loop goes on. Ctrl-C interrupts it.",
-                        );
-                    }
+                    Input::End => return console::say(PROMPT_CLOSED),
                 }
             }
         });
     }
 
     /// `ralphloop chat`. However it ends, the loop is left as it is.
-    pub fn attached(mut self) -> Result<()> {
+    pub fn attached(self) -> Result<()> {
         signals::listen();
-        let Some(mut read) = console::open_prompt() else {
-            // Lines are read on a thread of their own, so that a signal is heard while none comes.
-            let (sender, lines) = std::sync::mpsc::channel();
-            std::thread::spawn(move || {
-                std::io::stdin()
-                    .lock()
-                    .split(b'\n')
-                    .map_while(std::io::Result::ok)
-                    .try_for_each(|line| sender.send(line))
-            });
-            while !signals::interrupted() {
-                match lines.recv_timeout(TICK) {
-                    Ok(line) if line.trim_ascii() != b"/quit" => {
-                        self.respond(&String::from_utf8_lossy(&line))
-                    }
-                    Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {}
-                    _ => break,
+
+        match console::open_prompt() {
+            Some(read) => self.on_terminal(read)?,
+            None => self.through_pipe(),
+        }
+        Ok(())
+    }
+
+    fn through_pipe(mut self) {
+        // Lines are read on a thread of their own, so that a signal is heard while none comes.
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
                 }
             }
-            return Ok(());
-        };
+        });
+
+        while !signals::interrupted() {
+            match lines.recv_timeout(TICK) {
+                Ok(line) if line.trim_ascii() == b"/quit" => break,
+                Ok(line) => self.respond(&String::from_utf8_lossy(&line)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+    }
+
+    /// One thread talks, while this one shows what the loop does.
+    fn on_terminal(mut self, mut read: impl FnMut() -> Input + Send + 'static) -> Result<()> {
         console::say(&status::text(&mut self.control, false)?);
         let mut follower = Control::open(self.control.store.clone())?;
+
         let talk = std::thread::spawn(move || {
             while let Input::Line(line) = read() {
                 if line.trim() == "/quit" {
@@ -112,22 +128,15 @@ impl Chat {
                 self.respond(&line);
             }
         });
+
         while !talk.is_finished() && !signals::interrupted() {
-            let phase = follower.follow(|entry| {
-                narrate::event(&entry.event)
-                    .iter()
-                    .for_each(|line| console::say(line))
-            });
-            console::live(&if phase.is_ok_and(|phase| phase.is_live()) {
-                status::working(&follower)
-            } else {
-                Vec::new()
-            });
+            show_news(&mut follower);
             std::thread::sleep(2 * TICK);
         }
         console::end_live();
+
         // An agent that is still answering must be ended before we go.
-        while signals::interrupted() && process::signals::has_children() {
+        while signals::interrupted() && signals::has_children() {
             std::thread::sleep(TICK);
         }
         Ok(())
@@ -135,68 +144,90 @@ impl Chat {
 
     fn respond(&mut self, line: &str) {
         let line = line.trim().trim_start_matches('\u{feff}');
-        if !line.is_empty() {
-            console::say(&self.reply(line).unwrap_or_else(|error| error.to_string()));
+        if line.is_empty() {
+            return;
+        }
+
+        match self.reply(line) {
+            Ok(reply) => console::say(&reply),
+            Err(error) => console::say(&error.to_string()),
         }
     }
 
     fn reply(&mut self, line: &str) -> Result<String> {
+        // Asking for the phase reads what is new in the journal.
         self.control.phase()?;
-        match (self.proposal.take(), line.to_lowercase().as_str()) {
-            (Some(action), "y" | "yes") => return self.act(action),
-            (Some(_), "n" | "no") => return Ok("nothing was done".to_owned()),
-            _ => {}
+
+        if let Some(action) = self.proposal.take() {
+            match line.to_lowercase().as_str() {
+                "y" | "yes" => return self.act(action),
+                "n" | "no" => return Ok("nothing was done".to_owned()),
+                _ => {}
+            }
         }
-        let (command, rest) = line
-            .split_once(char::is_whitespace)
-            .map_or((line, ""), |(command, rest)| (command, rest.trim()));
-        let named = Some(rest).filter(|id| !id.is_empty());
-        match (command, self.control.journal.history.run.question.clone()) {
-            ("/status", _) => status::text(&mut self.control, false),
-            ("/log", _) => Ok(narrate::log(
-                &self.control.records(named)?,
-                named.is_some(),
-                20,
-            )),
-            ("/why", _) => self.why(named),
-            ("/diff", _) => diff::diff(&self.control),
-            ("/checks", _) => self.checks(),
-            ("/next", _) => self.next(),
-            ("/say", question) => {
-                let task = question.and_then(|question| question.task);
-                self.control.say(rest, task.as_deref())
-            }
-            ("/pause", _) => self.order(Order::Pause, None),
-            ("/resume", _) => self.order(Order::Resume, None),
-            ("/stop", _) => self.order(
-                if rest.ends_with("now") {
-                    Order::StopNow
-                } else {
-                    Order::Stop
-                },
-                None,
-            ),
-            ("/retry", _) => self.settle(Order::Retry, named),
-            ("/accept", _) => self.settle(Order::Accept, named),
-            ("/skip", _) => self.settle(Order::Skip, named),
-            ("/help", _) => Ok(HELP
-                .map(|(command, what)| format!("{command:8} {what}"))
-                .join("\n")),
-            _ if text::regex!(r"^/[\w-]*$").is_match(command) => {
-                Err(Error::usage(format!("there is no command {command}"))
-                    .suggest(command, HELP.map(|(name, _)| name))
-                    .hint("/help lists them"))
-            }
-            (_, Some(question)) if !line.ends_with('?') => {
-                let task = &question.task;
-                if !question.choices.is_empty() && question.chosen(task.as_deref(), line).is_none()
-                {
-                    return Err(Error::usage("that is none of the choices")
-                        .hint(format!("type {} or /stop", question.choices.join(", "))));
-                }
-                self.control.say(line, task.as_deref())
-            }
+
+        let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        if regex!(r"^/[\w-]*$").is_match(first) {
+            return self.run_command(first, rest.trim());
+        }
+
+        match self.control.journal.history.run.question.clone() {
+            Some(question) if !line.ends_with('?') => self.answer(&question, line),
             _ => self.ask(line),
         }
+    }
+
+    fn run_command(&mut self, command: &str, rest: &str) -> Result<String> {
+        let id = if rest.is_empty() { None } else { Some(rest) };
+
+        match command {
+            "/status" => status::text(&mut self.control, false),
+            "/log" => Ok(narrate::log(&self.control.records(id)?, id.is_some(), 20)),
+            "/why" => self.why(id),
+            "/diff" => diff::diff(&self.control),
+            "/checks" => self.checks(),
+            "/next" => self.next(),
+            "/say" => self.note(rest),
+            "/pause" => self.order(Order::Pause),
+            "/resume" => self.order(Order::Resume),
+            "/stop" if rest.ends_with("now") => self.order(Order::StopNow),
+            "/stop" => self.order(Order::Stop),
+            "/retry" => self.order_for_task(Order::Retry, id),
+            "/accept" => self.order_for_task(Order::Accept, id),
+            "/skip" => self.order_for_task(Order::Skip, id),
+            "/help" => {
+                let lines = HELP.map(|(command, what)| format!("{command:8} {what}"));
+                Ok(lines.join("\n"))
+            }
+            _ => Err(Error::usage(format!("there is no command {command}"))
+                .suggest(command, HELP.map(|(name, _)| name))
+                .hint("/help lists them")),
+        }
+    }
+
+    /// Gives the loop the person's answer to its question.
+    fn answer(&mut self, question: &Question, line: &str) -> Result<String> {
+        let task = question.task.as_deref();
+        if !question.choices.is_empty() && question.chosen(task, line).is_none() {
+            let hint = format!("type {} or /stop", question.choices.join(", "));
+            return Err(Error::usage("that is none of the choices").hint(hint));
+        }
+
+        self.control.say(line, task)
+    }
+}
+
+/// Prints what the loop has journalled since the last call, and what it is doing now.
+fn show_news(follower: &mut Control) {
+    let phase = follower.follow(|entry| {
+        if let Some(line) = narrate::event(&entry.event) {
+            console::say(&line);
+        }
+    });
+
+    if phase.is_ok_and(|phase| phase.is_live()) {
+        console::live(&status::working(follower));
+    } else {
+        console::live(&[]);
     }
 }

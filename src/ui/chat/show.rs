@@ -7,64 +7,54 @@ use crate::util::error::Result;
 use crate::util::text;
 
 impl Chat {
-    pub(super) fn why(&mut self, named: Option<&str>) -> Result<String> {
-        let mut lines =
-            match named {
-                Some(id) => self.control.store.load().and_then(|board| {
-                    Ok(vec![query::why(&board, board.require(id)?)?.describe()])
-                })?,
-                None => vec![self.control.phase()?.to_string()],
-            };
-        let records = self.control.records(named)?;
-        let setback = records.iter().rev().find(|record| !record.verdict.landed());
-        lines.extend(setback.map(narrate::in_full));
-        Ok(lines.join("\n"))
+    pub(super) fn why(&mut self, id: Option<&str>) -> Result<String> {
+        let why = match id {
+            Some(id) => {
+                let board = self.control.store.load()?;
+                query::why(&board, board.require(id)?)?.describe()
+            }
+            None => self.control.phase()?.to_string(),
+        };
+
+        let records = self.control.records(id)?;
+        match records.iter().rfind(|record| !record.verdict.landed()) {
+            Some(setback) => Ok(format!("{why}\n{}", narrate::in_full(setback))),
+            None => Ok(why),
+        }
     }
 
     pub(super) fn checks(&self) -> Result<String> {
         let records = self.control.records(None)?;
-        let Some(record) = records
-            .iter()
-            .rev()
-            .find(|record| !record.checks.is_empty())
-        else {
+        let Some(record) = records.iter().rfind(|record| !record.checks.is_empty()) else {
             return Ok("no check has run yet".to_owned());
         };
-        let checks = record.checks.iter().map(|check| {
-            format!(
-                "\n{}\n{}",
-                check.describe(),
-                text::indent(&text::tail(&check.output, 1500), "| ")
-            )
-        });
-        Ok(checks.fold(narrate::brief(record, 200), |all, check| {
-            all + check.trim_end()
-        }))
+
+        let mut all = narrate::brief(record, 200);
+        for check in &record.checks {
+            let output = text::indent(&text::tail(&check.output, 1500), "| ");
+            all += format!("\n{}\n{output}", check.describe()).trim_end();
+        }
+        Ok(all)
     }
 
     pub(super) fn next(&self) -> Result<String> {
         let board = self.control.store.load()?;
-        let may_run = |at: usize| {
-            matches!(board.rows()[at].status, Status::Todo | Status::InProgress)
-                && !board.rows()[at].held
-        };
-        let coming = board
-            .order(may_run)
-            .into_iter()
-            .filter(|at| board.rows()[*at].status == Status::Todo);
-        let lines: Vec<String> = coming
-            .take(5)
-            .map(|at| {
-                text::fit(
-                    &format!("{} {}", board.rows()[at].id, board.label(at, "title")),
-                    100,
-                )
-            })
-            .collect();
-        Ok(if lines.is_empty() {
-            text::line(&query::why_none(&board, None).cause)
-        } else {
-            lines.join("\n")
-        })
+        let rows = board.rows();
+
+        // Tasks in progress are ordered too, so that those which wait for them are reached.
+        let mut coming = board.order(|at| {
+            matches!(rows[at].status, Status::Todo | Status::InProgress) && !rows[at].held
+        });
+        coming.retain(|at| rows[*at].status == Status::Todo);
+        if coming.is_empty() {
+            return Ok(text::line(&query::why_none(&board, None).cause));
+        }
+
+        let mut lines = Vec::new();
+        for at in coming.into_iter().take(5) {
+            let line = format!("{} {}", rows[at].id, board.label(at, "title"));
+            lines.push(text::fit(&line, 100));
+        }
+        Ok(lines.join("\n"))
     }
 }

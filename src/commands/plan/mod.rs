@@ -1,0 +1,234 @@
+//! `ralphloop plan`: an agent turns an idea into docs and tasks, and we check what it left.
+
+mod examine;
+mod planner;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use examine::{Plan, Refusal, examine};
+
+use super::init;
+use crate::board::Board;
+use crate::board::store::Store;
+use crate::git::{self, Git, Paths};
+use crate::journal::reporter::Reporter;
+use crate::journal::state::StateFolder;
+use crate::model::ownership::Ownership;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::process::signals;
+use crate::run::preflight;
+use crate::skills::Skill;
+use crate::skills::prompt::escape_mentions;
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
+use crate::workspace::commit::{Subject, commit_paths};
+use crate::workspace::{Workspace, backup, left_out, snapshot};
+
+const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it, and run \
+                            `ralphloop start-task iterations:3`";
+
+pub struct Idea {
+    pub text: String,
+    /// The spec that it was read from.
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Planner {
+    /// It decides by itself.
+    Headless,
+    /// It has the person's terminal.
+    Conversation,
+}
+
+/// How the planner ended, and what it left. Either can fail without the other.
+struct Attempt {
+    last_words: Result<String>,
+    plan: Result<Plan, Refusal>,
+}
+
+/// Plans, and says whether the plan was committed. `should_commit` is given the question to ask.
+pub fn plan(
+    store: &Store,
+    settings: Settings,
+    reporter: Arc<dyn Reporter>,
+    idea: &Idea,
+    planner: Planner,
+    should_commit: impl FnOnce(&str) -> bool,
+) -> Result<bool> {
+    preflight::require_network()?;
+    let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
+    let space = &Workspace::home(store.clone(), settings, reporter)?;
+
+    let before = snapshot::take(space)?;
+    backup::back_up(space, &before, &Ownership::default())?;
+    init::make_board(store)?;
+    let board = store.load()?;
+
+    let attempt = run_planner(space, &board, idea, planner)?;
+    let now = snapshot::take(space)?;
+    keep_overwritten(space, &before, &now)?;
+
+    let plan = match attempt.plan {
+        Ok(plan) => plan,
+        Err(refusal) => return Err(refuse(space, &board, refusal)?),
+    };
+    let last_words = attempt.last_words?;
+    if plan.tasks.is_empty() {
+        return Err(no_task_error(&last_words));
+    }
+    present(space, &plan);
+
+    let paths = plan_paths(space, &before, &now, idea);
+    let listed = text::join_limited(paths.iter().rev(), 5);
+    if !should_commit(&format!("Commit the plan ({listed})?")) {
+        space.recorder.say(HOW_TO_GO_ON);
+        return Ok(false);
+    }
+
+    commit(space, &now, &paths, idea)?;
+    Ok(true)
+}
+
+fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) -> Result<Attempt> {
+    let agent = &space.settings.agents[0];
+    let skill = Skill::require("project-plan", space.store.root(), agent.skills())?;
+    let brief = brief(&skill, idea);
+
+    let source = skill.source();
+    let line = format!(
+        "planning with {}, on skill project-plan ({source})",
+        agent.name
+    );
+    space.recorder.say(&text::line(&line));
+    signals::listen();
+
+    let examined = |last_words| Attempt {
+        last_words,
+        plan: examine(space, board),
+    };
+    if planner == Planner::Conversation {
+        return Ok(examined(planner::converse(space, &brief, idea)));
+    }
+
+    let first = examined(planner::run_headless(space, &brief));
+    if first.last_words.is_ok()
+        && let Some(findings) = to_mend(&first.plan)
+    {
+        let line = "the plan has findings, which go back to the planner once";
+        space.recorder.say(line);
+        return Ok(examined(planner::mend(space, &brief, &findings)));
+    }
+    Ok(first)
+}
+
+fn brief(skill: &Skill, idea: &Idea) -> String {
+    // A mention that the person typed is meant as one. One in a spec is only text.
+    let idea = match idea.file {
+        Some(_) => escape_mentions(&idea.text),
+        None => idea.text.clone(),
+    };
+
+    format!("{}\n\n# The idea\n\n{idea}", skill.body)
+}
+
+/// What is wrong with a plan, if a second go could mend it.
+fn to_mend(plan: &Result<Plan, Refusal>) -> Option<String> {
+    match plan {
+        Ok(plan) if plan.findings.is_empty() => None,
+        Ok(plan) => Some(plan.findings.join("\n")),
+        Err(Refusal::Invalid(cause)) => Some(cause.clone()),
+        Err(Refusal::Touched(_)) => None,
+    }
+}
+
+/// Keeps a copy of each uncommitted file of the person's that the planner wrote over.
+fn keep_overwritten(space: &Workspace, before: &Snapshot, now: &Snapshot) -> Result<()> {
+    let changes = snapshot::compare(space, before, now);
+    let overwritten = backup::overwritten(space, before, &changes, &Ownership::default());
+
+    backup::keep(space, before, now, &overwritten)?;
+    backup::drop_backups(space);
+    Ok(())
+}
+
+/// Puts the board back, keeping the planner's draft.
+fn refuse(space: &Workspace, before: &Board, refusal: Refusal) -> Result<Error> {
+    let left = std::fs::read(&space.store.path).unwrap_or_default();
+    let draft = space.state.keep("draft.json", &left)?;
+    files::write(&space.store.path, before.text(), before.encoding)?;
+
+    let cause = match refusal {
+        Refusal::Invalid(cause) => format!("it left an invalid board: {cause}"),
+        Refusal::Touched(ids) => format!("it changed existing tasks: {ids}"),
+    };
+    let hint = format!(
+        "the board is as it was, and the docs stay; the draft is kept at {}",
+        files::shown(&draft)
+    );
+    Ok(Error::new(format!("the plan is refused, because {cause}")).hint(hint))
+}
+
+fn no_task_error(last_words: &str) -> Error {
+    let mut cause = "the planner added no task".to_owned();
+
+    let said = text::fit(&text::tail(last_words, 300), 300);
+    if !said.is_empty() {
+        cause += &format!("; it said: {said}");
+    }
+    Error::new(cause).hint("say more about the idea, and plan again")
+}
+
+fn present(space: &Workspace, plan: &Plan) {
+    let count = text::count(plan.tasks.len(), "new task");
+    let tasks = plan.tasks.join("\n");
+    space
+        .recorder
+        .say(&format!("{count}, in the order of work:\n{tasks}"));
+
+    for finding in &plan.findings {
+        space.recorder.say(finding);
+    }
+}
+
+/// What the planner changed, the board, the spec, and what `init` made. The person's other changes
+/// stay out.
+fn plan_paths(space: &Workspace, before: &Snapshot, now: &Snapshot, idea: &Idea) -> Paths {
+    let spec = idea.file.as_ref().and_then(|file| space.git.name(file));
+    let changed = snapshot::compare(space, before, now).files;
+    let mut paths = Paths::new();
+
+    for path in now.files.keys() {
+        let is_new = now.new.contains(path);
+        if is_new && (path.ends_with('/') || left_out::is_secret(space, path)) {
+            continue;
+        }
+
+        let is_setup = is_new && path.strip_prefix(&space.prefix).is_some_and(init::is_ours);
+        let is_board_or_spec = space.board.as_ref() == Some(path) || spec.as_ref() == Some(path);
+        let is_planners = changed.contains(path) && !before.has(path);
+        if is_setup || is_board_or_spec || is_planners {
+            paths.insert(path.clone());
+        }
+    }
+    paths
+}
+
+fn commit(space: &Workspace, now: &Snapshot, paths: &Paths, idea: &Idea) -> Result<()> {
+    let title = idea
+        .text
+        .lines()
+        .map(|line| line.trim_start_matches('#').trim())
+        .find(|line| !line.is_empty())
+        .unwrap_or_default();
+    let subject = Subject::ours(text::fit(&format!("Plan: {title}"), 72));
+
+    let committed = commit_paths(space, now, paths, (subject, ""), "the plan");
+    backup::drop_backups(space);
+
+    let line = format!("committed the plan as {}", git::short(&committed?));
+    space.recorder.say(&line);
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Runs the agent that plans. Each way of doing so returns the agent's last words.
+
+use std::time::Instant;
+
+use super::Idea;
+use crate::agent::worker::{self, Request};
+use crate::journal::reporter::UiEvent;
+use crate::process::signals;
+use crate::skills::prompt::escape_mentions;
+use crate::util::error::{IoContext, Result};
+use crate::util::text;
+use crate::workspace::Workspace;
+
+const HEADLESS_RULES: &str = "\
+# Rules that override all above
+
+Nobody can answer you now. Rather than ask, decide, and record each assumption under \
+\"Assumptions\" in the docs that you write. Treat your proposal as accepted: write the docs, then \
+add the tasks with `workboard edit add`. Leave existing tasks as they are, and don't commit.";
+
+const CONVERSATION_RULES: &str = "When the tasks are on the board, don't commit: tell the person \
+                                  to leave this session, and the plan will be checked.";
+
+/// A conversation's prompt is one argument, which cannot hold much more than this.
+const MOST_ARGUMENT_BYTES: usize = 100_000;
+
+pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
+    let settings = &space.settings;
+    let reporter = &space.recorder.reporter;
+    let agent = &settings.agents[0];
+    let request = Request {
+        agent,
+        role: "planner",
+        prompt: &format!("{brief}\n\n{HEADLESS_RULES}"),
+        permissions: &settings.permissions(&[]),
+        model: agent.model.as_deref(),
+        budget: settings.limits.cost,
+        timeout: settings.timeout,
+        exec: &space.exec,
+        transcript: &space.state.file("transcripts/plan.log"),
+    };
+
+    let began = Instant::now();
+    let mut latest = String::new();
+    let finished = worker::run(&request, &mut |action| {
+        if let Some(action) = action {
+            latest = action;
+        }
+        let time = text::duration(began.elapsed().as_secs_f64());
+        reporter.report(UiEvent::Live(&[format!("planning {time} {latest}")]));
+        false
+    });
+    reporter.report(UiEvent::Quiet);
+
+    let finished = finished?;
+    for command in &finished.report.denied {
+        space.recorder.say(&format!(
+            "the planner was denied `{}`; `allow` in ralphloop.toml permits more",
+            text::fit(command, 80)
+        ));
+    }
+    finished.answer()
+}
+
+/// Has a headless planner mend the plan that it made.
+pub fn mend(space: &Workspace, brief: &str, findings: &str) -> Result<String> {
+    let findings = escape_mentions(&text::head(findings, 6000));
+    let brief = format!(
+        "{brief}\n\n# Findings\n\n\
+         The plan is on the board already. Mend these in it, and add nothing twice:\n\n\
+         {findings}"
+    );
+
+    run_headless(space, &brief)
+}
+
+/// Opens the person's own agent on the terminal, where its words are not ours to read.
+pub fn converse(space: &Workspace, brief: &str, idea: &Idea) -> Result<String> {
+    let agent = &space.settings.agents[0];
+    agent.require(space.store.root())?;
+
+    let brief = match &idea.file {
+        Some(file) if brief.len() > MOST_ARGUMENT_BYTES => {
+            let start = text::head(brief, 20_000);
+            format!("{start}\n\nRead the rest in {}.", file.display())
+        }
+        _ => brief.to_owned(),
+    };
+    let argv = agent.conversation(&format!("{brief}\n\n{CONVERSATION_RULES}"));
+
+    let mut process = space.exec.process(&argv, None);
+    process.command.env("RALPH_ROLE", "planner");
+    process.interactive().to("start", &argv[0])?;
+
+    // Ctrl-C is how people leave some agents.
+    signals::set_interrupted(false);
+    Ok(String::new())
+}

@@ -1,0 +1,142 @@
+//! `--dry-run`: what a run would do, found without changing anything.
+
+use crate::agent::Launch;
+use crate::agent::permissions::Permissions;
+use crate::board::store::Store;
+use crate::board::{Board, Status, query};
+use crate::checks::{self, Check, Proof};
+use crate::journal::control::Control;
+use crate::model::settings::Settings;
+use crate::util::error::Result;
+
+pub struct Preview {
+    pub work: PlannedWork,
+    /// What the first worker would be allowed.
+    pub permissions: Permissions,
+    /// How the first worker would be started.
+    pub argv: Vec<String>,
+}
+
+pub enum PlannedWork {
+    /// A free prompt, with its checks.
+    Free(Vec<Check>),
+    Tasks {
+        /// Every task that can be reached, in the order of work.
+        reachable: Vec<PlannedTask>,
+        /// How many of them the run's limits allow.
+        within_limits: usize,
+    },
+    /// No task can start, for this reason.
+    Nothing(String),
+}
+
+pub struct PlannedTask {
+    pub id: String,
+    pub title: String,
+    pub checks: Vec<Check>,
+}
+
+impl PlannedTask {
+    /// The proof that it would have, if its checks passed.
+    pub fn proof(&self) -> Proof {
+        Proof::of(&self.checks)
+    }
+}
+
+pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
+    let always = checks::plan(&[], &settings.checks);
+    let work = if settings.is_free() {
+        PlannedWork::Free(always.clone())
+    } else {
+        plan_tasks(store, settings)?
+    };
+
+    let permissions = match &work {
+        PlannedWork::Tasks { reachable, .. } => settings.permissions(&reachable[0].checks),
+        _ => settings.permissions(&always),
+    };
+
+    let agent = &settings.agents[0];
+    let launch = Launch {
+        permissions: &permissions,
+        model: agent.model.as_deref(),
+        budget: settings.limits.cost,
+        timeout: settings.timeout,
+        scratch: "POLICY".as_ref(),
+    };
+    let argv = agent.invocation(&launch).argv;
+
+    Ok(Preview {
+        work,
+        permissions,
+        argv,
+    })
+}
+
+fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
+    let board = store.load()?;
+    let mut order = first_tasks(store, &board, settings)?;
+    order.extend(tasks_after(&board, &order)?);
+    if order.is_empty() {
+        return Ok(PlannedWork::Nothing(query::why_none(&board, None).cause));
+    }
+
+    let mut reachable = Vec::new();
+    for at in order {
+        let task = board.task(at)?;
+        reachable.push(PlannedTask {
+            id: task.id(),
+            title: task.title(),
+            checks: checks::plan(&task.list("commands"), &settings.checks),
+        });
+    }
+
+    let limits = [settings.limits.iterations, settings.limits.tasks];
+    let within_limits = match limits.into_iter().flatten().min() {
+        Some(most) => reachable.len().min(most as usize),
+        None => reachable.len(),
+    };
+    Ok(PlannedWork::Tasks {
+        reachable,
+        within_limits,
+    })
+}
+
+/// The task of `--task`, then those that an earlier run left unfinished.
+fn first_tasks(store: &Store, board: &Board, settings: &Settings) -> Result<Vec<usize>> {
+    let is_in_progress = |at: usize| board.rows()[at].status == Status::InProgress;
+    let mut first = Vec::new();
+
+    if let Some(id) = &settings.first_task {
+        let at = board.require(id)?;
+        if !is_in_progress(at) {
+            // Claiming on a copy gives the refusal that a real run would.
+            board.clone().claim(Some(&board.rows()[at].id))?;
+        }
+        first.push(at);
+    }
+
+    if let Ok(control) = Control::open(store.clone()) {
+        for id in control.journal.history.unfinished_tasks() {
+            if let Some(at) = board.find(id)
+                && is_in_progress(at)
+            {
+                first.push(at);
+            }
+        }
+    }
+
+    first.dedup();
+    Ok(first)
+}
+
+/// The tasks that could follow, in order, once the `first` are done.
+fn tasks_after(board: &Board, first: &[usize]) -> Result<Vec<usize>> {
+    let mut after = board.clone();
+    for &at in first {
+        after.set_status(&board.rows()[at].id, &Status::Done)?;
+    }
+
+    let rows = after.rows();
+    Ok(after.order(|at| rows[at].status == Status::Todo && !rows[at].held))
+}

@@ -1,0 +1,109 @@
+//! Starts a run: a loop in this process or in one of its own, or one command of a person's.
+//!
+//! A run in this process gives back its exit code.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::by_hand;
+use crate::board::store::Store;
+use crate::config::Config;
+use crate::journal::control::Control;
+use crate::journal::reporter::Reporter;
+use crate::model::settings::Settings;
+use crate::model::stop::Stop;
+use crate::process::{self, Process, TICK};
+use crate::run::context::Context;
+use crate::run::drive::drive;
+use crate::run::{self, preflight};
+use crate::util::error::{IoContext, Result, exit};
+use crate::util::files;
+
+pub fn run_loop(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<u8> {
+    run::run(store.clone(), settings, reporter, drive)
+}
+
+/// `ralphloop accept`. `subject` is the person's own for the commit.
+pub fn accept(
+    store: &Store,
+    id: &str,
+    subject: Option<String>,
+    sandbox: bool,
+    reporter: Arc<dyn Reporter>,
+) -> Result<u8> {
+    let mut settings = settings_by_hand(store, id)?;
+    settings.sandbox |= sandbox;
+    settings.subject = subject;
+
+    let work = |cx: &Context| by_hand::accept(cx, id).unwrap_or_else(Stop::from);
+    run::run(store.clone(), settings, reporter, work)
+}
+
+/// `ralphloop skip`, while no loop is running.
+pub fn skip(store: &Store, id: &str, reporter: Arc<dyn Reporter>) -> Result<u8> {
+    let settings = settings_by_hand(store, id)?;
+
+    let work = |cx: &Context| by_hand::skip(cx, id).unwrap_or_else(Stop::from);
+    run::run(store.clone(), settings, reporter, work)
+}
+
+/// No agent, and one task in the person's own tree.
+fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
+    let mut settings = Settings::new(Config::load(store.root())?, Vec::new());
+    settings.first_task = Some(id.to_owned());
+    settings.jobs = 1;
+    settings.limits.keep_going = false;
+
+    Ok(settings)
+}
+
+pub enum Detached {
+    Running {
+        pid: u32,
+        output: PathBuf,
+    },
+    /// It ended before its run began, and printed this.
+    Refused {
+        printed: String,
+        exit: u8,
+    },
+}
+
+/// Starts `ralphloop` with `args`, apart from the terminal, and returns once its run is in the
+/// journal.
+pub fn detach(store: &Store, args: &[String]) -> Result<Detached> {
+    preflight::require_network()?;
+    let mut control = Control::open(store.clone())?;
+    // Whatever would refuse the loop its lock is better said here, and a running loop's output
+    // must not be cut.
+    drop(control.state.lock()?);
+
+    let output = control.state.file("output.log");
+    let earlier_runs = control.journal.history.runs;
+
+    let mut process = Process::new(&[process::ourselves()], ".".as_ref());
+    process.command.args(args);
+    process.command.env("WORKBOARD_FILE", &store.path);
+    let mut child = File::create(&output)
+        .and_then(|log| process.detach(log))
+        .to("start the loop with its output in", &output)?;
+
+    loop {
+        // The journal is read second, so that a run which began and ended at once is seen.
+        let ended = child.try_wait().to("wait for", "the loop")?;
+        control.phase()?;
+
+        if control.journal.history.runs > earlier_runs {
+            let pid = child.id();
+            return Ok(Detached::Running { pid, output });
+        }
+        if let Some(status) = ended {
+            return Ok(Detached::Refused {
+                printed: files::read(&output)?,
+                exit: status.code().map_or(exit::FAILED, |code| code as u8),
+            });
+        }
+        std::thread::sleep(TICK / 5);
+    }
+}

@@ -1,0 +1,59 @@
+//! `workboard verify`: runs a task's checks as the gate does, with no loop and no commit.
+
+use serde::Serialize;
+
+use super::editor;
+use crate::board::Task;
+use crate::board::edit::Edit;
+use crate::board::store::Store;
+use crate::checks::{self, Check, Proof};
+use crate::config::Config;
+use crate::process::exec_env::ExecEnv;
+use crate::process::signals;
+use crate::util::error::{IoContext, Result};
+
+#[derive(Serialize)]
+pub struct Verification {
+    pub id: String,
+    pub passed: bool,
+    pub proof: Proof,
+    /// Whether the task was marked done.
+    pub done: bool,
+    pub checks: Vec<Check>,
+}
+
+/// `starting` is told of each check's command before it runs.
+pub fn verify(
+    store: &Store,
+    task: &Task,
+    mark_done: bool,
+    starting: &dyn Fn(&str),
+) -> Result<Verification> {
+    let config = Config::load(store.root())?;
+    signals::listen();
+
+    let scratch = tempfile::tempdir().to("make", "a temporary folder")?;
+    let mut exec = ExecEnv::new(store.root(), &store.path, scratch.path(), "verify")?;
+    // The checks that a worker runs are held to the worker's rules.
+    if let Some(own) = std::env::var_os("RALPH_TASK_ID") {
+        exec = exec.with("RALPH_TASK_ID", own);
+    }
+
+    let planned = checks::plan(&task.list("commands"), &config.checks);
+    let checks = checks::run(planned, &config.checks, &exec, starting)?;
+    let passed = checks::failure(&checks).is_none();
+
+    let done = passed && mark_done;
+    if done {
+        let id = task.id().as_str().into();
+        editor::apply(store, &[Edit::Done { id }], false)?;
+    }
+
+    Ok(Verification {
+        id: task.id(),
+        passed,
+        proof: Proof::of(&checks),
+        done,
+        checks,
+    })
+}
