@@ -8,6 +8,7 @@ mod formats;
 mod harness;
 mod import;
 mod kills;
+mod layers;
 mod limits;
 mod loops;
 mod mcp;
