@@ -11,6 +11,7 @@ mod harness;
 mod hooks;
 mod import;
 mod kills;
+mod layers;
 mod left_behind;
 mod limits;
 mod loops;
