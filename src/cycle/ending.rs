@@ -31,7 +31,7 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
     // With a halt it was the person who blocked it.
     if verdict == Verdict::Blocked && judgement.halt.is_none() && !task.is_empty() {
         space.store.mark(|board| {
-            board.block(&task, &text::fit(&judgement.reason, 500))?;
+            board.block(&task, &text::fit(&judgement.in_full(), 500))?;
             board.stamp();
             Ok(())
         })?;

@@ -110,7 +110,7 @@ pub fn of_landing(cycle: &OpenCycle<'_>) -> Judgement {
     } else if cycle.record.commit.is_none() {
         "nothing was left to commit"
     } else {
-        ""
+        cycle.remark
     };
     Judgement::new(Verdict::Accepted, remark)
 }

@@ -5,7 +5,7 @@ use crate::board::{Board, Task};
 use crate::journal::event::Step;
 use crate::model::record::Record;
 use crate::model::task_work::TaskWork;
-use crate::proof::audit;
+use crate::proof::{audit, candidate};
 use crate::util::error::Result;
 use crate::util::{clock, text};
 use crate::workspace::open_cycle::OpenCycle;
@@ -38,10 +38,11 @@ pub fn open<'a>(
     let counted = changes::resume(space, &mut work, task.as_ref(), now)?;
 
     let record = first_record(space, &work, task.as_ref(), number, worker);
-    let cycle = OpenCycle::new(space, work, record, task);
+    let mut cycle = OpenCycle::new(space, work, record, task);
+    cycle.earlier = candidate::keep_earlier_work(&cycle)?;
     backup::back_up(space, &cycle.seen(), &cycle.work.ownership)?;
     space.recorder.begin_activity(space.slot, cycle.id());
-    cycle.begin(Step::Worker, None)?;
+    cycle.begin(Step::Worker, cycle.earlier.as_ref())?;
 
     if !counted.is_empty() {
         let paths = text::join_limited(&counted, 12);

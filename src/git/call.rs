@@ -178,6 +178,9 @@ impl Call<'_> {
         for name in INHERITED {
             command.env_remove(name);
         }
+        for setting in &self.git.settings {
+            command.args(["-c", setting]);
+        }
         command.args(&self.args);
         command.envs(UNATTENDED).envs(self.env.iter().cloned());
         if !READERS.contains(&subcommand.as_str()) {
@@ -204,8 +207,12 @@ impl Call<'_> {
     }
 
     fn failure(&self, output: &Output) -> Error {
-        let stderr = output.stderr.text();
-        let lines = stderr.lines().filter(|line| !line.starts_with("hint:"));
+        let mut printed = output.stderr.text();
+        if self.subcommand() == "push" {
+            // That is where a pre-push hook says what it found.
+            printed = format!("{}\n{printed}", text::tail(&trimmed(&output.stdout), 240));
+        }
+        let lines = printed.lines().filter(|line| !line.starts_with("hint:"));
         let said = text::fit(&lines.collect::<Vec<&str>>().join(" "), 400);
 
         let cause = format!("`git {}` {}: {said}", self.subcommand(), output.ending);

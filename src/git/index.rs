@@ -129,6 +129,13 @@ impl OwnIndex {
         update(self.call(&args), paths)
     }
 
+    pub fn make_executable(&self, paths: &[&String]) -> Result<()> {
+        update(
+            self.call(&["update-index", "--chmod=+x", "-z", "--stdin"]),
+            paths,
+        )
+    }
+
     pub fn set(&self, entries: &[Entry]) -> Result<()> {
         update(self.call(&SET_ENTRIES), lines(entries))
     }

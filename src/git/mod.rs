@@ -30,6 +30,8 @@ pub struct Git {
     pub dir: PathBuf,
     /// The git directory that all work trees share.
     pub common: PathBuf,
+    /// Settings for every call, each as `key=value`.
+    pub settings: Vec<String>,
 }
 
 impl Git {
@@ -51,6 +53,7 @@ impl Git {
 
         Some(Self {
             top: top.to_owned(),
+            settings: Vec::new(),
             common: follow(&dir.join("commondir"), "").unwrap_or_else(|| dir.clone()),
             dir,
         })

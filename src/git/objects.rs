@@ -8,6 +8,7 @@ use crate::util::error::{Error, Result};
 use crate::util::text;
 
 const ABSENT: &str = "000000";
+const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
 /// What a tree has at a path, which may be nothing.
@@ -21,6 +22,10 @@ pub struct Entry {
 impl Entry {
     pub fn is_absent(&self) -> bool {
         self.mode == ABSENT
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.mode == LINK
     }
 
     pub fn is_submodule(&self) -> bool {

@@ -152,11 +152,11 @@ impl Control {
         })
     }
 
-    /// Tells the journal of tasks with a past that an edit has deleted or retitled.
+    /// Tells the journal of tasks with a past that an edit has deleted or reworded.
     pub fn note_edits(store: &Store, changes: &[Change]) -> Result<()> {
-        let title = |task: &Option<Task>| task.as_ref().map(Task::title);
+        let identity = |task: &Option<Task>| task.as_ref().map(Identity::of);
         let matters = |change: &&Change| {
-            change.before.is_some() && title(&change.before) != title(&change.after)
+            change.before.is_some() && identity(&change.before) != identity(&change.after)
         };
         if !changes.iter().any(|change| matters(&change)) {
             return Ok(());

@@ -122,7 +122,7 @@ pub struct Checkpoint {
     /// The line by which this cycle's commit can be found.
     #[serde(default)]
     pub trailer: String,
-    /// The tree that is being checked or committed.
+    /// The tree that holds the task's work so far.
     #[serde(default)]
     pub candidate: Option<TreeId>,
 }

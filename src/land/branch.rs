@@ -94,6 +94,7 @@ impl LocalBranch {
         // The board differs from every commit, by the jobs' claims. With its new version staged,
         // git passes it over.
         let board = Paths::from_iter(home.board.clone());
+        let from = home.git.require("HEAD")?;
         home.stage_from(Some(commit), &board)?;
         if let Err(error) = home.git.fast_forward(self.0.branch.as_deref(), commit) {
             home.stage_from(Some("HEAD"), &board)?;
@@ -103,7 +104,7 @@ impl LocalBranch {
         if let Some(before) = before {
             side_effects::rescue(home, &before, &Ownership::default())?;
         }
-        Ok(())
+        layout::follow_branch(home, Some(&from), commit)
     }
 
     /// Makes in the person's board the edits that were made in a worktree's.
@@ -120,7 +121,7 @@ fn disturbs(id: &str, how: &str) -> Error {
     Error::needs_person(format!(
         "{id} is proven, but cannot land without disturbing your tree: {how}"
     ))
-    .hint("commit those changes of yours, then run the loop again")
+    .hint(upstream::MAKE_ROOM)
 }
 
 impl Target for LocalBranch {
@@ -175,7 +176,9 @@ impl Target for LocalBranch {
                 return Ok(Published::TipMoved);
             }
             self.require_room(id, commit, parent).map_err(halt)?;
-            if let Published::TipMoved = upstream::push(home, remote, id, commit).map_err(halt)? {
+            if let Published::TipMoved =
+                upstream::push(home, cycle.space, remote, id, commit).map_err(halt)?
+            {
                 return Ok(Published::TipMoved);
             }
 

@@ -12,7 +12,7 @@ use crate::model::record::Verdict;
 use crate::proof::Proven;
 use crate::proof::candidate::Candidate;
 use crate::util::error::{Error, Result, exit};
-use crate::util::text;
+use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_index};
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{backup, layout, left_out, progress, side_effects};
@@ -102,8 +102,19 @@ fn refused(
         return Ok(rewritten(cycle));
     }
 
-    let last_words = text::fit(output.lines().last().unwrap_or("it gave no reason"), 200);
-    let reason = format!("a commit hook refused: {last_words}");
+    // Hook runners end on their own housekeeping, after the line that names what failed.
+    let names_failure = |line: &&str| regex!(r"(?i)\bfailed\b|✖|not found").is_match(line);
+    let line = output.lines().find(names_failure).or(output.lines().last());
+    let mut reason = format!(
+        "a commit hook refused: {}",
+        text::fit(line.unwrap_or("it gave no reason"), 200)
+    );
+    if cycle.space.is_worktree()
+        && cycle.space.settings.setup.is_none()
+        && output.contains("not found")
+    {
+        reason += " (a worktree has only the dependencies that `setup` in ralphloop.toml installs)";
+    }
     Err(Judgement::rejected(reason).showing(output).into())
 }
 

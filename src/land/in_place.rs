@@ -104,7 +104,7 @@ impl Target for InPlace {
 
         match (&self.0.upstream, commit.or(parent)) {
             (Some(remote), Some(head)) => {
-                upstream::push(cycle.space, remote, cycle.id(), head).map_err(halt)
+                upstream::push(cycle.space, cycle.space, remote, cycle.id(), head).map_err(halt)
             }
             _ => Ok(Published::Landed),
         }

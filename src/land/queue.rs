@@ -49,6 +49,7 @@ pub fn catch_up(
     }
     worktree::board::rebase(space, cycle.id(), &tip.board, &edited)?;
     cycle.task = tip.board.get(cycle.id()).ok();
+    furnish::replace_missing_hooks(space, home)?;
     if !has_moved {
         let is_same = cycle.planned_checks() == planned;
         return Ok(if is_same {

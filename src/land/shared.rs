@@ -130,23 +130,15 @@ impl SharedRemote {
     }
 
     fn push(&self, space: &Workspace, id: &str, commit: &str, parent: &str) -> Result<Published> {
-        let git = &self.home.git;
-        let mut tries = 0;
-        loop {
-            let pushed = self
-                .run_push_hook(space, commit)
-                .and_then(|()| self.leases.end(id, Some(commit)));
-            let Err(refusal) = pushed else {
-                return Ok(Published::Landed);
-            };
+        if let Err(refusal) = self.run_push_hook(space, commit) {
+            let refusal = refusal.within("the push is refused, and nothing is forced");
+            return self.look_after_refusal(id, commit, parent)?.ok_or(refusal);
+        }
 
-            self.leases.refresh()?;
-            let tip = git.require(Upstream::SEEN)?;
-            if git.is_ancestor(commit, &tip)? {
-                return Ok(Published::Landed);
-            }
-            if *tip != *parent || !self.leases.holds(id) {
-                return Ok(Published::TipMoved);
+        let mut tries = 0;
+        while let Err(refusal) = self.leases.end(id, Some(commit)) {
+            if let Some(published) = self.look_after_refusal(id, commit, parent)? {
+                return Ok(published);
             }
 
             tries += 1;
@@ -156,6 +148,25 @@ impl SharedRemote {
             // Another push may hold the branch's lock.
             signals::sleep(Duration::from_millis(fastrand::u64(..100 * tries)));
         }
+        Ok(Published::Landed)
+    }
+
+    /// What became of a push that failed, if the remote's state explains it.
+    fn look_after_refusal(
+        &self,
+        id: &str,
+        commit: &str,
+        parent: &str,
+    ) -> Result<Option<Published>> {
+        self.leases.refresh()?;
+        let git = &self.home.git;
+        let tip = git.require(Upstream::SEEN)?;
+
+        if git.is_ancestor(commit, &tip)? {
+            return Ok(Some(Published::Landed));
+        }
+        let has_moved = *tip != *parent || !self.leases.holds(id);
+        Ok(has_moved.then_some(Published::TipMoved))
     }
 }
 
@@ -273,9 +284,20 @@ impl Target for SharedRemote {
             );
             let board = Paths::from_iter(space.board.clone());
             let what = format!("to mark {name} blocked");
-            let commit = commit_paths(space, &snapshot::take(space)?, &board, message, &what)?;
-            if let Published::Landed = self.push(space, id, &commit, &tip.commit)? {
-                return Ok(());
+            let published = commit_paths(space, &snapshot::take(space)?, &board, message, &what)
+                .and_then(|commit| self.push(space, id, &commit, &tip.commit));
+            match published {
+                Ok(Published::Landed) => return Ok(()),
+                Ok(Published::TipMoved) => {}
+                // Its work is pushed, and a claim that stayed would stop every later run here.
+                Err(error) => {
+                    self.leases.release(id)?;
+                    let block = format!("workboard edit block {} REASON", text::quoted(id));
+                    return Err(Error {
+                        hints: vec![format!("`{block}`, then commit and push the board")],
+                        ..error
+                    });
+                }
             }
         }
     }

@@ -9,6 +9,9 @@ use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
 use crate::workspace::{Workspace, layout, snapshot, worktree};
 
+pub(super) const MAKE_ROOM: &str =
+    "commit those changes, or move aside what git ignores, then run the loop again";
+
 /// A move of the person's branch that takes in the remote's commits.
 pub struct Pull {
     from: Option<CommitId>,
@@ -50,7 +53,7 @@ impl Pull {
             "the remote has new commits, which would overwrite your uncommitted changes in {}",
             text::join_limited(in_the_way, 5)
         );
-        Err(Error::needs_person(cause).hint("commit them and pull, then run the loop again"))
+        Err(Error::needs_person(cause).hint(MAKE_ROOM))
     }
 
     /// Moves the branch. The board is merged by task, and the files `as_they_are` are left alone.
@@ -66,11 +69,11 @@ impl Pull {
             .filter(|name| self.changed.contains(*name))
             && let Some(locked) = &locked
         {
-            let merge_into =
-                |mut board: Board| self.merge_board(home, name, &mut board).map(|()| board);
-            locked.write(&merge_into(home.store.load()?)?)?;
-            if let Some(expected) = home.state.expected_board()? {
-                home.state.save_baseline(&merge_into(expected)?)?;
+            let board = self.merge_board(home, name, &home.store.load()?)?;
+            locked.write(&board)?;
+            // The audit has passed the edits so far, and the remote's are not the worker's.
+            if home.state.has_baseline() {
+                home.state.save_baseline(&board)?;
             }
             passed_over.insert(name.clone());
         }
@@ -89,28 +92,26 @@ impl Pull {
         let moved = git.reset_branch(&branch, &self.to);
         if moved.is_err() {
             home.stage_from(self.from.as_deref(), &passed_over)?;
+            return moved;
         }
-        moved
+        layout::follow_branch(home, self.from.as_deref(), &self.to)
     }
 
-    fn merge_board(&self, home: &Workspace, name: &str, ours: &mut Board) -> Result<()> {
+    /// The remote's board with the `local` edits. Of two new tasks with one id, the local one gives way.
+    fn merge_board(&self, home: &Workspace, name: &str, local: &Board) -> Result<Board> {
         let read = |commit: &str| Board::from_bytes(home.git.read_file(commit, name)?);
-        let theirs = read(&self.to).map_err(|error| error.within("the board on the remote"))?;
+        let mut board = read(&self.to).map_err(|error| error.within("the board on the remote"))?;
         let base = match &self.from {
             Some(from) if home.git.has_path(from, name)? => read(from)?,
             _ => Board::empty(),
         };
-        if ours.text() == base.text() {
-            *ours = theirs;
-            return Ok(());
-        }
 
-        let outcome = merge::merge(&base, ours, &theirs)?;
+        let outcome = merge::merge(&base, &mut board, local)?;
         for line in outcome.conflicts.iter().chain(&outcome.notes) {
             home.recorder
                 .say_once(&format!("  board: {}", text::line(line)));
         }
-        Ok(())
+        Ok(board)
     }
 }
 
@@ -192,11 +193,17 @@ pub fn sync(home: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// Pushes the commit of task `id`, never by force.
-pub fn push(home: &Workspace, upstream: &Upstream, id: &str, commit: &str) -> Result<Published> {
+/// Pushes the commit of task `id`, never by force. The pre-push hook runs in `space`, which holds it.
+pub fn push(
+    home: &Workspace,
+    space: &Workspace,
+    upstream: &Upstream,
+    id: &str,
+    commit: &str,
+) -> Result<Published> {
     refuse_unaccepted_commits(home, id)?;
     let git = &home.git;
-    if let Err(refusal) = upstream.push(git, commit) {
+    if let Err(refusal) = upstream.push(&space.git, commit) {
         if refusal.exit == exit::INTERRUPTED {
             return Err(refusal);
         }

@@ -16,6 +16,8 @@ pub struct Judgement {
     pub detail: String,
     /// No retry can mend this, and the loop stops so.
     pub halt: Option<Stop>,
+    /// What the person can do about it, where that is not to answer a question.
+    pub remedy: Option<String>,
     /// When a usage limit ends.
     pub resets: Option<Timestamp>,
     /// The worker's report was not at fault, so the next try can begin at the gate.
@@ -49,6 +51,7 @@ impl Judgement {
             reason: reason.into(),
             detail: String::new(),
             halt: None,
+            remedy: None,
             resets: None,
             report_stands: false,
         }
@@ -56,6 +59,26 @@ impl Judgement {
 
     pub fn rejected(reason: impl Into<String>) -> Self {
         Self::new(Verdict::Rejected, reason)
+    }
+
+    /// The work is good, and can be accepted once the person has carried out the `remedy`.
+    pub fn blocked_until(reason: &str, remedy: &str, task: Option<&str>) -> Self {
+        let mut remedy = remedy.to_owned();
+        if let Some(id) = task {
+            remedy += &format!(", then run `ralphloop accept {}`", text::quoted(id));
+        }
+        Self {
+            remedy: Some(remedy),
+            ..Self::new(Verdict::Blocked, reason)
+        }
+    }
+
+    /// The reason, with any remedy: what a blocked task's entry on the board says.
+    pub fn in_full(&self) -> String {
+        match &self.remedy {
+            Some(remedy) => format!("{}: {remedy}", self.reason),
+            None => self.reason.clone(),
+        }
     }
 
     /// A verdict after which the loop stops, for the reason and with the advice of `error`.
@@ -100,6 +123,12 @@ impl Judgement {
             verdict, reason, ..
         } = self;
         let task = text::quoted(id);
+        if let Some(remedy) = &self.remedy {
+            let name = if id.is_empty() { "the work" } else { id };
+            return Stop::new(exit::NEEDS_PERSON, format!("{name} is blocked: {reason}"))
+                .then(remedy);
+        }
+
         match (verdict, id) {
             (Verdict::Blocked, "") => Stop::new(
                 exit::NEEDS_PERSON,

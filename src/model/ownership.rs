@@ -26,12 +26,18 @@ pub struct Ownership {
     /// What a worker committed that must not be: the person's files, or a secret.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     swept: Paths,
-    /// The person's files that a worker stopped ignoring.
+    /// The person's files that a worker moved, or stopped ignoring.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     exposed: Paths,
     /// Files of the person's that a worker took away. If they come back, they are the person's.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     displaced: Paths,
+    /// Files of the person's that a worker threw away, and that were put back.
+    #[serde(skip_serializing_if = "Paths::is_empty")]
+    thrown_away: Paths,
+    /// The task's files that the person has had a hand in, and of which that version has no kept copy.
+    #[serde(skip_serializing_if = "Paths::is_empty")]
+    mended: Paths,
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,6 +45,7 @@ pub enum Dispute<'a> {
     Swept(&'a Paths),
     Exposed(&'a Paths),
     AlsoEdited(&'a Paths),
+    ThrownAway(&'a Paths),
 }
 
 /// The tree before and after, and how they differ.
@@ -74,6 +81,19 @@ impl Ownership {
         self.paths.contains(path) || self.in_submodules.contains(path)
     }
 
+    /// Whether a file may hold something that the person wrote.
+    pub fn may_hold_users_work(&self, path: &str) -> bool {
+        !self.owns(path) || self.mended.contains(path)
+    }
+
+    pub fn mark_mended(&mut self, paths: impl IntoIterator<Item = String>) {
+        self.mended.extend(paths);
+    }
+
+    pub fn mark_thrown_away(&mut self, paths: Paths) {
+        self.thrown_away.extend(paths);
+    }
+
     pub fn has_commits(&self) -> bool {
         self.committed
     }
@@ -89,6 +109,8 @@ impl Ownership {
             Some(Dispute::Exposed(&self.exposed))
         } else if !self.also_edited_by_user.is_empty() {
             Some(Dispute::AlsoEdited(&self.also_edited_by_user))
+        } else if !self.thrown_away.is_empty() {
+            Some(Dispute::ThrownAway(&self.thrown_away))
         } else {
             None
         }
@@ -102,8 +124,10 @@ impl Ownership {
         is_named: impl Fn(&str) -> bool,
         is_generated: impl Fn(&str) -> bool,
     ) {
+        let moved: Paths = changes.moved.values().cloned().collect();
         let was_users = |own: &Paths, path: &str| {
-            let was_there = then.has(path) || changes.were_ignored.contains(path);
+            let was_there =
+                then.has(path) || changes.were_ignored.contains(path) || moved.contains(path);
             was_there && !own.contains(path) && !is_generated(path)
         };
 
@@ -118,7 +142,7 @@ impl Ownership {
         }
 
         for path in &changes.files {
-            if changes.were_ignored.contains(path) && !is_named(path) {
+            if moved.contains(path) || (changes.were_ignored.contains(path) && !is_named(path)) {
                 self.exposed.insert(path.clone());
                 continue;
             }
@@ -129,6 +153,7 @@ impl Ownership {
                 }
             }
             self.paths.insert(path.clone());
+            self.mended.remove(path);
         }
 
         for path in &changes.inner {
@@ -162,6 +187,7 @@ impl Ownership {
         }
 
         self.paths.extend(counted.iter().cloned());
+        self.mended.extend(counted.iter().cloned());
         self.take_up_again(then, now);
         counted
     }
@@ -169,11 +195,14 @@ impl Ownership {
     /// What changed while the loop was paused or waiting is the person's.
     pub fn note_changes_while_waiting(&mut self, Interval { then, now, changes }: Interval<'_>) {
         let both = changes.files.intersection(&self.paths).cloned();
-        self.also_edited_by_user.extend(both);
+        self.also_edited_by_user.extend(both.clone());
+        self.mended.extend(both);
         self.take_up_again(then, now);
     }
 
     fn take_up_again(&mut self, then: &Snapshot, now: &Snapshot) {
+        self.thrown_away.clear();
+
         // A person who commits the task's changes has done some of its work.
         if then.head != now.head && self.paths.iter().any(|path| !now.has(path)) {
             self.committed = true;
@@ -189,9 +218,11 @@ impl Ownership {
         for path in &changes.files {
             if !self.displaced.contains(path) && !changes.were_ignored.contains(path) {
                 self.paths.insert(path.clone());
+                self.mended.insert(path.clone());
             }
         }
 
+        self.thrown_away.clear();
         self.also_edited_by_user.clear();
         self.swept.clear();
         self.exposed.clear();
@@ -201,6 +232,7 @@ impl Ownership {
     pub fn observe(&mut self, now: &Snapshot) {
         self.paths.retain(|path| now.has(path));
         self.exposed.retain(|path| now.has(path));
+        self.mended.retain(|path| now.has(path));
         self.in_submodules
             .retain(|path| now.inner.contains_key(path));
     }

@@ -31,6 +31,10 @@ pub struct Snapshot {
     /// Uncommitted files inside submodules and other repositories.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub inner: Fingerprints,
+    /// Generated files that git lists, outside build folders. One that appeared while checks ran may
+    /// in truth have been saved by the person.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub generated: Fingerprints,
     /// Folders that are not looked into: dependencies, builds, and ignored ones with many files.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     pub bulk: Paths,
@@ -74,6 +78,8 @@ pub struct Changes {
     pub committed: Paths,
     /// Those of `files` and `committed` that were there before, ignored.
     pub were_ignored: Paths,
+    /// Where the person's untracked and ignored files went, by where they were.
+    pub moved: BTreeMap<String, String>,
 }
 
 impl Changes {

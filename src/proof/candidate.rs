@@ -8,7 +8,7 @@ use crate::model::snapshot::{ABSENT, Snapshot};
 use crate::util::error::Result;
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::side_effects::{self, Aftermath};
-use crate::workspace::{Workspace, layout, parked, snapshot};
+use crate::workspace::{Workspace, backup, layout, parked, snapshot};
 
 pub struct Candidate {
     /// The commit that it is built on. A new repository has none.
@@ -89,6 +89,55 @@ impl Candidate {
         cycle.work.observe(std::mem::take(&mut after.now));
         Ok(after)
     }
+}
+
+/// Keeps under a ref what earlier attempts left, before the next worker can throw it away.
+pub fn keep_earlier_work(cycle: &OpenCycle<'_>) -> Result<Option<TreeId>> {
+    if cycle.work.paths().is_empty() || !cycle.work.needs_worker() {
+        return Ok(None);
+    }
+    let space = cycle.space;
+    let tree = layout::index_with(space, &cycle.seen(), cycle.work.paths())?.write_tree()?;
+
+    let name = format!(
+        "{}{}-before-{}",
+        ref_prefix(space),
+        space.slot,
+        cycle.record.attempt
+    );
+    space.git.run(&["update-ref", &name, &tree])?;
+    Ok(Some(tree))
+}
+
+/// If nothing is left of that `earlier` work, which was built on `base`, keeps it as a patch.
+pub fn rescue_earlier_work(
+    cycle: &OpenCycle<'_>,
+    base: Option<&str>,
+    earlier: &TreeId,
+) -> Result<()> {
+    let git = &cycle.space.git;
+    let own = &cycle.work.ownership;
+    let paths = git.changed_between(base, earlier)?;
+    if paths
+        .iter()
+        .any(|path| own.owns(path) || own.in_own_commits().contains(path))
+    {
+        return Ok(());
+    }
+
+    let empty = git.empty_tree()?;
+    let patch = [
+        "diff-tree",
+        "--patch",
+        "--binary",
+        base.unwrap_or(&empty),
+        earlier,
+    ];
+    let what = format!(
+        "the earlier work on {}, which a later attempt threw away,",
+        cycle.name()
+    );
+    backup::keep_patch(cycle.space, &what, ".", &git.call(&patch).bytes()?)
 }
 
 /// The lockfiles that checks have made or changed.

@@ -65,13 +65,20 @@ pub fn refuse_what_is_the_persons(cycle: &OpenCycle<'_>) -> Result<(), NotLanded
         ),
         Dispute::Exposed(paths) => (
             format!(
-                "the worker's change stops git from ignoring your {}",
+                "the worker's change moves or stops ignoring your {}, which would be committed",
                 text::join_limited(paths, 5)
             ),
             format!(
-                "ignore that again and run the loop, or {}",
+                "ignore that and run the loop, or {}",
                 accept("commits the change without it")
             ),
+        ),
+        Dispute::ThrownAway(paths) => (
+            format!(
+                "the worker threw away your uncommitted changes in {}, which are put back",
+                text::join_limited(paths, 5)
+            ),
+            "the checks pass; the next run commits the task's own files, with no worker".to_owned(),
         ),
         Dispute::Swept(paths) => {
             let take_back = match cycle.work.base() {
@@ -107,11 +114,30 @@ pub fn refuse_unpublished_submodules(
         return Ok(());
     }
 
-    let reason = format!(
-        "a fresh clone would not get its changes in the submodule {}: commit and push them there, \
-         then run `ralphloop accept {}`",
-        text::join_limited(unpublished, 3),
-        text::quoted(cycle.id())
-    );
-    Err(Judgement::new(Verdict::Blocked, reason).into())
+    let paths = text::join_limited(unpublished, 3);
+    let reason = format!("a fresh clone would not get its changes in the submodule {paths}");
+    let mut remedy = "commit and push them there".to_owned();
+    if cycle.space.is_worktree() {
+        remedy = format!("apply the patch that `ralphloop report` names, {remedy}");
+    }
+    Err(Judgement::blocked_until(&reason, &remedy, cycle.work.task()).into())
+}
+
+/// A link by an absolute path into this tree would lead nowhere in any other.
+pub fn refuse_links_into_tree(
+    cycle: &OpenCycle<'_>,
+    candidate: &Candidate,
+) -> Result<(), NotLanded> {
+    let git = &cycle.space.git;
+    for entry in candidate.changes.iter().filter(|entry| entry.is_link()) {
+        if std::fs::read_link(git.path(&entry.path))
+            .is_ok_and(|target| target.starts_with(&git.top))
+        {
+            let path = text::line(&entry.path);
+            let reason =
+                format!("the link {path} would break in any other checkout: make it relative");
+            return Err(Judgement::rejected(reason).into());
+        }
+    }
+    Ok(())
 }

@@ -5,27 +5,25 @@
 //! there shows nothing by itself, since the clone lacks builds and most dependencies. It counts only
 //! if adding those files makes the checks pass.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::candidate::Candidate;
 use crate::checks::{self, Check, Outcome, Proof, manual};
 use crate::config::{Checks, Length};
-use crate::git::{Git, Paths};
+use crate::git::Paths;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::kinds;
-use crate::model::record::{Notice, Verdict};
+use crate::model::record::Notice;
 use crate::model::snapshot::Snapshot;
-use crate::util::error::{IoContext, Result, exit};
-use crate::util::{files, text};
+use crate::util::error::{Result, exit};
+use crate::util::text;
 use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{backup, confine, left_out, submodules, worktree};
+use crate::workspace::scratch_clone::ScratchClone;
+use crate::workspace::{left_out, snapshot};
 
 /// A check may take this long in the clone, on top of three times the gate's time. A cold build
 /// that needs more is not waited for.
 const ALLOWANCE: Duration = Duration::from_secs(10);
-
-const CHECKOUT_PATIENCE: Duration = Duration::from_mins(2);
 
 /// The files that are in the tree and not in the candidate.
 struct Outsiders {
@@ -53,8 +51,8 @@ pub fn check(
         settings,
         leftovers,
         users,
-    } = outsiders(cycle, &cycle.seen(), gate_began);
-    let planned = repeatable(&cycle.record.checks);
+    } = outsiders(cycle, &cycle.seen(), gate_began)?;
+    let planned = repeatable(cycle);
     if planned.is_empty() || (leftovers.is_empty() && users.is_empty()) {
         return Ok(());
     }
@@ -81,6 +79,9 @@ pub fn check(
         }
     }
 
+    if !users.is_empty() {
+        cycle.remark = "it could not be checked apart from your uncommitted changes";
+    }
     let own = &cycle.space.generated().all_left_by(cycle.id()) & &leftovers;
     if !own.is_empty() {
         cycle
@@ -108,18 +109,13 @@ fn tell_of_need(cycle: &mut OpenCycle<'_>, command: &str, leftovers: &Paths) -> 
 }
 
 fn depends_on_the_persons_files(cycle: &OpenCycle<'_>, command: &str, users: &Paths) -> Judgement {
-    let mut reason = format!(
-        "`{command}` passes only with your uncommitted changes ({}): commit what it needs, or \
-         ignore it if it is for this machine alone",
-        text::join_limited(users, 4)
-    );
-    if let Some(id) = cycle.work.task() {
-        reason += &format!(", then run `ralphloop accept {}`", text::quoted(id));
-    }
-    Judgement::new(Verdict::Blocked, reason)
+    let paths = text::join_limited(users, 4);
+    let reason = format!("`{command}` passes only with your uncommitted changes ({paths})");
+    let remedy = "commit what it needs, or ignore that if it is for this machine alone";
+    Judgement::blocked_until(&reason, remedy, cycle.work.task())
 }
 
-fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> Outsiders {
+fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> Result<Outsiders> {
     let space = cycle.space;
     let mut settings: Paths = now.ignored.keys().cloned().collect();
     let mut users = Paths::new();
@@ -154,20 +150,43 @@ fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> O
         }
     }
 
+    drop(generated);
+
+    let run_began = space.recorder.history(|history| history.run.started_at);
+    let run_began = SystemTime::UNIX_EPOCH + run_began.as_duration().unsigned_abs();
+    for folder in snapshot::empty_folders(space)? {
+        let made = space
+            .git
+            .path(&folder)
+            .metadata()
+            .and_then(|folder| folder.modified());
+        if made.is_ok_and(|time| time > run_began) {
+            leftovers.insert(folder);
+        }
+    }
+
     for paths in [&mut settings, &mut leftovers, &mut users] {
         paths.retain(|path| !kinds::is_litter(path));
     }
-    Outsiders {
+    Ok(Outsiders {
         settings,
         leftovers,
         users,
-    }
+    })
 }
 
 /// The checks that ran, but for those that only a setting allowed: they may deploy or delete.
-fn repeatable(checks: &[Check]) -> Vec<Check> {
-    let is_harmless = |check: &&Check| manual::reason(&check.command, &Checks::default()).is_none();
-    let ran = checks.iter().filter(|check| check.result == Outcome::Pass);
+fn repeatable(cycle: &OpenCycle<'_>) -> Vec<Check> {
+    let always = &cycle.space.settings.checks.always;
+    let is_harmless = |check: &&Check| {
+        always.iter().any(|command| command.trim() == check.command)
+            || manual::reason(&check.command, &Checks::default()).is_none()
+    };
+    let ran = cycle
+        .record
+        .checks
+        .iter()
+        .filter(|check| check.result == Outcome::Pass);
     ran.filter(is_harmless).cloned().collect()
 }
 
@@ -178,108 +197,29 @@ fn trial(
     planned: &[Check],
     files: &Paths,
 ) -> Result<Trial> {
-    let folder = scratch_folder(cycle);
-    let _ = backup::remove_path(&folder);
-    let ran = make_clone(cycle, candidate, &folder)
-        .and_then(|clone| add_files(cycle, clone, planned, files))
-        .and_then(|clone| run_checks(cycle, &clone, planned));
-    let _ = backup::remove_path(&folder);
-
-    let checks = match ran {
-        Ok(checks) => checks,
+    let failure = match first_failure(cycle, candidate, planned, files) {
+        Ok(failure) => failure,
         Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
         Err(_) => return Ok(Trial::Unknown),
     };
-    Ok(match checks.into_iter().find(Check::failed) {
+    Ok(match failure {
         None => Trial::Passed,
         Some(check) if check.result == Outcome::Timeout => Trial::Unknown,
         Some(check) => Trial::Failed(check.command),
     })
 }
 
-/// Outside the person's tree, since tools look for their project in the folders above.
-fn scratch_folder(cycle: &OpenCycle<'_>) -> PathBuf {
-    let name = files::name_of(&worktree::folder(cycle.space));
-    files::state_home().join("ralphloop/clones").join(name)
-}
-
-fn make_clone(cycle: &OpenCycle<'_>, candidate: &Candidate, folder: &Path) -> Result<Git> {
-    let git = &cycle.space.git;
-    if git.is_enabled("core.sparseCheckout")? {
-        return Err(crate::util::error::Error::new(
-            "the whole tree may be very large",
-        ));
-    }
-    let parents = Vec::from_iter(candidate.base.as_deref());
-    let commit = git.commit_tree(&candidate.tree, &parents, "The candidate")?;
-
-    std::fs::create_dir_all(folder).to("make", folder)?;
-    let top = folder
-        .canonicalize()
-        .to("find", folder)?
-        .join(files::name_of(&git.top));
-    let clone = [
-        "clone",
-        "--quiet",
-        "--shared",
-        "--no-checkout",
-        "--config=core.hooksPath=/dev/null",
-    ];
-    let lfs = format!("--config=lfs.storage={}", git.common.join("lfs").display());
-    let places = [&*lfs, &git.common.to_string_lossy(), &top.to_string_lossy()];
-    git.run(&[&clone[..], &places].concat())?;
-
-    let clone = Git::find(&top)?;
-    let checkout = clone.call(&["checkout", "--quiet", "--detach", &commit]);
-    checkout.within(CHECKOUT_PATIENCE).interruptible().done()?;
-    submodules::check_out(&clone, git)?;
-    Ok(clone)
-}
-
-fn add_files(cycle: &OpenCycle<'_>, clone: Git, planned: &[Check], paths: &Paths) -> Result<Git> {
-    let git = &cycle.space.git;
-    for path in paths {
-        let source = git.path(path);
-        if source.symlink_metadata().is_ok() {
-            backup::copy_path(&source, &clone.path(path)).to("copy", &source)?;
-        } else {
-            backup::remove_path(&clone.path(path)).to("remove", clone.path(path))?;
-        }
-    }
-
-    // Node looks for packages in the folders above, where no installer will touch them.
-    for folder in [&git.top, cycle.space.store.root()] {
-        let packages = folder.join("node_modules");
-        if packages.exists() {
-            let _ = std::os::unix::fs::symlink(packages, clone.top.with_file_name("node_modules"));
-        }
-    }
-    // A dependency folder that a check calls into by its path, as in `.venv/bin/pytest`.
-    for folder in &cycle.seen().bulk {
-        let inside = folder.strip_prefix(&cycle.space.prefix).unwrap_or(folder);
-        let is_called = |check: &Check| {
-            let calls = [format!("{inside}bin/"), format!("{inside}.bin/")];
-            calls.iter().any(|call| check.command.contains(call))
-        };
-        if planned.iter().any(is_called) {
-            let folder = folder.trim_end_matches('/');
-            let _ = std::os::unix::fs::symlink(git.path(folder), clone.path(folder));
-        }
-    }
-    Ok(clone)
-}
-
-fn run_checks(cycle: &OpenCycle<'_>, clone: &Git, planned: &[Check]) -> Result<Vec<Check>> {
+fn first_failure(
+    cycle: &OpenCycle<'_>,
+    candidate: &Candidate,
+    planned: &[Check],
+    files: &Paths,
+) -> Result<Option<Check>> {
     let space = cycle.space;
-    let mut exec = cycle.exec();
-    exec.root = clone
-        .path(space.prefix.trim_end_matches('/'))
-        .components()
-        .collect();
-    exec.wrap = confine::command(clone, &exec.root, &space.settings)?;
-    if let Some(board) = &space.board {
-        exec = exec.with("WORKBOARD_FILE", clone.path(board));
-    }
+    let clone = ScratchClone::of(space, candidate.base.as_deref(), &candidate.tree)?;
+    clone.add_files(files)?;
+    clone.lend_dependencies(&cycle.seen(), planned)?;
+    let exec = clone.exec(cycle.exec())?;
 
     let in_the_gate = Duration::from_secs_f64(planned.iter().map(|check| check.seconds).sum());
     let limit = (ALLOWANCE + 3 * in_the_gate).min(space.settings.checks.timeout());
@@ -288,12 +228,11 @@ fn run_checks(cycle: &OpenCycle<'_>, clone: &Git, planned: &[Check]) -> Result<V
         ..Checks::default()
     };
 
-    let mut ran = Vec::new();
     for check in planned {
-        ran.extend(checks::run(vec![check.clone()], &settings, &exec, &|_| {})?);
-        if ran.iter().any(Check::failed) {
-            break;
+        let ran = checks::run(vec![check.clone()], &settings, &exec, &|_| {})?;
+        if let Some(failure) = ran.into_iter().find(Check::failed) {
+            return Ok(Some(failure));
         }
     }
-    Ok(ran)
+    Ok(None)
 }

@@ -29,6 +29,7 @@ pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
 
     disputes::refuse_conflict_markers(cycle)?;
     let mut candidate = Candidate::build(cycle)?;
+    disputes::refuse_links_into_tree(cycle, &candidate)?;
     let mut passed = gate::run(cycle, &candidate)?;
 
     // What the checks rewrote, as a formatter does, has not been checked yet.

@@ -1,8 +1,9 @@
 //! What goes on beside a run's work: hearing `stop --now`, showing progress, renewing leases.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::context::Context;
 use crate::journal::event::Order;
@@ -11,6 +12,9 @@ use crate::journal::reporter::UiEvent;
 use crate::model::Slot;
 use crate::process::{TICK, signals};
 use crate::util::text;
+
+/// A file whose time says when the monitor was last alive.
+pub const HEARTBEAT: &str = "alive";
 
 pub fn attend<T>(cx: &Context, work: impl FnOnce() -> T) -> T {
     let renewal = (cx.settings.lease / 6).min(Duration::from_secs(2));
@@ -36,7 +40,11 @@ fn repeat(end: &Receiver<()>, interval: Duration, mut each: impl FnMut()) {
 fn watch(cx: &Context, end: &Receiver<()>) {
     let mut written = BTreeMap::new();
     let mut written_at = Instant::now();
+    let heartbeat = File::create(cx.home.state.file(HEARTBEAT));
     repeat(end, 2 * TICK, || {
+        if let Ok(file) = &heartbeat {
+            let _ = file.set_modified(SystemTime::now());
+        }
         if cx.recorder.history(|history| history.run.stopping) == Some(Order::StopNow) {
             signals::set_interrupted(true);
         }
@@ -51,6 +59,9 @@ fn watch(cx: &Context, end: &Receiver<()>) {
             written_at = Instant::now();
         }
     });
+
+    // It was not killed.
+    let _ = std::fs::remove_file(cx.home.state.file(HEARTBEAT));
 }
 
 fn line(

@@ -164,12 +164,16 @@ impl<'a> Job<'a> {
         let Some(tip) = self.start.take() else {
             return Ok(());
         };
-        if self.worktree.is_none() {
-            self.worktree = Some(worktree::open(&self.cx.home, self.slot, &tip.commit)?);
+        let home = &self.cx.home;
+        let open = || worktree::open(home, self.slot, &tip.commit);
+        let mut space = self.worktree.take().map_or_else(open, Ok)?;
+        clean::clean(&space)?;
+        if clean::is_spoilt(&space, home)? {
+            clean::discard(&space, home)?;
+            space = open()?;
         }
 
-        let space = self.space();
-        clean::clean(space)?;
+        let space = self.worktree.insert(space);
         space.git.force_checkout(&tip.commit)?;
         worktree::board::reset(space, work.id(), &tip.board)?;
         work.set_base(Some(tip.commit));

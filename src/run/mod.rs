@@ -154,9 +154,14 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
                 stop.reason,
                 text::join_limited(&parked, 8)
             );
-            Stop::new(exit::NEEDS_PERSON, reason)
-                .then("`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one")
-                .then(go_on)
+            let mut free =
+                "`ralphloop report` says what each needs, and `workboard edit unblock ID` \
+                            frees one"
+                    .to_owned();
+            if cx.settings.shared {
+                free += ", once you commit and push that";
+            }
+            Stop::new(exit::NEEDS_PERSON, reason).then(free).then(go_on)
         }
         _ if stop == decide::complete() => stop,
         _ => stop.then(go_on),

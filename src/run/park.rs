@@ -8,6 +8,7 @@ use crate::board::Task;
 use crate::git::Paths;
 use crate::journal::event::Event;
 use crate::model::ownership::Dispute;
+use crate::model::record::Notice;
 use crate::model::task_work::TaskWork;
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -73,44 +74,61 @@ fn refuse_disputed(work: &TaskWork) -> Result<()> {
 
 /// Returns the branch that holds the task's work, now or from before.
 fn save(space: &Workspace, work: &mut TaskWork, reason: Option<&str>) -> Result<Option<String>> {
-    if space.settings.push {
-        take_back_own_commits(space, work)?;
-    }
     work.observe(snapshot::take(space)?);
-    if work.paths().is_empty() || work.is_saved() {
+    let takes_commits = space.settings.push && has_only_own_commits(space, work)?;
+    if !takes_commits && (work.paths().is_empty() || work.is_saved()) {
         return parked::branch(space, work);
     }
 
     let why = reason.unwrap_or("The loop stopped before it was done.");
     let now = work.seen().expect("it was just observed");
-    parked::save(space, work, now, why).map(Some)
+    let branch = parked::save(space, work, now, why)?;
+    if takes_commits {
+        take_commits_off_branch(space, work, &branch)?;
+    }
+    Ok(Some(branch))
 }
 
-/// The next task's push would send a worker's commits too, so they are parked with the rest, unless
-/// somebody has built on them.
-fn take_back_own_commits(space: &Workspace, work: &mut TaskWork) -> Result<()> {
+/// Whether all commits since the work began were made during its attempts, and are not pushed.
+fn has_only_own_commits(space: &Workspace, work: &TaskWork) -> Result<bool> {
     let git = &space.git;
-    let Some(base) = work.base().cloned() else {
-        return Ok(());
+    let Some(base) = work.base() else {
+        return Ok(false);
     };
-    if work.commits().is_empty() {
-        return Ok(());
+    if work.commits().is_empty() || !git.is_ancestor(base, "HEAD")? {
+        return Ok(false);
     }
 
-    let head = git.require("HEAD")?;
-    let unpushed = git.unpushed_commits(Some(&base), &head)?;
-    let all = git.run(&["rev-list", "--count", &format!("{base}..{head}")])?;
-    let are_all_its_own = all == unpushed.len().to_string()
-        && unpushed
-            .iter()
-            .all(|commit| work.commits().contains(commit));
-    if are_all_its_own && git.is_ancestor(&base, &head)? {
-        git.move_head(&head, Some(&base))?;
-        space.stage_from(Some(&base), &space.own_files())?;
-        let committed = work.ownership.in_own_commits().clone();
-        work.ownership.add(committed);
-        work.set_saved(false);
-    }
+    let unpushed = git.unpushed_commits(Some(base), "HEAD")?;
+    let all = git.run(&["rev-list", "--count", &format!("{base}..HEAD")])?;
+    let is_own = |commit: &String| work.commits().contains(commit);
+    Ok(!unpushed.is_empty() && all == unpushed.len().to_string() && unpushed.iter().all(is_own))
+}
+
+/// The next task's push would send them too. The `parked` branch holds them by now.
+fn take_commits_off_branch(space: &Workspace, work: &mut TaskWork, parked: &str) -> Result<()> {
+    let base = work.base().cloned();
+    let subjects = work
+        .commits()
+        .iter()
+        .filter_map(|commit| commit.split_once(' '));
+    let what = format!(
+        "the commits made while {} ran have moved to {parked}, so that no push sends them: {}",
+        text::line(work.id()),
+        text::join_limited(subjects.map(|(_, subject)| subject), 5)
+    );
+    space.recorder.notice(Notice::new(
+        what,
+        "if one is yours, `git cherry-pick` it from there",
+    ))?;
+
+    space
+        .git
+        .move_head(&space.git.require("HEAD")?, base.as_deref())?;
+    space.stage_from(base.as_deref(), &space.own_files())?;
+    let committed = work.ownership.in_own_commits().clone();
+    work.ownership.add(committed);
+    work.observe(snapshot::take(space)?);
     Ok(())
 }
 
@@ -139,7 +157,7 @@ fn withdraw(space: &Workspace, work: &TaskWork, is_for_good: bool) -> Result<()>
     layout::withdraw(space, &paths, &now)?;
 
     if space.is_worktree() && is_for_good {
-        clean::forget_builds(space, &now)?;
+        clean::mark_spoilt(space)?;
     }
     Ok(())
 }

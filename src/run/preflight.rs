@@ -13,7 +13,7 @@ use crate::util::error::{Error, Result};
 use crate::util::sync::lock;
 use crate::util::text;
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Workspace, side_effects, snapshot};
+use crate::workspace::{Workspace, parked, side_effects, snapshot};
 
 /// The first git with `--pathspec-from-file`, and the first that can merge without a work tree.
 const OLDEST_GIT: (u32, u32) = (2, 26);
@@ -38,11 +38,8 @@ pub fn repository(git: &Git, settings: &Settings) -> Result<()> {
         git.require_version(OLDEST_GIT, "ralphloop")?;
     }
 
-    if (uses_worktrees || settings.limits.keep_going) && git.resolve("refs/heads/ralph")?.is_some()
-    {
-        let cause = "unfinished work is kept on branches under ralph/, which git cannot make beside \
-                     the branch named ralph";
-        return Err(Error::needs_person(cause).hint("`git branch -m ralph ralph-work` renames it"));
+    if uses_worktrees || settings.limits.keep_going {
+        parked::require_room_for_branches(git)?;
     }
     Ok(())
 }

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::attendant::HEARTBEAT;
 use super::context::Context;
 use super::park;
 use crate::board::{Status, Task};
 use crate::cycle;
-use crate::git::{self, CommitId, Paths};
+use crate::git::{self, CommitId, Paths, TreeId};
 use crate::journal::event::{Checkpoint, Event, Step};
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::record::Verdict;
@@ -15,16 +16,21 @@ use crate::model::task_work::TaskWork;
 use crate::model::{HOME, Slot};
 use crate::process::{self, Stopwatch, TICK};
 use crate::proof::audit;
-use crate::util::error::Result;
-use crate::util::files;
+use crate::util::error::{Error, Result, exit};
+use crate::util::{files, text};
 use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{Workspace, left_out, progress, side_effects, snapshot, worktree};
+use crate::workspace::{
+    Workspace, layout, left_out, parked, progress, side_effects, snapshot, worktree,
+};
 
 /// A commit that is under way is better finished than cut off.
 const GIT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A lock that was made this long after the journal's last line is not the dead monitor's.
 const LOCK_WINDOW: Duration = Duration::from_mins(30);
+
+/// A worker that outlives its monitor dies of its closed pipes, the next time that it prints.
+const ORPHAN_LIFE: Duration = Duration::from_mins(2);
 
 /// Ends what the last monitor left running, and settles what it left open.
 pub fn after_earlier_run(cx: &Context) -> Result<()> {
@@ -39,7 +45,30 @@ pub fn after_earlier_run(cx: &Context) -> Result<()> {
             quieten(&worktree, was_killed)?;
         }
     }
-    settle(cx)
+    let disturbance = disturbance_at_home(cx)?;
+    settle(cx)?;
+    match disturbance {
+        Some(error) => Err(error.exits(exit::NEEDS_PERSON)),
+        None => Ok(()),
+    }
+}
+
+/// What would have halted the killed monitor must halt this one.
+fn disturbance_at_home(cx: &Context) -> Result<Option<Error>> {
+    let step = cx
+        .recorder
+        .history(|history| history.open.get(&HOME).map(|open| open.step));
+    if step != Some(Step::Worker) {
+        return Ok(None);
+    }
+    let Some(then) = cx
+        .recorder
+        .work_in(HOME)?
+        .and_then(|work| work.seen().cloned())
+    else {
+        return Ok(None);
+    };
+    audit::disturbance(&cx.home, &then, &snapshot::take(&cx.home)?)
 }
 
 pub fn settle(cx: &Context) -> Result<()> {
@@ -74,7 +103,7 @@ fn settle_in(cx: &Context, space: &Workspace) -> Result<()> {
         // The worktree has nothing of the task's that its branch does not.
         if !work.paths().is_empty() {
             let now = snapshot::take(space)?;
-            crate::workspace::layout::withdraw(space, work.paths(), &now)?;
+            layout::withdraw(space, work.paths(), &now)?;
         }
         return let_go(cx, slot, &work);
     }
@@ -190,9 +219,9 @@ fn close_cycle(cx: &Context, space: &Workspace, checkpoint: Checkpoint) -> Resul
     }
 
     let audited = match checkpoint.step {
-        Step::Worker => audit_worker(&mut cycle),
+        Step::Worker => audit_worker(&mut cycle, checkpoint.candidate),
         Step::Gate | Step::Commit if space.is_worktree() => tidy_worktree(cx, &mut cycle),
-        Step::Gate | Step::Commit => tidy_home(&mut cycle),
+        Step::Gate | Step::Commit => tidy_home(&mut cycle, checkpoint.candidate.as_ref()),
     };
     let judgement = match audited {
         Ok(()) => Judgement::new(
@@ -206,20 +235,80 @@ fn close_cycle(cx: &Context, space: &Workspace, checkpoint: Checkpoint) -> Resul
     cycle::close(cycle, judgement).map(drop)
 }
 
-fn audit_worker(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+fn audit_worker(cycle: &mut OpenCycle<'_>, earlier: Option<TreeId>) -> Result<(), NotLanded> {
     if cycle.work.task().is_none() && cycle.space.settings.agent_picks {
         cycle::take_chosen_task(cycle)?;
     }
-    audit::after_agent(cycle, false).map(drop)
+    cycle.earlier = earlier;
+
+    let audited = audit::after_agent(cycle, false);
+    if !cycle.space.is_worktree() {
+        sort_changes_since_death(cycle);
+    }
+    audited.map(drop)
+}
+
+/// What was written after the monitor died may be the worker's or the person's. It is listed and
+/// gets a copy. Long after, the rule for changes after a halt applies.
+fn sort_changes_since_death(cycle: &mut OpenCycle<'_>) {
+    let space = cycle.space;
+    let modified = |path: PathBuf| {
+        path.symlink_metadata()
+            .and_then(|file| file.modified())
+            .ok()
+    };
+    let Some(died) = modified(space.state.file(HEARTBEAT)) else {
+        return;
+    };
+    let written_after = |delay: Duration| -> Paths {
+        let is_later = |path: &&String| modified(space.git.path(path)) > Some(died + delay);
+        cycle
+            .work
+            .paths()
+            .iter()
+            .filter(is_later)
+            .cloned()
+            .collect()
+    };
+
+    let now = cycle.seen();
+    let covers = space.covered_by(cycle.task.as_ref());
+    let mut users = written_after(ORPHAN_LIFE);
+    users.retain(|path| now.new.contains(path) && !covers(path));
+    let counted = &written_after(3 * TICK) - &users;
+
+    if !counted.is_empty() {
+        let paths = text::join_limited(&counted, 12);
+        cycle.say(&format!(
+            "changed after the monitor was killed, and counted as the task's: {paths}"
+        ));
+    }
+    cycle.work.ownership.leave_out(&users);
+    cycle.work.ownership.mark_mended(counted);
 }
 
 /// What is new since the checks began may be theirs or the person's. Like anything that changes
 /// after a halt, it is judged when the work is taken up again.
-fn tidy_home(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+fn tidy_home(cycle: &mut OpenCycle<'_>, candidate: Option<&TreeId>) -> Result<(), NotLanded> {
     let space = cycle.space;
-    if cycle.seen().taken_at.is_some() {
-        side_effects::rescue(space, &cycle.seen(), &cycle.work.ownership)?;
+    let before = cycle.seen();
+    if let Some(tree) = candidate {
+        let (now, _) = side_effects::rescue(space, &before, &cycle.work.ownership)?;
+
+        // A check may have been cut off with the work set aside.
+        let is_wiped = |path: &&String| before.has(path) && !now.has(path);
+        let wiped: Paths = cycle
+            .work
+            .paths()
+            .iter()
+            .filter(is_wiped)
+            .cloned()
+            .collect();
+        if now.head == before.head {
+            parked::lay_out_work(space, tree, &wiped)?;
+        }
     }
+
     progress::retract(space, &cycle.record)?;
     audit::judge(cycle, &Paths::new(), false)
 }

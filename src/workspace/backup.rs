@@ -60,13 +60,13 @@ pub fn back_up(space: &Workspace, now: &Snapshot, own: &Ownership) -> Result<()>
         return Ok(());
     }
     let is_users = |(path, fingerprint): &(&String, &String)| {
-        *fingerprint != ABSENT && !own.owns(path) && !space.is_ours(path)
+        *fingerprint != ABSENT && own.may_hold_users_work(path) && !space.is_ours(path)
     };
     let is_new = |(path, _): &(&String, &String)| now.new.contains(*path);
 
     let (untracked, tracked): (Vec<_>, Vec<_>) =
         now.files.iter().filter(is_users).partition(is_new);
-    let inner = now.inner.iter().filter(is_users);
+    let inner = now.inner.iter().chain(&now.generated).filter(is_users);
     let ignored = now
         .ignored
         .iter()
@@ -146,7 +146,7 @@ fn backup_path(space: &Workspace, path: &str, fingerprint: &str) -> PathBuf {
 
 /// The copy of a file as it was `then`. An earlier release named it by its fingerprint alone.
 fn find_backup(space: &Workspace, then: &Snapshot, path: &str) -> Option<PathBuf> {
-    let fingerprint = then.fingerprint(path)?;
+    let fingerprint = then.fingerprint(path).or(then.generated.get(path))?;
     let places = [
         backup_path(space, path, fingerprint),
         space.state.file(FOLDER).join(fingerprint),
@@ -188,7 +188,7 @@ pub fn overwritten(
         let holds_nothing = was == ABSENT || is_litter || is_repository;
 
         !holds_nothing
-            && !own.owns(path)
+            && own.may_hold_users_work(path)
             && !generated.is_rewritten(path, was)
             && space.fingerprint(path) != *was
     };
@@ -218,7 +218,10 @@ pub fn put_back_wiped(
     let mut restored = Paths::new();
     for path in overwritten.difference(&committed) {
         let target = space.git.path(path);
-        let is_wiped = now.fingerprint(path).is_none_or(|is| is == ABSENT) && !target.is_dir();
+        let is_wiped = match now.fingerprint(path) {
+            None => !target.is_dir(),
+            Some(is) => is == ABSENT || is_as_staged(space, then, path)?,
+        };
         if is_wiped && let Some(copy) = find_backup(space, then, path) {
             let folder = files::folder_of(&target);
             fs::create_dir_all(folder).to("make", folder)?;
@@ -227,6 +230,27 @@ pub fn put_back_wiped(
         }
     }
     Ok(restored)
+}
+
+/// `git checkout` takes a partly staged file back to its staged version.
+fn is_as_staged(space: &Workspace, then: &Snapshot, path: &str) -> Result<bool> {
+    let Some(staged) = then.staged_apart.get(path) else {
+        return Ok(false);
+    };
+    Ok(space.git.path(path).is_file() && space.git.run(&["hash-object", "--", path])? == *staged)
+}
+
+/// The generated files that are gone or reverted. They may have been the person's after all.
+pub fn wiped_generated(space: &Workspace, then: &Snapshot, now: &Snapshot) -> Paths {
+    let is_wiped = |(path, was): &(&String, &String)| {
+        let is_listed = now.fingerprint(path).is_some() || now.generated.contains_key(*path);
+        !is_listed && space.fingerprint(path) != **was && find_backup(space, then, path).is_some()
+    };
+    then.generated
+        .iter()
+        .filter(is_wiped)
+        .map(|(path, _)| path.clone())
+        .collect()
 }
 
 /// Keeps for good the person's version of each `overwritten` file, and tells them where.
@@ -270,7 +294,8 @@ fn tell_of_copies(space: &Workspace, kept: &[(&String, PathBuf)]) -> Result<()> 
                 text::line(path),
                 shown(copy)
             );
-            let next = format!("diff {} {}", quoted(copy), quoted(&space.git.path(path)));
+            let both = format!("{} {}", quoted(copy), quoted(&space.git.path(path)));
+            let next = format!("`diff {both}` compares them, and `cp` brings yours back");
             space.recorder.notice(Notice::new(what, next).about(copy))?;
         }
         return Ok(());
@@ -332,6 +357,22 @@ pub fn keep_staged(
             .notice(Notice::new(what, next).about(&copy))?;
     }
     Ok(())
+}
+
+/// Keeps `what` as a patch that applies in the repository at `folder`, and tells the person.
+pub fn keep_patch(space: &Workspace, what: &str, folder: &str, patch: &[u8]) -> Result<()> {
+    if patch.is_empty() {
+        return Ok(());
+    }
+    let copy = space.recorder.state.keep("work.patch", patch)?;
+
+    let what = format!("{what} is kept at {}", shown(&copy));
+    let next = format!(
+        "`git -C {} apply <{}` brings it back",
+        text::quoted(folder),
+        quoted(&copy)
+    );
+    space.recorder.notice(Notice::new(what, next).about(&copy))
 }
 
 /// A new place among the kept copies.

@@ -1,10 +1,12 @@
 //! Finds what has changed since a task's tree was last seen, and whose it is.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::open_cycle::OpenCycle;
 use super::{Workspace, backup, left_out, snapshot, submodules};
 use crate::board::Task;
+use crate::git::names::file_name;
 use crate::git::{Git, Paths};
 use crate::model::kinds;
 use crate::model::ownership::Interval;
@@ -120,7 +122,7 @@ pub fn look_after_agent(cycle: &OpenCycle<'_>) -> Result<Snapshot> {
 }
 
 /// Takes as the task's all that changed while an agent ran, keeps what that cost the person, and
-/// returns the changes. Commits are counted only on a history that `is_intact`.
+/// returns the changes. `is_intact` says that the branch and its history are as they were.
 pub fn take_changes(cycle: &mut OpenCycle<'_>, now: Snapshot, is_intact: bool) -> Result<Changes> {
     let space = cycle.space;
     let mut now = now;
@@ -134,8 +136,14 @@ pub fn take_changes(cycle: &mut OpenCycle<'_>, now: Snapshot, is_intact: bool) -
             // A task lands from a worktree as one commit, so the worker's own are dissolved.
             space.git.detach_head(base)?;
             now = snapshot::take(space)?;
-        } else if is_intact {
+        } else {
             committed = touched_since(space, then.head.as_deref(), &head)?;
+            if !is_intact {
+                // What such commits hold is not ours to count, unless it is the person's.
+                committed.retain(|path| {
+                    then.fingerprint(path).is_some() && !cycle.work.ownership.owns(path)
+                });
+            }
             cycle
                 .work
                 .note_commits(space.git.unpushed_commits(then.head.as_deref(), &head)?);
@@ -149,15 +157,11 @@ pub fn take_changes(cycle: &mut OpenCycle<'_>, now: Snapshot, is_intact: bool) -
         now = snapshot::take(space)?;
     }
 
-    let mut changes = snapshot::compare(space, &then, &now);
-    changes
-        .were_ignored
-        .extend(snapshot::were_ignored(space, &then, &committed));
-    changes.committed = committed;
-
-    let overwritten = backup::overwritten(space, &then, &changes, &cycle.work.ownership);
-    backup::keep(space, &then, &now, &overwritten)?;
-    backup::keep_staged(space, &then, &changes, &cycle.work.ownership)?;
+    let mut changes = compare_with_commits(cycle, &then, &now, &committed);
+    if rescue_users_work(cycle, &then, &now, &changes, is_intact)? {
+        now = snapshot::take(space)?;
+        changes = compare_with_commits(cycle, &then, &now, &committed);
+    }
 
     let named = space.named_by(cycle.task.as_ref());
     let interval = Interval {
@@ -180,6 +184,93 @@ pub fn take_changes(cycle: &mut OpenCycle<'_>, now: Snapshot, is_intact: bool) -
     cycle.work.observe(now);
     left_out::sort_out(cycle)?;
     Ok(changes)
+}
+
+fn compare_with_commits(
+    cycle: &OpenCycle<'_>,
+    then: &Snapshot,
+    now: &Snapshot,
+    committed: &Paths,
+) -> Changes {
+    let space = cycle.space;
+    let mut changes = snapshot::compare(space, then, now);
+    changes
+        .were_ignored
+        .extend(snapshot::were_ignored(space, then, committed));
+    changes.committed.clone_from(committed);
+
+    // Moving a folder takes along the files in it that git knows nothing of.
+    let furnished = space.generated().furnished().clone();
+    let untracked = then
+        .files
+        .iter()
+        .filter(|(path, _)| then.new.contains(*path));
+    let mut vanished = BTreeMap::new();
+    for (path, was) in untracked.chain(&then.ignored).chain(&furnished) {
+        let is_users = !cycle.work.ownership.owns(path) && now.fingerprint(path).is_none();
+        if is_users && space.stamp(path).is_none() {
+            vanished.insert((file_name(path), was.clone()), path);
+        }
+    }
+    if vanished.is_empty() {
+        return changes;
+    }
+
+    for path in changes
+        .files
+        .iter()
+        .chain(&changes.ignored)
+        .chain(committed)
+    {
+        if let Some(old) = vanished.get(&(file_name(path), space.fingerprint(path))) {
+            changes.moved.insert((*old).clone(), path.clone());
+        }
+    }
+    changes
+}
+
+/// Keeps the person's version of all that an agent overwrote, and puts back what it simply threw
+/// away. Says whether any file changed by that.
+fn rescue_users_work(
+    cycle: &mut OpenCycle<'_>,
+    then: &Snapshot,
+    now: &Snapshot,
+    changes: &Changes,
+    is_intact: bool,
+) -> Result<bool> {
+    let space = cycle.space;
+    let own = &cycle.work.ownership;
+    let overwritten = backup::overwritten(space, then, changes, own);
+
+    // To delete a tracked file, or to move one, may well be part of the work.
+    let mut may_be_wiped = overwritten.clone();
+    may_be_wiped.retain(|path| {
+        !own.owns(path) && !now.live.gone.contains(path) && !changes.moved.contains_key(path)
+    });
+    let restored = backup::put_back_wiped(space, then, now, &may_be_wiped)?;
+
+    let mut to_keep = overwritten;
+    to_keep.retain(|path| then.has(path) || !restored.contains(path));
+    to_keep.extend(backup::wiped_generated(space, then, now));
+    if !is_intact && !space.is_worktree() {
+        // Going back to the branch will take these out of the tree.
+        to_keep.extend(changes.committed.iter().cloned());
+    }
+    backup::keep(space, then, now, &to_keep)?;
+    backup::keep_staged(space, then, changes, own)?;
+
+    if !restored.is_empty() {
+        let paths = text::join_limited(&restored, 5);
+        cycle.say(&format!(
+            "put back your files, which the worker had thrown away: {paths}"
+        ));
+    }
+    let listed = restored.iter().filter(|path| then.has(path));
+    cycle
+        .work
+        .ownership
+        .mark_thrown_away(listed.cloned().collect());
+    Ok(!restored.is_empty())
 }
 
 fn last_seen(work: &TaskWork, now: &Snapshot) -> Option<Arc<Snapshot>> {

@@ -117,6 +117,9 @@ impl Generated {
         now.new.remove(path);
         let fingerprint = if let Some(fingerprint) = now.files.remove(path) {
             now.live.generated.insert(path.clone());
+            if !self.passes_over(path) {
+                now.generated.insert(path.clone(), fingerprint.clone());
+            }
             Some(fingerprint)
         } else if let Some(fingerprint) = now.ignored.remove(path) {
             now.live.generated_ignored.insert(path.clone());

@@ -1,11 +1,13 @@
 //! Moves content between a workspace's files and git's trees.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::{Workspace, backup};
 use crate::git::index::OwnIndex;
 use crate::git::names::folders_of;
 use crate::git::objects::Entry;
+use crate::git::upstream::PATIENCE;
 use crate::git::{Git, Paths};
 use crate::model::snapshot::Snapshot;
 use crate::util::error::{IoContext, Result};
@@ -23,7 +25,33 @@ pub fn index_with(space: &Workspace, now: &Snapshot, paths: &Paths) -> Result<Ow
         files.partition(|path| now.live.gone.contains(*path));
     index.remove(&gone)?;
     index.add(&present)?;
+
+    if overlooks_modes(space) {
+        let is_new_program = |path: &&String| {
+            now.new.contains(*path)
+                && now.files[*path].ends_with('x')
+                && space
+                    .git
+                    .path(path)
+                    .symlink_metadata()
+                    .is_ok_and(|file| file.is_file())
+        };
+        index.make_executable(&Vec::from_iter(present.into_iter().filter(is_new_program)))?;
+    }
     Ok(index)
+}
+
+/// With `core.fileMode` off, git would commit a new script as a file that cannot be run.
+fn overlooks_modes(space: &Workspace) -> bool {
+    *space.overlooks_modes.get_or_init(|| {
+        let is_off = space
+            .git
+            .run(&["config", "--bool", "core.fileMode"])
+            .as_deref()
+            == Ok("false");
+        let head = space.git.dir.join("HEAD").metadata();
+        is_off && head.is_ok_and(|file| file.mode() & 0o100 == 0)
+    })
 }
 
 /// Makes files as `entries` have them, leaving the index alone. After a crash it can be done again.
@@ -153,4 +181,38 @@ pub fn users_files_in_the_way(space: &Workspace, now: &Snapshot, paths: &Paths) 
     found.extend(paths.iter().filter(is_in_bulk).cloned());
     found.retain(|path| !space.is_ours(path));
     found
+}
+
+/// Finishes a move of the person's branch as they would want, where git alone would not: submodules
+/// follow, and a file that is merely no longer tracked stays.
+pub fn follow_branch(space: &Workspace, from: Option<&str>, to: &str) -> Result<()> {
+    let git = &space.git;
+    let changes = git.diff(from, to)?;
+
+    let deleted = changes.iter().filter(|entry| entry.is_absent());
+    let mut untracked = git.ignored_among(deleted.map(|entry| &entry.path))?;
+    untracked.retain(|path| space.stamp(path).is_none());
+    let mut entries = git.entries(from, &untracked)?;
+    entries.retain(|entry| !entry.is_submodule());
+    lay_out(space, git, &entries)?;
+
+    let links = changes.iter().filter(|entry| entry.is_submodule());
+    follow_submodules(git, links.map(|entry| entry.path.as_str()));
+    Ok(())
+}
+
+/// Moves submodules to the commits that the index has. One that cannot go there stays, and shows
+/// as changed.
+pub fn follow_submodules<'p>(git: &Git, paths: impl Iterator<Item = &'p str>) {
+    for path in paths {
+        let update = [
+            "--literal-pathspecs",
+            "submodule",
+            "update",
+            "--init",
+            "--",
+            path,
+        ];
+        let _ = git.call(&update).within(PATIENCE).interruptible().done();
+    }
 }

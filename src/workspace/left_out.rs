@@ -59,12 +59,28 @@ pub fn note_unseen(
 
     let mut unread = &(&now.bulk - &then.bulk) - &now.live.unignored_bulk;
     unread.retain(|folder| !snapshot::is_made_by_tools(cycle.space, folder));
+    // A build folder that the task's `files` point into may hold source.
+    let named = cycle.space.named_by(cycle.task.as_ref());
+    let is_meant = |folder: &&String| {
+        let is_folder = |path: &String| !cycle.space.git.path(path).is_file();
+        let mut inside = named
+            .iter()
+            .filter(|path| format!("{path}/").starts_with(*folder));
+        kinds::dependency_folder(folder).is_none() && inside.any(is_folder)
+    };
+    unread.extend(now.bulk.iter().filter(is_meant).cloned());
     if !unread.is_empty() {
         cycle.space.recorder.notice(may_be_needed(cycle, &unread))?;
     }
 
     let is_new = |path: &&String| then.fingerprint(path).is_none() && !now.has(path);
-    let ignored: Paths = changes.ignored.iter().filter(is_new).cloned().collect();
+    let mut ignored: Paths = changes.ignored.iter().filter(is_new).cloned().collect();
+    if !cycle.space.is_worktree() {
+        for moved in changes.moved.values() {
+            ignored.remove(moved);
+        }
+    }
+    ignored.extend(unread);
     cycle
         .space
         .update_generated(|generated| generated.mark_left(cycle.id(), &ignored, now))
@@ -175,8 +191,8 @@ pub fn may_be_needed(cycle: &OpenCycle<'_>, paths: &Paths) -> Notice {
     Notice::new(what, COMMIT_BY_FORCE)
 }
 
-pub const COMMIT_BY_FORCE: &str =
-    "if a fresh clone should have it, `git add --force` it and commit";
+pub const COMMIT_BY_FORCE: &str = "if a fresh clone should have it, commit it: `git add --force` \
+                                   takes an ignored file, and an empty folder needs a file in it";
 
 fn notice(cycle: &OpenCycle<'_>, reason: Reason, paths: &Paths) -> Notice {
     let name_it = "a task that names it in `files` commits it";

@@ -9,11 +9,13 @@ pub mod commit;
 pub mod confine;
 mod fingerprint;
 mod generated;
+mod hooks;
 pub mod layout;
 pub mod left_out;
 pub mod open_cycle;
 pub mod parked;
 pub mod progress;
+pub mod scratch_clone;
 pub mod side_effects;
 pub mod snapshot;
 pub mod submodules;
@@ -24,6 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use fingerprint::{Fingerprinter, Stamp};
 use generated::Generated;
+use hooks::HooksPath;
 
 use crate::board::store::Store;
 use crate::board::task::{Task, covers};
@@ -54,6 +57,7 @@ pub struct Workspace {
     /// them with any task.
     pub board: Option<String>,
     pub progress: Option<String>,
+    pub hooks: HooksPath,
 
     fingerprinter: Fingerprinter,
     generated: Mutex<Generated>,
@@ -62,6 +66,8 @@ pub struct Workspace {
     hidden: Mutex<Option<(Option<Stamp>, Arc<Hidden>)>>,
     /// Whether the repository's subjects are conventional commits, once that has been looked up.
     is_conventional: OnceLock<bool>,
+    /// Whether git is set to overlook modes that the file system does keep, likewise.
+    overlooks_modes: OnceLock<bool>,
 }
 
 impl Workspace {
@@ -98,6 +104,7 @@ impl Workspace {
             slot,
             board: git.name(&store.path),
             generated: Mutex::new(Generated::load(&state)),
+            hooks: HooksPath::read(&git)?,
             git,
             store,
             state,
@@ -110,6 +117,7 @@ impl Workspace {
             backups: Mutex::default(),
             hidden: Mutex::default(),
             is_conventional: OnceLock::new(),
+            overlooks_modes: OnceLock::new(),
         })
     }
 

@@ -24,10 +24,14 @@ pub struct OpenCycle<'a> {
     pub task: Option<Task>,
     /// What the worker split the task into, if it did.
     pub pieces: Option<Vec<Task>>,
+    /// What earlier attempts had left, when this one began.
+    pub earlier: Option<TreeId>,
     /// The worker changed something, if only the board.
     pub has_changed: bool,
     /// The worker of a free prompt said that nothing is left to do.
     pub has_promised: bool,
+    /// What to say beside the verdict, if it lands.
+    pub remark: &'static str,
 }
 
 impl<'a> OpenCycle<'a> {
@@ -38,8 +42,10 @@ impl<'a> OpenCycle<'a> {
             record,
             task,
             pieces: None,
+            earlier: None,
             has_changed: false,
             has_promised: false,
+            remark: "",
         }
     }
 

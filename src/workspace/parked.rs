@@ -4,9 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, layout, snapshot, submodules};
+use super::{Workspace, layout, snapshot};
 use crate::git::names::ref_name;
-use crate::git::{CommitId, Paths, TreeId};
+use crate::git::{CommitId, Git, Paths, TreeId};
 use crate::model::identity::Lineage;
 use crate::model::snapshot::Snapshot;
 use crate::model::task_work::TaskWork;
@@ -84,6 +84,15 @@ fn is_own(owner: Option<Owner>, board: Option<&str>, task: &Lineage) -> bool {
     owner.board.as_deref() == board && owner.lineage.generation >= task.generation && could_be
 }
 
+pub fn require_room_for_branches(git: &Git) -> Result<()> {
+    if git.resolve("refs/heads/ralph")?.is_none() {
+        return Ok(());
+    }
+    let cause = "unfinished work is kept on branches under ralph/, which git cannot make beside the \
+                 branch named ralph";
+    Err(Error::needs_person(cause).hint("`git branch -m ralph ralph-work` renames it"))
+}
+
 /// The branch that holds earlier work on this task, if there is one.
 pub fn branch(space: &Workspace, work: &TaskWork) -> Result<Option<String>> {
     Ok(Branches::of(space, work)?.own)
@@ -103,6 +112,7 @@ pub fn save(space: &Workspace, work: &TaskWork, now: &Snapshot, why: &str) -> Re
         serde_json::to_string(&owner).expect("an owner is JSON")
     );
 
+    require_room_for_branches(&space.git)?;
     let branch = Branches::of(space, work)?.own_or_free(work.id());
     space
         .git
@@ -211,6 +221,6 @@ pub fn lay_out_work(space: &Workspace, tree: &str, paths: &Paths) -> Result<()> 
     space.stage(&entries)?;
 
     let links = entries.iter().filter(|entry| entry.is_submodule());
-    submodules::follow(&space.git, links.map(|entry| entry.path.as_str()));
+    layout::follow_submodules(&space.git, links.map(|entry| entry.path.as_str()));
     Ok(())
 }

@@ -50,7 +50,15 @@ pub fn take(space: &Workspace) -> Result<Snapshot> {
     let mut generated_ignored = Paths::new();
     let ignored = fingerprints(space, ignored, |_| true, &mut generated_ignored);
 
+    let mut may_be_users = Fingerprints::new();
+    for path in &generated {
+        if !space.generated().passes_over(path) {
+            may_be_users.insert(path.clone(), space.fingerprint(path));
+        }
+    }
+
     Ok(Snapshot {
+        generated: may_be_users,
         head: status.head,
         branch: status.branch,
         files,
@@ -277,6 +285,7 @@ pub fn compare(space: &Workspace, then: &Snapshot, now: &Snapshot) -> Changes {
         ignored: differing(&then.ignored, &now.ignored, &was_anywhere),
         inner: differing(&then.inner, &now.inner, &was_anywhere),
         committed: Paths::new(),
+        moved: BTreeMap::new(),
         files,
     }
 }
@@ -315,4 +324,40 @@ pub(super) fn is_before(time: Option<SystemTime>, snapshot: &Snapshot) -> bool {
 /// A path for a person: from where they are, and safe to print.
 pub(super) fn shown(path: &std::path::Path) -> String {
     crate::util::text::line(&files::shown(path))
+}
+
+/// The folders with nothing in them, which git neither shows nor commits.
+pub fn empty_folders(space: &Workspace) -> Result<Paths> {
+    let list = [
+        "ls-files",
+        "--others",
+        "--directory",
+        "--exclude-standard",
+        "-z",
+    ];
+    let mut folders = space.git.call(&list).records()?;
+    folders.retain(|entry| entry.ends_with('/'));
+
+    let mut empty = Paths::new();
+    for _ in 0..FOLDER_FILES {
+        let Some(folder) = folders.pop() else { break };
+        let Ok(entries) = std::fs::read_dir(space.git.path(&folder)) else {
+            continue;
+        };
+        let entries: Vec<_> = entries.flatten().take(FOLDER_FILES).collect();
+        if entries.is_empty() {
+            empty.insert(folder);
+            continue;
+        }
+
+        for entry in entries {
+            let name = format!("{folder}{}/", decode(entry.file_name().as_encoded_bytes()));
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if is_folder && file_name(&name) != ".git" && kinds::dependency_folder(&name).is_none()
+            {
+                folders.push(name);
+            }
+        }
+    }
+    Ok(empty)
 }

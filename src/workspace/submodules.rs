@@ -5,15 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use super::backup::quoted;
-use super::snapshot::shown;
-use super::{Workspace, layout};
+use super::{Workspace, backup, layout};
 use crate::git::index::OwnIndex;
 use crate::git::objects::Entry;
 use crate::git::upstream::PATIENCE;
 use crate::git::{Git, Paths};
 use crate::model::ownership::Ownership;
-use crate::model::record::Notice;
+
 use crate::model::snapshot::Snapshot;
 use crate::util::error::Result;
 use crate::util::{files, text};
@@ -96,7 +94,12 @@ pub fn set_aside(space: &Workspace, id: &str, own: &Ownership, now: &Snapshot) -
             .find(|entry| entry.path == *name && entry.is_submodule());
         let start = link.map_or(&*head, |entry| &entry.id);
 
-        keep_patch(space, id, name, &patch(&inner, start, paths)?)?;
+        let what = format!(
+            "the work of {} in the submodule {}",
+            text::line(id),
+            text::line(name)
+        );
+        backup::keep_patch(space, &what, name, &patch(&inner, start, paths)?)?;
         let entries = inner.entries(Some(&head), paths)?;
         layout::lay_out(space, &inner, &entries)?;
         inner.stage(&entries, &inner.hidden()?)?;
@@ -119,27 +122,6 @@ fn patch(inner: &Git, start: &str, paths: &Paths) -> Result<Vec<u8>> {
     inner
         .call(&["diff-tree", "--patch", "--binary", start, &tree])
         .bytes()
-}
-
-fn keep_patch(space: &Workspace, id: &str, name: &str, patch: &[u8]) -> Result<()> {
-    if patch.is_empty() {
-        return Ok(());
-    }
-    let file_name = format!("{}.patch", crate::git::names::file_name(name));
-    let copy = space.recorder.state.keep(&file_name, patch)?;
-
-    let what = format!(
-        "the changes of {} in the submodule {} are kept at {}",
-        text::line(id),
-        text::line(name),
-        shown(&copy)
-    );
-    let next = format!(
-        "`git -C {} apply <{}` brings them back, to commit and push there",
-        text::quoted(name),
-        quoted(&copy)
-    );
-    space.recorder.notice(Notice::new(what, next).about(&copy))
 }
 
 /// Checks out the submodules of a tree of ours. Those that `home` has are taken from there, which
@@ -190,22 +172,15 @@ fn seed(git: &Git, path: &str, source: &Git) -> Result<()> {
     inner.run(&[&fetch[..], &refs].concat())?;
     if is_new {
         inner.force_checkout(&inner.require("refs/ralph/home")?)?;
-    }
-    Ok(())
-}
-
-/// Moves submodules to the commits that the index has. One that cannot go there stays, and shows
-/// as changed: a commit that was never pushed may be gone, though its patch is kept.
-pub fn follow<'p>(git: &Git, paths: impl Iterator<Item = &'p str>) {
-    for path in paths {
-        let update = [
+        // As in any checkout, its `.git` is to be a file.
+        git.run(&[
             "--literal-pathspecs",
             "submodule",
-            "update",
-            "--init",
+            "--quiet",
+            "absorbgitdirs",
             "--",
             path,
-        ];
-        let _ = git.call(&update).within(PATIENCE).interruptible().done();
+        ])?;
     }
+    Ok(())
 }

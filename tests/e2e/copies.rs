@@ -42,10 +42,10 @@ fn what_a_worker_throws_away_is_named_until_its_copy_is_deleted() {
 
 #[test]
 fn what_a_check_or_a_hook_throws_away_is_put_back() {
-    let check = Repo::new([task("A").with("commands", ["wipe"])]).program("wipe", "");
+    let check = Repo::new([task("A").with("commands", ["check"])]).program("check", "");
     let always = Repo::of("A")
-        .config("checks.always = ['wipe']")
-        .program("wipe", "");
+        .config("checks.always = ['check']")
+        .program("check", "");
     for (repo, hook) in [
         (check, ""),
         (always, ""),
@@ -54,7 +54,7 @@ fn what_a_check_or_a_hook_throws_away_is_put_back() {
     ] {
         let repo = with_work_in_progress(repo);
         let repo = if hook.is_empty() {
-            repo.program("wipe", WIPE)
+            repo.program("check", WIPE)
         } else {
             repo.hook(hook, WIPE)
         };

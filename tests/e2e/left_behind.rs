@@ -114,7 +114,9 @@ fn a_change_in_a_submodule_is_not_done_until_it_is_pushed() {
         repo.run("")
             .exits(3)
             .says("would not get its changes in the submodule lib");
-        repo.sh("ralphloop accept A").exits(3);
+        repo.sh("ralphloop accept A")
+            .exits(3)
+            .says("commit and push them there");
 
         repo.sh(
             "cd lib; git commit -qam v2; git push -q origin HEAD:main; cd ..; ralphloop accept A",

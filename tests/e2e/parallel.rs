@@ -9,6 +9,8 @@ const RACE: &str = "signal began-$id; await began-A; await began-B; [ $id = A ] 
 fn jobs_run_side_by_side_and_land_as_one_green_line() {
     let repo = Repo::new([task("A"), task("B"), task("C").with("depends_on", ["A", "B"]).with("commands", ["test -f A.txt -a -f B.txt -a -f .env -a -f deps"])])
         .commit("mine.txt", "old")
+        // C's check is there to see what `setup` and `copy` made.
+        .without_fresh_clone_check()
         .config("setup = 'touch deps; echo $PWD >>\"$OUT/setups\"'\ncopy = ['.env']")
         .worker(&format!("{RACE}; workboard edit add --title \"Found by $id\" --id N-1 --status blocked; work; git add $id.txt; git commit -qm Own; ok"));
     repo.sh("echo key >.env; echo new >mine.txt; git add mine.txt")

@@ -63,6 +63,7 @@ fn make_repository(root: &Path) -> Result<()> {
         top: root.to_owned(),
         dir: root.join(".git"),
         common: root.join(".git"),
+        settings: Vec::new(),
     };
 
     git.run(&["init", "--quiet"])?;

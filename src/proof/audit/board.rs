@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use crate::board::{Board, Change, Status, Task, guard, validate};
+use crate::board::{Board, Change, Status, Task, guard, merge, validate};
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::util::error::{IoContext, Result};
 use crate::util::{files, text};
@@ -46,8 +46,13 @@ impl Audit {
 }
 
 /// `own` is the worker's task, and is empty if it claimed none. The worker of a free prompt has
-/// `None`, and may do to the board whatever leaves it whole.
-pub fn audit(space: &Workspace, own: Option<&str>, may_split: bool) -> Result<Audit> {
+/// `None`, and may do to the board whatever leaves it whole. Its work began from the commit `base`.
+pub fn audit(
+    space: &Workspace,
+    own: Option<&str>,
+    base: Option<&str>,
+    may_split: bool,
+) -> Result<Audit> {
     let mut audit = Audit::default();
     if !space.state.has_baseline() {
         return Ok(audit);
@@ -69,7 +74,9 @@ pub fn audit(space: &Workspace, own: Option<&str>, may_split: bool) -> Result<Au
         return Ok(audit);
     }
 
-    let board = match mend(space, &expected, own, may_split, &mut audit) {
+    let mended = without_revert(space, &expected, own, base)
+        .and_then(|left| mend(space, &expected, left, own, may_split, &mut audit));
+    let board = match mended {
         Ok(board) => board,
         Err(damage) => {
             audit
@@ -91,15 +98,46 @@ pub fn audit(space: &Workspace, own: Option<&str>, may_split: bool) -> Result<Au
     Ok(audit)
 }
 
-/// The board as the worker left it, less what it may not do.
+/// The board as the worker left it. If `git checkout` or `git stash` took it back to the commit, which
+/// shows in the claim being gone, the uncommitted edits that it had are made again.
+fn without_revert(
+    space: &Workspace,
+    expected: &Board,
+    own: Option<&str>,
+    base: Option<&str>,
+) -> Result<Board> {
+    let left = space.store.load()?;
+    let own = own.filter(|own| !own.is_empty());
+    let has_claim =
+        own.is_some_and(|own| !matches!(left.status_of(own), None | Some(Status::Todo)));
+    let (Some(base), Some(name), false) = (base, &space.board, has_claim) else {
+        return Ok(left);
+    };
+    let Ok(committed) = space.git.read_file(base, name).and_then(Board::from_bytes) else {
+        return Ok(left);
+    };
+
+    let is_reverted = match own {
+        Some(own) => left.status_of(own) == committed.status_of(own),
+        None => left.text() == committed.text(),
+    };
+    if !is_reverted {
+        return Ok(left);
+    }
+    let mut board = expected.clone();
+    merge::merge(&committed, &mut board, &left)?;
+    Ok(board)
+}
+
+/// The `board` that the worker left, less what it may not do.
 fn mend(
     space: &Workspace,
     expected: &Board,
+    mut board: Board,
     own: Option<&str>,
     may_split: bool,
     audit: &mut Audit,
 ) -> Result<Board> {
-    let mut board = space.store.load()?;
     if let Some(own) = own {
         audit.violations = guard::undo(expected, &mut board, own)?;
         audit.pieces = guard::pieces(&expected.changes(&board)?, own);

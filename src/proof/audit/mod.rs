@@ -2,9 +2,10 @@
 
 pub mod board;
 
+use super::candidate;
 use crate::git::{self, Paths};
 use crate::model::judgement::{Judgement, NotLanded};
-use crate::model::record::Verdict;
+use crate::model::record::{Notice, Verdict};
 use crate::model::snapshot::{Changes, Snapshot};
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -23,6 +24,10 @@ pub fn after_agent(cycle: &mut OpenCycle<'_>, may_split: bool) -> Result<Changes
     // Whatever became of the branch, the changes are still the task's.
     let changes = changes::take_changes(cycle, now, disturbance.is_none())?;
     cycle.has_changed |= !changes.is_empty();
+    if let Some(earlier) = cycle.earlier.take() {
+        candidate::rescue_earlier_work(cycle, then.head.as_deref(), &earlier)?;
+    }
+    note_changed_hooks(cycle)?;
 
     if let Some(error) = disturbance {
         return Err(Judgement::halting(Verdict::Rejected, error).into());
@@ -31,6 +36,22 @@ pub fn after_agent(cycle: &mut OpenCycle<'_>, may_split: bool) -> Result<Changes
     changed.extend(changes.ignored.get(&space.config_path()).cloned());
     judge(cycle, &changed, may_split)?;
     Ok(changes)
+}
+
+/// Installing husky does this, and so does a worker that wants to be rid of the person's hooks.
+fn note_changed_hooks(cycle: &OpenCycle<'_>) -> Result<()> {
+    let Some(was) = cycle.space.hooks.take_change(&cycle.space.git)? else {
+        return Ok(());
+    };
+    let back = match was {
+        Some(folder) => format!("git config core.hooksPath {}", text::quoted(&folder)),
+        None => "git config --unset core.hooksPath".to_owned(),
+    };
+    let what = format!("{} changed which commit hooks git runs", cycle.name());
+    cycle.space.recorder.notice(Notice::new(
+        what,
+        format!("if it should not have, `{back}`"),
+    ))
 }
 
 /// Checks run the worker's code, so they are audited as it was. What they merely leave about is not
@@ -56,7 +77,8 @@ pub fn judge(cycle: &mut OpenCycle<'_>, changed: &Paths, may_split: bool) -> Res
     let space = cycle.space;
     let is_free = cycle.work.task().is_none() && !space.settings.has_tasks();
     let own = if is_free { None } else { Some(cycle.id()) };
-    let audit = board::audit(space, own, may_split)?;
+    let base = cycle.work.base().map(|base| &**base);
+    let audit = board::audit(space, own, base, may_split)?;
     cycle.task = audit.task.clone().or(cycle.task.take());
     cycle.pieces.clone_from(&audit.pieces);
 
@@ -117,12 +139,17 @@ pub fn disturbance(space: &Workspace, then: &Snapshot, now: &Snapshot) -> Result
     } else if let Some(old) = &then.head
         && !still_holds(space, now, old)?
     {
+        let keeper = format!("ralph/before-{}", git::short(old));
+        let mut remedy = "`git reflog` shows what happened".to_owned();
+        if !space.is_worktree() && space.git.run(&["branch", "--force", &keeper, old]).is_ok() {
+            remedy += &format!(", and the branch {keeper} holds the history as it was");
+        }
         (
             format!(
                 "history was rewritten: the branch no longer holds {}",
                 git::short(old)
             ),
-            "`git reflog` shows what happened".to_owned(),
+            remedy,
         )
     } else {
         return Ok(None);

@@ -234,7 +234,7 @@ impl Scheduler {
             failures: held.failures,
             has_promised: cycled.has_promised,
         };
-        let reason = judgement.reason.clone();
+        let reason = judgement.in_full();
         match decide(&self.usage, ended, &self.plan.limits, now) {
             Next::Claim | Next::Retry => {}
             Next::WaitUntil(until) => _ = self.limited.insert(agent, until),

@@ -11,6 +11,8 @@ use crate::util::error::{IoContext, Result};
 use crate::util::{files, text};
 use crate::workspace::{Workspace, backup, layout, parked, snapshot, submodules};
 
+const SPOILT: &str = "ralphloop-spoilt";
+
 /// Leaves only the head's files, the furnishings, and dependency and build folders.
 pub fn clean(worktree: &Workspace) -> Result<()> {
     let mut now = snapshot::take(worktree)?;
@@ -23,6 +25,10 @@ pub fn clean(worktree: &Workspace) -> Result<()> {
     keep(worktree, &to_keep)?;
     let removals = worktree.git.entries(None, &to_remove)?;
     layout::lay_out(worktree, &worktree.git, &removals)?;
+
+    for folder in snapshot::empty_folders(worktree)? {
+        remove_empty_folders(&worktree.git.path(&folder));
+    }
 
     refurnish_what_changed(worktree)
 }
@@ -78,9 +84,9 @@ fn sort_leftovers(worktree: &Workspace, now: &Snapshot) -> Leftovers {
     }
 
     for folder in now.bulk.difference(&now.live.unignored_bulk) {
-        if !snapshot::is_made_by_tools(worktree, folder)
-            && !generated.furnished().contains_key(folder)
-        {
+        let is_warm =
+            snapshot::is_made_by_tools(worktree, folder) && generated.left_by(folder).is_none();
+        if !is_warm && !generated.furnished().contains_key(folder) {
             leftovers.to_keep.insert(folder.clone());
         }
     }
@@ -110,13 +116,13 @@ fn keep(worktree: &Workspace, paths: &Paths) -> Result<()> {
         let source = worktree.git.path(path.trim_end_matches('/'));
         let inside = source.strip_prefix(&worktree.git.top).unwrap_or(&source);
         backup::move_path(&source, &copy.join(inside))?;
-        remove_empty_folders(&source);
+        remove_empty_folders(files::folder_of(&source));
     }
     Ok(())
 }
 
-fn remove_empty_folders(above: &std::path::Path) {
-    for folder in above.ancestors().skip(1) {
+fn remove_empty_folders(innermost: &std::path::Path) {
+    for folder in innermost.ancestors() {
         if std::fs::remove_dir(folder).is_err() {
             break;
         }
@@ -143,15 +149,32 @@ fn refurnish_what_changed(worktree: &Workspace) -> Result<()> {
     worktree.update_generated(|generated| generated.unmark_furnished(&changed))
 }
 
-/// After a task that did not land, its builds and dependencies are of code that nobody has.
-pub fn forget_builds(worktree: &Workspace, now: &Snapshot) -> Result<()> {
-    furnish::forget_setup(worktree);
-    for folder in &now.bulk {
-        if snapshot::is_build_folder(worktree, folder) {
-            let path = worktree.git.path(folder);
-            backup::remove_path(&path).to("remove", &path)?;
-        }
-    }
+/// After a task that did not land, the builds and dependencies are of code that nobody has.
+pub fn mark_spoilt(worktree: &Workspace) -> Result<()> {
+    let marker = worktree.git.dir.join(SPOILT);
+    std::fs::write(&marker, "").to("write", &marker)
+}
+
+/// Whether only a new worktree would be like a fresh checkout, because of that or of what a worker
+/// did to git's own state there.
+pub fn is_spoilt(worktree: &Workspace, home: &Workspace) -> Result<bool> {
+    let git = &worktree.git;
+    let patterns =
+        |space: &Workspace| std::fs::read(space.git.dir.join("info/sparse-checkout")).ok();
+    let has_marker = [SPOILT, "BISECT_LOG"]
+        .iter()
+        .any(|name| git.dir.join(name).exists());
+
+    Ok(has_marker
+        || git.unfinished().is_some()
+        || (patterns(worktree).is_some() && patterns(worktree) != patterns(home))
+        || !worktree.hidden()?.on_disk(git).paths().is_empty())
+}
+
+/// Removes a cleaned worktree.
+pub fn discard(worktree: &Workspace, home: &Workspace) -> Result<()> {
+    super::remove(&home.git, &worktree.git.top)?;
+    let _ = std::fs::remove_dir_all(files::folder_of(&worktree.state.path));
     Ok(())
 }
 
@@ -164,8 +187,7 @@ pub fn remove_if_spare(worktree: &Workspace, home: &Workspace) -> Result<()> {
     };
 
     if home.git.is_ancestor(&head, "HEAD")? {
-        super::remove(&home.git, &worktree.git.top)?;
-        let _ = std::fs::remove_dir_all(files::folder_of(&worktree.state.path));
+        discard(worktree, home)?;
     }
     Ok(())
 }

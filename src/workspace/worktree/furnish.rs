@@ -23,16 +23,28 @@ pub fn furnish(worktree: &Workspace, home: &Workspace) -> Result<()> {
             worktree.store.root().join(name),
         ));
     }
-    copies.retain(|(from, _)| from.exists());
-
-    if !copies.is_empty() {
-        let before = snapshot::take(worktree)?;
-        for (from, to) in copies {
-            copy_content(&from, &worktree.git.top.join(to)).to("copy", &from)?;
-        }
-        note_furnishings(worktree, &before)?;
-    }
+    copy_in(worktree, copies)?;
     set_up(worktree)
+}
+
+/// A worker's `git clean` must not let a commit past the person's hooks.
+pub fn replace_missing_hooks(worktree: &Workspace, home: &Workspace) -> Result<()> {
+    let mut hooks = untracked_hooks(home)?;
+    hooks.retain(|(_, path)| !worktree.git.top.join(path).exists());
+    copy_in(worktree, hooks)
+}
+
+fn copy_in(worktree: &Workspace, mut copies: Vec<(PathBuf, PathBuf)>) -> Result<()> {
+    copies.retain(|(from, _)| from.exists());
+    if copies.is_empty() {
+        return Ok(());
+    }
+
+    let before = snapshot::take(worktree)?;
+    for (from, to) in copies {
+        copy_content(&from, &worktree.git.top.join(to)).to("copy", &from)?;
+    }
+    note_furnishings(worktree, &before)
 }
 
 /// A submodule that cannot be had is an error only if the person has it themselves.
@@ -58,18 +70,11 @@ pub fn check_out_submodules(worktree: &Workspace, home: &Workspace) -> Result<()
 /// The hooks that are in the person's tree but in no commit, as husky's are. Each comes with its
 /// path from the top of a work tree.
 fn untracked_hooks(home: &Workspace) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let Some(folder) = home.git.setting("core.hooksPath")? else {
+    let Some(folder) = home.hooks.in_tree() else {
         return Ok(Vec::new());
     };
     // husky's hooks in `.husky/_` run the scripts one folder up.
     let folder = folder.trim_end_matches('/').trim_end_matches("/_");
-    if folder.starts_with(['/', '~']) || folder.is_empty() || folder == "." {
-        return Ok(Vec::new());
-    }
-    // `.git` is a file in a worktree, and what lies outside the tree is not beside it.
-    if folder.starts_with(".git/") || folder.starts_with("..") {
-        return Ok(Vec::new());
-    }
 
     let list = [
         "--literal-pathspecs",

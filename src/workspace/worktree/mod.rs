@@ -72,7 +72,29 @@ pub fn existing(home: &Workspace, slot: Slot) -> Result<Option<Workspace>> {
     let store = Store {
         path: top.join(board),
     };
-    Workspace::open(slot, store, home.settings.clone(), home.recorder.clone()).map(Some)
+    let mut worktree = Workspace::open(slot, store, home.settings.clone(), home.recorder.clone())?;
+    worktree.git.settings = paths_from_home(home)?;
+    Ok(Some(worktree))
+}
+
+/// git takes a relative path to the hooks or to a remote from the top of whichever tree it is in.
+fn paths_from_home(home: &Workspace) -> Result<Vec<String>> {
+    let absolute = |key: &str, path: &str| format!("{key}={}", home.git.top.join(path).display());
+    let mut settings = Vec::new();
+    if let Some(folder) = home.hooks.beside_tree() {
+        settings.push(absolute("core.hooksPath", &folder));
+    }
+
+    let relative_urls = ["config", "--get-regexp", r"^remote\..*\.url$", r"^\."];
+    let remotes = home
+        .git
+        .call(&relative_urls)
+        .text_if_any()?
+        .unwrap_or_default();
+    for (key, url) in remotes.lines().filter_map(|line| line.split_once(".url ")) {
+        settings.push(absolute(&format!("{key}.pushurl"), url));
+    }
+    Ok(settings)
 }
 
 pub fn open(home: &Workspace, slot: Slot, commit: &str) -> Result<Workspace> {
