@@ -51,7 +51,7 @@ pub fn realistic(size: usize, is_chain: bool) -> Vec<Value> {
 }
 
 /// The median of at least five runs after a first, in milliseconds. `command` is told which run it is.
-fn median(mut command: impl FnMut(usize) -> Command) -> f64 {
+pub fn median(mut command: impl FnMut(usize) -> Command) -> f64 {
     let (mut times, began) = (Vec::new(), Instant::now());
     while times.len() < 6 || (times.len() < 200 && began.elapsed() < Duration::from_secs(1)) {
         let (mut command, started) = (command(times.len()), Instant::now());

@@ -1,22 +1,25 @@
 //! Times whole processes, and prints the tables of docs/performance.md. Every worker is scripted.
 //!
-//! `cargo bench` runs every part, and `cargo bench -- board cycle` some. It needs jq and GNU time. `BACKLOG` may name
-//! the `backlog` program of the npm package backlog.md, and `GRAPH` a board whose graph is to be timed with jobs.
+//! `cargo bench` runs every part, and `cargo bench -- board cycle` some. It needs jq and GNU time.
+//! `BACKLOG` may name the `backlog` program of the npm package backlog.md, and `GRAPH` a board
+//! whose graph is to be timed with jobs.
 
 mod board;
 #[path = "../../tests/e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
 mod monitor;
+mod scale;
 
 fn main() {
     let wanted: Vec<String> = std::env::args()
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("board", board::speed),
         ("cycle", monitor::cycle),
+        ("scale", scale::scale),
         ("memory", monitor::memory),
         ("jobs", monitor::jobs),
         ("hosts", monitor::hosts),

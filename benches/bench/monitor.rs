@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use crate::board::{NEXT, jq, realistic};
 use crate::harness::*;
 
-fn seconds(run: impl FnOnce() -> Ran) -> f64 {
+pub fn seconds(run: impl FnOnce() -> Ran) -> f64 {
     let began = Instant::now();
     run();
     began.elapsed().as_secs_f64()
 }
 
-fn numbered(count: usize) -> impl Iterator<Item = Value> {
+pub fn numbered(count: usize) -> impl Iterator<Item = Value> {
     (0..count).map(|n| task(&format!("T{n}")))
 }
 

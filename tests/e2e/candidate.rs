@@ -229,3 +229,42 @@ fn a_commit_that_the_person_makes_during_the_gate_is_built_on() {
     assert_eq!(repo.tree("HEAD"), "A.txt docs/workboard.json mine.txt");
     assert_eq!(repo.log()[0]["gates"], 2);
 }
+
+#[test]
+fn a_new_script_stays_executable_where_git_ignores_modes() {
+    let repo = Repo::new([task("A").with("commands", ["./run.sh"])])
+        .worker("printf '#!/bin/sh\\n' >run.sh; chmod +x run.sh; ok");
+    repo.git("config core.fileMode false");
+    repo.run("").ok();
+
+    assert!(repo.git("ls-tree HEAD run.sh").starts_with("100755"));
+}
+
+#[test]
+fn a_link_to_an_absolute_path_in_the_tree_is_rejected() {
+    let repo = Repo::of("A").worker(r#"work; ln -s "$PWD/A.txt" link; ok"#);
+    repo.run("").exits(1).says("link");
+
+    assert_eq!(repo.landed(), "");
+}
+
+#[test]
+fn a_check_that_needs_an_empty_folder_is_not_fully_proven() {
+    let repo =
+        Repo::new([task("A").with("commands", ["test -d logs"])]).worker("mkdir logs; work; ok");
+    repo.run("").ok().says("partly verified").says("logs/");
+}
+
+#[test]
+fn a_workspace_package_is_taken_from_the_commit() {
+    let check = "grep -q mine node_modules/part/index.js";
+    let repo = Repo::new([task("A").with("commands", [check])])
+        .commit(".gitignore", "node_modules\n")
+        .commit("packages/part/index.js", "old");
+    repo.sh("mkdir node_modules; ln -s ../packages/part node_modules/part")
+        .ok();
+    repo.write("packages/part/index.js", "mine");
+    repo.run("").says("packages/part/index.js");
+
+    assert_eq!(repo.statuses(), "blocked");
+}

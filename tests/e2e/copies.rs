@@ -21,20 +21,24 @@ fn in_place(repo: &Repo) -> String {
 const ALL: &str = "old\nedited\nuntracked\nignored\n";
 
 #[test]
-fn what_a_worker_throws_away_is_named_until_its_copy_is_deleted() {
+fn what_a_worker_throws_away_is_put_back() {
     let repo = with_work_in_progress(Repo::of("A B")).worker(&format!(
         "if once wipe; then {WIPE}; summary FAILURE; else work; ok; fi"
     ));
-    repo.run("retries:1 tasks:1").ok();
+    repo.run("retries:1 tasks:1").says("put back");
     repo.run("").ok();
 
-    let copies = repo.named_copies();
-    assert!(
-        ["edited", "untracked", "ignored"]
-            .iter()
-            .all(|text| copies.contains(text)),
-        "{copies}"
-    );
+    assert_eq!(in_place(&repo), ALL);
+    assert_eq!(repo.landed(), "A B");
+}
+
+#[test]
+fn what_a_worker_overwrites_is_named_until_its_copy_is_deleted() {
+    let repo = with_work_in_progress(Repo::of("A B")).worker("work; echo theirs >.env; ok");
+    repo.run("tasks:1").ok();
+    repo.run("").ok();
+
+    assert!(repo.named_copies().contains("ignored"));
     repo.sh("rm -r .git/ralphloop/main/*/kept; test ! -e .git/ralphloop/main/*/theirs")
         .ok();
     repo.report().says("Needs you\n  nothing");
@@ -132,14 +136,14 @@ fn a_version_that_was_only_staged_is_kept() {
 }
 
 #[test]
-fn an_edit_inside_a_submodule_has_a_copy_too() {
+fn an_edit_inside_a_submodule_is_put_back_too() {
     let repo = Repo::of("A")
         .with_submodule()
         .worker("work; git -C lib checkout -q .; ok");
     repo.write("lib/lib.txt", "mine");
-    repo.run("").exits(3);
+    repo.run("").ok().says("put back");
 
-    assert!(repo.named_copies().contains("mine"));
+    assert_eq!(repo.read("lib/lib.txt"), "mine");
 }
 
 #[test]
@@ -175,4 +179,92 @@ fn the_journal_does_not_repeat_the_person_s_files() {
     );
     repo.sh("touch C.txt; ralphloop accept C").ok();
     assert_eq!(repo.files_of("HEAD"), "C.txt docs/workboard.json draft");
+}
+
+#[test]
+fn an_edit_made_after_a_halt_has_a_copy() {
+    let repo = Repo::of("A").commit("old.txt", "old\n").worker(
+        "if once fail; then work; summary FAILURE; else git checkout -q old.txt; work; ok; fi",
+    );
+    repo.run("").exits(1);
+    repo.write("old.txt", "mended\n");
+    repo.run("");
+
+    assert!((repo.read("old.txt") + &repo.named_copies()).contains("mended"));
+}
+
+#[test]
+fn a_file_that_is_partly_staged_comes_back_so() {
+    let repo = Repo::new([task("A").with("commands", ["check"])])
+        .commit("old.txt", "old\n")
+        .program("check", "git checkout -q old.txt");
+    repo.sh("echo staged >old.txt; git add old.txt; echo later >old.txt")
+        .ok();
+    repo.run("").ok();
+
+    assert_eq!(repo.read("old.txt"), "later\n");
+    assert_eq!(repo.git("show :old.txt"), "staged");
+}
+
+#[test]
+fn an_ignored_file_that_moves_with_its_folder_stays_out_of_the_commit() {
+    for flags in ["", "jobs:2"] {
+        let repo = Repo::of("A")
+            .commit("src/code.txt", "code")
+            .commit(".gitignore", "/src/local.json\n")
+            .config("copy = ['src/local.json']")
+            .worker("git mv src lib; work; ok");
+        repo.write("src/local.json", "private");
+        repo.run(flags);
+
+        assert_eq!(repo.git("log --format=%s main -- lib/local.json"), "");
+        repo.sh("grep -r --include=local.json private .").ok();
+    }
+}
+
+#[test]
+fn earlier_work_that_a_retry_throws_away_is_kept() {
+    let repo = Repo::of("A").worker(
+        "if once first; then echo precious >half.txt; else git clean -qfd; fi; summary FAILURE",
+    );
+    repo.run("retries:1").exits(1);
+
+    assert!(repo.named_copies().contains("+precious"));
+}
+
+#[test]
+fn work_that_a_killed_check_had_set_aside_comes_back() {
+    let repo = Repo::new([task("A").with("commands", ["check", "test -f A.txt"])])
+        .program("check", "if once check; then rm A.txt; hang; fi");
+    let running = repo.start("");
+    repo.await_signal("pid");
+    running.send(Signal::KILL);
+    repo.run("").ok();
+
+    assert_eq!(repo.launches(), "A");
+    assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
+}
+
+#[test]
+fn board_edits_survive_a_worker_s_checkout() {
+    for flags in ["", "jobs:2"] {
+        let repo = Repo::of("A B").worker("git checkout -q .; work; ok");
+        repo.sh("workboard edit block B Legal").ok();
+        repo.run(flags);
+
+        assert_eq!(repo.task("B")["status"], "blocked", "{flags}");
+        assert_eq!(repo.launches(), "A");
+    }
+}
+
+#[test]
+fn a_commit_that_a_worker_drops_is_kept_on_a_branch() {
+    let repo = Repo::of("A")
+        .commit("mine.txt", "mine")
+        .worker("git reset -q --hard HEAD~; work; ok");
+    let mine = repo.git("rev-parse HEAD");
+    repo.run("").exits(1);
+
+    let branches = repo.git(&format!("branch --contains {mine}"));
+    assert!(branches.contains("ralph/before-"), "{branches}");
 }

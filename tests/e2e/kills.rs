@@ -20,8 +20,8 @@ fi"#;
 
 impl Night<'_> {
     /// The monitor is killed at its `nth` call of git, which then `goes_on` without it or never
-    /// runs. False means that it made fewer calls.
-    fn survives_a_kill_at(self, nth: usize, goes_on: bool) -> bool {
+    /// runs. Returns that call, unless it made fewer.
+    fn survives_a_kill_at(self, nth: usize, goes_on: bool) -> Option<String> {
         let repo = Repo::of(if self.with_parking { "A B" } else { "A" })
             .commit("old.txt", "old")
             .commit("mine.txt", "old")
@@ -68,7 +68,7 @@ impl Night<'_> {
             );
             assert_eq!(repo.task("A")["title"], "Better", "killed at {killed}");
         }
-        !killed.is_empty()
+        Some(killed).filter(|call| !call.is_empty())
     }
 
     fn run(self, repo: &Repo, exit: i32) {
@@ -87,17 +87,28 @@ impl Night<'_> {
     }
 
     fn every_call(self) {
-        for goes_on in [true, false] {
-            let calls = (1..)
-                .take_while(|nth| self.survives_a_kill_at(*nth, goes_on))
-                .count();
-            assert!(calls > 20);
-            println!(
-                "killed at each of {calls} calls: {} start-task {}",
-                self.program, self.flags
-            );
+        let mut calls = 0;
+        while let Some(call) = self.survives_a_kill_at(calls + 1, true) {
+            calls += 1;
+            if !only_reads(&call) {
+                self.survives_a_kill_at(calls, false);
+            }
         }
+
+        assert!(calls > 20);
+        println!(
+            "killed at each of {calls} calls: {} start-task {}",
+            self.program, self.flags
+        );
     }
+}
+
+/// Whether it makes no difference if a call of git goes on.
+fn only_reads(call: &str) -> bool {
+    let readers = "cat-file diff-tree for-each-ref log ls-files ls-remote ls-tree merge-base \
+                   rev-list rev-parse status version --get --bool";
+    let is_reader = |word| readers.split(' ').any(|reader| reader == word);
+    call.split_whitespace().any(is_reader) || call.contains("symbolic-ref --quiet")
 }
 
 fn whole_night(flags: &str) -> Night<'_> {
@@ -115,7 +126,7 @@ fn while_one_task_lands() {
         ..whole_night("")
     };
     let calls = (1..)
-        .take_while(|nth| night.survives_a_kill_at(*nth, nth % 2 == 0))
+        .take_while(|nth| night.survives_a_kill_at(*nth, nth % 2 == 0).is_some())
         .count();
     assert!(calls > 20);
 }

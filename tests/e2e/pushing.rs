@@ -148,3 +148,37 @@ fn a_lease_is_renewed_while_a_slow_pre_push_hook_runs() {
     repo.signal("go");
     running.finish().ok();
 }
+
+#[test]
+fn the_pre_push_hook_sees_the_task_s_tree_and_is_heard() {
+    for flags in ["--push", "--push jobs:2", "--shared"] {
+        let hook =
+            r#"[ -e A.txt ] || exit 0; echo >>"$OUT/refusals"; echo 'A.txt is untidy'; exit 1"#;
+        let repo = Repo::of("A").with_remote().hook("pre-push", hook);
+        repo.run(flags).says("A.txt is untidy");
+
+        assert_eq!(repo.at("../remote.git").landed(), "", "{flags}");
+        assert!(repo.noted("refusals").lines().count() <= 2, "{flags}");
+    }
+}
+
+#[test]
+fn a_new_task_gives_way_to_a_teammate_s_of_the_same_id() {
+    let repo = Repo::of("A").with_remote();
+    let teammate = repo.cloned("teammate");
+    let repo = repo.worker(
+        "workboard edit add --id T-1 --title Ours --command true
+         signal added; await pushed; work; ok",
+    );
+    let running = repo.start("--push tasks:1");
+    repo.await_signal("added");
+    let add = "workboard edit add --id T-1 --title Theirs --command false";
+    teammate
+        .sh(&format!("{add} && git commit -qam Add && git push -q"))
+        .ok();
+    repo.signal("pushed");
+    running.finish().ok();
+
+    assert_eq!(repo.task("T-1")["title"], "Theirs");
+    assert_eq!(repo.task("T-2")["title"], "Ours");
+}

@@ -32,7 +32,7 @@ fn submodules_are_there_and_need_no_network() {
 #[test]
 fn the_next_task_finds_only_dependencies_and_what_was_set_up() {
     let leave = "mkdir -p gen node_modules dist; echo only >gen/x; touch node_modules/a dist/a; echo changed >.env";
-    for (ending, warm) in [("ok", " dist"), ("blocked Why", "")] {
+    for (ending, warm) in [("ok", " dist node_modules"), ("blocked Why", "")] {
         let repo = Repo::new([task("A").with("commands", ["touch coverage.xml"]).with("priority", "high"), task("B")])
             .commit(".gitignore", "gen\nnode_modules\ndist\n.env\n*.db\n")
             .config("setup = 'touch dev.db'\ncopy = ['.env']")
@@ -44,10 +44,7 @@ fn the_next_task_finds_only_dependencies_and_what_was_set_up() {
         repo.write(".env", "mine");
         repo.run("--shared --keep-going");
 
-        assert_eq!(
-            repo.noted("saw"),
-            format!("mine dev.db{warm} node_modules\n")
-        );
+        assert_eq!(repo.noted("saw"), format!("mine dev.db{warm}\n"));
         assert!(repo.named_copies().contains("only"));
     }
 }
@@ -84,4 +81,41 @@ fn work_that_could_not_land_for_the_person_s_changes_lands_later_with_no_worker(
     repo.git("checkout -q mine.txt");
     repo.run("jobs:2").ok().says("checks only");
     assert_eq!(repo.launches() + &repo.read("mine.txt"), "Aworker\n");
+}
+
+#[test]
+fn a_file_that_a_task_stops_tracking_stays_in_the_person_s_tree() {
+    let repo = Repo::of("A")
+        .commit("local.ini", "settings")
+        .worker("git rm -q --cached local.ini; echo local.ini >.gitignore; work; ok");
+    repo.run("jobs:2").ok();
+
+    assert!(!repo.tree("HEAD").contains("local.ini"));
+    assert_eq!(repo.read("local.ini"), "settings");
+}
+
+#[test]
+fn an_empty_folder_or_a_sparse_checkout_does_not_reach_the_next_task() {
+    let repo = Repo::new([task("A"), task("B").with("depends_on", ["A"])])
+        .commit("deep/code.txt", "code")
+        .worker(
+            r#"case $id in
+                 A) mkdir empty; git sparse-checkout set docs ;;
+                 B) ls -d empty deep/code.txt >"$OUT/found" ;;
+               esac
+               work; ok"#,
+        );
+    repo.run("jobs:2").ok();
+
+    assert_eq!(repo.noted("found").trim(), "deep/code.txt");
+}
+
+#[test]
+fn a_build_folder_that_the_task_names_is_kept() {
+    let repo = Repo::new([task("A").with("files", ["A.txt", "build"])])
+        .commit(".gitignore", "build\n")
+        .worker("mkdir build; echo precious >build/release.sh; work; ok");
+    repo.run("jobs:2").ok();
+
+    repo.sh("grep -r precious .git/ralphloop/main/*/kept").ok();
 }
