@@ -108,8 +108,9 @@ impl Pull {
 
         let outcome = merge::merge(&base, &mut board, local)?;
         for line in outcome.conflicts.iter().chain(&outcome.notes) {
+            let line = text::line(line);
             home.recorder
-                .say_once(&format!("  board: {}", text::line(line)));
+                .say_once(&format!("  board, with the remote's as ours: {line}"));
         }
         Ok(board)
     }

@@ -150,6 +150,7 @@ fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> R
         }
     }
 
+    leftovers.extend(&generated.all_left_by(cycle.id()) & &now.bulk);
     drop(generated);
 
     let run_began = space.recorder.history(|history| history.run.started_at);

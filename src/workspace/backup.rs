@@ -220,7 +220,7 @@ pub fn put_back_wiped(
         let target = space.git.path(path);
         let is_wiped = match now.fingerprint(path) {
             None => !target.is_dir(),
-            Some(is) => is == ABSENT || is_as_staged(space, then, path)?,
+            Some(is) => is == ABSENT || is_checked_out(space, then, now, path)?,
         };
         if is_wiped && let Some(copy) = find_backup(space, then, path) {
             let folder = files::folder_of(&target);
@@ -232,12 +232,18 @@ pub fn put_back_wiped(
     Ok(restored)
 }
 
-/// `git checkout` takes a partly staged file back to its staged version.
-fn is_as_staged(space: &Workspace, then: &Snapshot, path: &str) -> Result<bool> {
-    let Some(staged) = then.staged_apart.get(path) else {
+/// Whether a file with staged changes was taken back to its staged or its committed version.
+fn is_checked_out(space: &Workspace, then: &Snapshot, now: &Snapshot, path: &str) -> Result<bool> {
+    let staged = then.staged_apart.get(path);
+    let has_staged = staged.is_some() || now.staged_apart.contains_key(path);
+    if !has_staged || !space.git.path(path).is_file() {
         return Ok(false);
-    };
-    Ok(space.git.path(path).is_file() && space.git.run(&["hash-object", "--", path])? == *staged)
+    }
+
+    let blob = space.git.run(&["hash-object", "--", path])?;
+    let look = ["rev-parse", "--quiet", "--verify", &format!("HEAD:{path}")];
+    let committed = space.git.call(&look).text_if_any()?;
+    Ok(staged == Some(&blob) || committed == Some(blob))
 }
 
 /// The generated files that are gone or reverted. They may have been the person's after all.

@@ -77,9 +77,14 @@ impl<'a> ScratchClone<'a> {
     /// Makes these paths as the workspace has them.
     pub fn add_files(&self, paths: &Paths) -> Result<()> {
         for path in paths {
-            let source = self.space.git.path(path);
-            let target = self.git.path(path);
-            if source.symlink_metadata().is_ok() {
+            let source = self.space.git.path(path.trim_end_matches('/'));
+            let target = self.git.path(path.trim_end_matches('/'));
+            // A folder that a worker left may be of any size, and the checks have run on it already.
+            if path.ends_with('/') && self.space.generated().left_by(path).is_some() {
+                let folder = files::folder_of(&target);
+                std::fs::create_dir_all(folder).to("make", folder)?;
+                symlink(&source, &target).to("link", &source)?;
+            } else if source.symlink_metadata().is_ok() {
                 backup::copy_path(&source, &target).to("copy", &source)?;
             } else {
                 backup::remove_path(&target).to("remove", &target)?;

@@ -217,8 +217,8 @@ fn an_ignored_file_that_moves_with_its_folder_stays_out_of_the_commit() {
         repo.write("src/local.json", "private");
         repo.run(flags);
 
-        assert_eq!(repo.git("log --format=%s main -- lib/local.json"), "");
-        repo.sh("grep -r --include=local.json private .").ok();
+        assert_eq!(repo.git("log --format=%s --branches -- lib/local.json"), "");
+        repo.sh("grep -r --include=*local.json private .").ok();
     }
 }
 
@@ -267,4 +267,16 @@ fn a_commit_that_a_worker_drops_is_kept_on_a_branch() {
 
     let branches = repo.git(&format!("branch --contains {mine}"));
     assert!(branches.contains("ralph/before-"), "{branches}");
+}
+
+#[test]
+fn a_staged_file_that_a_hook_checks_out_is_put_back() {
+    let repo = Repo::of("A")
+        .commit("old.txt", "old\n")
+        .hook("pre-commit", "git checkout -q -- old.txt");
+    repo.sh("echo staged >old.txt; git add old.txt").ok();
+    repo.run("").ok();
+
+    assert_eq!(repo.git("status --porcelain"), "M  old.txt");
+    assert_eq!(repo.read("old.txt"), "staged\n");
 }

@@ -112,10 +112,11 @@ fn an_empty_folder_or_a_sparse_checkout_does_not_reach_the_next_task() {
 
 #[test]
 fn a_build_folder_that_the_task_names_is_kept() {
-    let repo = Repo::new([task("A").with("files", ["A.txt", "build"])])
+    let task = task("A").with("files", ["A.txt", "build"]);
+    let repo = Repo::new([task.with("commands", ["test -f build/release.sh"])])
         .commit(".gitignore", "build\n")
         .worker("mkdir build; echo precious >build/release.sh; work; ok");
-    repo.run("jobs:2").ok();
+    repo.run("jobs:2").ok().says("partly verified");
 
     repo.sh("grep -r precious .git/ralphloop/main/*/kept").ok();
 }

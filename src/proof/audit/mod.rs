@@ -143,6 +143,9 @@ pub fn disturbance(space: &Workspace, then: &Snapshot, now: &Snapshot) -> Result
         let mut remedy = "`git reflog` shows what happened".to_owned();
         if !space.is_worktree() && space.git.run(&["branch", "--force", &keeper, old]).is_ok() {
             remedy += &format!(", and the branch {keeper} holds the history as it was");
+            let what = format!("a worker rewrote history; the branch {keeper} holds it as it was");
+            let next = format!("`git log HEAD..{keeper}` shows the commits that it dropped");
+            space.recorder.notice(Notice::new(what, next))?;
         }
         (
             format!(
