@@ -17,10 +17,10 @@ pub fn jq() -> PathBuf {
 /// About 1.1 KB a task, like the boards that people have. The first half is done.
 pub fn realistic(size: usize, is_chain: bool) -> Vec<Value> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let words: Vec<&str> =
-        "parse the session store and render each frame when a client sends input so that errors reach it"
-            .split(' ')
-            .collect();
+    let words: Vec<&str> = "parse the session store and render each frame when a client sends \
+                            input so that errors reach it"
+        .split(' ')
+        .collect();
     let task = |n: usize| {
         let mut sentence = |length: usize| {
             (0..length)
@@ -50,7 +50,8 @@ pub fn realistic(size: usize, is_chain: bool) -> Vec<Value> {
     (0..size).map(task).collect()
 }
 
-/// The median of at least five runs after a first, in milliseconds. `command` is told which run it is.
+/// The median of at least five runs after a first, in milliseconds. `command` is told which run it
+/// is.
 pub fn median(mut command: impl FnMut(usize) -> Command) -> f64 {
     let (mut times, began) = (Vec::new(), Instant::now());
     while times.len() < 6 || (times.len() < 200 && began.elapsed() < Duration::from_secs(1)) {
@@ -85,7 +86,11 @@ fn peak_megabytes(command: &Command) -> f64 {
 }
 
 fn write_backlog(repo: &Repo, tasks: &[Value]) {
-    repo.write("backlog/config.yml", "project_name: bench\nstatuses: [\"To Do\", \"Done\"]\ntask_prefix: t\nremote_operations: false\ncheck_active_branches: false\n");
+    repo.write(
+        "backlog/config.yml",
+        "project_name: bench\nstatuses: [\"To Do\", \"Done\"]\ntask_prefix: t\nremote_operations: \
+         false\ncheck_active_branches: false\n",
+    );
     for task in tasks {
         let (id, status) = (
             task["id"].as_str().unwrap_or_default(),
@@ -111,7 +116,8 @@ fn write_backlog(repo: &Repo, tasks: &[Value]) {
 
 pub fn speed() {
     println!(
-        "| Tasks | Command | workboard, ms | jq, ms | Faster by | backlog, ms | Peak memory, MB |\n|---|---|---|---|---|---|---|"
+        "| Tasks | Command | workboard, ms | jq, ms | Faster by | backlog, ms | Peak memory, MB \
+         |\n|---|---|---|---|---|---|---|"
     );
     for (size, is_chain) in [
         (100, false),

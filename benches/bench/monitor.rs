@@ -16,7 +16,8 @@ pub fn numbered(count: usize) -> impl Iterator<Item = Value> {
     (0..count).map(|n| task(&format!("T{n}")))
 }
 
-/// Beside a shell loop that picks with jq, runs the same worker, marks with jq and commits, and proves nothing.
+/// Beside a shell loop that picks with jq, runs the same worker, marks with jq and commits, and
+/// proves nothing.
 pub fn cycle() {
     println!(
         "| Tasks on the board | ralphloop, ms a cycle | Shell loop, ms a cycle |\n|---|---|---|"
@@ -25,8 +26,10 @@ pub fn cycle() {
         let [ours, theirs] =
             [(); 2].map(|()| Repo::new(realistic(size, false)).program("worker", "work; ok"));
         let shell = format!(
-            "for _ in {{1..{cycles}}}; do id=$({0} -r '{NEXT} | .id' {BOARD}); RALPH_TASK_ID=$id worker >/dev/null
-             {0} --arg id $id '(.tasks[] | select(.id == $id)).status = \"done\"' {BOARD} >new && mv new {BOARD}
+            "for _ in {{1..{cycles}}}; do id=$({0} -r '{NEXT} | .id' {BOARD}); RALPH_TASK_ID=$id \
+             worker >/dev/null
+             {0} --arg id $id '(.tasks[] | select(.id == $id)).status = \"done\"' {BOARD} >new && \
+             mv new {BOARD}
              git add -A; git commit -qm $id; done",
             jq().display()
         );
@@ -140,10 +143,12 @@ pub fn jobs() {
     }
 }
 
-/// 100 tasks in 20 chains, with a worker of 2 s. In the rough runs two hosts are killed and the remote goes away.
+/// 100 tasks in 20 chains, with a worker of 2 s. In the rough runs two hosts are killed and the
+/// remote goes away.
 pub fn hosts() {
     println!(
-        "| Hosts | Remote | Seconds | Pushes a task | Gate runs a task | Workers a task |\n|---|---|---|---|---|---|"
+        "| Hosts | Remote | Seconds | Pushes a task | Gate runs a task | Workers a task \
+         |\n|---|---|---|---|---|---|"
     );
     for (count, by_daemon, is_rough) in [
         (2, false, false),
@@ -169,7 +174,8 @@ pub fn hosts() {
             .expect("a free port")
             .port();
         let serve = format!(
-            "exec $(git --exec-path)/git-daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path=\"$OUT/..\""
+            "exec $(git --exec-path)/git-daemon --listen=127.0.0.1 --port={port} --export-all \
+             --enable=receive-pack --base-path=\"$OUT/..\""
         );
         let mut daemon = by_daemon.then(|| {
             repo.command(&serve)
@@ -189,7 +195,8 @@ pub fn hosts() {
         let began = Instant::now();
         let start = |(n, clone): (usize, &Repo)| {
             clone.spawn(&format!(
-                "env HOST={n} ralphloop start-task --agent-cmd worker iterations:unlimited --shared --lease 20s"
+                "env HOST={n} ralphloop start-task --agent-cmd worker iterations:unlimited \
+                 --shared --lease 20s"
             ))
         };
         let mut runs: Vec<Running> = clones.iter().enumerate().map(start).collect();

@@ -1,4 +1,5 @@
-//! What a person does with unfinished work, without a worker: `ralphloop accept` and `ralphloop skip`.
+//! What a person does with unfinished work, without a worker: `ralphloop accept` and `ralphloop
+//! skip`.
 
 use crate::board::{Status, Task};
 use crate::cycle;

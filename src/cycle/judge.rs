@@ -115,7 +115,8 @@ pub fn of_landing(cycle: &OpenCycle<'_>) -> Judgement {
     Judgement::new(Verdict::Accepted, remark)
 }
 
-/// Adds to a failure a command that the agent's permissions refused, and the setting that allows it.
+/// Adds to a failure a command that the agent's permissions refused, and the setting that allows
+/// it.
 pub fn with_denials(mut judgement: Judgement, denied: &[String]) -> Judgement {
     if judgement.verdict.costs_attempt()
         && let Some(first) = denied.first()

@@ -1,4 +1,5 @@
-//! `--review`: once the checks pass, a second, read-only worker judges the diff against the criteria.
+//! `--review`: once the checks pass, a second, read-only worker judges the diff against the
+//! criteria.
 
 use super::judge;
 use super::launch::{Worker, launch};

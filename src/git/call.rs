@@ -14,7 +14,8 @@ use crate::util::text;
 /// How long somebody else, such as an editor, may hold one of git's locks.
 pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
-/// Maintenance is left to the person's own commands: it would go on in the background, with our tag.
+/// Maintenance is left to the person's own commands: it would go on in the background, with our
+/// tag.
 const PROGRAM: [&str; 5] = ["git", "-c", "maintenance.auto=false", "-c", "gc.auto=0"];
 
 /// What a hook that started us would have set, and that would point our calls elsewhere.

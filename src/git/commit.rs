@@ -98,7 +98,8 @@ impl Git {
             .done()
     }
 
-    /// Moves `branch` on to a descendant, unless that would overwrite a file of which git has no copy.
+    /// Moves `branch` on to a descendant, unless that would overwrite a file of which git has no
+    /// copy.
     pub fn fast_forward(&self, branch: Option<&str>, commit: &str) -> Result<()> {
         // The person's options for merges, such as --squash, would make this something else.
         let no_options = format!("branch.{}.mergeOptions=", branch.unwrap_or("HEAD"));
@@ -136,7 +137,8 @@ impl Git {
         self.arrive_at(commit, &[&checkout[..], &["--detach", commit]].concat())
     }
 
-    /// git passes on the exit code of a hook that runs afterwards, so only the head says how it went.
+    /// git passes on the exit code of a hook that runs afterwards, so only the head says how it
+    /// went.
     fn arrive_at(&self, commit: &str, args: &[&str]) -> Result<()> {
         let result = self.call(args).within(CHECKOUT_PATIENCE).done();
         if result.is_err() && *self.require("HEAD")? == *commit {

@@ -131,7 +131,8 @@ impl Git {
             .bytes()
     }
 
-    /// A commit that no hook sees and no branch points to yet. It needs no identity of the person's.
+    /// A commit that no hook sees and no branch points to yet. It needs no identity of the
+    /// person's.
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
         for parent in parents {
@@ -177,7 +178,8 @@ impl Git {
         }
     }
 
-    /// Commits `tree` to a branch. What the branch held stays in its history, so it is never forced.
+    /// Commits `tree` to a branch. What the branch held stays in its history, so it is never
+    /// forced.
     pub fn add_to_branch(
         &self,
         branch: &str,

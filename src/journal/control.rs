@@ -217,7 +217,8 @@ impl Control {
         }
     }
 
-    /// A run that ends with its last cycle says so within moments, and one reply is better than two.
+    /// A run that ends with its last cycle says so within moments, and one reply is better than
+    /// two.
     fn may_be_ending(&self, phase: &Phase) -> bool {
         let history = &self.journal.history;
         let quiet_for = clock::seconds_between(history.run.updated_at, clock::now());

@@ -174,7 +174,8 @@ fn append_line(path: &Path, mut line: String) -> io::Result<()> {
     file.unlock().and(written)
 }
 
-/// Reads the whole lines in a range, and returns the offset after the last. A damaged line is `None`.
+/// Reads the whole lines in a range, and returns the offset after the last. A damaged line is
+/// `None`.
 fn scan(path: &Path, range: Range<u64>, mut each: impl FnMut(Option<Entry>, u64)) -> Result<u64> {
     if range.is_empty() {
         return Ok(range.start);

@@ -156,8 +156,8 @@ impl Past {
         }
     }
 
-    /// A note for any worker is spent once one has had its chance with it. A task's notes last until
-    /// it is done, and pass to its first piece if it is split.
+    /// A note for any worker is spent once one has had its chance with it. A task's notes last
+    /// until it is done, and pass to its first piece if it is split.
     fn spend_notes(&mut self, slot: Slot, id: &str, verdict: Verdict) {
         let had_chance = verdict.landed() || verdict.costs_attempt();
         self.notes.retain_mut(|note| match &mut note.task {

@@ -23,7 +23,8 @@ use crate::util::text;
 pub const OUTSIDE: &str = "run the same command outside the sandbox: in your own terminal, or let \
                            the agent ask for escalated permissions";
 
-/// Work that takes more than this, with its list of the person's files, is stored beside the journal.
+/// Work that takes more than this, with its list of the person's files, is stored beside the
+/// journal.
 const INLINE_BYTES: usize = 2500;
 
 const BASELINE: &str = "frozen.json";
@@ -197,7 +198,8 @@ impl StateFolder {
         Ok(Some(board))
     }
 
-    /// What a line of the journal is to hold of some work: all of it, or an excerpt that names a file.
+    /// What a line of the journal is to hold of some work: all of it, or an excerpt that names a
+    /// file.
     pub(super) fn store_work(&self, slot: Slot, work: &TaskWork) -> Result<StoredWork> {
         let stored = StoredWork::from(work.clone());
         let json = serde_json::to_string(&stored).expect("work is JSON");

@@ -59,7 +59,8 @@ impl Checkout {
         self.home.git.wait_for_locks(self.branch.as_deref())
     }
 
-    /// Marks a task as in progress, unless it has changed since it was chosen, and returns the board.
+    /// Marks a task as in progress, unless it has changed since it was chosen, and returns the
+    /// board.
     pub fn claim(&self, slot: Slot, task: &Task, work: &TaskWork) -> Result<Option<Board>> {
         let id = task.id();
         if self.upstream.is_some() {

@@ -115,7 +115,8 @@ impl Leases {
         lock(&self.wanted).insert(id.to_owned());
     }
 
-    /// Renews each claim of ours that has used a third of its lease. A failure waits for the next call.
+    /// Renews each claim of ours that has used a third of its lease. A failure waits for the next
+    /// call.
     pub fn renew(&self) {
         let soon = clock::after(clock::now(), self.home.settings.lease * 2 / 3);
         let is_due = |seen: &Claim| seen.holder == self.me && seen.expires_at < soon;

@@ -106,7 +106,8 @@ impl SharedRemote {
         push()
     }
 
-    /// Runs the person's pre-push hook ahead of the push itself, during which no lease can be renewed.
+    /// Runs the person's pre-push hook ahead of the push itself, during which no lease can be
+    /// renewed.
     fn run_push_hook(&self, space: &Workspace, commit: &str) -> Result<()> {
         if !space.git.hooks_folder()?.join("pre-push").exists() {
             return Ok(());

@@ -97,7 +97,8 @@ impl Pull {
         layout::follow_branch(home, self.from.as_deref(), &self.to)
     }
 
-    /// The remote's board with the `local` edits. Of two new tasks with one id, the local one gives way.
+    /// The remote's board with the `local` edits. Of two new tasks with one id, the local one gives
+    /// way.
     fn merge_board(&self, home: &Workspace, name: &str, local: &Board) -> Result<Board> {
         let read = |commit: &str| Board::from_bytes(home.git.read_file(commit, name)?);
         let mut board = read(&self.to).map_err(|error| error.within("the board on the remote"))?;
@@ -194,7 +195,8 @@ pub fn sync(home: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// Pushes the commit of task `id`, never by force. The pre-push hook runs in `space`, which holds it.
+/// Pushes the commit of task `id`, never by force. The pre-push hook runs in `space`, which holds
+/// it.
 pub fn push(
     home: &Workspace,
     space: &Workspace,

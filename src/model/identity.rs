@@ -57,7 +57,13 @@ mod tests {
     use super::*;
 
     fn identity(title: &str, command: &str, file: &str) -> Identity {
-        let task = json!({"id": "A", "title": title, "commands": [command], "files": [file], "description": file});
+        let task = json!({
+            "id": "A",
+            "title": title,
+            "description": file,
+            "files": [file],
+            "commands": [command],
+        });
         Identity::of(&serde_json::from_value(task).unwrap())
     }
 

@@ -35,7 +35,8 @@ pub struct Ownership {
     /// Files of the person's that a worker threw away, and that were put back.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     thrown_away: Paths,
-    /// The task's files that the person has had a hand in, and of which that version has no kept copy.
+    /// The task's files that the person has had a hand in, and of which that version has no kept
+    /// copy.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     mended: Paths,
 }

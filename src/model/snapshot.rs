@@ -31,8 +31,8 @@ pub struct Snapshot {
     /// Uncommitted files inside submodules and other repositories.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub inner: Fingerprints,
-    /// Generated files that git lists, outside build folders. One that appeared while checks ran may
-    /// in truth have been saved by the person.
+    /// Generated files that git lists, outside build folders. One that appeared while checks ran
+    /// may in truth have been saved by the person.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub generated: Fingerprints,
     /// Folders that are not looked into: dependencies, builds, and ignored ones with many files.

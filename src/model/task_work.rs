@@ -1,4 +1,5 @@
-//! A task's unfinished work in a tree. It is journalled with each step, and recovery starts from it.
+//! A task's unfinished work in a tree. It is journalled with each step, and recovery starts from
+//! it.
 
 use std::sync::Arc;
 

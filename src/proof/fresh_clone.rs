@@ -2,8 +2,8 @@
 //!
 //! The gate runs in a tree that may also hold the person's uncommitted work and what workers left
 //! out. When it does, the checks run again in a throw-away clone of the candidate alone. A failure
-//! there shows nothing by itself, since the clone lacks builds and most dependencies. It counts only
-//! if adding those files makes the checks pass.
+//! there shows nothing by itself, since the clone lacks builds and most dependencies. It counts
+//! only if adding those files makes the checks pass.
 
 use std::time::{Duration, SystemTime};
 

@@ -1,4 +1,5 @@
-//! Runs a loop: a thread for each job, and this one to pass messages between them and the scheduler.
+//! Runs a loop: a thread for each job, and this one to pass messages between them and the
+//! scheduler.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -123,7 +123,8 @@ impl<'a> Job<'a> {
         let number = self.cx.next_cycle_number();
         let outcome = cycle::run(self.space(), target, work, number, Some(worker))?;
 
-        // After a split, the first piece is picked like any task, and finds its work in the journal.
+        // After a split, the first piece is picked like any task, and finds its work in the
+        // journal.
         let has_landed = outcome.judgement.verdict.landed();
         self.work = if has_landed { None } else { outcome.work };
         if has_landed {
@@ -149,7 +150,8 @@ impl<'a> Job<'a> {
         })))
     }
 
-    /// Makes the workspace ready for a task. If that fails before any work, the claim is given back.
+    /// Makes the workspace ready for a task. If that fails before any work, the claim is given
+    /// back.
     fn take_up(&mut self, work: &mut TaskWork) -> Result<()> {
         self.open_worktree(work)?;
         let ready = self.prepare(work);
@@ -245,7 +247,8 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Makes the work stand for all that is now in the tree, on the person's word. The gate still decides.
+/// Makes the work stand for all that is now in the tree, on the person's word. The gate still
+/// decides.
 pub fn vouch_for(space: &Workspace, work: &mut TaskWork, task: Option<&Task>) -> Result<()> {
     changes::adopt_changes(space, work, task)?;
     if work.needs_worker() {

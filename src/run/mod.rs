@@ -1,5 +1,5 @@
-//! A run: it takes the tree's lock, settles what an earlier one left, does its work, and says why it
-//! stopped. A loop's work is done by jobs ([`job`]), as the [`scheduler`] tells them.
+//! A run: it takes the tree's lock, settles what an earlier one left, does its work, and says why
+//! it stopped. A loop's work is done by jobs ([`job`]), as the [`scheduler`] tells them.
 
 mod attendant;
 mod budget;
@@ -91,7 +91,8 @@ fn start_event(cx: &Context) -> Start {
         return own;
     }
 
-    // `accept` and `skip` are part of the run that they follow up, so going on means going on with it.
+    // `accept` and `skip` are part of the run that they follow up, so going on means going on with
+    // it.
     match cx.recorder.history(|history| history.run.start.clone()) {
         Some(earlier) => Start {
             pid: own.pid,

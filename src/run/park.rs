@@ -1,7 +1,7 @@
 //! Frees a slot of a task that has not landed.
 //!
-//! Work leaves a tree only after its branch has been read back, and the move is journalled first, so
-//! that the next run finishes one that a crash cut short.
+//! Work leaves a tree only after its branch has been read back, and the move is journalled first,
+//! so that the next run finishes one that a crash cut short.
 
 use super::context::Context;
 use crate::board::Task;

@@ -167,7 +167,8 @@ fn why_nothing(cx: &Context, board: &Board, wanted: &Wanted) -> JobEvent {
     JobEvent::NothingLeft(stop)
 }
 
-/// The work that lies in the person's tree, if it is to go on. While it lies there, nothing else starts.
+/// The work that lies in the person's tree, if it is to go on. While it lies there, nothing else
+/// starts.
 fn unfinished(cx: &Context, wanted: &Wanted) -> Result<Option<TaskWork>> {
     let home = &cx.home;
     let settings = &cx.settings;

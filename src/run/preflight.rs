@@ -74,7 +74,8 @@ pub fn run(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be accepted.
+/// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be
+/// accepted.
 pub fn require_green_baseline(cx: &Context, space: &Workspace) -> Result<()> {
     let planned = checks::plan(&[], &cx.settings.checks);
     if planned.is_empty() || cx.settings.allow_red {
@@ -116,7 +117,8 @@ pub fn task(cx: &Context, task: &Task, is_named: bool) -> Result<Fitness> {
     let planned = checks::plan(&task.list("commands"), &settings.checks);
     if settings.require_checks && Proof::of(&planned) == Proof::Unverified {
         let cause = format!(
-            "{id} has no runnable check, and --require-checks refuses a task that would be unverified"
+            "{id} has no runnable check, and --require-checks refuses a task that would be \
+             unverified"
         );
         return Ok(Fitness::PassBy(Error::needs_person(cause).hint(format!(
             "workboard edit append {} commands \"a command that fails before the work\"",
@@ -165,7 +167,8 @@ fn settle_users_changes(cx: &Context, id: &str, users: Paths) -> Result<Fitness>
 
     let can_include = !cx.settings.uses_worktrees();
     let answer = if can_include {
-        let how = "Type `commit` to commit them first, `include` to make them part of the task, or /stop.";
+        let how = "Type `commit` to commit them first, `include` to make them part of the task, \
+                   or /stop.";
         cx.ask(Some(id), &cause, &["commit", "include"], how)?
     } else {
         cx.ask(

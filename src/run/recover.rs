@@ -167,7 +167,8 @@ fn quieten(space: &Workspace, was_killed: bool) -> Result<()> {
     git.interrupt_survivors();
     space.git.sweep_own_indexes();
 
-    // A lock is ours if it dates from when the monitor died, and no git is running that could own it.
+    // A lock is ours if it dates from when the monitor died, and no git is running that could own
+    // it.
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let died = modified(&space.recorder.state.journal());
     let mut locks = possible_locks(space)?;
@@ -346,8 +347,8 @@ fn tidy_worktree(cx: &Context, cycle: &mut OpenCycle<'_>) -> Result<(), NotLande
     )?)
 }
 
-/// A worktree that was cut off in a rebase or a commit has its work in its head and its files alike.
-/// Makes all of that uncommitted work.
+/// A worktree that was cut off in a rebase or a commit has its work in its head and its files
+/// alike. Makes all of that uncommitted work.
 fn gather_work(cx: &Context, space: &Workspace, work: &mut TaskWork) -> Result<()> {
     let head = space.git.require("HEAD")?;
     let tip = cx.home.git.require(cx.target_of(space.slot).tip_name())?;

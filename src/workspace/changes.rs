@@ -72,7 +72,8 @@ pub fn adopt_changes(space: &Workspace, work: &mut TaskWork, task: Option<&Task>
     Ok(())
 }
 
-/// Drops the complaints about protected files and a worker's commits that the person has dealt with.
+/// Drops the complaints about protected files and a worker's commits that the person has dealt
+/// with.
 pub fn forget_what_was_undone(
     space: &Workspace,
     work: &mut TaskWork,

@@ -1,4 +1,5 @@
-//! `--progress FILE`: a line for each cycle, kept in the repository, whose end the next worker reads.
+//! `--progress FILE`: a line for each cycle, kept in the repository, whose end the next worker
+//! reads.
 
 use std::fs::{self, File};
 use std::io::Write;

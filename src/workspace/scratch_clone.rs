@@ -79,7 +79,8 @@ impl<'a> ScratchClone<'a> {
         for path in paths {
             let source = self.space.git.path(path.trim_end_matches('/'));
             let target = self.git.path(path.trim_end_matches('/'));
-            // A folder that a worker left may be of any size, and the checks have run on it already.
+            // A folder that a worker left may be of any size, and the checks have run on it
+            // already.
             if path.ends_with('/') && self.space.generated().left_by(path).is_some() {
                 let folder = files::folder_of(&target);
                 std::fs::create_dir_all(folder).to("make", folder)?;
@@ -93,7 +94,8 @@ impl<'a> ScratchClone<'a> {
         Ok(())
     }
 
-    /// Links in Node's packages, and any environment that a check calls by path, as `.venv/bin/pytest`.
+    /// Links in Node's packages, and any environment that a check calls by path, as
+    /// `.venv/bin/pytest`.
     pub fn lend_dependencies(&self, now: &Snapshot, checks: &[Check]) -> Result<()> {
         for folder in &now.bulk {
             let source = self.space.git.path(folder.trim_end_matches('/'));

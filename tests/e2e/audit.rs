@@ -63,7 +63,8 @@ fn weakened_checks_and_false_dones_are_undone_and_other_changes_stand() {
 #[test]
 fn workboard_refuses_a_worker_outright_and_allows_the_rest() {
     let repo = Repo::of("A B").worker(
-        "for edit in 'set A commands []' 'remove B acceptance_criteria It\\ exists' 'done B' 'delete B' 'claim B'; do
+        "for edit in 'set A commands []' 'remove B acceptance_criteria It\\ exists' 'done B' \
+         'delete B' 'claim B'; do
            eval workboard edit \"$edit\" 2>>\"$OUT/refusals\"
          done
          workboard edit add --title 'Found on the way' && workboard edit done A; work; ok",
@@ -82,7 +83,8 @@ fn workboard_refuses_a_worker_outright_and_allows_the_rest() {
 #[test]
 fn a_worker_that_marks_and_commits_is_judged_the_same_and_its_commit_stays() {
     let repo = Repo::of("A").worker(
-        "echo $RALPH_ATTEMPT >n.txt; first || work; workboard edit done A; git add -A; git commit -qm Mine; ok",
+        "echo $RALPH_ATTEMPT >n.txt; first || work; workboard edit done A; git add -A; git commit \
+         -qm Mine; ok",
     );
     repo.run("").exits(1);
     assert_eq!(
@@ -120,7 +122,8 @@ fn a_check_that_tampers_is_caught_too() {
 #[test]
 fn a_person_s_edits_during_a_cycle_stand() {
     let repo = Repo::of("A B C").worker(
-        "as_person workboard edit batch - <<EDITS\nadd --title New\nset B commands '[\"false\"]'\ndone C\nappend A commands 'test -f extra'\nEDITS\nwork; touch extra; ok",
+        "as_person workboard edit batch - <<EDITS\nadd --title New\nset B commands \
+         '[\"false\"]'\ndone C\nappend A commands 'test -f extra'\nEDITS\nwork; touch extra; ok",
     );
     repo.run("tasks:1").ok();
     assert_eq!(
@@ -150,7 +153,10 @@ fn blocking_or_releasing_the_running_task_cancels_its_commit() {
         ("release A", "todo", "interrupted"),
         ("split A --from \"$OUT/pieces\"", "todo todo", "interrupted"),
     ] {
-        let repo = Repo::of("A").worker(&format!("echo '[{{\"title\":\"1\"}},{{\"title\":\"2\"}}]' >\"$OUT/pieces\"; work; as_person workboard edit {edit}; ok"));
+        let repo = Repo::of("A").worker(&format!(
+            "echo '[{{\"title\":\"1\"}},{{\"title\":\"2\"}}]' >\"$OUT/pieces\"; work; as_person \
+             workboard edit {edit}; ok"
+        ));
         repo.run("retries:2").exits(3).says("not committed");
         assert_eq!(
             (
@@ -190,7 +196,8 @@ fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() 
     ] {
         let repo = Repo::of("A").worker(&format!("work; {script}; ok"));
         repo.sh(
-            "git switch -qc other && echo other >other.txt && git add . && git commit -qm Other && git switch -q main",
+            "git switch -qc other && echo other >other.txt && git add . && git commit -qm Other \
+             && git switch -q main",
         )
         .ok();
         repo.run("retries:2 --keep-going").exits(1).says(said);
@@ -223,7 +230,8 @@ fn a_protected_file_halts_the_loop_until_a_person_settles_it() {
 fn a_worker_may_split_its_task_and_only_the_board_is_committed() {
     let pieces = r#"[{"title": "One", "commands": ["test -f start.txt"], "files": []}, {"title": "Two", "commands": ["test -f A_2.txt"]}]"#;
     let repo = Repo::new([task("A"), task("B").with("depends_on", ["A"])]).worker(&format!(
-        "case $id in A) touch start.txt; echo '{pieces}' | workboard edit split A --from - ;; A_2) work; touch A.txt ;; B) work ;; esac; ok"
+        "case $id in A) touch start.txt; echo '{pieces}' | workboard edit split A --from - ;; \
+         A_2) work; touch A.txt ;; B) work ;; esac; ok"
     ));
     repo.run("").ok();
     assert_eq!(

@@ -251,8 +251,8 @@ fn edits_change_only_what_they_must() {
         .says("-      \"status\": \"todo\",\n+      \"status\": \"done\",");
     assert_eq!(repo.git("status --porcelain"), "");
     repo.sh(
-        "workboard edit block UI-001 'a key' && workboard edit unblock UI-001 && \
-         workboard edit claim UI-001 && workboard edit release UI-001",
+        "workboard edit block UI-001 'a key' && workboard edit unblock UI-001 && workboard edit \
+         claim UI-001 && workboard edit release UI-001",
     )
     .ok();
     assert_eq!(repo.git("diff --numstat"), "2\t1\tdocs/workboard.json");
@@ -371,8 +371,8 @@ fn sixteen_editors_lose_no_update_and_never_claim_the_same_task() {
     let repo = Repo::new((0..16).map(|n| task(&format!("T{n}"))));
     let ran = repo
         .sh(
-            "for n in {1..16}; do (workboard edit append T0 docs doc$n >/dev/null; \
-         workboard edit claim --json) & done; wait",
+            "for n in {1..16}; do (workboard edit append T0 docs doc$n >/dev/null; workboard edit \
+             claim --json) & done; wait",
         )
         .ok();
     let claimed: std::collections::BTreeSet<String> =
@@ -393,8 +393,8 @@ fn sixteen_editors_lose_no_update_and_never_claim_the_same_task() {
 fn mode_and_symlink_survive_and_no_file_is_left() {
     let repo = Repo::of("A");
     repo.sh(
-        "mkdir real; mv docs/workboard.json real/b.json; chmod 640 real/b.json; \
-         ln -s ../real/b.json docs/workboard.json; workboard edit done A",
+        "mkdir real; mv docs/workboard.json real/b.json; chmod 640 real/b.json; ln -s \
+         ../real/b.json docs/workboard.json; workboard edit done A",
     )
     .ok();
     assert!(repo.root.join(BOARD).is_symlink() && repo.read("real/b.json").contains("done"));
@@ -431,8 +431,8 @@ fn a_long_chain_overflows_no_stack() {
         ),
     );
     repo.sh(
-        "ulimit -s 1024; workboard query why T0 && workboard graph >/dev/null && \
-         workboard edit append T30000 depends_on T0",
+        "ulimit -s 1024; workboard query why T0 && workboard graph >/dev/null && workboard edit \
+         append T30000 depends_on T0",
     )
     .exits(1)
     .says("T30000: it is ready")

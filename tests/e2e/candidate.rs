@@ -114,8 +114,11 @@ fn what_a_check_rewrites_is_checked_again() {
     repo.run("").exits(1).says("the checks rewrote A.txt");
 
     assert_eq!(repo.landed(), "");
-    repo.sh("git for-each-ref --format='%(refname):A.txt' refs/ralph | while read -r file; do git show $file; done")
-        .says("work on A");
+    repo.sh(
+        "git for-each-ref --format='%(refname):A.txt' refs/ralph | while read -r file; do git \
+         show $file; done",
+    )
+    .says("work on A");
 }
 
 #[test]
@@ -209,7 +212,10 @@ fn a_protected_file_stays_refused_though_the_worker_committed_it() {
     let repo = checking("sh tests/t.sh")
         .commit("tests/t.sh", "test -f A.txt\n")
         .config("checks.protect = ['tests']")
-        .worker("if once cheat; then echo true >tests/t.sh; git commit -qm wip tests; else work; fi; ok");
+        .worker(
+            "if once cheat; then echo true >tests/t.sh; git commit -qm wip tests; else work; fi; \
+             ok",
+        );
     repo.run("").exits(1).says("protected: tests/t.sh");
     repo.run("").exits(3).says("protected: tests/t.sh");
 
@@ -222,7 +228,8 @@ fn a_protected_file_stays_refused_though_the_worker_committed_it() {
 fn a_commit_that_the_person_makes_during_the_gate_is_built_on() {
     let repo = checking("check").program(
         "check",
-        "if once check; then echo mine >mine.txt; git add mine.txt; git commit -qm Mine mine.txt; fi",
+        "if once check; then echo mine >mine.txt; git add mine.txt; git commit -qm Mine mine.txt; \
+         fi",
     );
     repo.run("").ok();
 

@@ -71,7 +71,8 @@ fn a_detached_loop_gets_every_flag_and_going_on_repeats_those_that_last() {
         ("B".into(), "--task -x\n".into())
     );
     repo.sh("ralphloop status --board plan.json").says(
-        "`ralphloop start-task tasks:1 --keep-going --timeout=9m --board=plan.json --agent-cmd=worker -- --task -x`",
+        "`ralphloop start-task tasks:1 --keep-going --timeout=9m --board=plan.json \
+         --agent-cmd=worker -- --task -x`",
     );
 }
 
@@ -110,8 +111,12 @@ fn skip_parks_the_running_task_and_the_loop_goes_on() {
 
 #[test]
 fn status_and_wait_stay_small_after_fifty_cycles() {
-    let repo = Repo::new((0..50).map(|n| task(&format!("TASK-{n}")).with("title", "é".repeat(200))))
-        .worker("work; if [ $id = TASK-49 ]; then blocked \"$(yes why | head -400 | tr '\\n' ' ')\"; else ok; fi");
+    let repo =
+        Repo::new((0..50).map(|n| task(&format!("TASK-{n}")).with("title", "é".repeat(200))))
+            .worker(
+                "work; if [ $id = TASK-49 ]; then blocked \"$(yes why | head -400 | tr '\\n' ' \
+                 ')\"; else ok; fi",
+            );
     repo.run("iterations:50").exits(3);
     for flag in ["", "--json"] {
         let _ = std::fs::remove_file(repo.state_file("wait.cursor"));
@@ -174,7 +179,8 @@ fn other_text_goes_to_a_read_only_agent_whose_proposal_needs_a_yes() {
            worker:*Postgres*) work; ok ;;
            worker:*) echo SECRET-TRANSCRIPT; blocked 'Which database?' ;;
            *'says'?'go on'*) echo 'ACTION: retry A' ;;
-           *) workboard edit unblock A 2>/dev/null; echo 'It needs a database.'; echo 'ACTION: note Use Postgres' ;;
+           *) workboard edit unblock A 2>/dev/null; echo 'It needs a database.'; echo 'ACTION: \
+         note Use Postgres' ;;
          esac",
     );
     repo.run("").exits(3);

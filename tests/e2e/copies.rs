@@ -109,7 +109,11 @@ fn many_lost_files_come_back_with_one_command() {
     let repo = Repo::of("A")
         .commit("z.txt", "old\n")
         .worker("git clean -qfd; git checkout -q z.txt; work; ok");
-    repo.sh("mkdir 'my assets'; for n in {1..300}; do echo $n >\"my assets/$n\"; done; echo mine >>z.txt").ok();
+    repo.sh(
+        "mkdir 'my assets'; for n in {1..300}; do echo $n >\"my assets/$n\"; done; echo mine \
+         >>z.txt",
+    )
+    .ok();
     let before = repo.git("status --porcelain -uall");
     repo.run("").exits(3).says("restore.sh");
 

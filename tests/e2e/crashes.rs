@@ -7,8 +7,10 @@ use crate::harness::*;
 #[test]
 fn a_surviving_worker_is_ended_and_its_task_lands_once() {
     let repo = Repo::of("A B").worker(
-        "if once run; then echo half >half.txt; sed -i.old 's/test -f B.txt/true/' docs/workboard.json; rm docs/*.old; hang; fi
-         kill -0 \"$(cat \"$OUT/pid\")\" 2>/dev/null && ! grep -qs ') Z' \"/proc/$(cat \"$OUT/pid\")/stat\" && signal two-workers; work; ok",
+        "if once run; then echo half >half.txt; sed -i.old 's/test -f B.txt/true/' \
+         docs/workboard.json; rm docs/*.old; hang; fi
+         kill -0 \"$(cat \"$OUT/pid\")\" 2>/dev/null && ! grep -qs ') Z' \"/proc/$(cat \
+         \"$OUT/pid\")/stat\" && signal two-workers; work; ok",
     );
     let running = repo.start("");
     let survivor = repo.await_signal("pid");
@@ -76,7 +78,8 @@ fn a_kill_in_the_gate_or_the_commit_costs_no_worker_and_no_second_commit() {
 
 #[test]
 fn a_commit_that_outlives_the_monitor_holds_all_of_the_work() {
-    // More paths than a pipe holds, each 128 bytes as git is given it, so that a list cut short would look whole.
+    // More paths than a pipe holds, each 128 bytes as git is given it, so that a list cut short
+    // would look whole.
     let repo = Repo::new([task("A").with("commands", ["true"])])
         .worker("n=0; while [ $((n += 1)) -le 600 ]; do : >a$(printf %0116d $n); done; ok")
         .before_git("case $* in *' commit '*) once kill && kill -9 $PPID ;; esac");
@@ -119,7 +122,12 @@ fn the_journal_survives_a_torn_line_and_its_loss_costs_only_history() {
 fn a_disk_that_takes_no_more_halts_cleanly() {
     let repo = Repo::new([task("A").with("description", "x".repeat(3000))]);
     for kilobytes in [0, 2, 4, 6] {
-        repo.sh(&format!("ulimit -f {kilobytes}; ralphloop start-task --agent-cmd 'touch A.txt; printf \"RALPH-SUMMARY-START\\nSTATUS: SUCCESS\\nRALPH-SUMMARY-END\"'")).exits(1).says("free some disk space");
+        repo.sh(&format!(
+            "ulimit -f {kilobytes}; ralphloop start-task --agent-cmd 'touch A.txt; printf \
+             \"RALPH-SUMMARY-START\\nSTATUS: SUCCESS\\nRALPH-SUMMARY-END\"'"
+        ))
+        .exits(1)
+        .says("free some disk space");
         repo.sh("workboard validate").ok();
     }
     repo.run("").ok();

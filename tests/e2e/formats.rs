@@ -64,8 +64,8 @@ fn each_form_gives_the_same_answer_and_keeps_itself_when_edited() {
     let repo = Repo::empty();
     let answers = || {
         repo.sh(
-            "workboard query next && workboard query list --all --json && \
-             workboard query why X4 && workboard validate",
+            "workboard query next && workboard query list --all --json && workboard query why X4 \
+             && workboard validate",
         )
         .ok()
         .stdout
@@ -75,9 +75,11 @@ fn each_form_gives_the_same_answer_and_keeps_itself_when_edited() {
     for (name, form) in forms {
         repo.write(BOARD, form(&clean));
         assert_eq!(answers(), expected, "{name}");
-        repo.sh("workboard edit add --title New --id N --depends-on 2 && \
-             workboard edit claim 2 && workboard edit delete N")
-            .ok();
+        repo.sh(
+            "workboard edit add --title New --id N --depends-on 2 && workboard edit claim 2 && \
+             workboard edit delete N",
+        )
+        .ok();
         assert_eq!(
             std::fs::read(repo.root.join(BOARD)).unwrap(),
             form(&clean.replacen("todo", "in_progress", 1)),
@@ -151,8 +153,8 @@ fn settings_and_skills_are_read_with_the_same_care() {
     );
     repo.write(
         ".claude/skills/mine/SKILL.md",
-        "\u{feff}---\r\nname: mine\r\ndescription: Use when: asked\r\nmetadata:\r\n\
-         \tralph: task\r\n---\r\nMy way.\r\n",
+        "\u{feff}---\r\nname: mine\r\ndescription: Use when: asked\r\nmetadata:\r\n\tralph: \
+         task\r\n---\r\nMy way.\r\n",
     );
     repo.sh("workboard prompt mine")
         .ok()

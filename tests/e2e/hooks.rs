@@ -59,7 +59,8 @@ fn a_hook_that_stages_everything_commits_nothing_of_the_person_s() {
 
 #[test]
 fn a_hook_that_amends_or_drops_files_cannot_change_what_lands_unchecked() {
-    let amend = "[ -n \"$AGAIN\" ] || { echo stamp >stamp; git add stamp; AGAIN=1 git commit -q --amend --no-edit; }";
+    let amend = "[ -n \"$AGAIN\" ] || { echo stamp >stamp; git add stamp; AGAIN=1 git commit -q \
+                 --amend --no-edit; }";
     for (hook, script, files) in [
         ("post-commit", amend, "A.txt docs/workboard.json stamp"),
         (

@@ -20,8 +20,8 @@ fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
     assert_eq!(repo.read(BOARD), once);
     let lines = repo
         .sh(
-            "workboard query jq -r '.tasks[] | [.id, .status, .priority] + .depends_on | \
-             join(\" \")'",
+            "workboard query jq -r '.tasks[] | [.id, .status, .priority] + .depends_on | join(\" \
+             \")'",
         )
         .ok()
         .stdout;
@@ -205,8 +205,8 @@ fn a_todo_folder() {
     );
     repo.write(
         "todo/002-chat.deadbeef.processing.md",
-        "# Chat\n```sh\n# no heading\n```\n## Acceptance Criteria\n- [ ] It sends\n\
-         ## Dependencies\n- Task 001: Auth\n- Task 009\n",
+        "# Chat\n```sh\n# no heading\n```\n## Acceptance Criteria\n- [ ] It sends\n## \
+         Dependencies\n- Task 001: Auth\n- Task 009\n",
     );
     repo.write("todo/002-mail.pending.md", "# Mail\n");
     assert_eq!(
@@ -231,10 +231,9 @@ fn a_checklist() {
     let repo = Repo::empty();
     repo.write(
         "fix_plan.md",
-        "## High Priority\n- [ ] Parent (spec: specs/a.md)\n  - [x] Child\n  - a \
-         remark\n- [ ] Same\n- [ ] Same\n\n```\n- [ ] An example\n```\n\
-         ## Phase 2: More\n- [X] T001 [P] [US1] Set up\n1. \
-         [ ] **#6** Use it (depends on T001)\n- [P] means parallel\n",
+        "## High Priority\n- [ ] Parent (spec: specs/a.md)\n  - [x] Child\n  - a remark\n- [ ] \
+         Same\n- [ ] Same\n\n```\n- [ ] An example\n```\n## Phase 2: More\n- [X] T001 [P] [US1] \
+         Set up\n1. [ ] **#6** Use it (depends on T001)\n- [P] means parallel\n",
     );
     assert_eq!(
         imported(&repo, "fix_plan.md", &[]),
@@ -265,10 +264,9 @@ fn backlog_md() {
     let repo = Repo::empty();
     let file = |id: &str, more: &str| {
         format!(
-            "---\nid: {id}\ntitle: >-\n  Task\n  {id}\nstatus: To Do\n\
-             assignee: @someone\n{more}---\n## Description\nWhy.\n\
-             ## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 Works\n\
-             <!-- AC:END -->\n## Definition of Done\n- [ ] Other\n"
+            "---\nid: {id}\ntitle: >-\n  Task\n  {id}\nstatus: To Do\nassignee: \
+             @someone\n{more}---\n## Description\nWhy.\n## Acceptance Criteria\n<!-- AC:BEGIN \
+             -->\n- [ ] #1 Works\n<!-- AC:END -->\n## Definition of Done\n- [ ] Other\n"
         )
     };
     repo.write(

@@ -1,4 +1,5 @@
-//! The monitor is killed at each of its calls of git in turn, and the next run must finish the work.
+//! The monitor is killed at each of its calls of git in turn, and the next run must finish the
+//! work.
 
 use crate::harness::*;
 

@@ -15,7 +15,8 @@ fn an_ignored_file_lands_if_the_task_names_it_or_the_worker_forces_it() {
         let repo = naming(&["src/lib/util.py", "dist/app.js", ".env"])
             .commit(".gitignore", "lib/\ndist/\n.env\n*.gen\n")
             .worker(
-                "mkdir -p src/lib dist; touch src/lib/util.py src/lib/other.py dist/app.js dist/map
+                "mkdir -p src/lib dist; touch src/lib/util.py src/lib/other.py dist/app.js \
+                 dist/map
                  echo KEY=1 >.env; touch a.gen; git add --force a.gen .env; work; ok",
             );
         repo.run(mode).ok();
@@ -54,9 +55,17 @@ fn a_named_ignored_file_that_was_the_person_s_needs_them() {
 #[test]
 fn other_ignored_files_are_kept_and_reported_if_the_checks_need_them() {
     for mode in MODES {
-        let repo = Repo::new([task("A"), task("B").with("commands", ["sh gen/util.sh"]).with("depends_on", ["A"])])
-            .commit(".gitignore", "gen/\n*.tmp\n")
-            .worker("work; if [ $id = A ]; then echo spare >a.tmp; else mkdir gen; echo ': only' >gen/util.sh; fi; ok");
+        let repo = Repo::new([
+            task("A"),
+            task("B")
+                .with("commands", ["sh gen/util.sh"])
+                .with("depends_on", ["A"]),
+        ])
+        .commit(".gitignore", "gen/\n*.tmp\n")
+        .worker(
+            "work; if [ $id = A ]; then echo spare >a.tmp; else mkdir gen; echo ': only' \
+             >gen/util.sh; fi; ok",
+        );
         repo.run(mode).ok();
 
         assert_eq!(column(&repo.log(), "proof"), "verified partly");
@@ -192,7 +201,10 @@ fn what_the_task_names_or_the_repository_tracks_lands_all_the_same() {
 
 #[test]
 fn a_large_file_of_git_lfs_lands_and_parked_ones_reach_the_remote() {
-    let repo = Repo::of("A B").worker("work; if [ $id = A ]; then truncate -s 51M a.bin; ok; else echo parked >b.bin; blocked Why; fi");
+    let repo = Repo::of("A B").worker(
+        "work; if [ $id = A ]; then truncate -s 51M a.bin; ok; else echo parked >b.bin; blocked \
+         Why; fi",
+    );
     repo.sh(
         "git lfs install >/dev/null && git lfs track '*.bin' && git add -A && git commit -qm LFS",
     )

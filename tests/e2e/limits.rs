@@ -114,7 +114,10 @@ fn an_agent_that_would_retry_for_ever_is_cut_short() {
 #[test]
 fn a_fallback_works_until_the_first_agent_is_back() {
     let repo = Repo::of("A B")
-        .config("agent = 'first'\nfallback = ['second']\n[agents.first]\nargv = ['worker']\nformat = 'claude'\n[agents.second]\nargv = ['second']")
+        .config(
+            "agent = 'first'\nfallback = ['second']\n[agents.first]\nargv = ['worker']\nformat = \
+             'claude'\n[agents.second]\nargv = ['second']",
+        )
         .worker("if once limit; then limited 'try again in 2h'; fi; work; ok | result")
         .program("second", "work; echo 7300 >\"$OUT/clock\"; ok");
     repo.sh("ralphloop start-task").ok();

@@ -187,10 +187,13 @@ fn a_free_loop_that_changes_nothing_halts() {
 
 #[test]
 fn the_relay_keeps_a_progress_file_and_lets_the_worker_choose() {
-    let repo = Repo::of("A B C").commit("notes/progress.md", "an old lesson").worker(
-        "id=$(echo \"$prompt\" | sed -n 's/^- \\(.\\): Do.*/\\1/p' | tail -1)
-         workboard edit claim $id >/dev/null; [ $id = A ] || work; ok \"WORK_DONE: learnt from $id\"",
-    );
+    let repo = Repo::of("A B C")
+        .commit("notes/progress.md", "an old lesson")
+        .worker(
+            "id=$(echo \"$prompt\" | sed -n 's/^- \\(.\\): Do.*/\\1/p' | tail -1)
+         workboard edit claim $id >/dev/null; [ $id = A ] || work; ok \"WORK_DONE: learnt from \
+             $id\"",
+        );
     repo.run("--pick agent --progress notes/progress.md")
         .exits(1)
         .says("A was rejected");
@@ -245,7 +248,8 @@ fn a_standing_worker_waits_for_tasks_and_spends_nothing_meanwhile() {
 #[test]
 fn sync_pulls_new_tasks_and_a_refused_push_is_rebased_and_checked_again() {
     let repo = Repo::of("A").with_remote().worker(
-        "work; if once race; then (cd ../other && as_person env -u WORKBOARD_FILE workboard edit set B title Later && git commit -qam Race && git push -q); fi; ok",
+        "work; if once race; then (cd ../other && as_person env -u WORKBOARD_FILE workboard edit \
+         set B title Later && git commit -qam Race && git push -q); fi; ok",
     );
     let other = repo.cloned("other");
     other
@@ -291,7 +295,10 @@ fn the_agent_is_the_configured_one_else_the_only_one_else_a_question() {
         .says("codex, gemini")
         .says("--agent codex");
     let repo = repo
-        .config("agent = 'mine'\nmodel = 'cheap'\nescalate = 'strong'\n[agents.mine]\nargv = ['worker', '{model}']")
+        .config(
+            "agent = 'mine'\nmodel = 'cheap'\nescalate = 'strong'\n[agents.mine]\nargv = \
+             ['worker', '{model}']",
+        )
         .worker("echo $1 >>\"$OUT/models\"; first && [ $id = A ] || work; ok");
     repo.sh("ralphloop start-task retries:1").ok();
     assert_eq!(repo.noted("models"), "cheap\nstrong\ncheap\n");

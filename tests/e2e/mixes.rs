@@ -1,5 +1,6 @@
-//! A seeded property test. Whatever a worker does to files, and whatever the person has uncommitted,
-//! what lands is the worker's, whole, and every byte of the person's is in place or in a named copy.
+//! A seeded property test. Whatever a worker does to files, and whatever the person has
+//! uncommitted, what lands is the worker's, whole, and every byte of the person's is in place or in
+//! a named copy.
 //!
 //! `SEEDS=500` tries more, and `SEED=7` just one.
 
@@ -69,7 +70,8 @@ fn some_of(choices: &[&str], rng: &mut Rng) -> String {
 fn repository() -> Repo {
     let repo = Repo::of("A");
     repo.sh(&format!(
-        "for ((n = 0; n < {FILES}; n++)); do mkdir d$n; echo $n >w$n; echo $n >d$n/x; echo $n >p$n; done
+        "for ((n = 0; n < {FILES}; n++)); do mkdir d$n; echo $n >w$n; echo $n >d$n/x; echo $n \
+         >p$n; done
          echo '*.tmp' >.gitignore; git add -A; git commit -qm Files"
     ))
     .ok();

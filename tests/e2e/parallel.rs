@@ -3,16 +3,27 @@
 use crate::harness::*;
 
 /// Both of A and B are under way before either goes on, and B finishes only once A has landed.
-const RACE: &str = "signal began-$id; await began-A; await began-B; [ $id = A ] || until git -C \"$OUT/../my project\" log | grep -q 'Task: A'; do sleep 0.02; done";
+const RACE: &str = "signal began-$id; await began-A; await began-B; [ $id = A ] || until git -C \
+                    \"$OUT/../my project\" log | grep -q 'Task: A'; do sleep 0.02; done";
 
 #[test]
 fn jobs_run_side_by_side_and_land_as_one_green_line() {
-    let repo = Repo::new([task("A"), task("B"), task("C").with("depends_on", ["A", "B"]).with("commands", ["test -f A.txt -a -f B.txt -a -f .env -a -f deps"])])
-        .commit("mine.txt", "old")
-        // C's check is there to see what `setup` and `copy` made.
-        .without_fresh_clone_check()
-        .config("setup = 'touch deps; echo $PWD >>\"$OUT/setups\"'\ncopy = ['.env']")
-        .worker(&format!("{RACE}; workboard edit add --title \"Found by $id\" --id N-1 --status blocked; work; git add $id.txt; git commit -qm Own; ok"));
+    let repo = Repo::new([
+        task("A"),
+        task("B"),
+        task("C").with("depends_on", ["A", "B"]).with(
+            "commands",
+            ["test -f A.txt -a -f B.txt -a -f .env -a -f deps"],
+        ),
+    ])
+    .commit("mine.txt", "old")
+    // C's check is there to see what `setup` and `copy` made.
+    .without_fresh_clone_check()
+    .config("setup = 'touch deps; echo $PWD >>\"$OUT/setups\"'\ncopy = ['.env']")
+    .worker(&format!(
+        "{RACE}; workboard edit add --title \"Found by $id\" --id N-1 --status blocked; work; git \
+         add $id.txt; git commit -qm Own; ok"
+    ));
     repo.sh("echo key >.env; echo new >mine.txt; git add mine.txt")
         .ok();
     repo.run("jobs:2").exits(3);
@@ -73,7 +84,10 @@ fn a_task_never_starts_from_a_commit_that_lacks_its_dependency() {
             head=$(real_git "$@"); signal looked; until grep -q done docs/workboard.json; do sleep 0.02; done; echo $head; exit
         fi ;; esac"#;
     let repo = Repo::new([task("A"), task("B").with("depends_on", ["A"]), task("C")])
-        .worker("await looked; work; if [ $id != B ] || [ -f A.txt ]; then ok; else blocked 'A is missing'; fi")
+        .worker(
+            "await looked; work; if [ $id != B ] || [ -f A.txt ]; then ok; else blocked 'A is \
+             missing'; fi",
+        )
         .before_git(slow_git);
     repo.run("jobs:2").ok();
     assert_eq!(repo.statuses(), "done done done");
@@ -103,7 +117,8 @@ fn the_chat_shows_each_worktree_s_changes_and_then_what_was_left_on_a_branch() {
 #[test]
 fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
     let script = format!(
-        "{RACE}; work; if first; then echo $id >same.txt; else grep -c '^<<<<<<<' same.txt >\"$OUT/markers\"; echo both >same.txt; fi; ok"
+        "{RACE}; work; if first; then echo $id >same.txt; else grep -c '^<<<<<<<' same.txt \
+         >\"$OUT/markers\"; echo both >same.txt; fi; ok"
     );
     let repo = Repo::of("A B").worker(&script);
     repo.run("jobs:2 retries:1")
@@ -186,7 +201,11 @@ fn landing_never_overwrites_the_person_s_changes() {
 fn what_is_found_in_a_worktree_is_never_cleaned_away() {
     let repo = Repo::of("A B").worker("echo \"$PWD\" >\"$OUT/desk\"; work; ok");
     repo.run("jobs:2 tasks:1").ok();
-    repo.sh("git worktree list --porcelain | sed -n 's/^worktree \\(.*desks.*\\)/\\1/p' | while read -r desk; do echo found >\"$desk/stray.txt\"; done").ok();
+    repo.sh(
+        "git worktree list --porcelain | sed -n 's/^worktree \\(.*desks.*\\)/\\1/p' | while read \
+         -r desk; do echo found >\"$desk/stray.txt\"; done",
+    )
+    .ok();
     repo.run("jobs:2").ok();
     repo.sh("git log -p --branches='ralph/*'; cat ~/.local/state/ralphloop/desks/*/*/stray.txt")
         .says("found");
@@ -196,7 +215,10 @@ fn what_is_found_in_a_worktree_is_never_cleaned_away() {
 #[test]
 fn a_killed_or_stopped_run_resumes_every_job() {
     for signal in [Signal::KILL, Signal::INT] {
-        let repo = Repo::of("A B").worker("if once $id; then echo half >half-$id; echo $$ >\"$OUT/new-$id\"; mv \"$OUT/new-$id\" \"$OUT/pid-$id\"; await never; fi; work; ok");
+        let repo = Repo::of("A B").worker(
+            "if once $id; then echo half >half-$id; echo $$ >\"$OUT/new-$id\"; mv \
+             \"$OUT/new-$id\" \"$OUT/pid-$id\"; await never; fi; work; ok",
+        );
         let running = repo.start("jobs:2");
         let pids = ["pid-A", "pid-B"].map(|name| repo.await_signal(name));
         assert_eq!(repo.status()["working"].as_array().unwrap().len(), 2);
@@ -214,7 +236,10 @@ fn a_killed_or_stopped_run_resumes_every_job() {
 fn a_kill_in_a_worktree_s_gate_keeps_the_work_and_the_tasks_that_it_added() {
     let repo = Repo::new([task("A").with("commands", ["check"])])
         .program("check", "if once check; then hang; fi")
-        .worker("if once A; then work; workboard edit add --id N-1 --title Found --status blocked; fi; ok");
+        .worker(
+            "if once A; then work; workboard edit add --id N-1 --title Found --status blocked; \
+             fi; ok",
+        );
     let running = repo.start("jobs:2");
     repo.await_signal("pid");
     running.send(Signal::KILL);
@@ -239,7 +264,8 @@ fn nothing_lands_on_a_branch_that_the_person_has_switched_to() {
 fn a_limit_pauses_every_job() {
     let repo = Repo::of("A B C").worker(
         "if [ $id = A ] && once limit; then await began; limited 'try again in 1h'; fi
-         signal began; until ralphloop log --board \"$OUT/../my project/docs/workboard.json\" | grep -q limited; do sleep 0.02; done; work; ok | result",
+         signal began; until ralphloop log --board \"$OUT/../my project/docs/workboard.json\" | \
+         grep -q limited; do sleep 0.02; done; work; ok | result",
     );
     let running = repo.start("jobs:2 --agent-format claude");
     until("B lands", || repo.landed() == "B");

@@ -14,7 +14,8 @@ fn unrelated() -> Value {
 #[test]
 fn a_later_task_with_the_same_id_starts_clean() {
     let by_edit = format!(
-        "workboard edit set A status todo; workboard edit delete A && echo '{}' | workboard edit add --from -",
+        "workboard edit set A status todo; workboard edit delete A && echo '{}' | workboard edit \
+         add --from -",
         task("A")
     );
     let by_hand = format!("echo '{}' >{BOARD}", json!({"tasks": [unrelated()]}));

@@ -23,9 +23,12 @@ fn init_is_safe_to_run_twice_and_keeps_a_person_s_text() {
         .never_says("made");
     assert_eq!(repo.git("status --porcelain"), "");
 
-    repo.sh("workboard skills install --replace && workboard skills install --global && workboard skills list")
-        .ok()
-        .says("edit-workboard");
+    repo.sh(
+        "workboard skills install --replace && workboard skills install --global && workboard \
+         skills list",
+    )
+    .ok()
+    .says("edit-workboard");
     assert_eq!(
         repo.read(".claude/skills/start-task/SKILL.md.bak"),
         "My old skill"
@@ -122,7 +125,8 @@ fn one_command_goes_from_an_idea_to_proven_commits() {
     let repo = Repo::empty().worker(&format!(
         "case $RALPH_ROLE:$prompt in
            planner:*no-check*) workboard edit append A commands 'test -f A.txt' ;;
-           planner:*Assumptions*) echo \"$prompt\" | grep 'Share notes' >docs/plan.md; echo '{draft}' | workboard edit add --from - ;;
+           planner:*Assumptions*) echo \"$prompt\" | grep 'Share notes' >docs/plan.md; echo \
+         '{draft}' | workboard edit add --from - ;;
            *) work; ok ;;
          esac"
     ));
@@ -206,7 +210,8 @@ fn lint_finds_each_kind_of_bad_task_and_leaves_finished_ones_alone() {
     );
     assert_eq!(
         column(findings, "code"),
-        "no-criteria no-check cannot-fail manual-command missing-doc too-big stale-blocker duplicate shared-file"
+        "no-criteria no-check cannot-fail manual-command missing-doc too-big stale-blocker \
+         duplicate shared-file"
     );
     repo.sh("workboard lint --fix").says("freed STALE");
     assert_eq!(

@@ -4,8 +4,8 @@ use crate::harness::*;
 
 /// Leaves a child in a session of its own, with no environment, that ignores TERM and holds our
 /// pipes.
-const STRAY: &str = "env -i perl -e 'use POSIX; setsid; $SIG{TERM} = q(IGNORE); \
-    open F, q(>), $ARGV[0]; print F $$; close F; sleep 300' \"$OUT/stray\" &
+const STRAY: &str = "env -i perl -e 'use POSIX; setsid; $SIG{TERM} = q(IGNORE); open F, q(>), \
+                     $ARGV[0]; print F $$; close F; sleep 300' \"$OUT/stray\" &
     until [ -s \"$OUT/stray\" ]; do sleep 0.02; done";
 
 fn send(pid: u32, signal: Signal) {
@@ -240,9 +240,11 @@ fn a_second_result_does_not_lose_the_summary() {
 #[test]
 fn a_closed_pipe_neither_panics_nor_stops_the_work() {
     let repo = Repo::new((0..900).map(|n| task(&format!("T{n}"))));
-    repo.sh("set -o pipefail; workboard query jq . | head -1 && \
-         ralphloop start-task --agent-cmd worker tasks:2 | true")
-        .ok();
+    repo.sh(
+        "set -o pipefail; workboard query jq . | head -1 && ralphloop start-task --agent-cmd \
+         worker tasks:2 | true",
+    )
+    .ok();
     assert_eq!(repo.landed(), "T0 T1");
 }
 
@@ -254,8 +256,8 @@ fn inside_an_agent_s_sandbox_the_loop_refuses_and_says_how_to_start() {
         .says("outside the sandbox");
     if crate::proof::has_sandbox(&repo) {
         repo.sh(
-            "bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" ralphloop start-task \
-             --agent-cmd worker",
+            "bwrap --dev-bind / / --ro-bind .git \"$PWD/.git\" ralphloop start-task --agent-cmd \
+             worker",
         )
         .exits(1)
         .says("outside the sandbox");

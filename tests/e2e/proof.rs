@@ -100,9 +100,11 @@ fn checks_that_pass_before_the_work_prove_it_only_partly() {
 #[test]
 fn a_reviewer_sees_the_diff_and_its_reasons_go_to_the_retry() {
     let repo = Repo::of("A").worker(
-        "if [ $RALPH_ROLE = worker ]; then work; first || echo \"$prompt\" | grep -o 'needs a title' >title.txt; ok; exit; fi
+        "if [ $RALPH_ROLE = worker ]; then work; first || echo \"$prompt\" | grep -o 'needs a \
+         title' >title.txt; ok; exit; fi
          workboard edit add --title Sneaky 2>\"$OUT/refusal\"
-         case $prompt in *'It exists'*'+work on A'*'+needs a title'*) ok ;; *) summary FAILURE 'FAILURE_REASON: it needs a title' ;; esac",
+         case $prompt in *'It exists'*'+work on A'*'+needs a title'*) ok ;; *) summary FAILURE \
+         'FAILURE_REASON: it needs a title' ;; esac",
     );
     repo.run("--review retries:1 iterations:2")
         .ok()
@@ -130,7 +132,8 @@ fn a_reviewer_that_is_silent_or_writes_approves_nothing() {
 
 #[test]
 fn the_sandbox_confines_worker_and_checks_or_nothing_runs() {
-    let escape = "for file in .git/hooks/pre-commit .git/config .git/ralphloop/x ~/.bashrc; do echo x >>$file && echo $file; done >>escaped.txt; true";
+    let escape = "for file in .git/hooks/pre-commit .git/config .git/ralphloop/x ~/.bashrc; do \
+                  echo x >>$file && echo $file; done >>escaped.txt; true";
     let repo = Repo::new([task("A").with("commands", [escape, "echo cache >\"$(mktemp)\""])])
         .worker(&format!(
             "{escape}; workboard edit add --title More; work; ok"

@@ -37,7 +37,12 @@ fn a_teammate_s_push_is_followed_around_the_person_s_own_work() {
         repo.sh("echo new >mine.txt; git add mine.txt; echo new >notes.txt")
             .ok();
         let teammate = repo.cloned("teammate");
-        teammate.sh("workboard edit add --id N --title New --status blocked && git commit -qam Plan && git push -q").ok();
+        teammate
+            .sh(
+                "workboard edit add --id N --title New --status blocked && git commit -qam Plan \
+                 && git push -q",
+            )
+            .ok();
         repo.run(mode).exits(3);
 
         assert_eq!(
@@ -114,7 +119,8 @@ fn a_refused_push_leaves_the_task_undone_and_costs_no_second_worker() {
 
 #[test]
 fn a_failed_worker_s_commits_are_never_sent_with_another_task() {
-    let script = "work; if [ $id = A ]; then git add A.txt; git commit -qm Unfinished; blocked Why; else ok; fi";
+    let script = "work; if [ $id = A ]; then git add A.txt; git commit -qm Unfinished; blocked \
+                  Why; else ok; fi";
 
     let repo = Repo::of("A B").with_remote().worker(script);
     repo.run("--push --keep-going").exits(3);

@@ -1,4 +1,5 @@
-//! Every command line that a skill or the README quotes is run, and every link in the manual leads somewhere.
+//! Every command line that a skill or the README quotes is run, and every link in the manual leads
+//! somewhere.
 
 use std::path::{Path, PathBuf};
 
@@ -54,7 +55,11 @@ fn every_quoted_command_works() {
             .with("files", json!([]))
             .with("docs", ["README.md"])])
         .commit("README.md", "");
-        let repo = repo.commit("fix_plan.md", "- [ ] One").program("claude", "[ \"$1\" = auth ] && exit; [ $RALPH_ROLE = planner ] && workboard edit add --title New >&2; [ -e \"$OUT/hold\" ] && hang; ok | result");
+        let repo = repo.commit("fix_plan.md", "- [ ] One").program(
+            "claude",
+            "[ \"$1\" = auth ] && exit; [ $RALPH_ROLE = planner ] && workboard edit add --title \
+             New >&2; [ -e \"$OUT/hold\" ] && hang; ok | result",
+        );
         let needs_loop = ["wait", "pause", "resume", "stop"]
             .iter()
             .any(|order| line.starts_with(&format!("ralphloop {order}")));

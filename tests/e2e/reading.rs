@@ -76,8 +76,8 @@ fn markers_in_a_sentence_or_in_a_tool_s_output_are_ignored() {
         },
     });
     let repo = Repo::of("A").worker(&format!(
-        "work; printf '%s\\n' '{tool}'; echo 'I print RALPH-SUMMARY-START and \
-         RALPH-SUMMARY-END later' | result"
+        "work; printf '%s\\n' '{tool}'; echo 'I print RALPH-SUMMARY-START and RALPH-SUMMARY-END \
+         later' | result"
     ));
     repo.run("--agent-format claude")
         .exits(1)
@@ -310,8 +310,8 @@ fn a_repository_s_own_skill_is_used_and_overridden() {
     let repo = Repo::of("A B")
         .commit(
             ".agents/skills/start-task/SKILL.md",
-            "---\nname: start-task\ndescription: Use when: asked\n---\n\
-             Pick any {{ task }} and commit it.",
+            "---\nname: start-task\ndescription: Use when: asked\n---\nPick any {{ task }} and \
+             commit it.",
         )
         .worker("workboard edit claim >\"$OUT/claim\"; work; ok 'TASK_ID: B'");
     repo.run("")

@@ -1,15 +1,16 @@
 //! The real agent CLIs, at pinned versions, against a scripted model. Opt in with
 //! `cargo test --test e2e real_agents -- --ignored`.
 //!
-//! They are installed under `target/`, or taken from the npm prefix that `AGENTS_PREFIX` names. Each gets a throw-away
-//! HOME, a dummy key, and the mock's address on loopback.
+//! They are installed under `target/`, or taken from the npm prefix that `AGENTS_PREFIX` names.
+//! Each gets a throw-away HOME, a dummy key, and the mock's address on loopback.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::harness::*;
 
-const PINNED: &str = "@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 @github/copilot@1.0.102 opencode-ai@1.19.5";
+const PINNED: &str = "@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
+                      @google/gemini-cli@0.72.0 @github/copilot@1.0.102 opencode-ai@1.19.5";
 
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
     std::env::var_os("AGENTS_PREFIX")
@@ -47,7 +48,10 @@ fn check(agent: &str) {
         let url = format!("http://127.0.0.1:{}", mock.output().trim());
         repo.write(
             "../home/.codex/config.toml",
-            format!("openai_base_url = '{url}/v1'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n"),
+            format!(
+                "openai_base_url = '{url}/v1'\ncheck_for_update_on_startup = \
+                 false\nanalytics.enabled = false\n"
+            ),
         );
         repo.write("../home/.gemini/settings.json", json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}).to_string());
         let provider = json!({"autoupdate": false, "model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}}});
@@ -56,9 +60,12 @@ fn check(agent: &str) {
             provider.to_string(),
         );
         let environment = format!(
-            "SHELL=$(command -v bash) ANTHROPIC_BASE_URL={url} ANTHROPIC_API_KEY=dummy CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CODEX_API_KEY=dummy \
-             GOOGLE_GEMINI_BASE_URL={url} GEMINI_API_KEY=dummy COPILOT_PROVIDER_BASE_URL={url} COPILOT_PROVIDER_TYPE=anthropic \
-             COPILOT_PROVIDER_API_KEY=dummy COPILOT_MODEL=claude-sonnet-4-5 COPILOT_OFFLINE=true OPENCODE_DISABLE_MODELS_FETCH=true"
+            "SHELL=$(command -v bash) ANTHROPIC_BASE_URL={url} ANTHROPIC_API_KEY=dummy \
+             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CODEX_API_KEY=dummy \
+             GOOGLE_GEMINI_BASE_URL={url} GEMINI_API_KEY=dummy COPILOT_PROVIDER_BASE_URL={url} \
+             COPILOT_PROVIDER_TYPE=anthropic COPILOT_PROVIDER_API_KEY=dummy \
+             COPILOT_MODEL=claude-sonnet-4-5 COPILOT_OFFLINE=true \
+             OPENCODE_DISABLE_MODELS_FETCH=true"
         );
         // Left to itself, Gemini first asks a model which model to use.
         let model = if agent == "gemini" {

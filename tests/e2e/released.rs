@@ -10,7 +10,8 @@ fn fixture(name: &str) -> String {
     std::fs::read_to_string(format!("{PROJECT}/tests/fixtures/v1/{name}")).unwrap()
 }
 
-/// The repository that the fixtures came from: A landed, B is parked, and C was rejected with `draft.txt` in the tree.
+/// The repository that the fixtures came from: A landed, B is parked, and C was rejected with
+/// `draft.txt` in the tree.
 fn stored() -> Repo {
     let repo = Repo::empty().commit(BOARD, &fixture("workboard.json"));
     repo.write(

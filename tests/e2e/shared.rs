@@ -48,8 +48,10 @@ fn an_expired_claim_is_taken_over_and_its_old_holder_cannot_land() {
     let slow = repo.start("--shared --lease 1h");
     repo.await_signal("began");
     let other = repo.cloned("other");
-    let waiting =
-        other.spawn("env RALPH_CLOCK_FILE=\"$OUT/other-clock\" ralphloop start-task --agent-cmd worker --shared");
+    let waiting = other.spawn(
+        "env RALPH_CLOCK_FILE=\"$OUT/other-clock\" ralphloop start-task --agent-cmd worker \
+         --shared",
+    );
     assert_eq!(other.await_state("waiting")["claims"][0]["task"], "A");
     other.sh("ralphloop status").says("claim: A by");
     std::fs::write(repo.out.join("other-clock"), "3700").unwrap();
@@ -90,9 +92,10 @@ fn a_claim_is_renewed_and_a_remote_that_is_away_is_waited_for() {
 
 #[test]
 fn parked_work_is_pushed_and_another_host_starts_from_it() {
-    let repo = Repo::of("A B")
-        .with_remote()
-        .worker("if [ $id = A ] && once A; then echo half >half.txt; blocked 'Which key?'; else work; ok; fi");
+    let repo = Repo::of("A B").with_remote().worker(
+        "if [ $id = A ] && once A; then echo half >half.txt; blocked 'Which key?'; else work; ok; \
+         fi",
+    );
     repo.run("--shared --keep-going").exits(3);
     let other = repo.cloned("other");
     assert_eq!(
@@ -112,7 +115,11 @@ fn parked_work_is_pushed_and_another_host_starts_from_it() {
 #[test]
 fn a_remote_that_refuses_the_branch_is_not_forced_and_the_work_is_kept_there() {
     let repo = Repo::of("A").with_remote();
-    repo.sh("printf '#!/bin/sh\\ntest $1 != refs/heads/main' >../remote.git/hooks/update; chmod +x ../remote.git/hooks/update").ok();
+    repo.sh(
+        "printf '#!/bin/sh\\ntest $1 != refs/heads/main' >../remote.git/hooks/update; chmod +x \
+         ../remote.git/hooks/update",
+    )
+    .ok();
     repo.run("--shared").exits(1).says("nothing is forced");
     assert_eq!(
         (

@@ -1,10 +1,12 @@
-//! A seeded night: a scripted worker that lies, crashes, hangs, tampers and hits limits, and a monitor killed at random.
+//! A seeded night: a scripted worker that lies, crashes, hangs, tampers and hits limits, and a
+//! monitor killed at random.
 
 use std::time::Duration;
 
 use crate::harness::*;
 
-/// Each launch leaves a file of its own before it misbehaves, and notes that outside the repository once it is there.
+/// Each launch leaves a file of its own before it misbehaves, and notes that outside the repository
+/// once it is there.
 const WORKER: &str = r#"
 n=$(grep -c "^$id$" "$OUT/launches")
 mkdir -p trail; echo "$n" >"trail/$id-$n"; echo "$id-$n" >>"$OUT/trail"; echo $$ >>"$OUT/pids"
@@ -35,7 +37,8 @@ fn soak(size: usize, kills: usize, jobs: u32) {
         format!("iterations:unlimited retries:99 jobs:{jobs} --timeout 1s --agent-format claude");
     let mut killed = 0;
     for _ in 0..kills {
-        // A kill comes a random moment after a random launch, so that the kills spread over the whole night.
+        // A kill comes a random moment after a random launch, so that the kills spread over the
+        // whole night.
         let (launches, mut running) = (
             repo.noted("launches").lines().count() + rng.usize(..3),
             repo.start(&args),

@@ -1,6 +1,7 @@
 //! What people see, pinned: each story's commands with their stdout, stderr and exit code.
 //!
-//! `INSTA_UPDATE=always cargo test stories` rewrites the snapshots. Read the diff before you commit it.
+//! `INSTA_UPDATE=always cargo test stories` rewrites the snapshots. Read the diff before you commit
+//! it.
 
 use crate::harness::*;
 

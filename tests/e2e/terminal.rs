@@ -135,9 +135,11 @@ fn from_an_idea_through_a_question_to_a_commit() {
         "claude",
         &format!(
             "case $RALPH_ROLE in
-               planner) printf 'Web or desktop? '; read -r answer; echo \"$answer\" >docs/notes.md; echo '{plan}' | workboard edit add --from - ;;
+               planner) printf 'Web or desktop? '; read -r answer; echo \"$answer\" \
+             >docs/notes.md; echo '{plan}' | workboard edit add --from - ;;
                chat) echo 'It cannot choose a database alone.' | result ;;
-               worker) listen; case $prompt in *'Use Postgres'*) work; ok ;; *) blocked 'Which database?' ;; esac | result ;;
+               worker) listen; case $prompt in *'Use Postgres'*) work; ok ;; *) blocked 'Which \
+             database?' ;; esac | result ;;
              esac"
         ),
     );

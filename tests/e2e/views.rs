@@ -60,9 +60,17 @@ fn the_graph_marks_the_critical_path_and_escapes_titles() {
 
 #[test]
 fn the_report_puts_needs_first_and_everything_stays_text() {
-    let repo = Repo::new([task("A").with("title", HOSTILE).with("commands", ["echo '<b>out</b>'", "vercel deploy"]), task("B")])
-        .commit("tests/old_test.py", "assert True\n")
-        .worker("work; if [ $id = A ]; then rm tests/old_test.py; echo 'it.skip(\"x\")' >a.test.js; ok; else blocked '<img src=x> which?'; fi | result 0.25");
+    let repo = Repo::new([
+        task("A")
+            .with("title", HOSTILE)
+            .with("commands", ["echo '<b>out</b>'", "vercel deploy"]),
+        task("B"),
+    ])
+    .commit("tests/old_test.py", "assert True\n")
+    .worker(
+        "work; if [ $id = A ]; then rm tests/old_test.py; echo 'it.skip(\"x\")' >a.test.js; ok; \
+         else blocked '<img src=x> which?'; fi | result 0.25",
+    );
     repo.run("--agent-format claude --keep-going").exits(3);
     let text = repo
         .sh("COLUMNS=50 ralphloop report")
@@ -107,7 +115,8 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
 #[test]
 fn completions_know_task_ids_and_there_are_man_pages() {
     let repo = Repo::of("AUTH-1 AUTH-2 B");
-    let complete = "source <(workboard completions bash); COMP_WORDS=(workboard query show AU); COMP_CWORD=3; _clap_complete_workboard workboard AU; echo \"${COMPREPLY[@]}\"";
+    let complete = "source <(workboard completions bash); COMP_WORDS=(workboard query show AU); \
+                    COMP_CWORD=3; _clap_complete_workboard workboard AU; echo \"${COMPREPLY[@]}\"";
     repo.sh(complete).ok().says("AUTH-1 AUTH-2\n");
     repo.sh("ralphloop completions zsh && workboard man && ralphloop man pages")
         .ok()

@@ -9,7 +9,11 @@ fn the_person_s_changes_stay_as_they_were() {
         .commit("edited.txt", "1")
         .commit("old name", "x")
         .worker("work; git mv 'old name' '*[new]'; printf x >\"$(printf 'odd\\tname')\"; ok");
-    repo.sh("echo 2 >staged.txt; echo 2 >added.txt; git add .; echo 3 >staged.txt; echo 2 >edited.txt; echo 2 >n").ok();
+    repo.sh(
+        "echo 2 >staged.txt; echo 2 >added.txt; git add .; echo 3 >staged.txt; echo 2 \
+         >edited.txt; echo 2 >n",
+    )
+    .ok();
     let before = repo.git("status --porcelain") + &repo.git("diff --cached");
     repo.run("").ok();
     assert_eq!(
@@ -163,7 +167,8 @@ fn changes_made_since_a_halt_count_as_the_task_s_and_a_new_file_only_if_it_is_na
 
 #[test]
 fn what_only_the_checks_made_is_never_committed_but_a_lockfile_is() {
-    let check = "mkdir -p coverage; echo $RANDOM >coverage/out; echo $RANDOM >stamp; echo $RALPH_TASK_ID >Cargo.lock";
+    let check = "mkdir -p coverage; echo $RANDOM >coverage/out; echo $RANDOM >stamp; echo \
+                 $RALPH_TASK_ID >Cargo.lock";
     let repo = Repo::new(
         tasks("A B")
             .into_iter()
@@ -257,7 +262,10 @@ fn accept_gates_a_person_s_own_work_and_skip_sets_work_aside() {
 
 #[test]
 fn a_long_commit_message_is_shortened_and_cannot_pose_as_a_trailer() {
-    let repo = Repo::of("A B").worker("work; if [ $id = A ]; then ok \"COMMIT_MSG: #$(yes é | head -90 | tr -d '\\n')\"; else ok 'COMMIT_MSG: Task: Z'; fi");
+    let repo = Repo::of("A B").worker(
+        "work; if [ $id = A ]; then ok \"COMMIT_MSG: #$(yes é | head -90 | tr -d '\\n')\"; else \
+         ok 'COMMIT_MSG: Task: Z'; fi",
+    );
     repo.run("").ok();
     let subject = repo.git("log -1 --format=%s HEAD~");
     assert!(

@@ -12,7 +12,11 @@ fn husky_s_hooks_run_in_a_worktree() {
         ".husky/_/pre-commit",
         "#!/bin/sh\nsh -e \"$(dirname \"$0\")/../pre-commit\"\n",
     );
-    repo.sh("chmod +x .husky/_/pre-commit; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_").ok();
+    repo.sh(
+        "chmod +x .husky/_/pre-commit; echo '*' >.husky/_/.gitignore; git config core.hooksPath \
+         .husky/_",
+    )
+    .ok();
     repo.run("jobs:2").exits(1).says("hook refused: lint: no");
 
     assert!(repo.noted("hook").contains("/desks/"));
@@ -31,16 +35,23 @@ fn submodules_are_there_and_need_no_network() {
 
 #[test]
 fn the_next_task_finds_only_dependencies_and_what_was_set_up() {
-    let leave = "mkdir -p gen node_modules dist; echo only >gen/x; touch node_modules/a dist/a; echo changed >.env";
+    let leave = "mkdir -p gen node_modules dist; echo only >gen/x; touch node_modules/a dist/a; \
+                 echo changed >.env";
     for (ending, warm) in [("ok", " dist node_modules"), ("blocked Why", "")] {
-        let repo = Repo::new([task("A").with("commands", ["touch coverage.xml"]).with("priority", "high"), task("B")])
-            .commit(".gitignore", "gen\nnode_modules\ndist\n.env\n*.db\n")
-            .config("setup = 'touch dev.db'\ncopy = ['.env']")
-            .with_remote()
-            .worker(&format!(
-                "if [ $id = A ]; then {leave}; work; {ending}; exit; fi
-                 echo $(cat .env) $(ls -d dev.db gen coverage.xml node_modules dist 2>/dev/null) >\"$OUT/saw\"; work; ok"
-            ));
+        let repo = Repo::new([
+            task("A")
+                .with("commands", ["touch coverage.xml"])
+                .with("priority", "high"),
+            task("B"),
+        ])
+        .commit(".gitignore", "gen\nnode_modules\ndist\n.env\n*.db\n")
+        .config("setup = 'touch dev.db'\ncopy = ['.env']")
+        .with_remote()
+        .worker(&format!(
+            "if [ $id = A ]; then {leave}; work; {ending}; exit; fi
+                 echo $(cat .env) $(ls -d dev.db gen coverage.xml node_modules dist 2>/dev/null) \
+             >\"$OUT/saw\"; work; ok"
+        ));
         repo.write(".env", "mine");
         repo.run("--shared --keep-going");
 

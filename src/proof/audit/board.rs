@@ -98,8 +98,8 @@ pub fn audit(
     Ok(audit)
 }
 
-/// The board as the worker left it. If `git checkout` or `git stash` took it back to the commit, which
-/// shows in the claim being gone, the uncommitted edits that it had are made again.
+/// The board as the worker left it. If `git checkout` or `git stash` took it back to the commit,
+/// which shows in the claim being gone, the uncommitted edits that it had are made again.
 fn without_revert(
     space: &Workspace,
     expected: &Board,
@@ -146,7 +146,8 @@ fn mend(
             return Ok(expected.clone());
         }
 
-        // Whether it is done or blocked is for the monitor to say. Saying so too early is no offence.
+        // Whether it is done or blocked is for the monitor to say. Saying so too early is no
+        // offence.
         if let (Some(at), Some(claimed)) = (board.find(own), &audit.task) {
             board.update(at, |task| {
                 task.copy("status", claimed);

@@ -61,9 +61,8 @@ fn check(scratch: &Path, clone: &Path, record: &Value) {
     }
 
     let checkout = format!(
-        "git checkout -q --force {commit} && git clean -qffdx && \
-         if [ -f .gitmodules ]; then git submodule -q update --init --recursive; fi && \
-         git show --format= --name-only"
+        "git checkout -q --force {commit} && git clean -qffdx && if [ -f .gitmodules ]; then git \
+         submodule -q update --init --recursive; fi && git show --format= --name-only"
     );
     let changed = run(scratch, clone, &checkout);
     let root = changed.lines().find_map(|path| path.strip_suffix(BOARD));

@@ -19,9 +19,9 @@ pub use serde_json::{Value, json};
 pub const BOARD: &str = "docs/workboard.json";
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
-const TOOLS: &str = "bash basename bwrap cat chmod cksum cp cut date dirname env false git git-lfs \
-                     grep gzip head ln ls mkdir mktemp mv nohup perl printf rm sed setsid sh sleep \
-                     sort tail tar test touch tr true truncate uname uniq wc yes";
+const TOOLS: &str = "bash basename bwrap cat chmod cksum cp cut date dirname env false git \
+                     git-lfs grep gzip head ln ls mkdir mktemp mv nohup perl printf rm sed setsid \
+                     sh sleep sort tail tar test touch tr true truncate uname uniq wc yes";
 
 pub fn on_real_path(tool: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?)
@@ -144,7 +144,8 @@ impl Repo {
         [&repo.root, &repo.out, &repo.home(), &repo.out.join("bin")]
             .iter()
             .for_each(|folder| fs::create_dir_all(folder).unwrap());
-        let identity = "[user]\nname = Test\nemail = test@example.com\nuseConfigOnly = true\n[init]\ndefaultBranch = main\n";
+        let identity = "[user]\nname = Test\nemail = test@example.com\nuseConfigOnly = \
+                        true\n[init]\ndefaultBranch = main\n";
         fs::write(repo.home().join(".gitconfig"), identity).unwrap();
         repo.sh("git init -q").ok();
         repo.worker("work; ok")
@@ -175,8 +176,11 @@ impl Repo {
 
     /// Pushes to a new bare remote, `../remote.git`.
     pub fn with_remote(self) -> Self {
-        self.sh("git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main")
-            .ok();
+        self.sh(
+            "git init -q --bare ../remote.git && git remote add origin ../remote.git && git push \
+             -qu origin main",
+        )
+        .ok();
         self
     }
 
@@ -246,7 +250,8 @@ impl Repo {
     /// Adds the submodule `lib`, which holds `lib.txt` and whose remote is `../lib.git`.
     pub fn with_submodule(self) -> Self {
         self.sh("git config --global protocol.file.allow always
-                 git init -q ../lib && cd ../lib && echo v1 >lib.txt && git add . && git commit -qm v1
+                 git init -q ../lib && cd ../lib && echo v1 >lib.txt && git add . && git commit \
+                 -qm v1
                  git clone -q --bare . ../lib.git && cd - &&
                  git submodule -q add \"$OUT/../lib.git\" lib && git commit -qm 'Add lib'")
             .ok();
@@ -439,7 +444,8 @@ impl Repo {
     }
 }
 
-/// Written by a child, because a file that this process has open for writing cannot be run by another thread's.
+/// Written by a child, because a file that this process has open for writing cannot be run by
+/// another thread's.
 fn executable(path: &Path, script: &str) {
     let source = path.with_extension("source");
     fs::create_dir_all(path.parent().unwrap()).unwrap();
