@@ -7,6 +7,8 @@ use crate::board::{NEXT, jq, realistic};
 use crate::harness::*;
 
 pub fn seconds(run: impl FnOnce() -> Ran) -> f64 {
+    // What the set-up wrote is not to be flushed at the cost of what is timed.
+    std::process::Command::new("sync").status().expect("sync");
     let began = Instant::now();
     run();
     began.elapsed().as_secs_f64()

@@ -88,7 +88,8 @@ fn slow_gate() {
     let worker = format!(
         r#"case $id in
              A) await started; work; ok
-                cd "$OUT/../repo"; touch moved.txt; git add moved.txt; git commit -qm Move moved.txt ;;
+                cd "$OUT/../my project"; touch moved.txt
+                git add moved.txt; git commit -qm Move moved.txt ;;
              B) signal started; await gating; blocked Why ;;
              C) {}; work; ok ;;
            esac"#,
@@ -99,6 +100,7 @@ fn slow_gate() {
     repo.run("iterations:unlimited jobs:2 --keep-going")
         .exits(3);
 
+    assert_eq!(repo.landed(), "A C");
     let time = |name: &str| repo.noted(name).trim().parse::<f64>().expect("seconds");
     println!(
         "| One job is parked and picks again, while another lands behind a gate of 10 s | its \

@@ -18,8 +18,11 @@ use crate::util::files;
 
 const FOLDER_PREFIX: &str = "ralphloop-index-";
 
-/// More new files than this are written as one pack, rather than as a file each.
+/// More new files than this are written in packs, rather than as a file each.
 const MANY_FILES: usize = 1000;
+
+/// git compares each file that it adds to a pack with all those before it.
+const FILES_IN_A_PACK: usize = 5000;
 
 /// The files that the index tells git not to look at.
 #[derive(Debug, Clone, Default)]
@@ -114,19 +117,17 @@ impl OwnIndex {
 
     /// Takes these files as they are on disk, ignored or not.
     pub fn add(&self, paths: &[&String]) -> Result<()> {
-        let mut args = Vec::new();
-        if paths.len() > MANY_FILES {
-            args.extend(["-c", "core.bigFileThreshold=1"]);
+        if paths.len() <= MANY_FILES {
+            return update(self.call(&ADD_FILES), paths);
         }
-        args.extend([
-            "update-index",
-            "--add",
-            "--remove",
-            "--replace",
-            "-z",
-            "--stdin",
-        ]);
-        update(self.call(&args), paths)
+
+        let packing = [&["-c", "core.bigFileThreshold=1"], &ADD_FILES[..]].concat();
+        for paths in paths.chunks(FILES_IN_A_PACK) {
+            // Else glibc returns zlib's memory to the kernel after each file: two thirds of the time.
+            let call = self.call(&packing).env("MALLOC_TOP_PAD_", "1048576");
+            update(call, paths)?;
+        }
+        Ok(())
     }
 
     pub fn make_executable(&self, paths: &[&String]) -> Result<()> {
@@ -150,6 +151,14 @@ impl OwnIndex {
     }
 }
 
+const ADD_FILES: [&str; 6] = [
+    "update-index",
+    "--add",
+    "--remove",
+    "--replace",
+    "-z",
+    "--stdin",
+];
 const SET_ENTRIES: [&str; 3] = ["update-index", "-z", "--index-info"];
 
 impl Git {

@@ -64,7 +64,6 @@ pub struct Live {
     pub generated_ignored: Paths,
     /// Those of `bulk` that git does not ignore.
     pub unignored_bulk: Paths,
-    pub has_staged: bool,
     pub has_conflicts: bool,
 }
 

@@ -11,13 +11,16 @@ use crate::git::upstream::PATIENCE;
 use crate::git::{Git, Paths};
 use crate::model::snapshot::Snapshot;
 use crate::util::error::{IoContext, Result};
+use crate::util::sync::lock;
 use crate::util::{files, text};
 
 /// An index that holds the head, with `paths` as they are `now`.
 pub fn index_with(space: &Workspace, now: &Snapshot, paths: &Paths) -> Result<OwnIndex> {
     let hidden = space.hidden()?.on_disk(&space.git);
     let index = OwnIndex::copy(&space.git, &hidden)?;
-    index.reset(now.head.as_deref())?;
+    if !is_index_as_head(space, now) {
+        index.reset(now.head.as_deref())?;
+    }
 
     // git can take a repository in a subfolder only as a link that no clone could follow.
     let files = paths.iter().filter(|path| !path.ends_with('/'));
@@ -39,6 +42,12 @@ pub fn index_with(space: &Workspace, now: &Snapshot, paths: &Paths) -> Result<Ow
         index.make_executable(&Vec::from_iter(present.into_iter().filter(is_new_program)))?;
     }
     Ok(index)
+}
+
+/// Whether the real index is known to hold the head and nothing else.
+fn is_index_as_head(space: &Workspace, now: &Snapshot) -> bool {
+    let current = space.index_stamp().zip(now.head.clone());
+    current.is_some() && current == *lock(&space.clean_index)
 }
 
 /// With `core.fileMode` off, git would commit a new script as a file that cannot be run.

@@ -31,7 +31,7 @@ use hooks::HooksPath;
 use crate::board::store::Store;
 use crate::board::task::{Task, covers};
 use crate::git::index::Hidden;
-use crate::git::{Git, Paths};
+use crate::git::{CommitId, Git, Paths};
 use crate::journal::recorder::Recorder;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
@@ -64,6 +64,8 @@ pub struct Workspace {
     backups: Mutex<backup::Held>,
     /// The hidden files, as of an index with this stamp.
     hidden: Mutex<Option<(Option<Stamp>, Arc<Hidden>)>>,
+    /// The index and the head, if the latest snapshot found nothing staged.
+    clean_index: Mutex<Option<(Stamp, CommitId)>>,
     /// Whether the repository's subjects are conventional commits, once that has been looked up.
     is_conventional: OnceLock<bool>,
     /// Whether git is set to overlook modes that the file system does keep, likewise.
@@ -116,6 +118,7 @@ impl Workspace {
             fingerprinter: Fingerprinter::default(),
             backups: Mutex::default(),
             hidden: Mutex::default(),
+            clean_index: Mutex::default(),
             is_conventional: OnceLock::new(),
             overlooks_modes: OnceLock::new(),
         })
@@ -200,7 +203,7 @@ impl Workspace {
 
     fn hidden(&self) -> Result<Arc<Hidden>> {
         let mut cache = lock(&self.hidden);
-        let stamp = Stamp::at(&self.git.dir.join("index"));
+        let stamp = self.index_stamp();
         if let Some((known, hidden)) = &*cache
             && *known == stamp
         {
@@ -212,12 +215,16 @@ impl Workspace {
         Ok(hidden)
     }
 
+    fn index_stamp(&self) -> Option<Stamp> {
+        Stamp::at(&self.git.dir.join("index"))
+    }
+
     /// Puts entries in the tree's real index. No file changes.
     pub fn stage(&self, entries: &[crate::git::objects::Entry]) -> Result<()> {
         let hidden = self.hidden()?;
         self.git.stage(entries, &hidden)?;
 
-        let stamp = Stamp::at(&self.git.dir.join("index"));
+        let stamp = self.index_stamp();
         if hidden.paths().is_empty() {
             *lock(&self.hidden) = Some((stamp, hidden));
         }

@@ -15,6 +15,7 @@ use crate::model::kinds;
 use crate::model::snapshot::{Changes, Fingerprints, Live, Snapshot};
 use crate::util::error::Result;
 use crate::util::files;
+use crate::util::sync::lock;
 
 /// An ignored folder with more than this in small files is not looked into.
 const FOLDER_FILES: usize = 1000;
@@ -27,7 +28,11 @@ const TOOL_MARKERS: [&str; 2] = ["/CACHEDIR.TAG", "/pyvenv.cfg"];
 pub fn take(space: &Workspace) -> Result<Snapshot> {
     let taken_at = Timestamp::now();
     let hidden = space.hidden()?.on_disk(&space.git);
+    let index = space.index_stamp();
     let mut status = space.git.status(&hidden)?;
+    *lock(&space.clean_index) = index
+        .zip(status.head.clone())
+        .filter(|_| !status.has_staged);
 
     let unignored_bulk = take_out_dependencies(space, &mut status)?;
     let mut bulk = unignored_bulk.clone();
@@ -76,7 +81,6 @@ pub fn take(space: &Workspace) -> Result<Snapshot> {
             generated,
             generated_ignored,
             unignored_bulk,
-            has_staged: status.has_staged,
             has_conflicts: status.has_conflicts,
         },
     })
