@@ -24,26 +24,30 @@ pub fn cycle() {
     println!(
         "| Tasks on the board | ralphloop, ms a cycle | Shell loop, ms a cycle |\n|---|---|---|"
     );
-    for (size, cycles) in [(100, 40), (10_000, 10)] {
+    for (size, cycles) in [(100, 10), (10_000, 3)] {
         let [ours, theirs] =
             [(); 2].map(|()| Repo::new(realistic(size, false)).program("worker", "work; ok"));
         let shell = format!(
-            "for _ in {{1..{cycles}}}; do id=$({0} -r '{NEXT} | .id' {BOARD}); RALPH_TASK_ID=$id \
-             worker >/dev/null
-             {0} --arg id $id '(.tasks[] | select(.id == $id)).status = \"done\"' {BOARD} >new && \
-             mv new {BOARD}
-             git add -A; git commit -qm $id; done",
-            jq().display()
+            r#"for _ in {{1..{cycles}}}; do
+                 id=$({jq} -r '{NEXT} | .id' {BOARD})
+                 RALPH_TASK_ID=$id worker >/dev/null
+                 {jq} --arg id $id '(.tasks[] | select(.id == $id)).status = "done"' {BOARD} >new
+                 mv new {BOARD}; git add -A; git commit -qm $id
+               done"#,
+            jq = jq().display()
         );
-        let times = [
-            seconds(|| ours.run(&format!("iterations:{cycles}")).ok()),
-            seconds(|| theirs.sh(&shell).ok()),
-        ];
-        println!(
-            "| {size} | {:.0} | {:.0} |",
-            times[0] * 1000.0 / cycles as f64,
-            times[1] * 1000.0 / cycles as f64
-        );
+
+        // They take turns, so that a slow spell of the machine's falls on both.
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..5 {
+            times[0].push(seconds(|| ours.run(&format!("iterations:{cycles}")).ok()));
+            times[1].push(seconds(|| theirs.sh(&shell).ok()));
+        }
+        let [ours, theirs] = times.map(|mut times| {
+            times.sort_by(f64::total_cmp);
+            times[2] * 1000.0 / f64::from(cycles)
+        });
+        println!("| {size} | {ours:.0} | {theirs:.0} |");
     }
 }
 

@@ -41,18 +41,17 @@ fn big_commit() {
     );
 }
 
+/// The files are copied once a run, and each cycle's checks run again in a clone without them.
 fn crowded_tree() {
-    let repo = Repo::new(numbered(11)).program("worker", "work; ok");
+    let repo = Repo::new(numbered(10)).program("worker", "work; ok");
     repo.sh(&many_files("mine", 20_000)).ok();
-    let journal_size = || repo.state_file("journal.jsonl").metadata().unwrap().len();
 
-    let first = seconds(|| repo.run("").ok());
-    let after_first = journal_size();
-    let later = seconds(|| repo.run("iterations:10").ok()) / 10.0;
-    let growth = (journal_size() - after_first) as f64 / 10_000.0;
+    let cycle = seconds(|| repo.run("iterations:10").ok()) / 10.0;
+    let journal = repo.state_file("journal.jsonl").metadata().unwrap().len();
     println!(
-        "| A cycle beside 20,000 untracked files | the journal grows by {growth:.1} KB; a run of \
-         one takes {first:.1} s, and of ten {later:.1} s each |"
+        "| A cycle beside 20,000 untracked files, in a run of ten | {cycle:.1} s, and {:.0} KB of \
+         journal |",
+        journal as f64 / 10_000.0
     );
 }
 

@@ -44,6 +44,16 @@ impl Git {
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
     }
 
+    /// Whether `branch` is still the one that is checked out.
+    pub fn is_on(&self, branch: Option<&str>) -> Result<bool> {
+        // This is asked before every cycle, and the file can say yes without a process.
+        let head = std::fs::read_to_string(self.dir.join("HEAD")).unwrap_or_default();
+        if branch.is_some_and(|branch| head == format!("ref: refs/heads/{branch}\n")) {
+            return Ok(true);
+        }
+        Ok(self.branch()?.as_deref() == branch)
+    }
+
     /// The latest commit after `since` whose message has this line.
     pub fn find_trailer(
         &self,

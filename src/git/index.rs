@@ -21,6 +21,9 @@ const FOLDER_PREFIX: &str = "ralphloop-index-";
 /// More new files than this are written in packs, rather than as a file each.
 const MANY_FILES: usize = 1000;
 
+/// This many fit on a command line, which spares a call.
+const FEW_ENTRIES: usize = 20;
+
 /// git compares each file that it adds to a pack with all those before it.
 const FILES_IN_A_PACK: usize = 5000;
 
@@ -184,10 +187,7 @@ impl Git {
         if entries.is_empty() {
             return Ok(());
         }
-        update(self.call(&SET_ENTRIES), lines(entries))?;
-        // Until git has seen the files again, its plumbing takes them all for changed.
-        self.call(&["update-index", "-q", "--unmerged", "--refresh"])
-            .output()?;
+        self.set_and_refresh(entries)?;
 
         for (flag, paths) in hidden.by_flag() {
             let present = entries.iter().filter(|entry| !entry.is_absent());
@@ -199,6 +199,28 @@ impl Git {
                 again,
             )?;
         }
+        Ok(())
+    }
+
+    /// Until git has seen the files again, its plumbing takes them all for changed.
+    fn set_and_refresh(&self, entries: &[Entry]) -> Result<()> {
+        const REFRESH: [&str; 3] = ["-q", "--unmerged", "--refresh"];
+
+        if entries.len() <= FEW_ENTRIES && !entries.iter().any(Entry::is_absent) {
+            let words: Vec<String> = entries.iter().map(Entry::word).collect();
+            let mut args = vec!["update-index", "--add", "--replace"];
+            args.extend(words.iter().flat_map(|word| ["--cacheinfo", word]));
+            args.extend(REFRESH);
+
+            // With -q, git does not say that it met a lock. The longer way waits for one.
+            if self.call(&args).output()?.ending.succeeded() {
+                return Ok(());
+            }
+        }
+
+        update(self.call(&SET_ENTRIES), lines(entries))?;
+        self.call(&[&["update-index"], &REFRESH[..]].concat())
+            .output()?;
         Ok(())
     }
 

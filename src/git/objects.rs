@@ -32,6 +32,11 @@ impl Entry {
         self.mode == SUBMODULE
     }
 
+    /// As `git update-index --cacheinfo` takes it.
+    pub(super) fn word(&self) -> String {
+        format!("{},{},{}", self.mode, self.id, self.path)
+    }
+
     /// As `git update-index --index-info` reads it.
     pub(super) fn line(&self) -> String {
         format!("{} {}\t{}", self.mode, self.id, self.path)

@@ -40,7 +40,7 @@ impl Checkout {
     }
 
     pub fn require_branch(&self) -> Result<()> {
-        if self.home.git.branch()? == self.branch {
+        if self.home.git.is_on(self.branch.as_deref())? {
             return Ok(());
         }
         Err(self.left_branch())

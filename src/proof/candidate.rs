@@ -6,6 +6,7 @@ use crate::git::{CommitId, Paths, TreeId};
 use crate::model::kinds;
 use crate::model::snapshot::{ABSENT, Snapshot};
 use crate::util::error::Result;
+use crate::util::sync::both;
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::side_effects::{self, Aftermath};
 use crate::workspace::{Workspace, backup, layout, parked, snapshot};
@@ -23,13 +24,7 @@ pub struct Candidate {
 impl Candidate {
     pub(super) fn build(cycle: &mut OpenCycle<'_>) -> Result<Self> {
         adopt_lockfiles(cycle)?;
-        let candidate = Self::of(cycle, cycle.work.paths())?;
-
-        // Under a ref, the worker's version outlives whatever a check or a hook does to its files.
-        let space = cycle.space;
-        let name = format!("{}{}-{}", ref_prefix(space), space.slot, cycle.record.gates);
-        space.git.run(&["update-ref", &name, &candidate.tree])?;
-        Ok(candidate)
+        Self::of(cycle, cycle.work.paths())
     }
 
     pub(super) fn without_work(cycle: &OpenCycle<'_>) -> Result<Self> {
@@ -37,12 +32,21 @@ impl Candidate {
     }
 
     fn of(cycle: &OpenCycle<'_>, paths: &Paths) -> Result<Self> {
+        let space = cycle.space;
         let now = cycle.seen();
-        let index = layout::index_with(cycle.space, &now, paths)?;
+        let index = layout::index_with(space, &now, paths)?;
         let tree = index.write_tree()?;
 
+        // Under a ref, the worker's version outlives whatever a check or a hook does to its files.
+        let name = format!("{}{}-{}", ref_prefix(space), space.slot, cycle.record.gates);
+        let (changes, kept) = both(
+            || space.git.diff(now.head.as_deref(), &tree),
+            || space.git.run(&["update-ref", &name, &tree]),
+        );
+        kept?;
+
         Ok(Self {
-            changes: cycle.space.git.diff(now.head.as_deref(), &tree)?,
+            changes: changes?,
             base: now.head.clone(),
             tree,
             index,

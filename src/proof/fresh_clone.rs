@@ -17,9 +17,9 @@ use crate::model::record::Notice;
 use crate::model::snapshot::Snapshot;
 use crate::util::error::{Result, exit};
 use crate::util::text;
+use crate::workspace::left_out;
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::scratch_clone::ScratchClone;
-use crate::workspace::{left_out, snapshot};
 
 /// A check may take this long in the clone, on top of three times the gate's time. A cold build
 /// that needs more is not waited for.
@@ -46,12 +46,13 @@ pub fn check(
     cycle: &mut OpenCycle<'_>,
     candidate: &Candidate,
     gate_began: SystemTime,
+    empty_folders: Paths,
 ) -> Result<(), NotLanded> {
     let Outsiders {
         settings,
         leftovers,
         users,
-    } = outsiders(cycle, &cycle.seen(), gate_began)?;
+    } = outsiders(cycle, &cycle.seen(), gate_began, empty_folders);
     let planned = repeatable(cycle);
     if planned.is_empty() || (leftovers.is_empty() && users.is_empty()) {
         return Ok(());
@@ -115,7 +116,12 @@ fn depends_on_the_persons_files(cycle: &OpenCycle<'_>, command: &str, users: &Pa
     Judgement::blocked_until(&reason, remedy, cycle.work.task())
 }
 
-fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> Result<Outsiders> {
+fn outsiders(
+    cycle: &OpenCycle<'_>,
+    now: &Snapshot,
+    gate_began: SystemTime,
+    empty_folders: Paths,
+) -> Outsiders {
     let space = cycle.space;
     let mut settings: Paths = now.ignored.keys().cloned().collect();
     let mut users = Paths::new();
@@ -155,7 +161,7 @@ fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> R
 
     let run_began = space.recorder.history(|history| history.run.started_at);
     let run_began = SystemTime::UNIX_EPOCH + run_began.as_duration().unsigned_abs();
-    for folder in snapshot::empty_folders(space)? {
+    for folder in empty_folders {
         let made = space
             .git
             .path(&folder)
@@ -169,11 +175,11 @@ fn outsiders(cycle: &OpenCycle<'_>, now: &Snapshot, gate_began: SystemTime) -> R
     for paths in [&mut settings, &mut leftovers, &mut users] {
         paths.retain(|path| !kinds::is_litter(path));
     }
-    Ok(Outsiders {
+    Outsiders {
         settings,
         leftovers,
         users,
-    })
+    }
 }
 
 /// The checks that ran, but for those that only a setting allowed: they may deploy or delete.

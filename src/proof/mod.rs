@@ -9,8 +9,10 @@ pub mod gate;
 use candidate::Candidate;
 
 use crate::model::judgement::NotLanded;
+use crate::util::sync::both;
 use crate::util::text;
 use crate::workspace::open_cycle::OpenCycle;
+use crate::workspace::snapshot;
 
 /// A candidate on which the checks passed. Only this module can make one.
 pub struct Proven(Candidate);
@@ -28,7 +30,12 @@ pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
     }
 
     disputes::refuse_conflict_markers(cycle)?;
-    let mut candidate = Candidate::build(cycle)?;
+    let space = cycle.space;
+    let (candidate, empty_folders) = both(
+        || Candidate::build(cycle),
+        || snapshot::empty_folders(space),
+    );
+    let mut candidate = candidate?;
     disputes::refuse_links_into_tree(cycle, &candidate)?;
     let mut passed = gate::run(cycle, &candidate)?;
 
@@ -49,6 +56,6 @@ pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
 
     disputes::refuse_what_is_the_persons(cycle)?;
     disputes::refuse_unpublished_submodules(cycle, &candidate)?;
-    fresh_clone::check(cycle, &candidate, passed.began)?;
+    fresh_clone::check(cycle, &candidate, passed.began, empty_folders?)?;
     Ok(Proven(candidate))
 }

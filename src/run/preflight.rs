@@ -143,6 +143,10 @@ pub fn task(cx: &Context, task: &Task, is_named: bool) -> Result<Fitness> {
 }
 
 fn users_changes_in(home: &Workspace, task: &Task) -> Result<Paths> {
+    if snapshot::was_just_unchanged(home) {
+        return Ok(Paths::new());
+    }
+
     // While another job's commit arrives, under this lock, its files look changed.
     let locked = home.store.lock()?;
     let now = snapshot::take(home)?;

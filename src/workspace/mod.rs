@@ -23,6 +23,7 @@ pub mod worktree;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
 
 use fingerprint::{Fingerprinter, Stamp};
 use generated::Generated;
@@ -66,6 +67,8 @@ pub struct Workspace {
     hidden: Mutex<Option<(Option<Stamp>, Arc<Hidden>)>>,
     /// The index and the head, if the latest snapshot found nothing staged.
     clean_index: Mutex<Option<(Stamp, CommitId)>>,
+    /// When the latest snapshot was taken, if it found no changes but ours.
+    unchanged_at: Mutex<Option<Instant>>,
     /// Whether the repository's subjects are conventional commits, once that has been looked up.
     is_conventional: OnceLock<bool>,
     /// Whether git is set to overlook modes that the file system does keep, likewise.
@@ -119,6 +122,7 @@ impl Workspace {
             backups: Mutex::default(),
             hidden: Mutex::default(),
             clean_index: Mutex::default(),
+            unchanged_at: Mutex::default(),
             is_conventional: OnceLock::new(),
             overlooks_modes: OnceLock::new(),
         })

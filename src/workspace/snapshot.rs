@@ -1,7 +1,7 @@
 //! Takes snapshots of a workspace, and compares them.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 
@@ -27,6 +27,7 @@ const TOOL_MARKERS: [&str; 2] = ["/CACHEDIR.TAG", "/pyvenv.cfg"];
 /// The tree as it is, without its generated files.
 pub fn take(space: &Workspace) -> Result<Snapshot> {
     let taken_at = Timestamp::now();
+    let began = Instant::now();
     let hidden = space.hidden()?.on_disk(&space.git);
     let index = space.index_stamp();
     let mut status = space.git.status(&hidden)?;
@@ -54,6 +55,9 @@ pub fn take(space: &Workspace) -> Result<Snapshot> {
     }
     let mut generated_ignored = Paths::new();
     let ignored = fingerprints(space, ignored, |_| true, &mut generated_ignored);
+
+    let is_unchanged = files.keys().all(|path| space.is_ours(path));
+    *lock(&space.unchanged_at) = is_unchanged.then_some(began);
 
     let mut may_be_users = Fingerprints::new();
     for path in &generated {
@@ -84,6 +88,11 @@ pub fn take(space: &Workspace) -> Result<Snapshot> {
             has_conflicts: status.has_conflicts,
         },
     })
+}
+
+/// Whether the tree was seen to hold no changes a moment ago, as it is right after a commit.
+pub fn was_just_unchanged(space: &Workspace) -> bool {
+    lock(&space.unchanged_at).is_some_and(|seen| seen.elapsed() < Duration::from_millis(30))
 }
 
 /// The fingerprints of `paths`, but for the generated ones, which go to `passed_over`.
