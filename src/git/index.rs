@@ -126,7 +126,7 @@ impl OwnIndex {
 
         let packing = [&["-c", "core.bigFileThreshold=1"], &ADD_FILES[..]].concat();
         for paths in paths.chunks(FILES_IN_A_PACK) {
-            // Else glibc returns zlib's memory to the kernel after each file: two thirds of the time.
+            // Without this, most of the time goes on handing zlib's memory to the kernel and back.
             let call = self.call(&packing).env("MALLOC_TOP_PAD_", "1048576");
             update(call, paths)?;
         }

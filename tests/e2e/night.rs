@@ -5,7 +5,8 @@ use crate::harness::*;
 #[test]
 fn a_lock_that_is_held_for_a_moment_is_waited_for() {
     // An editor takes the lock just before each call that needs it, and lets go at the second try.
-    let editor = r#"case "$GIT_INDEX_FILE $*" in ' '*' --index-info' | ' '*' merge '*)
+    let editor = r#"case "$GIT_INDEX_FILE $*" in
+        ' '*' --cacheinfo '* | ' '*' --index-info' | ' '*' merge '*)
         lock="$(real_git rev-parse --git-dir)/index.lock"
         if [ -e "$lock" ]; then rm "$lock"; else touch "$lock"; signal held; fi ;; esac"#;
     for mode in ["", "jobs:2"] {
