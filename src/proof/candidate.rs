@@ -9,7 +9,7 @@ use crate::util::error::Result;
 use crate::util::sync::both;
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::side_effects::{self, Aftermath};
-use crate::workspace::{Workspace, backup, layout, parked, snapshot};
+use crate::workspace::{Workspace, kept, layout, parked, snapshot};
 
 pub struct Candidate {
     /// The commit that it is built on. A new repository has none.
@@ -141,7 +141,7 @@ pub fn rescue_earlier_work(
         "the earlier work on {}, which a later attempt threw away,",
         cycle.name()
     );
-    backup::keep_patch(cycle.space, &what, ".", &git.call(&patch).bytes()?)
+    kept::keep_patch(cycle.space, &what, ".", &git.call(&patch).bytes()?)
 }
 
 /// The lockfiles that checks have made or changed.

@@ -13,7 +13,7 @@ use crate::model::task_work::TaskWork;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 use crate::workspace::worktree::clean;
-use crate::workspace::{Workspace, backup, changes, layout, parked, snapshot, submodules};
+use crate::workspace::{Workspace, changes, kept, layout, parked, snapshot, submodules};
 
 /// Moves a task's work to its branch. With a `reason` the task is marked blocked; without, it stays
 /// ours to resume.
@@ -162,7 +162,7 @@ fn withdraw(space: &Workspace, work: &TaskWork, is_for_good: bool) -> Result<()>
     // These came from the person's tree, and belong on no branch.
     for path in work.ownership.exposed().intersection(&now.live.untracked) {
         let was = format!("{} was a file of yours in a worktree", text::line(path));
-        backup::move_aside(space, &space.git.path(path), &was)?;
+        kept::move_aside(space, &space.git.path(path), &was)?;
     }
     if is_for_good {
         clean::mark_spoilt(space)?;

@@ -1,6 +1,7 @@
 //! Plumbing that knows nothing of boards or loops.
 
 pub mod clock;
+pub mod copy;
 pub mod error;
 pub mod files;
 pub mod json;

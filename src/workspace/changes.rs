@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::open_cycle::OpenCycle;
-use super::{Workspace, backup, left_out, snapshot, submodules};
+use super::{Workspace, backup, kept, left_out, snapshot, submodules};
 use crate::board::Task;
 use crate::git::names::file_name;
 use crate::git::{Git, Paths};
@@ -257,8 +257,8 @@ fn rescue_users_work(
         // Going back to the branch will take these out of the tree.
         to_keep.extend(changes.committed.iter().cloned());
     }
-    backup::keep(space, then, now, &to_keep)?;
-    backup::keep_staged(space, then, changes, own)?;
+    kept::keep(space, then, now, &to_keep)?;
+    kept::keep_staged(space, then, changes, own)?;
 
     if !restored.is_empty() {
         let paths = text::join_limited(&restored, 5);
@@ -359,7 +359,7 @@ fn flatten_repositories(
                 cycle.name(),
                 text::line(path)
             );
-            backup::move_aside(space, &own_git, &was)?;
+            kept::move_aside(space, &own_git, &was)?;
             has_moved_any = true;
         }
         if is_link && !now.live.gone.contains(path) {

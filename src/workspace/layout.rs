@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::{Workspace, backup};
+use super::{Workspace, kept};
 use crate::git::index::OwnIndex;
 use crate::git::names::folders_of;
 use crate::git::objects::Entry;
@@ -95,7 +95,7 @@ pub fn withdraw(space: &Workspace, paths: &Paths, now: &Snapshot) -> Result<()> 
     for path in paths.intersection(&now.live.gone) {
         if now.ignored.contains_key(path) {
             let was = format!("{} was no longer tracked", text::line(path));
-            backup::move_aside(space, &space.git.path(path), &was)?;
+            kept::move_aside(space, &space.git.path(path), &was)?;
         }
     }
 
@@ -119,7 +119,7 @@ fn remove(space: &Workspace, git: &Git, name: &str) -> Result<()> {
         std::fs::remove_file(&path).to("remove", &path)?;
     } else if Git::at(&path).is_some() {
         let was = format!("{} was a repository of its own", text::line(name));
-        backup::move_aside(space, &path, &was)?;
+        kept::move_aside(space, &path, &was)?;
     } else {
         // An empty folder stood for a submodule. Any other is not this path's content.
         let _ = std::fs::remove_dir(&path);
@@ -165,7 +165,7 @@ fn clear_the_way(space: &Workspace, git: &Git, entry: &Entry) -> Result<()> {
         text::line(obstacle),
         text::line(&entry.path)
     );
-    backup::move_aside(space, &git.path(obstacle), &was)
+    kept::move_aside(space, &git.path(obstacle), &was)
 }
 
 /// The person's files, ignored ones too, that writing `paths` would overwrite.

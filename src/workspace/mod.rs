@@ -10,6 +10,7 @@ pub mod confine;
 mod fingerprint;
 mod generated;
 mod hooks;
+pub mod kept;
 pub mod layout;
 pub mod left_out;
 pub mod open_cycle;

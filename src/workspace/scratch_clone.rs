@@ -4,12 +4,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Workspace, backup, confine, submodules, worktree};
+use super::{Workspace, confine, submodules, worktree};
 use crate::checks::Check;
 use crate::git::names::file_name;
 use crate::git::{Git, Paths};
 use crate::model::snapshot::Snapshot;
 use crate::process::exec_env::ExecEnv;
+use crate::util::copy;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::files;
 
@@ -26,7 +27,7 @@ struct Folder(PathBuf);
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        let _ = backup::remove_path(&self.0);
+        let _ = copy::remove_path(&self.0);
     }
 }
 
@@ -41,7 +42,7 @@ impl<'a> ScratchClone<'a> {
         // Outside the person's tree, since tools look for their project in the folders above.
         let name = files::name_of(&worktree::folder(space));
         let folder = Folder(files::state_home().join("ralphloop/clones").join(name));
-        backup::remove_path(&folder.0).to("remove", &folder.0)?;
+        copy::remove_path(&folder.0).to("remove", &folder.0)?;
         std::fs::create_dir_all(&folder.0).to("make", &folder.0)?;
         let top = folder
             .0
@@ -86,9 +87,9 @@ impl<'a> ScratchClone<'a> {
                 std::fs::create_dir_all(folder).to("make", folder)?;
                 symlink(&source, &target).to("link", &source)?;
             } else if source.symlink_metadata().is_ok() {
-                backup::copy_path(&source, &target).to("copy", &source)?;
+                copy::copy_path(&source, &target).to("copy", &source)?;
             } else {
-                backup::remove_path(&target).to("remove", &target)?;
+                copy::remove_path(&target).to("remove", &target)?;
             }
         }
         Ok(())

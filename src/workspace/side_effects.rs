@@ -1,7 +1,7 @@
 //! Checks and hooks run in the tree, and may do anything to it. This clears up after them: what
 //! they made is nobody's, and what they threw away of the person's is put back.
 
-use super::{Workspace, backup, snapshot};
+use super::{Workspace, backup, kept, snapshot};
 use crate::checks::{self, Check};
 use crate::git::Paths;
 use crate::model::ownership::Ownership;
@@ -38,8 +38,8 @@ pub fn rescue(
         overwritten = &overwritten - &restored;
     }
 
-    backup::keep(space, before, &now, &overwritten)?;
-    backup::keep_staged(space, before, &changes, own)?;
+    kept::keep(space, before, &now, &overwritten)?;
+    kept::keep_staged(space, before, &changes, own)?;
     Ok((now, changes))
 }
 

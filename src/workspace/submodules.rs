@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Workspace, backup, layout};
+use super::{Workspace, kept, layout};
 use crate::git::index::OwnIndex;
 use crate::git::objects::Entry;
 use crate::git::upstream::PATIENCE;
@@ -99,7 +99,7 @@ pub fn set_aside(space: &Workspace, id: &str, own: &Ownership, now: &Snapshot) -
             text::line(id),
             text::line(name)
         );
-        backup::keep_patch(space, &what, name, &patch(&inner, start, paths)?)?;
+        kept::keep_patch(space, &what, name, &patch(&inner, start, paths)?)?;
         let entries = inner.entries(Some(&head), paths)?;
         layout::lay_out(space, &inner, &entries)?;
         inner.stage(&entries, &inner.hidden()?)?;

@@ -24,7 +24,7 @@ use crate::skills::prompt::escape_mentions;
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Workspace, backup, left_out, snapshot};
+use crate::workspace::{Workspace, backup, kept, left_out, snapshot};
 
 const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it, and run \
                             `ralphloop start-task iterations:3`";
@@ -149,7 +149,7 @@ fn keep_overwritten(space: &Workspace, before: &Snapshot, now: &Snapshot) -> Res
     let changes = snapshot::compare(space, before, now);
     let overwritten = backup::overwritten(space, before, &changes, &Ownership::default());
 
-    backup::keep(space, before, now, &overwritten)?;
+    kept::keep(space, before, now, &overwritten)?;
     backup::drop_backups(space);
     Ok(())
 }

@@ -7,9 +7,10 @@ use crate::model::ownership::Interval;
 use crate::model::record::Notice;
 use crate::model::snapshot::Snapshot;
 use crate::model::task_work::TaskWork;
+use crate::util::copy;
 use crate::util::error::{IoContext, Result};
 use crate::util::{files, text};
-use crate::workspace::{Workspace, backup, layout, parked, snapshot, submodules};
+use crate::workspace::{Workspace, kept, layout, parked, snapshot, submodules};
 
 const SPOILT: &str = "ralphloop-spoilt";
 
@@ -102,7 +103,7 @@ fn keep(worktree: &Workspace, paths: &Paths) -> Result<()> {
     let who = task.map_or("a task".to_owned(), |id| text::line(id));
     drop(generated);
 
-    let copy = backup::new_kept_path(worktree, "left-in-worktree")?;
+    let copy = kept::new_kept_path(worktree, "left-in-worktree")?;
     let what = format!(
         "{who} left {} in a worktree, outside any commit; that is kept in {}",
         text::join_limited(paths, 5),
@@ -110,12 +111,12 @@ fn keep(worktree: &Workspace, paths: &Paths) -> Result<()> {
     );
     worktree
         .recorder
-        .notice(Notice::new(what, backup::discard(&copy)).about(&copy))?;
+        .notice(Notice::new(what, kept::discard(&copy)).about(&copy))?;
 
     for path in paths {
         let source = worktree.git.path(path.trim_end_matches('/'));
         let inside = source.strip_prefix(&worktree.git.top).unwrap_or(&source);
-        backup::move_path(&source, &copy.join(inside))?;
+        copy::move_path(&source, &copy.join(inside))?;
         remove_empty_folders(files::folder_of(&source));
     }
     Ok(())

@@ -8,9 +8,10 @@ use crate::config::Checks;
 use crate::git::Paths;
 use crate::model::kinds;
 use crate::model::snapshot::{Fingerprints, Snapshot};
+use crate::util::copy;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::{files, text};
-use crate::workspace::{Workspace, backup, side_effects, snapshot, submodules};
+use crate::workspace::{Workspace, side_effects, snapshot, submodules};
 
 /// Readies a clean checkout for a task.
 pub fn furnish(worktree: &Workspace, home: &Workspace) -> Result<()> {
@@ -93,7 +94,7 @@ fn untracked_hooks(home: &Workspace) -> Result<Vec<(PathBuf, PathBuf)>> {
 
 /// Copies what a file or folder holds. A link's target would not be beside the worktree.
 fn copy_content(from: &Path, to: &Path) -> std::io::Result<()> {
-    backup::copy_path(&from.canonicalize()?, to)
+    copy::copy_path(&from.canonicalize()?, to)
 }
 
 fn marker(worktree: &Workspace) -> PathBuf {

@@ -10,12 +10,13 @@ pub mod furnish;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::{Workspace, backup};
+use super::Workspace;
 use crate::board::Board;
 use crate::board::store::Store;
 use crate::git::{CommitId, Git};
 use crate::journal::state::StateFolder;
 use crate::model::Slot;
+use crate::util::copy;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::sync::lock;
 use crate::util::{clock, files};
@@ -107,7 +108,7 @@ pub fn open(home: &Workspace, slot: Slot, commit: &str) -> Result<Workspace> {
         // It was cut off half made, or belongs to a repository that is gone. Whatever it holds is
         // not ours to delete.
         let aside = top.with_extension(format!("old-{}", clock::now().as_millisecond()));
-        backup::move_path(&top, &aside)?;
+        copy::move_path(&top, &aside)?;
     }
     add(&home.git, &top, commit)?;
 
@@ -168,7 +169,7 @@ pub fn follow_move(home: &Workspace) -> Result<()> {
             .is_ok_and(|all| old.starts_with(all));
 
         if is_cut_off && is_in_our_folder && state.exists() && !new.exists() {
-            backup::move_path(old, &new)?;
+            copy::move_path(old, &new)?;
             let _ = std::fs::remove_dir(files::folder_of(old));
             home.git
                 .run(&["worktree", "repair", &new.to_string_lossy()])?;
