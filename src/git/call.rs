@@ -120,13 +120,19 @@ impl Call<'_> {
         let began = Instant::now();
         loop {
             let output = self.run_once()?;
-            let met_a_lock =
-                !output.ending.succeeded() && output.stderr.text().contains(".lock': File exists");
+            let met_a_lock = !output.ending.succeeded() && self.met_another_git(&output);
             if !met_a_lock || began.elapsed() > LOCK_PATIENCE || signals::interrupted() {
                 return Ok(output);
             }
             signals::sleep(2 * TICK);
         }
+    }
+
+    fn met_another_git(&self, output: &Output) -> bool {
+        let printed = output.stderr.text();
+        // An editor's fetch, or a killed monitor's push, moved the remote's branch under ours.
+        let was_overtaken = self.subcommand() == "fetch" && printed.contains("but expected");
+        was_overtaken || printed.contains(".lock': File exists")
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {

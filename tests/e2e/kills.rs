@@ -88,7 +88,7 @@ impl Night<'_> {
     }
 
     fn every_call(self) {
-        let mut calls = 0;
+        let mut calls = std::env::var("AFTER").map_or(0, |calls| calls.parse().unwrap());
         while let Some(call) = self.survives_a_kill_at(calls + 1, true) {
             calls += 1;
             if !only_reads(&call) {

@@ -133,3 +133,15 @@ fn a_long_journal_is_read_from_its_saved_fold_unless_that_is_of_another() {
     std::fs::write(&journal, one_run.replace("\"A\"", "\"Z\"").repeat(70)).unwrap();
     assert_eq!(repo.status()["task"], "Z");
 }
+
+#[test]
+fn a_fetch_that_another_git_overtakes_is_made_again() {
+    let overtaken = r#"case " $* " in *' fetch '*) if once fetch; then
+        echo "error: cannot lock ref 'refs/remotes/origin/main': is at 2 but expected 1" >&2
+        exit 1
+    fi ;; esac"#;
+    let repo = Repo::of("A").with_remote().before_git(overtaken);
+    repo.run("--shared").ok();
+
+    assert_eq!(repo.at("../remote.git").landed(), "A");
+}
