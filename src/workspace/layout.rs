@@ -125,12 +125,17 @@ fn remove(space: &Workspace, git: &Git, name: &str) -> Result<()> {
         let _ = std::fs::remove_dir(&path);
     }
 
-    for folder in path.ancestors().skip(1) {
+    remove_empty_folders(files::folder_of(&path));
+    Ok(())
+}
+
+/// Removes a folder and those around it, as far as they are empty.
+pub(super) fn remove_empty_folders(innermost: &Path) {
+    for folder in innermost.ancestors() {
         if std::fs::remove_dir(folder).is_err() {
             break;
         }
     }
-    Ok(())
 }
 
 /// A folder that became a link leads to files that are not the ones meant.

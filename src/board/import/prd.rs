@@ -5,6 +5,15 @@ use serde_json::Value;
 use super::{Item, Source, elements, paragraphs, priority};
 use crate::util::json::{prose, strings};
 
+/// The keys under which a file may hold its stories.
+const LIST_KEYS: [&str; 5] = [
+    "userStories",
+    "user_stories",
+    "stories",
+    "features",
+    "tasks",
+];
+
 fn first<'a>(record: &'a Value, names: &[&str]) -> &'a Value {
     names
         .iter()
@@ -16,16 +25,7 @@ fn stories(file: &Value) -> &[Value] {
     elements(if file.is_array() {
         file
     } else {
-        first(
-            file,
-            &[
-                "userStories",
-                "user_stories",
-                "stories",
-                "features",
-                "tasks",
-            ],
-        )
+        first(file, &LIST_KEYS)
     })
 }
 
@@ -85,15 +85,6 @@ pub fn read(file: &Value) -> Source {
         source.lose_fields(story, carried);
     }
 
-    source.lose_fields(
-        file,
-        &[
-            "userStories",
-            "user_stories",
-            "stories",
-            "features",
-            "tasks",
-        ],
-    );
+    source.lose_fields(file, &LIST_KEYS);
     source
 }

@@ -28,7 +28,7 @@ pub fn clean(worktree: &Workspace) -> Result<()> {
     layout::lay_out(worktree, &worktree.git, &removals)?;
 
     for folder in snapshot::empty_folders(worktree)? {
-        remove_empty_folders(&worktree.git.path(&folder));
+        layout::remove_empty_folders(&worktree.git.path(&folder));
     }
 
     refurnish_what_changed(worktree)
@@ -117,17 +117,9 @@ fn keep(worktree: &Workspace, paths: &Paths) -> Result<()> {
         let source = worktree.git.path(path.trim_end_matches('/'));
         let inside = source.strip_prefix(&worktree.git.top).unwrap_or(&source);
         copy::move_path(&source, &copy.join(inside))?;
-        remove_empty_folders(files::folder_of(&source));
+        layout::remove_empty_folders(files::folder_of(&source));
     }
     Ok(())
-}
-
-fn remove_empty_folders(innermost: &std::path::Path) {
-    for folder in innermost.ancestors() {
-        if std::fs::remove_dir(folder).is_err() {
-            break;
-        }
-    }
 }
 
 /// A furnishing that a task changed is kept like any leftover, and then made again.
