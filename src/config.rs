@@ -55,6 +55,12 @@ pub struct Config {
     pub keep_going: bool,
     /// Refuse to start a task that has no runnable check.
     pub require_checks: bool,
+    /// Reject work that is graded doubtful.
+    pub strict: bool,
+    /// Run each check once, with no experiments and no earlier tasks' checks.
+    pub quick: bool,
+    /// Plant this many small faults in a task's new lines, to see whether its checks notice.
+    pub mutants: u32,
     /// Have a second, read-only worker judge the diff.
     pub review: bool,
     /// Run a task's checks before its worker too.
@@ -106,6 +112,10 @@ pub struct Checks {
 }
 
 impl Checks {
+    pub fn is_always(&self, command: &str) -> bool {
+        self.always.iter().any(|always| always.trim() == command)
+    }
+
     pub fn timeout(&self) -> Duration {
         self.timeout
             .map_or(Duration::from_mins(20), |length| length.0)

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::task::covers;
 use super::{Board, Status, Task};
-use crate::checks::{manual, shell};
+use crate::checks::{flaws, manual};
 use crate::config::Checks;
 use crate::util::error::Result;
 use crate::util::text;
@@ -139,7 +139,7 @@ fn alone(
                 );
                 continue;
             }
-            None if shell::cannot_fail(command) => {
+            None if flaws::cannot_fail(command) => {
                 let remedy = format!(
                     "workboard edit set {id} commands '[\"a command that fails before the work\"]'"
                 );

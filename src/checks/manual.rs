@@ -5,6 +5,9 @@
 //! test. The manual publishes the rule.
 
 use super::shell;
+use super::words::{
+    INTERPRETERS, SCRIPT_RUNNERS, TARGET_RUNNERS, has, positional, program, unwrapped,
+};
 use crate::config::Checks;
 use crate::util::text::regex;
 
@@ -12,6 +15,7 @@ const SERVES: &str = "it serves or watches for ever";
 const REMOTE: &str = "it calls a remote host";
 const DELETES: &str = "it deletes";
 const MIGRATES: &str = "it migrates or seeds data";
+const DATABASE: &str = "it connects to a database";
 const DEPLOYS: &str = "it deploys or publishes";
 
 /// Words that make a program, subcommand or script manual.
@@ -110,46 +114,25 @@ const PROGRAMS: [(&str, &[&str]); 3] = [
     ),
     (MIGRATES, &["flyway", "liquibase"]),
 ];
-/// Programs that run the command after them, with the subcommand that they need for it.
-const WRAPPERS: &[&str] = &[
-    "sudo",
-    "env",
-    "time",
-    "timeout",
-    "nohup",
-    "nice",
-    "exec",
-    "command",
-    "xargs",
-    "npx",
-    "bunx",
-    "pnpx",
-    "uvx",
-    "cross-env",
-    "dotenv",
-    "xvfb-run",
-    "npm:exec",
-    "pnpm:exec",
-    "pnpm:dlx",
-    "yarn:exec",
-    "yarn:dlx",
-    "bun:x",
-    "uv:run",
-    "poetry:run",
-    "pipenv:run",
-    "pdm:run",
-    "bundle:exec",
-];
-const INTERPRETERS: &[&str] = &[
-    "python", "node", "bash", "sh", "zsh", "dash", "ruby", "perl", "php", "tsx", "ts-node", "deno",
-    "bun", "source", ".",
-];
-const SCRIPT_RUNNERS: &[&str] = &[
-    "npm", "pnpm", "yarn", "bun", "deno", "composer", "turbo", "nx",
-];
-/// Programs of which every argument is a target.
-const TARGET_RUNNERS: &[&str] = &[
-    "make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw",
+const DATABASE_CLIENTS: &[&str] = &[
+    "psql",
+    "pgcli",
+    "mysql",
+    "mariadb",
+    "mycli",
+    "sqlite3",
+    "sqlite",
+    "duckdb",
+    "mongosh",
+    "mongo",
+    "mongoimport",
+    "mysqlimport",
+    "redis-cli",
+    "valkey-cli",
+    "sqlcmd",
+    "sqlplus",
+    "cqlsh",
+    "clickhouse-client",
 ];
 /// Programs whose arguments are text, files or test names, never a subcommand.
 const PLAIN: &[&str] = &[
@@ -225,39 +208,6 @@ const HARMLESS: &[&str] = &[
     "grep",
     "ls-files",
 ];
-/// Flags that take the next word as their value.
-const VALUED: &[&str] = &[
-    "-p",
-    "--package",
-    "-C",
-    "--prefix",
-    "--filter",
-    "-F",
-    "-w",
-    "--workspace",
-    "--cwd",
-    "--dir",
-    "-f",
-    "--file",
-    "-e",
-    "--env-file",
-    "--manifest-path",
-    "--project",
-    "--config",
-    "--with",
-    "--features",
-    "-u",
-    "-n",
-    "-I",
-    "-r",
-    "--require",
-    "--import",
-];
-
-fn has(list: &[&str], word: &str) -> bool {
-    list.contains(&word)
-}
-
 /// Why the gate leaves `command` to a person, if it does.
 pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
     let matches = |glob: &String| {
@@ -283,6 +233,12 @@ pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
         .find_map(|command| simple(unwrapped(&command.words)))
 }
 
+/// Whether a command may be run again unasked. One that only `checks.run` allows may deploy or
+/// delete.
+pub fn is_repeatable(command: &str, checks: &Checks) -> bool {
+    checks.is_always(command) || reason(command, &Checks::default()).is_none()
+}
+
 /// Whether a line holds something like `<your-host>`. A shell would read that as redirections, so
 /// it is looked for in the text.
 fn has_placeholder(line: &str, commands: &[shell::Simple]) -> bool {
@@ -303,40 +259,6 @@ fn has_placeholder(line: &str, commands: &[shell::Simple]) -> bool {
         .any(|word| placeholder.is_match(word))
 }
 
-/// A program's name without its folder, package version or interpreter version.
-fn program(word: &str) -> String {
-    let name = word.rsplit('/').next().unwrap_or(word);
-    regex!(r"^(python)[\d.]*$|(.)@.*$")
-        .replace(name, "$1$2")
-        .into_owned()
-}
-
-/// The command that a wrapper such as `sudo`, `npx` or `uv run` stands before.
-fn unwrapped(mut words: &[String]) -> &[String] {
-    while let [first, rest @ ..] = words {
-        let name = program(first);
-        words = match rest {
-            [flag, ..] if name == "command" && flag == "-v" => return &[],
-            [second, rest @ ..] if has(WRAPPERS, &format!("{name}:{second}")) => rest,
-            _ if has(WRAPPERS, &name) => rest,
-            _ => break,
-        };
-
-        let own = |word: &&String| regex!(r"^(\w+=|[\d.]+[smh]?$)").is_match(word);
-        let next = positional(words).into_iter().find(|at| !own(&&words[*at]));
-        words = &words[next.unwrap_or(words.len())..];
-    }
-    words
-}
-
-/// The places of the arguments that are neither flags nor their values.
-fn positional(words: &[String]) -> Vec<usize> {
-    let is_value = |at: usize| at > 0 && has(VALUED, &words[at - 1]);
-    (0..words.len())
-        .filter(|at| !words[*at].starts_with(['-', '+']) && !is_value(*at))
-        .collect()
-}
-
 /// What the parts of a name such as `db:migrate` or `seed_users.py` say of it.
 fn named(name: &str) -> Option<&'static str> {
     const TESTING: &[&str] = &[
@@ -350,9 +272,8 @@ fn named(name: &str) -> Option<&'static str> {
     let first = *parts.first()?;
     let last = *parts.last()?;
 
-    // `test:seed` and `seed_test.py` test the seeding; `test-and-deploy` does both.
-    let is_script = stem != name;
-    let says_test = has(TESTING, first) || (is_script && has(TESTING, last));
+    // `test:seed`, `migrations:check` and `seed_test.py` test the seeding; `test-and-deploy` does both.
+    let says_test = has(TESTING, first) || has(TESTING, last);
     let is_test = says_test && !has(&parts, "and");
 
     let counts = |part: &str| match part {
@@ -362,10 +283,34 @@ fn named(name: &str) -> Option<&'static str> {
         _ => !(first == "build" && has(BUILD_KINDS, part)),
     };
 
-    parts
+    let by_word = parts
         .iter()
         .filter(|part| counts(part))
-        .find_map(|part| look_up(&WORDS, part))
+        .find_map(|part| look_up(&WORDS, part));
+    by_word.or((!is_test && moves_data(&parts)).then_some(MIGRATES))
+}
+
+/// Whether the parts of a script's name speak of a migration or an import. A migration tool's name
+/// alone is the tool, which is judged by its arguments.
+fn moves_data(parts: &[&str]) -> bool {
+    const TOOLS: &[&str] = &["alembic", "flyway", "liquibase", "goose", "dbmate"];
+    const STORES: &[&str] = &["db", "database", "schema", "data", "prisma", "knex", "sql"];
+    const CHANGES: &[&str] = &["upgrade", "downgrade", "load", "apply"];
+    const IMPORTS: &[&str] = &["import", "importer", "reimport", "ingest"];
+    const READING: &[&str] = &[
+        "linter", "sort", "order", "graph", "cycles", "history", "heads", "current", "status",
+    ];
+
+    let any = |list: &[&str]| parts.iter().any(|part| has(list, part));
+    let migrates = (any(TOOLS) && parts.len() > 1) || (any(STORES) && any(CHANGES));
+    (migrates || any(IMPORTS)) && !any(READING)
+}
+
+/// SQLite and DuckDB keep a database in memory unless they are given a file.
+fn is_in_memory(client: &str, arguments: &[&str]) -> bool {
+    let is_embedded = has(&["sqlite3", "sqlite", "duckdb"], client);
+    let is_memory = |name: &&str| regex!(r"^$|:memory:|mode=memory|\s").is_match(name);
+    is_embedded && arguments.first().is_none_or(is_memory)
 }
 
 /// The reason that a table gives for a word.
@@ -444,11 +389,10 @@ fn simple(words: &[String]) -> Option<&'static str> {
             .iter()
             .any(|word| word.contains(':'))
             .then_some(REMOTE),
-        "psql" | "mysql" | "sqlite3" | "mongosh" => {
-            let changes = regex!(r"(?i)\b(drop|delete|truncate|alter|insert|update)\b|migrat|seed");
-            rest.iter()
-                .any(|word| changes.is_match(word))
-                .then_some(MIGRATES)
+        _ if has(DATABASE_CLIENTS, &name) => {
+            let is_harmless = flag(&["--version", "-version", "-V", "--help", "--nodb"])
+                || is_in_memory(&name, &arguments);
+            (!is_harmless).then_some(DATABASE)
         }
         "git" if has(&["fetch", "pull", "clone", "ls-remote"], first) => Some(REMOTE),
         "git" if first == "clean" => Some(DELETES),
@@ -532,6 +476,13 @@ mod tests {
             "pg_restore x",
             "timeout 5 npm run preview",
             "npx tsx scripts/seed.ts",
+            "bash scripts/alembic-upgrade-head.sh",
+            "./scripts/upgrade_db.sh",
+            "python scripts/import_users.py",
+            "npm run import:csv",
+            "psql -c 'select 1'",
+            "sqlite3 app.db .tables",
+            "redis-cli ping",
         ];
         for command in manual {
             assert!(reason(command, &Checks::default()).is_some(), "{command}");
@@ -568,6 +519,16 @@ mod tests {
             "./observer.sh",
             "cargo run -- notes.txt",
             "command -v rm",
+            "bash scripts/check-migrations.sh",
+            "bash scripts/alembic-check.sh",
+            "npm run migrations:lint",
+            "python scripts/test_import.py",
+            "lint-imports",
+            "python -c 'import app'",
+            "alembic check",
+            "sqlite3 :memory: 'create table a (b); insert into a values (1)'",
+            "sqlite3 <schema.sql",
+            "psql --version",
         ];
         for command in runnable {
             assert_eq!(reason(command, &Checks::default()), None, "{command}");

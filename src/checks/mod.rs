@@ -1,16 +1,23 @@
 //! The gate: runs a task's commands and the project's, and says how much they prove.
 
+pub mod flaws;
 pub mod manual;
+pub mod purpose;
+mod script;
 pub mod shell;
+pub mod tally;
+mod words;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tally::{Tally, TallyReader};
 
 use crate::config::Checks;
 use crate::process::exec_env::ExecEnv;
-use crate::process::{self, Ending, Stopwatch, Tail};
+use crate::process::{Ending, Stopwatch, Tail, Watcher};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
 
@@ -35,9 +42,33 @@ pub struct Check {
     /// The end of what it printed.
     #[serde(default)]
     pub output: String,
+    /// What its test runner said. Only a check that this process ran has it.
+    #[serde(skip)]
+    pub tally: Arc<Tally>,
 }
 
 impl Check {
+    /// A check as it would end if all went well.
+    pub fn planned(command: &str) -> Self {
+        Self {
+            command: command.to_owned(),
+            result: Outcome::Pass,
+            reason: String::new(),
+            seconds: 0.0,
+            output: String::new(),
+            tally: Arc::default(),
+        }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.result == Outcome::Pass
+    }
+
+    /// Its command, short and between backticks.
+    pub fn name(&self) -> String {
+        format!("`{}`", text::fit(&self.command, 80))
+    }
+
     pub fn failed(&self) -> bool {
         matches!(self.result, Outcome::Fail | Outcome::Timeout)
     }
@@ -98,18 +129,10 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
             continue;
         }
 
-        let mut check = Check {
-            command: command.to_owned(),
-            result: Outcome::Pass,
-            reason: String::new(),
-            seconds: 0.0,
-            output: String::new(),
-        };
-        let is_always = settings
-            .always
-            .iter()
-            .any(|always| always.trim() == command);
-        if !is_always && let Some(reason) = manual::reason(command, settings) {
+        let mut check = Check::planned(command);
+        if !settings.is_always(command)
+            && let Some(reason) = manual::reason(command, settings)
+        {
             check.result = Outcome::Skipped;
             check.reason = reason.to_owned();
         }
@@ -134,13 +157,34 @@ pub fn run(
     Ok(checks)
 }
 
-fn run_one(command: &str, timeout: Duration, exec: &ExecEnv) -> Result<Check> {
+/// Keeps the end of what a check prints, and reads all of it for a test runner's words.
+struct Printed {
+    end: Tail,
+    reader: TallyReader,
+}
+
+impl Watcher for Printed {
+    fn stdout(&mut self, bytes: &[u8]) {
+        self.end.stdout(bytes);
+        self.reader.stdout(bytes);
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.end.stderr(bytes);
+        self.reader.stderr(bytes);
+    }
+}
+
+pub fn run_one(command: &str, timeout: Duration, exec: &ExecEnv) -> Result<Check> {
     let started = Stopwatch::start();
-    let process = exec.process(&process::shell(command), Some(timeout));
+    let process = exec.process(&script::argv(command), Some(timeout));
     let program = process.command.get_program().to_owned();
 
-    let mut output = Tail::new(8000);
-    let ending = process.run(&mut output).to("start", program)?;
+    let mut printed = Printed {
+        end: Tail::new(8000),
+        reader: TallyReader::default(),
+    };
+    let ending = process.run(&mut printed).to("start", program)?;
 
     let (result, reason) = match ending {
         Ending::Exited(0) => (Outcome::Pass, String::new()),
@@ -160,7 +204,8 @@ fn run_one(command: &str, timeout: Duration, exec: &ExecEnv) -> Result<Check> {
         result,
         reason,
         seconds: started.elapsed().as_millis() as f64 / 1000.0,
-        output: text::tail(text::clean(&output.text()).trim_end(), kept),
+        output: text::tail(text::clean(&printed.end.text()).trim_end(), kept),
+        tally: Arc::new(printed.reader.finish()),
     })
 }
 

@@ -1,9 +1,8 @@
 //! Finds the simple commands in a shell command line, without running anything.
 
 use brush_parser::ast::{
-    AndOr, AndOrList, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, Program, RedirectList,
-    SimpleCommand,
+    Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectTarget, IoRedirect, Program, RedirectList, SimpleCommand,
 };
 use brush_parser::word::{WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions, unquote_str};
@@ -55,6 +54,13 @@ pub fn split(line: &str) -> Vec<Simple> {
     Found::in_line(line).commands
 }
 
+/// The commands of one stage of a pipeline, and whether it substitutes any.
+pub(super) fn of_stage(stage: &Command) -> (Vec<Simple>, bool) {
+    let mut found = Found::default();
+    found.command(stage);
+    (found.commands, !found.substitutions.is_empty())
+}
+
 /// Every command of a line, with those inside `$(…)`, backticks, `eval` and `sh -c`.
 pub fn all(line: &str) -> Vec<Simple> {
     let mut commands = Vec::new();
@@ -71,7 +77,7 @@ pub fn all(line: &str) -> Vec<Simple> {
     commands
 }
 
-fn parse(line: &str) -> Option<Program> {
+pub(super) fn parse(line: &str) -> Option<Program> {
     if overwhelms_parser(line) {
         return None;
     }
@@ -337,75 +343,6 @@ impl Found {
     }
 }
 
-/// Whether a line exits 0 whatever the code does: `true`, `echo ok`, `npm test || true`.
-pub fn cannot_fail(line: &str) -> bool {
-    let Some(program) = parse(line) else {
-        return false;
-    };
-
-    let may_leave_early = split(line).iter().any(|command| {
-        ["exit", "set", "return"].contains(&command.words[0].as_str())
-            && command.words != ["exit", "0"]
-    });
-    !may_leave_early && program.complete_commands.last().is_none_or(list_passes)
-}
-
-fn list_passes(list: &CompoundList) -> bool {
-    list.0.last().is_none_or(|item| chain_passes(&item.0))
-}
-
-fn chain_passes(chain: &AndOrList) -> bool {
-    let first = pipeline_passes(&chain.first);
-
-    chain
-        .additional
-        .iter()
-        .fold(first, |so_far, next| match next {
-            AndOr::And(pipeline) => so_far && pipeline_passes(pipeline),
-            AndOr::Or(pipeline) => so_far || pipeline_passes(pipeline),
-        })
-}
-
-fn pipeline_passes(pipeline: &Pipeline) -> bool {
-    if pipeline.bang {
-        return false;
-    }
-
-    match pipeline.seq.last() {
-        Some(Command::Simple(simple)) => simple_passes(simple),
-        Some(Command::Compound(CompoundCommand::Subshell(inner), _)) => list_passes(&inner.list),
-        Some(Command::Compound(CompoundCommand::BraceGroup(inner), _)) => list_passes(&inner.list),
-        _ => false,
-    }
-}
-
-fn simple_passes(simple: &SimpleCommand) -> bool {
-    const PASSING: &[&str] = &["true", "/bin/true", ":", "echo", "printf", "sleep", "pwd"];
-
-    // The file that it is to read may be missing.
-    let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
-    let suffix = simple.suffix.iter().flat_map(|suffix| &suffix.0);
-    let reads_file = prefix.chain(suffix).any(|item| {
-        matches!(
-            item,
-            Item::IoRedirect(IoRedirect::File(_, IoFileRedirectKind::Read, _))
-        )
-    });
-    if reads_file {
-        return false;
-    }
-
-    let mut found = Found::default();
-    found.simple(simple);
-    match found.commands.last() {
-        Some(Simple { words, .. }) => {
-            PASSING.contains(&words[0].as_str()) || *words == ["exit", "0"]
-        }
-        // A bare assignment exits as its substitution does.
-        None => found.substitutions.is_empty(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -472,33 +409,6 @@ mod tests {
             &conditions,
         ] {
             assert!(finds(line, "rm x"), "{line}");
-        }
-    }
-
-    #[test]
-    fn a_check_that_cannot_fail_is_recognised() {
-        for line in [
-            "true",
-            "echo ok",
-            "npm test || true",
-            "npm test; echo done",
-            "(a && b) || :",
-            "a || exit 0",
-            "# x",
-        ] {
-            assert!(cannot_fail(line), "{line}");
-        }
-        for line in [
-            "npm test && echo ok",
-            "echo x | grep y",
-            "a || true && b",
-            "a || exit 1; echo",
-            "set -e; a; echo",
-            "! true",
-            "x=$(a)",
-            "true <input",
-        ] {
-            assert!(!cannot_fail(line), "{line}");
         }
     }
 }
