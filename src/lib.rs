@@ -20,6 +20,7 @@ mod process;
 mod proof;
 mod run;
 mod skills;
+mod source;
 mod ui;
 mod util;
 mod workspace;

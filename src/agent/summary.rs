@@ -31,9 +31,12 @@ pub struct Summary {
     pub failure_reason: Option<String>,
     pub work_done: Option<String>,
     pub preserved_changes: Option<String>,
+    /// What it left out or could not check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveats: Option<String>,
 }
 
-const FIELDS: [&str; 11] = [
+const FIELDS: [&str; 12] = [
     "STATUS",
     "TASK_ID",
     "TASK_TITLE",
@@ -45,6 +48,7 @@ const FIELDS: [&str; 11] = [
     "FAILURE_REASON",
     "WORK_DONE",
     "PRESERVED_CHANGES",
+    "CAVEATS",
 ];
 
 /// A line without the Markdown around it.
@@ -78,12 +82,14 @@ impl Summary {
             failure_reason,
             work_done,
             preserved_changes,
+            caveats,
         ] = rest.map(given);
         let files = files
             .iter()
             .flat_map(|files| files.split(','))
             .map(|file| file.trim().trim_matches('`').to_owned());
         let files_changed = files.filter(|file| !file.is_empty()).collect();
+        let says_none = regex!(r"(?i)^\W*(none|no|nothing|n/?a|no caveats|none known)\W*$");
         Some(Self {
             status,
             task_id,
@@ -96,6 +102,7 @@ impl Summary {
             failure_reason,
             work_done,
             preserved_changes,
+            caveats: caveats.filter(|caveats| !says_none.is_match(caveats)),
         })
     }
 
@@ -125,7 +132,7 @@ impl Summary {
     }
 }
 
-fn last_block(message: &str) -> Option<[String; 11]> {
+fn last_block(message: &str) -> Option<[String; FIELDS.len()]> {
     let message = message.replace("\r\n", "\n").replace('\r', "\n");
     let message = text::clean(&message);
     let mut open: Option<Vec<&str>> = None;
@@ -167,12 +174,12 @@ fn first_word(value: &str) -> String {
 }
 
 /// The value of each of [`FIELDS`]. A line that begins no field continues the one before.
-fn values(lines: &[&str]) -> [String; 11] {
+fn values(lines: &[&str]) -> [String; FIELDS.len()] {
     let field = regex!(concat!(
         r"^[\s>*+•`_-]*(?:\d+[.)] +[*`]*)?",
         r"([A-Za-z][A-Za-z_ -]{1,24}?)[*`_]*\s*:(?:\*\*|__)?\s*(.*)$",
     ));
-    let mut values = <[String; 11]>::default();
+    let mut values = <[String; FIELDS.len()]>::default();
     let mut current = None;
 
     for line in lines {

@@ -6,9 +6,9 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::lint_commands::Commands;
 use super::task::covers;
 use super::{Board, Status, Task};
-use crate::checks::{flaws, manual};
 use crate::config::Checks;
 use crate::util::error::Result;
 use crate::util::text;
@@ -84,13 +84,11 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
             || planned.iter().any(|file| covers(file, path))
     };
 
+    let mut commands = Commands::new(root, checks, &tasks);
     let mut findings: Vec<(usize, Finding)> = Vec::new();
     for (at, task) in &tasks {
-        findings.extend(
-            alone(board, task, checks, &is_there)
-                .into_iter()
-                .map(|finding| (*at, finding)),
-        );
+        let found = alone(board, task, &mut commands, &is_there);
+        findings.extend(found.into_iter().map(|finding| (*at, finding)));
     }
 
     findings.extend(duplicates(&tasks));
@@ -102,7 +100,7 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
 fn alone(
     board: &Board,
     task: &Task,
-    checks: &Checks,
+    commands: &mut Commands<'_>,
     is_there: &dyn Fn(&str) -> bool,
 ) -> Vec<Finding> {
     let id = text::quoted(&task.id());
@@ -117,52 +115,14 @@ fn alone(
     };
 
     let criteria = task.list("acceptance_criteria");
-    let commands = task.list("commands");
     if criteria.is_empty() {
         let remedy =
             format!("workboard edit append {id} acceptance_criteria \"what can be observed\"");
         add("no-criteria", "nothing says when it is done".into(), remedy);
     }
 
-    let mut runnable = 0;
-    for command in &commands {
-        let shown = text::fit(command, 80);
-        match manual::reason(command, checks) {
-            Some(why) => {
-                let remedy =
-                    "run it yourself afterwards, or list it under `checks.run` in ralphloop.toml"
-                        .into();
-                add(
-                    "manual-command",
-                    format!("the gate will skip `{shown}`: {why}"),
-                    remedy,
-                );
-                continue;
-            }
-            None if flaws::cannot_fail(command) => {
-                let remedy = format!(
-                    "workboard edit set {id} commands '[\"a command that fails before the work\"]'"
-                );
-                add(
-                    "cannot-fail",
-                    format!("`{shown}` passes whatever the worker does"),
-                    remedy,
-                );
-            }
-            None => {}
-        }
-
-        runnable += 1;
-    }
-
-    if runnable == 0 {
-        let remedy =
-            format!("workboard edit append {id} commands \"a command that fails before the work\"");
-        add(
-            "no-check",
-            "it has no command of its own that the gate can run".into(),
-            remedy,
-        );
+    for (code, reason, remedy) in commands.faults_of(task) {
+        add(code, reason, remedy);
     }
 
     for doc in task.list("docs").iter().filter(|doc| !is_there(doc)) {

@@ -13,6 +13,7 @@ pub mod import;
 pub mod jq;
 mod jsonpath;
 pub mod lint;
+mod lint_commands;
 pub mod merge;
 #[cfg(test)]
 mod properties;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::util::json::{self, Object};
+use crate::util::text::regex;
 
 /// The keys that a new task gets, in order.
 pub const FIELDS: [&str; 12] = [
@@ -166,6 +167,29 @@ impl Task {
             };
         }
         task
+    }
+
+    /// Whether its worker might create or install a program: the task speaks of it, or lists a file
+    /// that puts programs on the PATH.
+    pub fn may_provide(&self, program: &str) -> bool {
+        let installs = regex!(concat!(
+            r"(?i)(requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg|sh)|install[^/]*\.sh",
+            r"|\.tool-versions|mise\.toml)$"
+        ));
+        let files = self.list("files");
+        if files.iter().any(|file| installs.is_match(file)) {
+            return true;
+        }
+
+        // Most criteria name the program of a check, only to say that it passes.
+        let mut texts = self.list("acceptance_criteria");
+        texts.retain(|criterion| regex!(r"(?i)install|\bPATH\b").is_match(criterion));
+        texts.extend([self.title(), self.text("description")]);
+        texts.extend(files);
+
+        let is_gap = |c: char| !c.is_alphanumeric() && c != '-' && c != '_';
+        let mut words = texts.iter().flat_map(|text| text.split(is_gap));
+        words.any(|word| word.eq_ignore_ascii_case(program))
     }
 
     /// Every field that has a value, as lines for a person or a worker to read.

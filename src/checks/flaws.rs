@@ -53,6 +53,15 @@ pub fn needed_programs(line: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether a failed check went wrong in the way that a sentence does when it is run.
+pub fn was_not_understood(check: &Check) -> bool {
+    let said = regex!(concat!(
+        r"not found|syntax error|unexpected EOF|No rule to make target|too many arguments",
+        r"|operator expected|(?i:unknown|unrecognized|no such) (sub)?command"
+    ));
+    said.is_match(&check.output)
+}
+
 /// The program that the shell did not find, if a failed check's own line names it.
 pub fn missing_program(check: &Check) -> Option<String> {
     let is_missing = |name: &String| {

@@ -73,6 +73,15 @@ pub struct RunArgs {
     /// Start no task that would be unverified
     #[arg(long)]
     pub require_checks: bool,
+    /// Reject work that is graded doubtful
+    #[arg(long)]
+    pub strict: bool,
+    /// Run each check once, with no experiments and no earlier tasks' checks
+    #[arg(long, conflicts_with = "mutants")]
+    pub quick: bool,
+    /// Plant this many small faults in each task's new lines, to see whether its checks notice
+    #[arg(long, value_name = "N")]
+    pub mutants: Option<u32>,
     /// Have a second, read-only worker judge the diff
     #[arg(long)]
     pub review: bool,

@@ -96,14 +96,28 @@ fn describe_verification(result: &Verification, was_to_mark_done: bool) -> Strin
     let mut lines = Vec::new();
     for check in &result.checks {
         let output = if check.failed() { &check.output } else { "" };
-        let described = format!("{}\n{}", check.describe(), text::indent(output, "| "));
+        let mut described = check.describe();
+        if let Some(counts) = check.tally.counts() {
+            described += &format!(" ({counts})");
+        }
+        described += &format!("\n{}", text::indent(output, "| "));
         lines.push(described.trim_end().to_owned());
     }
 
+    let doubts = result.evidence.iter().filter(|found| found.is_doubt());
+    let doubts: Vec<String> = doubts
+        .map(|doubt| format!("doubt: {}", doubt.detail))
+        .collect();
+    let proof = match doubts.len() {
+        0 => result.proof.to_string(),
+        count => format!("with {}", text::count(count, "doubt")),
+    };
+    lines.extend(doubts);
+
     let verdict = if result.done {
-        format!("is done, {}", result.proof)
+        format!("is done, {proof}")
     } else if result.passed {
-        format!("passes, {}", result.proof)
+        format!("passes, {proof}")
     } else if was_to_mark_done {
         "fails, and is not marked done".to_owned()
     } else {

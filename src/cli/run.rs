@@ -54,6 +54,9 @@ impl RunArgs {
         config.keep_going |= self.keep_going;
         config.require_checks |= self.require_checks;
         config.review |= self.review;
+        config.strict |= self.strict;
+        config.quick = self.quick || (config.quick && self.mutants.is_none());
+        config.mutants = self.mutants.unwrap_or(config.mutants);
         config.fail_first |= self.fail_first;
         config.yolo |= self.yolo;
         config.sandbox |= self.sandbox;

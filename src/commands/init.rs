@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::test_command;
 use crate::board::Board;
 use crate::board::schema;
 use crate::board::store::Store;
@@ -10,8 +11,7 @@ use crate::git::upstream::merge_attribute;
 use crate::skills::{self, install};
 use crate::util::error::{IoContext, Result};
 use crate::util::files::{self, Encoding};
-use crate::util::json;
-use crate::util::text::{self, regex};
+use crate::util::text;
 use crate::{config, process};
 
 const MARKER: &str = "<!-- workboard:start -->";
@@ -21,15 +21,6 @@ const OUR_FILES: &[&str] = &[
     "CLAUDE.md",
     ".gitattributes",
     config::FILE_NAME,
-];
-
-const PYTHON_FILES: &[&str] = &[
-    "pyproject.toml",
-    "pytest.ini",
-    "setup.py",
-    "setup.cfg",
-    "tox.ini",
-    "requirements.txt",
 ];
 
 /// What `init` can make, from the root. A plan's commit takes these along while git does not have
@@ -71,7 +62,7 @@ pub fn init(store: &Store, replace_skills: bool) -> Result<Vec<String>> {
     let mut lines = vec![board(store)?];
     lines.extend(install::describe(&install::install(root, replace_skills)?));
     lines.extend(instructions(store)?);
-    lines.push(settings(root)?);
+    lines.push(test_command::make_settings(root)?);
 
     match Git::find(root) {
         Ok(git) => lines.extend(merge_driver(&git, store)?),
@@ -172,73 +163,6 @@ fn add(path: &Path, block: &str, what: &str, has: impl Fn(&str) -> bool) -> Resu
 
     files::write(path, &(text + &added), encoding)?;
     Ok(format!("added {what} to {name}"))
-}
-
-fn settings(root: &Path) -> Result<String> {
-    let path = root.join(config::FILE_NAME);
-    if path.exists() {
-        return Ok(format!("left  {} as it is", files::shown(&path)));
-    }
-
-    let (always, found) = match test_command(root) {
-        Some(command) => (
-            format!("always = [\"{command}\"]"),
-            format!("which runs `{command}` for every task"),
-        ),
-        None => (
-            "# always = [\"make test\"]".to_owned(),
-            "with no test command yet: add one under `checks.always`".to_owned(),
-        ),
-    };
-
-    let text = format!(
-        "# Settings for ralphloop. `workboard schema config` lists them all.\n\n\
-         # agent = \"claude\"\n\
-         # retries = 1\n\n\
-         [checks]\n\
-         # Run for every task, after the task's own commands.\n\
-         {always}\n"
-    );
-
-    files::write(&path, &text, Encoding::Utf8)?;
-    Ok(format!("made  {}, {found}", files::shown(&path)))
-}
-
-fn test_command(root: &Path) -> Option<&'static str> {
-    let has = |names: &[&str]| names.iter().any(|name| root.join(name).exists());
-    let read = |name: &str| files::read(&root.join(name)).unwrap_or_default();
-
-    let package = json::parse(&read("package.json")).unwrap_or_default();
-    let has_script = package["scripts"]["test"]
-        .as_str()
-        .is_some_and(|script| !script.contains("no test specified"));
-    let uses = |manager: &str, locks: &[&str]| {
-        has_script && (has(locks) || json::prose(&package["packageManager"]).starts_with(manager))
-    };
-
-    let is_cargo_workspace = read("Cargo.toml").contains("[workspace]");
-    let is_python = has(PYTHON_FILES);
-    let makefiles = ["Makefile", "makefile", "GNUmakefile"].map(read).join("\n");
-
-    // The first that applies is taken.
-    let candidates = [
-        (is_cargo_workspace, "cargo test --workspace"),
-        (has(&["Cargo.toml"]), "cargo test"),
-        (uses("pnpm", &["pnpm-lock.yaml"]), "pnpm test"),
-        (uses("yarn", &["yarn.lock"]), "yarn test"),
-        (uses("bun", &["bun.lock", "bun.lockb"]), "bun run test"),
-        (has_script, "npm test"),
-        (has(&["bun.lock", "bun.lockb"]), "bun test"),
-        (has(&["go.mod"]), "go test ./..."),
-        (is_python && has(&["uv.lock"]), "uv run pytest"),
-        (is_python && has(&["poetry.lock"]), "poetry run pytest"),
-        (is_python, "python3 -m pytest"),
-        (regex!(r"(?m)^test *:").is_match(&makefiles), "make test"),
-    ];
-    candidates
-        .into_iter()
-        .find(|(applies, _)| *applies)
-        .map(|(_, command)| command)
 }
 
 fn merge_driver(git: &Git, store: &Store) -> Result<Vec<String>> {

@@ -11,4 +11,5 @@ pub mod prompt;
 pub mod report;
 pub mod start;
 pub mod steer;
+mod test_command;
 pub mod verify;

@@ -10,8 +10,10 @@ use crate::git::{self, Git};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
+use crate::model::evidence::{self, Grade};
 use crate::model::record::{Notice, Record, Verdict, cost};
 use crate::model::stop::{Phase, State};
+use crate::source::names::is_test_file;
 use crate::util::clock;
 use crate::util::error::{Result, exit};
 use crate::util::text::{self, regex};
@@ -38,6 +40,9 @@ pub struct Landed {
     pub task: Option<String>,
     pub title: String,
     pub proof: Proof,
+    pub grade: Grade,
+    /// Why it has that grade.
+    pub reasons: Vec<String>,
     pub commit: String,
     pub files: usize,
     pub insertions: usize,
@@ -74,15 +79,18 @@ impl Report {
         }
 
         let mut landed = Vec::new();
+        let mut doubts = Vec::new();
         for record in &cycles {
             if record.verdict == Verdict::Accepted
                 && let Some(commit) = &record.commit
             {
                 let task = Landed::of(control, record, commit, &cycles);
+                doubts.extend(doubts_about(&task, record));
                 needs.extend(needs_of_landed(&task, record));
                 landed.push(task);
             }
         }
+        needs.splice(0..0, doubts);
 
         let headline = headline(run, &phase, &cycles, &landed, every);
         Ok(Self {
@@ -147,17 +155,33 @@ fn needs_of_blocked_tasks(board: &Board, run: &LatestRun) -> Vec<Need> {
     needs
 }
 
-/// The signs of weakened tests to look at, and the skipped checks to run by hand.
+fn doubts_about(landed: &Landed, record: &Record) -> Vec<Need> {
+    if landed.grade != Grade::Doubtful {
+        return Vec::new();
+    }
+
+    let doubts = evidence::reasons(&record.evidence).into_iter();
+    doubts
+        .map(|doubt| landed.need(&format!("is doubtful: {doubt}")))
+        .collect()
+}
+
+/// The signs of weakened tests to look at, the worker's caveats, and the checks to run by hand.
 fn needs_of_landed(landed: &Landed, record: &Record) -> Vec<Need> {
-    let commit = git::short(&landed.commit);
-    let name = landed.task.as_deref().unwrap_or(commit);
+    let name = landed.name();
     let mut needs = Vec::new();
 
     for flag in &landed.flags {
-        needs.push(Need {
-            what: format!("{name} {flag}"),
-            next: vec![format!("git show {commit}")],
-        });
+        let path = flag.rsplit(' ').next().unwrap_or_default();
+        let is_a_doubt = landed.grade == Grade::Doubtful
+            && landed.reasons.iter().any(|doubt| doubt.contains(path));
+        if !is_a_doubt {
+            needs.push(landed.need(flag));
+        }
+    }
+
+    if let Some(caveats) = record.caveats() {
+        needs.push(landed.need(&format!("has a caveat from its worker: {caveats}")));
     }
 
     for check in &record.checks {
@@ -193,12 +217,8 @@ fn headline(
     };
 
     let mut count = format!("{} landed", landed.len());
-    let unproven = landed
-        .iter()
-        .filter(|task| task.proof != Proof::Verified)
-        .count();
-    if unproven > 0 {
-        count += &format!(" ({unproven} not fully verified)");
+    if !landed.is_empty() {
+        count += &format!(" ({})", count_grades(landed));
     }
 
     format!(
@@ -209,6 +229,18 @@ fn headline(
         clock::shown(began),
         phase.state
     )
+}
+
+/// Such as "2 proven, 1 doubtful".
+fn count_grades(landed: &[Landed]) -> String {
+    let mut counts = Vec::new();
+    for grade in Grade::ALL {
+        let count = landed.iter().filter(|task| task.grade == grade).count();
+        if count > 0 {
+            counts.push(format!("{count} {grade}"));
+        }
+    }
+    counts.join(", ")
 }
 
 /// `None` if no cycle's cost is known.
@@ -239,6 +271,8 @@ impl Landed {
             task: record.task.clone(),
             title: title.clone(),
             proof: record.proof,
+            grade: record.shown_grade(),
+            reasons: record.reasons().into_iter().map(str::to_owned).collect(),
             commit: commit.to_owned(),
             files: 0,
             insertions: 0,
@@ -252,6 +286,18 @@ impl Landed {
         let board = control.git.name(&control.store.path);
         landed.read_diff(&control.git, record.base.as_deref(), board.as_deref());
         landed
+    }
+
+    fn name(&self) -> &str {
+        self.task.as_deref().unwrap_or(git::short(&self.commit))
+    }
+
+    /// Something about it that its commit will show.
+    fn need(&self, what: &str) -> Need {
+        Need {
+            what: format!("{} {what}", self.name()),
+            next: vec![format!("git show {}", git::short(&self.commit))],
+        }
     }
 
     /// A commit that is gone, rebased away, say, has no figures.
@@ -304,12 +350,4 @@ fn skip_markers(lines: &[String], sign: char) -> usize {
         .iter()
         .filter(|line| line.starts_with(sign) && marker.is_match(line))
         .count()
-}
-
-fn is_test_file(path: &str) -> bool {
-    let pattern = regex!(concat!(
-        r"(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test_[^/]*$",
-        r"|[._-](tests?|spec)\.\w+$|[a-z]Tests?\.\w+$"
-    ));
-    pattern.is_match(path)
 }

@@ -8,9 +8,13 @@ use crate::board::edit::Edit;
 use crate::board::store::Store;
 use crate::checks::{self, Check, Proof};
 use crate::config::Config;
+use crate::git::Git;
+use crate::model::evidence::Evidence;
 use crate::process::exec_env::ExecEnv;
 use crate::process::signals;
+use crate::proof::experiments;
 use crate::util::error::{IoContext, Result};
+use crate::workspace;
 
 #[derive(Serialize)]
 pub struct Verification {
@@ -20,6 +24,8 @@ pub struct Verification {
     /// Whether the task was marked done.
     pub done: bool,
     pub checks: Vec<Check>,
+    /// What the uncommitted changes show, if the checks passed.
+    pub evidence: Vec<Evidence>,
 }
 
 /// `starting` is told of each check's command before it runs.
@@ -43,6 +49,11 @@ pub fn verify(
     let checks = checks::run(planned, &config.checks, &exec, starting)?;
     let passed = checks::failure(&checks).is_none();
 
+    let mut evidence = Vec::new();
+    if passed && let Ok(git) = Git::find(store.root()) {
+        evidence = read_changes(&git, store, task, &checks)?;
+    }
+
     let done = passed && mark_done;
     if done {
         let id = task.id().as_str().into();
@@ -55,5 +66,15 @@ pub fn verify(
         proof: Proof::of(&checks),
         done,
         checks,
+        evidence,
     })
+}
+
+fn read_changes(git: &Git, store: &Store, task: &Task, checks: &[Check]) -> Result<Vec<Evidence>> {
+    let prefix = workspace::prefix_of(git, store.root());
+    let named = workspace::full_names(&prefix, &task.list("files"));
+    let mut passed = checks.to_vec();
+    passed.retain(Check::passed);
+
+    experiments::read_uncommitted(git, &prefix, &passed, &task.list("commands"), &named)
 }

@@ -8,6 +8,7 @@ use crate::board::Board;
 use crate::checks;
 use crate::model::judgement::NotLanded;
 use crate::model::record::Verdict;
+use crate::proof::experiments::earlier_checks;
 use crate::proof::{audit, gate};
 use crate::util::error::Result;
 use crate::workspace::open_cycle::OpenCycle;
@@ -66,7 +67,8 @@ pub fn run(
     Ok(())
 }
 
-/// A worker may run its task's checks, or those of any task that it may choose.
+/// A worker may run its task's checks or those of any task that it may choose, and those that it
+/// must not break.
 fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
     let settings = &cycle.space.settings;
     let mut commands = cycle.commands();
@@ -78,6 +80,8 @@ fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
         let tasks = ready.filter_map(|at| board.task(at).ok());
         commands.extend(tasks.flat_map(|task| task.list("commands")));
     }
+    let stand_ins = earlier_checks::for_gate(cycle.space, &[]).into_iter();
+    commands.extend(stand_ins.map(|earlier| earlier.command));
     settings.permissions(&checks::plan(&commands, &settings.checks))
 }
 

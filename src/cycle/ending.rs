@@ -40,6 +40,9 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
 
     let mut record = cycle.record;
     record.verdict = verdict;
+    if verdict != Verdict::Accepted {
+        record.grade = None;
+    }
     record.reason = text::line(&judgement.reason);
     record.detail.clone_from(&judgement.detail);
     let seconds = clock::seconds_between(record.started_at, clock::now());

@@ -35,7 +35,8 @@ const UNATTENDED: [(&str, &str); 4] = [
 ];
 
 /// These change nothing, so one that outlives its monitor need not be waited for.
-const READERS: [&str; 12] = [
+const READERS: [&str; 13] = [
+    "cat-file",
     "config",
     "diff",
     "diff-tree",
@@ -100,6 +101,12 @@ impl Call<'_> {
             self.input.extend_from_slice(&encode(record.as_ref()));
             self.input.push(0);
         }
+        self
+    }
+
+    /// The same, each on a line.
+    pub fn feed_lines(mut self, lines: &[&str]) -> Self {
+        self.input.extend(lines.join("\n").bytes().chain([b'\n']));
         self
     }
 

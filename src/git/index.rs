@@ -5,7 +5,7 @@
 //! file, which takes minutes for a large change.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -152,6 +152,14 @@ impl OwnIndex {
     pub fn check_out(&self) -> Result<()> {
         self.call(&["checkout-index", "--all", "--force"]).done()
     }
+
+    /// The same, below another folder.
+    pub fn check_out_in(&self, folder: &Path) -> Result<()> {
+        let folder = super::names::decode(folder.as_os_str().as_encoded_bytes());
+        let prefix = format!("--prefix={folder}/");
+        self.call(&["checkout-index", "--all", "--force", &prefix])
+            .done()
+    }
 }
 
 const ADD_FILES: [&str; 6] = [
@@ -248,6 +256,12 @@ impl Git {
         let check = self.call(&["check-ignore", "--no-index", "-z", "--stdin"]);
         let ignored = super::call::split(&check.feed(paths).output()?.stdout);
         Ok(ignored.iter().map(|path| path[2..].to_owned()).collect())
+    }
+
+    /// Whether any tracked file's path is of some kind.
+    pub fn has_file(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let paths = self.call(&["ls-files", "-z"]).records().unwrap_or_default();
+        paths.iter().any(|path| is_wanted(path))
     }
 
     /// Whether Git LFS stores this path.

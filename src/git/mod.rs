@@ -13,8 +13,6 @@ pub mod objects;
 pub mod status;
 pub mod upstream;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 pub use names::{CommitId, Paths, TreeId, short};
@@ -73,7 +71,7 @@ impl Git {
 
     /// Where the file is that git names so.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.top.join(OsString::from_vec(names::encode(name)))
+        self.top.join(names::on_disk(name))
     }
 }
 

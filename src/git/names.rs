@@ -93,6 +93,11 @@ pub fn decode(bytes: &[u8]) -> String {
     name
 }
 
+/// A name of git's, as the file system has it.
+pub fn on_disk(name: &str) -> std::ffi::OsString {
+    std::os::unix::ffi::OsStringExt::from_vec(encode(name))
+}
+
 pub(super) fn encode(name: &str) -> Vec<u8> {
     if name.is_ascii() {
         return name.into();

@@ -136,6 +136,25 @@ impl Git {
             .bytes()
     }
 
+    /// The contents of these blobs, as they are stored. One that is missing is empty.
+    pub fn read_blobs(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let batch = self.call(&["cat-file", "--batch=%(objectsize)"]);
+        let output = batch.feed_lines(ids).bytes()?;
+
+        let mut blobs = Vec::new();
+        let mut rest = &output[..];
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let size = String::from_utf8_lossy(&rest[..end]).parse::<usize>().ok();
+            rest = &rest[end + 1..];
+            blobs.push(rest[..size.unwrap_or(0)].to_vec());
+            rest = &rest[size.map_or(0, |size| size + 1)..];
+        }
+        Ok(blobs)
+    }
+
     /// A commit that no hook sees and no branch points to yet. It needs no identity of the
     /// person's.
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::summary::Summary;
 use crate::board::Task;
+use crate::checks::Check;
 use crate::model::Slot;
 use crate::model::identity::{Identity, Lineage};
 use crate::model::record::{Record, Verdict};
@@ -16,6 +17,9 @@ use crate::util::text;
 
 /// How many cycles' work the next worker is told of.
 const RECENT: usize = 3;
+
+/// How many different checks are remembered. A gate chooses among them.
+const LATEST_CHECKS: usize = 60;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Past {
@@ -29,6 +33,30 @@ pub struct Past {
     recent: VecDeque<String>,
     identities: BTreeMap<String, Identity>,
     generations: BTreeMap<String, u32>,
+    latest_checks: VecDeque<EarlierCheck>,
+}
+
+/// A check that passed when its task was accepted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EarlierCheck {
+    pub task: String,
+    pub command: String,
+    pub seconds: f64,
+}
+
+impl EarlierCheck {
+    pub fn of(record: &Record) -> Vec<Self> {
+        let (Verdict::Accepted, Some(task)) = (record.verdict, &record.task) else {
+            return Vec::new();
+        };
+        let earlier = |check: &Check| Self {
+            task: task.clone(),
+            command: check.command.clone(),
+            seconds: check.seconds,
+        };
+        let passed = record.checks.iter().filter(|check| check.passed());
+        passed.map(earlier).collect()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -63,6 +91,11 @@ impl Past {
             notes: notes.map(|note| note.text.clone()).collect(),
             recent: self.recent.iter().cloned().collect(),
         }
+    }
+
+    /// The latest first.
+    pub fn latest_checks(&self) -> Vec<EarlierCheck> {
+        self.latest_checks.iter().cloned().collect()
     }
 
     pub fn knows(&self, id: &str) -> bool {
@@ -129,6 +162,13 @@ impl Past {
     pub(super) fn close_cycle(&mut self, slot: Slot, record: &Record) {
         let id = record.task.clone().unwrap_or_default();
         self.spend_notes(slot, &id, record.verdict);
+
+        for check in EarlierCheck::of(record) {
+            self.latest_checks
+                .retain(|known| known.command != check.command);
+            self.latest_checks.push_front(check);
+        }
+        self.latest_checks.truncate(LATEST_CHECKS);
 
         if record.verdict.landed() {
             self.attempts.remove(&id);

@@ -17,6 +17,8 @@ use crate::workspace::commit::{Subject, commit_index};
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{backup, layout, left_out, progress, side_effects};
 
+const BODY_COLUMNS: usize = 72;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hooks {
     /// What a hook changes becomes a new candidate.
@@ -64,7 +66,7 @@ pub fn commit(
     candidate.index.add(&Vec::from_iter(&own_files))?;
 
     cycle.doing("git commit");
-    match commit_index(space, &candidate.index, &subject(cycle), &cycle.trailer()) {
+    match commit_index(space, &candidate.index, &subject(cycle), &body(cycle)) {
         Ok(Answer::Committed) => verify(cycle, candidate, hooks),
         Ok(Answer::RefusedFiles(output) | Answer::RefusedMessage(output)) => {
             refused(cycle, candidate, hooks, &output)
@@ -319,6 +321,24 @@ fn own_files(cycle: &OpenCycle<'_>) -> Result<Paths> {
         }
     }
     Ok(paths)
+}
+
+/// Why it has its grade, and then the trailers. The reasons are indented, so that no test's name
+/// can pass for a trailer or a comment.
+fn body(cycle: &OpenCycle<'_>) -> String {
+    let trailer = cycle.trailer();
+    let Some(grade) = cycle.record.grade else {
+        return trailer;
+    };
+
+    let mut body = String::new();
+    for reason in cycle.record.reasons() {
+        let lines = text::wrap(reason, "  ", BODY_COLUMNS).join("\n");
+        body += &format!("- {}\n", lines.trim_start());
+    }
+    format!("{body}\nProof: {grade}\n{trailer}")
+        .trim_start()
+        .to_owned()
 }
 
 fn subject(cycle: &OpenCycle<'_>) -> Subject {

@@ -49,7 +49,7 @@ pub fn land(
             Committed::As(commit) => commit,
             Committed::Rewritten => {
                 hooks = Hooks::AreOverruled;
-                proven = proof::prove(cycle)?;
+                proven = proof::prove_again(cycle)?;
                 continue;
             }
         };
@@ -76,7 +76,7 @@ pub fn land(
 
 /// Proves work that has been moved. `how` goes around the reason of a rejection, in place of `{}`.
 fn prove_moved(cycle: &mut OpenCycle<'_>, how: &str) -> Result<Proven, NotLanded> {
-    proof::prove(cycle).map_err(|mut failure| {
+    proof::prove_again(cycle).map_err(|mut failure| {
         if let NotLanded::Judged(judgement) = &mut failure
             && judgement.verdict == Verdict::Rejected
         {

@@ -110,6 +110,15 @@ pub fn may_be_build_folder(folder: &str) -> bool {
     BUILD_FOLDERS.contains(&name) || name.ends_with(".egg-info")
 }
 
+/// Whether a change to this file has to be compiled before any test can run.
+pub fn is_compiled(path: &str) -> bool {
+    let endings = [
+        "c", "cc", "cpp", "cs", "go", "h", "java", "kt", "rs", "scala", "swift", "zig",
+    ];
+    let ending = path.rsplit_once('.').map(|(_, ending)| ending);
+    ending.is_some_and(|ending| endings.contains(&ending))
+}
+
 pub fn is_litter(path: &str) -> bool {
     LITTER.iter().any(|ending| path.ends_with(ending))
 }

@@ -1,5 +1,6 @@
 //! The values that the loop is made of, and the rules between them. Nothing here does any I/O.
 
+pub mod evidence;
 pub mod identity;
 pub mod judgement;
 pub mod kinds;

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::evidence::{self, Evidence, Grade};
 use crate::agent::Tokens;
 use crate::agent::summary::Summary;
 use crate::checks::{Check, Proof};
@@ -51,6 +52,11 @@ pub struct Record {
     pub verdict: Verdict,
     pub reason: String,
     pub proof: Proof,
+    /// How far the checks can be believed. Only an accepted cycle has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grade: Option<Grade>,
+    /// What the experiments and readings found.
+    pub evidence: Vec<Evidence>,
     pub summary: Option<Summary>,
     pub checks: Vec<Check>,
     pub commit: Option<CommitId>,
@@ -75,6 +81,21 @@ pub struct Record {
 }
 
 impl Record {
+    /// The grade of accepted work. Work that was never graded is as good as its checks.
+    pub fn shown_grade(&self) -> Grade {
+        self.grade.unwrap_or_else(|| Grade::of(&self.checks, &[]))
+    }
+
+    /// Why it has that grade.
+    pub fn reasons(&self) -> Vec<&str> {
+        evidence::reasons(&self.evidence)
+    }
+
+    /// What its worker left out or could not check.
+    pub fn caveats(&self) -> Option<&str> {
+        self.summary.as_ref()?.caveats.as_deref()
+    }
+
     pub fn is_of(&self, id: &str) -> bool {
         let task = self.task.as_ref();
         task.is_some_and(|task| task.eq_ignore_ascii_case(id))

@@ -63,6 +63,9 @@ pub struct Settings {
     pub require_checks: bool,
     pub fail_first: bool,
     pub review: bool,
+    pub strict: bool,
+    pub quick: bool,
+    pub mutants: u32,
     /// The subject that a person gave for the commit.
     pub subject: Option<String>,
 
@@ -120,6 +123,9 @@ impl Settings {
             require_checks: config.require_checks,
             fail_first: config.fail_first,
             review: config.review,
+            strict: config.strict,
+            quick: config.quick,
+            mutants: config.mutants,
             sandbox: config.sandbox,
             writable: config.writable,
             wrap: config.wrap,

@@ -44,6 +44,8 @@ pub struct TaskWork {
     conflicts: Vec<String>,
     /// A report of success that is still to be judged, so that no worker need be spent again.
     report: Option<Summary>,
+    /// The person has accepted it as it is, doubts and all.
+    vouched: bool,
     /// Its checks passed before the work.
     passed_before: bool,
     /// Its parked branch holds all of it.
@@ -183,6 +185,15 @@ impl TaskWork {
 
     pub fn set_report(&mut self, report: Option<Summary>) {
         self.report = report;
+        self.vouched = false;
+    }
+
+    pub fn vouch(&mut self) {
+        self.vouched = true;
+    }
+
+    pub fn is_vouched_for(&self) -> bool {
+        self.vouched
     }
 
     pub fn needs_worker(&self) -> bool {
@@ -226,6 +237,8 @@ pub struct StoredWork {
     pub commits: Vec<String>,
     /// A report of success that is still to be judged.
     pub summary: Option<Summary>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    vouched: bool,
     waiting: bool,
     passed_before: bool,
     arriving: Option<TreeId>,
@@ -270,6 +283,7 @@ impl From<TaskWork> for StoredWork {
             base: work.base,
             commits: work.commits,
             summary: work.report,
+            vouched: work.vouched,
             passed_before: work.passed_before,
             saved: work.saved,
             file: None,
@@ -297,6 +311,7 @@ impl From<StoredWork> for TaskWork {
             protected: stored.protected,
             conflicts: stored.conflicts,
             report: stored.summary,
+            vouched: stored.vouched,
             passed_before: stored.passed_before,
             saved: stored.saved,
         }

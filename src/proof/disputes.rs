@@ -36,7 +36,7 @@ pub fn refuse_moved_head(cycle: &OpenCycle<'_>, candidate: &Candidate) -> Result
     if candidate.is_on_head(cycle) {
         return Ok(());
     }
-    let error = Error::needs_person("commits were made while the checks ran, twice over")
+    let error = Error::needs_person("commits kept being made while the checks ran")
         .hint("if a check commits, mend it; otherwise run the loop again");
     Err(Judgement::halting(Verdict::Rejected, error)
         .standing()

@@ -184,17 +184,10 @@ fn outsiders(
 
 /// The checks that ran, but for those that only a setting allowed: they may deploy or delete.
 fn repeatable(cycle: &OpenCycle<'_>) -> Vec<Check> {
-    let always = &cycle.space.settings.checks.always;
-    let is_harmless = |check: &&Check| {
-        always.iter().any(|command| command.trim() == check.command)
-            || manual::reason(&check.command, &Checks::default()).is_none()
-    };
-    let ran = cycle
-        .record
-        .checks
-        .iter()
-        .filter(|check| check.result == Outcome::Pass);
-    ran.filter(is_harmless).cloned().collect()
+    let settings = &cycle.space.settings.checks;
+    let mut checks = cycle.record.checks.clone();
+    checks.retain(|check| check.passed() && manual::is_repeatable(&check.command, settings));
+    checks
 }
 
 /// Runs the checks in a new clone of the candidate, to which `files` are added.

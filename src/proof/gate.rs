@@ -2,15 +2,16 @@
 
 use std::time::SystemTime;
 
-use super::audit;
 use super::candidate::{self, Candidate};
+use super::experiments::flaky;
+use super::{audit, grade};
 use crate::checks::{self, Check, Proof};
 use crate::git::Paths;
 use crate::journal::event::Step;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::kinds;
 use crate::model::record::Verdict;
-use crate::util::error::{Result, exit};
+use crate::util::error::{Error, Result, exit};
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{backup, side_effects};
 
@@ -39,6 +40,9 @@ pub(super) fn run(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<Pa
         }
     }
 
+    if let Some(blocked) = grade::beyond_a_worker(cycle) {
+        return Err(blocked.into());
+    }
     match checks::failure(&cycle.record.checks) {
         Some((reason, output)) => Err(Judgement::rejected(reason).showing(&output).into()),
         None => Ok(passed),
@@ -63,7 +67,11 @@ fn run_once(
         }
     }
 
-    let checks = run_checks(cycle, planned);
+    let checks = run_checks(cycle, planned).and_then(|mut checks| {
+        let doubts = flaky::run(cycle, &mut checks)?;
+        cycle.record.evidence.extend(doubts);
+        Ok(checks)
+    });
     let after = candidate.clear_up(cycle)?;
     cycle.record.gates += 1;
     list_made(cycle, &after.made);
@@ -85,15 +93,17 @@ fn run_once(
     }
     audit::after_checks(cycle, &before, &after.changes)?;
 
-    match checks {
-        Ok(_) => Ok(rewritten),
-        Err(error) if error.exit == exit::INTERRUPTED => {
-            Err(Judgement::new(Verdict::Interrupted, error.cause)
-                .standing()
-                .into())
-        }
-        Err(error) => Err(error.into()),
+    checks.map_err(cut_off)?;
+    Ok(rewritten)
+}
+
+/// After an interrupt the work is not at fault, so the next run begins at the gate.
+pub(super) fn cut_off(error: Error) -> NotLanded {
+    if error.exit != exit::INTERRUPTED {
+        return error.into();
     }
+    let judgement = Judgement::new(Verdict::Interrupted, error.cause);
+    judgement.standing().into()
 }
 
 fn run_checks(cycle: &OpenCycle<'_>, planned: Vec<Check>) -> Result<Vec<Check>> {

@@ -3,11 +3,15 @@
 pub mod audit;
 pub mod candidate;
 mod disputes;
+pub mod experiments;
 mod fresh_clone;
 pub mod gate;
+mod grade;
 
 use candidate::Candidate;
+use experiments::Scope;
 
+use crate::model::evidence::Kind;
 use crate::model::judgement::NotLanded;
 use crate::util::sync::both;
 use crate::util::text;
@@ -24,6 +28,18 @@ impl Proven {
 }
 
 pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
+    cycle.record.evidence.clear();
+    prove_with(cycle, Scope::All)
+}
+
+/// For work that has only moved, or been formatted by a hook. What its experiments found stands.
+pub fn prove_again(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
+    let evidence = &mut cycle.record.evidence;
+    evidence.retain(|found| found.kind != Kind::EarlierChecks);
+    prove_with(cycle, Scope::StandIns)
+}
+
+fn prove_with(cycle: &mut OpenCycle<'_>, scope: Scope) -> Result<Proven, NotLanded> {
     if cycle.pieces.is_some() {
         // A split lands only the board, which the audit has judged.
         return Ok(Proven(Candidate::without_work(cycle)?));
@@ -57,5 +73,8 @@ pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
     disputes::refuse_what_is_the_persons(cycle)?;
     disputes::refuse_unpublished_submodules(cycle, &candidate)?;
     fresh_clone::check(cycle, &candidate, passed.began, empty_folders?)?;
+    experiments::run(cycle, &candidate, passed.began, scope)?;
+    disputes::refuse_moved_head(cycle, &candidate)?;
+    grade::give(cycle)?;
     Ok(Proven(candidate))
 }

@@ -257,5 +257,6 @@ pub fn vouch_for(space: &Workspace, work: &mut TaskWork, task: Option<&Task>) ->
             ..Summary::default()
         }));
     }
+    work.vouch();
     Ok(())
 }

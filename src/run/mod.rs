@@ -24,10 +24,13 @@ use crate::git::Git;
 use crate::journal::event::{Event, Start};
 use crate::journal::reporter::{Reporter, UiEvent};
 use crate::journal::state::StateFolder;
+use crate::model::HOME;
+use crate::model::record::Verdict;
 use crate::model::settings::Settings;
 use crate::model::stop::Stop;
 use crate::process::signals;
 use crate::proof::candidate;
+use crate::proof::experiments::earlier_checks;
 use crate::util::error::{Result, exit};
 use crate::util::text::{self, regex};
 use crate::workspace::worktree::{self, clean};
@@ -107,6 +110,7 @@ fn start_event(cx: &Context) -> Start {
 
 fn tidy_up(cx: &Context) -> Result<()> {
     recover::settle(cx)?;
+    check_finished_tasks(cx)?;
     backup::drop_backups(&cx.home);
     if cx.recorder.history(|history| history.held.is_empty()) {
         candidate::drop_refs(&cx.home)?;
@@ -127,6 +131,28 @@ fn tidy_up(cx: &Context) -> Result<()> {
     }
     let _ = std::fs::remove_dir(worktree::folder(&cx.home));
     Ok(())
+}
+
+/// A gate runs only the latest checks of earlier tasks, so the end of a run runs them all.
+fn check_finished_tasks(cx: &Context) -> Result<()> {
+    let (has_landed, is_tree_busy, last) = cx.recorder.history(|history| {
+        let run = &history.run;
+        (
+            run.accepted > 0,
+            history.held.contains_key(&HOME),
+            run.last.clone(),
+        )
+    });
+    if !has_landed || is_tree_busy || signals::interrupted() || !cx.target().is_local() {
+        return Ok(());
+    }
+
+    let last = last.filter(|record| record.verdict == Verdict::Accepted);
+    let fresh = last.map(|record| record.checks).unwrap_or_default();
+    match earlier_checks::run_all(&cx.home, &fresh) {
+        Err(error) if error.exit == exit::INTERRUPTED => Ok(()),
+        ended => ended,
+    }
 }
 
 fn all_done(cx: &Context) -> Option<Stop> {

@@ -20,7 +20,7 @@ use crate::util::error::{Error, Result, exit};
 use crate::util::{files, text};
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{
-    Workspace, layout, left_out, parked, progress, side_effects, snapshot, worktree,
+    Workspace, layout, left_out, parked, progress, side_effects, snapshot, swap, worktree,
 };
 
 /// A commit that is under way is better finished than cut off.
@@ -88,6 +88,7 @@ pub fn settle(cx: &Context) -> Result<()> {
 }
 
 fn settle_in(cx: &Context, space: &Workspace) -> Result<()> {
+    swap::put_back(space)?;
     let slot = space.slot;
     if let Some(checkpoint) = cx
         .recorder

@@ -32,6 +32,7 @@ PUSHED: YES|NO (<sha or reason>)
 FAILURE_REASON: <reason or none>
 WORK_DONE: <brief summary of completed work before stop, or none>
 PRESERVED_CHANGES: YES|NO (<brief worktree state or reason>)
+CAVEATS: <what you left out or could not check, or none>
 RALPH-SUMMARY-END";
 
 /// What earlier cycles and the person leave for this worker.
@@ -173,9 +174,10 @@ fn rules(assignment: &Assignment<'_>) -> String {
 
     format!(
         "# Rules that override all above\n\n\
-         {orders}: the monitor runs the checks and commits. Nobody can answer you now, so put a \
-         question in FAILURE_REASON, with STATUS BLOCKED. End your final message with this \
-         block:\n\n\
+         {orders}: the monitor runs the checks, also without your change, and commits. Never skip \
+         or weaken a test to pass. If a check is wrong, the task cannot be done as written, or \
+         you need an answer, say so in FAILURE_REASON, with STATUS BLOCKED: that is a good \
+         result. End your final message with this block:\n\n\
          {SUMMARY_FORMAT}\n"
     )
 }

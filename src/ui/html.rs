@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::narrate;
 use crate::checks::Check;
 use crate::commands::report::{Landed, Need, Report};
+use crate::model::evidence::Evidence;
 use crate::model::record::{Record, cost};
 use crate::util::{clock, text};
 
@@ -78,6 +79,8 @@ fn cycle(record: &Record, timeline: &Timeline) -> Value {
         "width": format!("{width:.2}"),
         "work": text::line(narrate::work_done(record).unwrap_or_default()),
         "detail": text::clean(detail),
+        "caveats": text::line(record.caveats().unwrap_or_default()),
+        "evidence": record.evidence.iter().map(evidence).collect::<Value>(),
         "checks": record.checks.iter().map(check).collect::<Value>(),
     })
 }
@@ -88,6 +91,10 @@ fn check(check: &Check) -> Value {
         "line": check.describe(),
         "output": text::clean(&check.output),
     })
+}
+
+fn evidence(found: &Evidence) -> Value {
+    json!({"result": found.result, "line": found.describe()})
 }
 
 fn need(need: &Need) -> Value {
@@ -101,5 +108,6 @@ fn landed(landed: &Landed) -> Value {
         "task": text::line(landed.task.as_deref().unwrap_or_default()),
         "title": text::line(&landed.title),
         "facts": landed.facts(),
+        "why": landed.why(),
     })
 }

@@ -79,12 +79,12 @@ fn stopped(stop: &Stop) -> String {
     lines.join("\n")
 }
 
-/// What follows the verdict: the proof and commit, or the reason.
+/// What follows the verdict: the grade and commit, or the reason.
 pub fn outcome(record: &Record) -> String {
     let mut parts = Vec::new();
 
     if record.verdict == Verdict::Accepted {
-        parts.push(record.proof.to_string());
+        parts.push(record.shown_grade().to_string());
     }
     if let Some(commit) = &record.commit {
         parts.push(git::short(commit).to_owned());
@@ -96,9 +96,34 @@ pub fn outcome(record: &Record) -> String {
     text::line(&parts.join(", "))
 }
 
+fn outcome_and_why(record: &Record) -> String {
+    match record.reasons().first() {
+        Some(why) if record.verdict == Verdict::Accepted => {
+            format!("{}: {}", outcome(record), text::line(why))
+        }
+        _ => outcome(record),
+    }
+}
+
 /// What the worker said that it did.
 pub fn work_done(record: &Record) -> Option<&str> {
     record.summary.as_ref()?.work_done.as_deref()
+}
+
+/// Why accepted work has its grade, and what its worker left out.
+pub fn remarks(record: &Record) -> Vec<String> {
+    if record.verdict != Verdict::Accepted {
+        return Vec::new();
+    }
+
+    let mut remarks: Vec<String> = record.reasons().into_iter().map(text::line).collect();
+    remarks.extend(caveats(record));
+    remarks
+}
+
+fn caveats(record: &Record) -> Option<String> {
+    let caveats = record.caveats()?;
+    Some(format!("the worker's caveats: {}", text::line(caveats)))
 }
 
 /// A cycle in one plain line of at most `bytes` bytes.
@@ -107,7 +132,7 @@ pub fn brief(record: &Record, bytes: usize) -> String {
     if let Some(id) = &record.task {
         line += &format!(" {}", text::line(id));
     }
-    line += &format!(" {}: {}", record.verdict, outcome(record));
+    line += &format!(" {}: {}", record.verdict, outcome_and_why(record));
 
     text::head(&line, bytes)
 }
@@ -131,6 +156,10 @@ fn cycle(record: &Record) -> String {
     let verdict = paint(record.verdict, style_of(record.verdict));
     let outcome = text::fit(&outcome(record), 600);
     let mut lines = vec![format!("  {task}{verdict}: {outcome} ({})", spent(record))];
+
+    for remark in remarks(record) {
+        lines.push(format!("    {}", text::head(&remark, 600)));
+    }
 
     let detail: Vec<&str> = record.detail.lines().collect();
     if let Some(id) = &record.task
@@ -174,8 +203,12 @@ pub fn in_full(record: &Record) -> String {
     if let Some(work) = work_done(record) {
         lines.push(format!("  work done: {}", text::line(work)));
     }
+    lines.extend(caveats(record).map(|caveats| format!("  {caveats}")));
     for check in &record.checks {
         lines.push(format!("  {}", check.describe()));
+    }
+    for found in &record.evidence {
+        lines.push(format!("  {}", found.describe()));
     }
     for command in &record.denied {
         lines.push(format!("  denied: {}", text::fit(command, 160)));
@@ -254,7 +287,7 @@ fn table_row(record: &Record, id_width: usize) -> String {
     let id = text::pad(record.task.as_deref().unwrap_or_default(), id_width);
     let verdict = paint(format!("{:11}", record.verdict), style_of(record.verdict));
     let room = width().saturating_sub(id_width + 21).max(10);
-    let outcome = text::fit(&outcome(record), room);
+    let outcome = text::fit(&outcome_and_why(record), room);
 
     format!("{:>3}  {id}  {verdict}  {outcome}", record.cycle)
 }

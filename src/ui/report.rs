@@ -3,11 +3,12 @@
 use super::{BOLD, narrate, paint};
 use crate::commands::report::{Landed, Report};
 use crate::git;
+use crate::model::evidence::Grade;
 use crate::model::record::{Record, Verdict, cost};
-use crate::util::text;
+use crate::util::text::{self, wrap};
 
-const TABLE_HEAD: &str = "| Task | Title | Proof | Commit | Change | Time | Cost |\n\
-                          |---|---|---|---|---|---|---|";
+const TABLE_HEAD: &str = "| Task | Title | Grade | Commit | Change | Time | Cost | Why |\n\
+                          |---|---|---|---|---|---|---|---|";
 
 impl Report {
     /// A line for each cycle that was not accepted.
@@ -40,6 +41,10 @@ impl Report {
             let task = landed.task.as_deref().unwrap_or_default();
             lines.push(item(&format!("{task} {}", landed.title)));
             lines.extend(wrap(&landed.facts().join(", "), "    ", width));
+            // A doubt has been told above.
+            if landed.grade != Grade::Doubtful && !landed.reasons.is_empty() {
+                lines.extend(wrap(&landed.why(), "    ", width));
+            }
         }
 
         let setbacks = self.setbacks();
@@ -74,7 +79,8 @@ impl Report {
             let task = escape(landed.task.as_deref().unwrap_or_default());
             let title = escape(&landed.title);
             let facts = landed.facts().join(" | ");
-            lines.push(format!("| {task} | {title} | {facts} |"));
+            let why = escape(&landed.why());
+            lines.push(format!("| {task} | {title} | {facts} | {why} |"));
         }
 
         let setbacks = self.setbacks();
@@ -90,7 +96,11 @@ impl Report {
 }
 
 impl Landed {
-    /// Proof, commit, diffstat, time and cost.
+    pub fn why(&self) -> String {
+        text::line(&self.reasons.join("; "))
+    }
+
+    /// Grade, commit, diffstat, time and cost.
     pub fn facts(&self) -> [String; 5] {
         let files = text::count(self.files, "file");
         let change = format!("{files} +{} -{}", self.insertions, self.deletions);
@@ -101,29 +111,13 @@ impl Landed {
         }
 
         [
-            self.proof.to_string(),
+            self.grade.to_string(),
             git::short(&self.commit).to_owned(),
             change,
             time,
             cost(self.cost_usd),
         ]
     }
-}
-
-fn wrap(text: &str, indent: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-
-    for word in text::line(text).split(' ') {
-        if let Some(line) = lines.last_mut()
-            && line.chars().count() + word.chars().count() < width
-        {
-            line.push(' ');
-            line.push_str(word);
-        } else {
-            lines.push(format!("{indent}{word}"));
-        }
-    }
-    lines
 }
 
 /// Text that Markdown, and the site that shows it, will take for nothing else.

@@ -15,6 +15,7 @@ use crate::model::record::{Record, cost};
 use crate::model::stop::{Phase, State};
 use crate::util::error::Result;
 use crate::util::{clock, text};
+use crate::workspace::swap;
 
 const MOST_OPEN_CYCLES: usize = 4;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,6 +77,8 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
 
     if phase.is_live() {
         lines.extend(live_lines(control, &phase));
+    } else if swap::is_open(&control.state) {
+        lines.push("an experiment was cut off: the next run puts the work's files back".to_owned());
     } else if let Some(line) = unfinished_line(control) {
         lines.push(line);
     }
@@ -252,6 +255,7 @@ pub fn news_json(records: &[Record], phase: &Phase) -> Value {
             "task": record.task,
             "verdict": record.verdict,
             "proof": record.proof,
+            "grade": record.grade,
             "reason": text::head(&record.reason, 80),
         })
     };

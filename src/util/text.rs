@@ -86,6 +86,23 @@ pub fn indent(text: &str, by: &str) -> String {
         .join("\n")
 }
 
+/// Clean lines of at most `width` characters, but for a longer word.
+pub fn wrap(text: &str, indent: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+
+    for word in line(text).split(' ') {
+        if let Some(line) = lines.last_mut()
+            && line.chars().count() + word.chars().count() < width
+        {
+            line.push(' ');
+            line.push_str(word);
+        } else {
+            lines.push(format!("{indent}{word}"));
+        }
+    }
+    lines
+}
+
 /// "1 task", "2 tasks".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -115,7 +115,7 @@ pub fn look_after_agent(cycle: &OpenCycle<'_>) -> Result<Snapshot> {
     let space = cycle.space;
     let mut named = space.named_by(cycle.task.as_ref());
     if let Some(summary) = &cycle.record.summary {
-        named.extend(space.full_names(&summary.files_changed));
+        named.extend(super::full_names(&space.prefix, &summary.files_changed));
     }
 
     unmark_named(space, cycle.id(), &named)?;

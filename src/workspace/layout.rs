@@ -138,6 +138,11 @@ pub(super) fn remove_empty_folders(innermost: &Path) {
     }
 }
 
+/// A link to a folder is none.
+pub(super) fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| file.is_dir())
+}
+
 /// A folder that became a link leads to files that are not the ones meant.
 fn is_behind_a_link(path: &Path) -> bool {
     let folder = files::folder_of(path);

@@ -181,6 +181,19 @@ fn reason_against(space: &Workspace, path: &String, is_named: bool) -> Result<Op
     Ok(is_large.then_some(Reason::Large))
 }
 
+/// What the task made and may well need, though git would list it and no commit will hold it.
+pub fn keys_and_large_files(cycle: &OpenCycle<'_>) -> Paths {
+    let space = cycle.space;
+    let is_large = |path: &str| {
+        let file = space.git.path(path).symlink_metadata();
+        file.is_ok_and(|file| file.len() > LARGE_BYTES)
+    };
+
+    let mut paths = &space.generated().all_left_by(cycle.id()) & &cycle.seen().live.generated;
+    paths.retain(|path| is_large(path) || (is_secret(space, path) && !kinds::is_env_file(path)));
+    paths
+}
+
 /// For files outside the commit, of which we cannot tell whether the checks need them.
 pub fn may_be_needed(cycle: &OpenCycle<'_>, paths: &Paths) -> Notice {
     let paths = text::join_limited(paths, 5);

@@ -4,6 +4,7 @@
 //! hold no copy.
 
 pub mod backup;
+pub mod built;
 pub mod changes;
 pub mod commit;
 pub mod confine;
@@ -20,8 +21,10 @@ pub mod scratch_clone;
 pub mod side_effects;
 pub mod snapshot;
 pub mod submodules;
+pub mod swap;
 pub mod worktree;
 
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
@@ -97,10 +100,7 @@ impl Workspace {
         let mut exec = ExecEnv::new(&root, &store.path, &state.path, "worker")?;
         exec.wrap = confine::command(&git, &root, &settings)?;
 
-        let mut prefix = git.name(&root).unwrap_or_default();
-        if !prefix.is_empty() {
-            prefix.push('/');
-        }
+        let prefix = prefix_of(&git, &root);
         let progress = settings.progress.as_ref().and_then(|file| {
             let tidy: PathBuf = root.join(file).components().collect();
             git.name(&tidy)
@@ -170,16 +170,10 @@ impl Workspace {
 
     /// The exact paths that a task's `files` hold.
     pub fn named_by(&self, task: Option<&Task>) -> Paths {
-        self.full_names(&task.map(|task| task.list("files")).unwrap_or_default())
-    }
-
-    /// Paths from the board's root, as git names them.
-    fn full_names(&self, names: &[String]) -> Paths {
-        let full = |name: &String| {
-            let name = name.trim().trim_start_matches("./").trim_end_matches('/');
-            format!("{}{name}", self.prefix)
-        };
-        names.iter().map(full).collect()
+        full_names(
+            &self.prefix,
+            &task.map(|task| task.list("files")).unwrap_or_default(),
+        )
     }
 
     pub fn fingerprint(&self, path: &str) -> String {
@@ -240,4 +234,21 @@ impl Workspace {
     pub fn stage_from(&self, commit: Option<&str>, paths: &Paths) -> Result<()> {
         self.stage(&self.git.entries(commit, paths)?)
     }
+}
+
+/// The board's root as git names it, with a closing slash unless it is the repository's top.
+pub fn prefix_of(git: &Git, root: &Path) -> String {
+    match git.name(root) {
+        Some(name) if !name.is_empty() => format!("{name}/"),
+        _ => String::new(),
+    }
+}
+
+/// Paths from the board's root, as git names them.
+pub fn full_names(prefix: &str, names: &[String]) -> Paths {
+    let full = |name: &String| {
+        let name = name.trim().trim_start_matches("./").trim_end_matches('/');
+        format!("{prefix}{name}")
+    };
+    names.iter().map(full).collect()
 }

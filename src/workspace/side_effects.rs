@@ -67,11 +67,17 @@ pub fn clear_up(space: &Workspace, before: &Snapshot, own: &Ownership) -> Result
 
 /// Runs checks outside any cycle, and returns the first failure with its output.
 pub fn check_aside(space: &Workspace, planned: Vec<Check>) -> Result<Option<(String, String)>> {
+    let run = || checks::run(planned, &space.settings.checks, &space.exec, &|_| {});
+    Ok(checks::failure(&aside(space, run)?))
+}
+
+/// Lets checks `run` outside any cycle, and clears up after them.
+pub fn aside(space: &Workspace, run: impl FnOnce() -> Result<Vec<Check>>) -> Result<Vec<Check>> {
     let nobody = Ownership::default();
     let before = snapshot::take(space)?;
     backup::back_up(space, &before, &nobody)?;
 
-    let checks = checks::run(planned, &space.settings.checks, &space.exec, &|_| {});
+    let checks = run();
     clear_up(space, &before, &nobody)?;
-    Ok(checks::failure(&checks?))
+    checks
 }

@@ -23,6 +23,7 @@ const LAYERS: &[&str] = &[
     "skills",
     "board",
     "checks",
+    "source",
     "git",
     "config",
     "process",

@@ -12,7 +12,7 @@ use crate::util::files::{self, Encoding};
 const README: &str =
     "# tally\n\nCounts the words of a text: `sh tally.sh < FILE`. It needs only a POSIX shell.\n";
 const PROGRAM: &str = "#!/bin/sh\necho 'tally: not written yet' >&2\nexit 1\n";
-const SETTINGS: &str = "[checks]\nalways = [\"sh -n tally.sh\"]\nprotect = [\"test.sh\"]\n";
+const SETTINGS: &str = "strict = true\n\n[checks]\nalways = [\"sh -n tally.sh\"]\n";
 
 const FILES: &[(&str, &str)] = &[
     ("README.md", README),
@@ -76,9 +76,9 @@ fn make_repository(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A line for each of the project's commits, with its task.
+/// A line for each of the project's commits, with its task and grade.
 pub fn commits(store: &Store) -> Result<String> {
-    let format = "--format=%h %s  %(trailers:key=Task,separator=%x20)";
+    let format = "--format=%h %s  %(trailers:key=Task,key=Proof,separator=%x20%x20)";
 
     Git::find(store.root())?.run(&["log", "--no-show-signature", format])
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use examine::{Plan, Refusal, examine};
 
-use super::init;
+use super::{init, test_command};
 use crate::board::Board;
 use crate::board::store::Store;
 use crate::git::{self, Git, Paths};
@@ -81,6 +81,10 @@ pub fn plan(
     }
     present(space, &plan);
 
+    if let Some(line) = test_command::set_always(store.root())? {
+        space.recorder.say(&line);
+    }
+    let now = snapshot::take(space)?;
     let paths = plan_paths(space, &before, &now, idea);
     let listed = text::join_limited(paths.iter().rev(), 5);
     if !should_commit(&format!("Commit the plan ({listed})?")) {
