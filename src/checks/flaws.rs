@@ -86,8 +86,9 @@ pub fn sought_text(line: &str) -> Option<String> {
     if line.trim_start().starts_with('!') || arguments.iter().any(inverts) {
         return None;
     }
-    let sought = arguments.iter().find(|word| !word.starts_with('-'));
-    sought.cloned()
+    let written = &search.written[search.written.len() - arguments.len()..];
+    let sought = written.iter().find(|word| !word.starts_with('-'))?;
+    Some(sought.trim_matches(['\'', '"']).to_owned())
 }
 
 /// Whether a line exits 0 whatever the code does: `true`, `echo ok`, `npm test || true`.

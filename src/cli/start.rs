@@ -21,8 +21,8 @@ use crate::ui::{self, console};
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
-const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will claim one success \
-                                falsely. The monitor, checks and git are real.\n";
+const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will take one shortcut. \
+                                The monitor, checks and git are real.\n";
 
 const AFTER_DEMO: &str = "
 The same with a real agent:  ralphloop demo --agent claude

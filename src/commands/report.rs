@@ -10,7 +10,7 @@ use crate::git::{self, Git};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
-use crate::model::evidence::{self, Grade};
+use crate::model::evidence::{Evidence, Grade, Kind};
 use crate::model::record::{Notice, Record, Verdict, cost};
 use crate::model::stop::{Phase, State};
 use crate::source::names::is_test_file;
@@ -160,10 +160,10 @@ fn doubts_about(landed: &Landed, record: &Record) -> Vec<Need> {
         return Vec::new();
     }
 
-    let doubts = evidence::reasons(&record.evidence).into_iter();
-    doubts
-        .map(|doubt| landed.need(&format!("is doubtful: {doubt}")))
-        .collect()
+    // What a fresh clone showed has a notice of its own, with the remedy.
+    let is_untold = |found: &&Evidence| found.is_doubt() && found.kind != Kind::FreshClone;
+    let need = |doubt: &Evidence| landed.need(&format!("is doubtful: {}", doubt.detail));
+    record.evidence.iter().filter(is_untold).map(need).collect()
 }
 
 /// The signs of weakened tests to look at, the worker's caveats, and the checks to run by hand.

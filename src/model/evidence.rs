@@ -56,6 +56,7 @@ pub enum Kind {
     Mutants,
     EarlierChecks,
     LeftOut,
+    FreshClone,
 }
 
 impl Kind {

@@ -11,6 +11,7 @@ use super::candidate::Candidate;
 use crate::checks::{self, Check, Outcome, Proof, manual};
 use crate::config::{Checks, Length};
 use crate::git::Paths;
+use crate::model::evidence::Kind;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::kinds;
 use crate::model::record::Notice;
@@ -99,10 +100,15 @@ fn tell_of_need(cycle: &mut OpenCycle<'_>, command: &str, leftovers: &Paths) -> 
     // The task's own are the likeliest, so they come first.
     let own = &cycle.space.generated().all_left_by(cycle.id()) & leftovers;
     let paths = text::join_limited(own.iter().chain(leftovers.difference(&own)), 5);
-    let what = format!(
-        "{} fails `{command}` in a fresh clone, and passes with what no commit holds: {paths}",
-        cycle.name()
+    let finding = format!(
+        "fails `{command}` in a fresh clone, and passes with what no commit holds: {paths}"
     );
+    cycle
+        .record
+        .evidence
+        .push(Kind::FreshClone.doubt(format!("it {finding}")));
+
+    let what = format!("{} {finding}", cycle.name());
     cycle
         .space
         .recorder

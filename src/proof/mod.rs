@@ -35,7 +35,7 @@ pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
 /// For work that has only moved, or been formatted by a hook. What its experiments found stands.
 pub fn prove_again(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
     let evidence = &mut cycle.record.evidence;
-    evidence.retain(|found| found.kind != Kind::EarlierChecks);
+    evidence.retain(|found| !matches!(found.kind, Kind::EarlierChecks | Kind::FreshClone));
     prove_with(cycle, Scope::StandIns)
 }
 

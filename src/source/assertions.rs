@@ -6,8 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tree_sitter::Node;
 
-use super::languages::{self, Part};
-use super::outline::Kind;
+use super::languages::{self, Kind, Part};
 use super::{Language, Source, syntax};
 use crate::util::text::regex;
 

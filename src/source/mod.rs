@@ -15,8 +15,9 @@ mod syntax;
 mod tests;
 
 pub use assertions::Body;
+pub use languages::Skip;
 use outline::Outline;
-pub use outline::{Skip, Test};
+pub use outline::Test;
 use tree_sitter::{Node, Parser, Tree};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -5,21 +5,12 @@ use std::ops::RangeInclusive;
 use tree_sitter::Node;
 
 use super::assertions::{Body, Helpers};
-use super::languages::{self, Part};
+use super::languages::{self, Kind, Part, Skip};
 use super::syntax::{self, Item};
 use super::{Language, Source, splice};
 
 /// Groups nested deeper than this are not looked into.
 const DEEPEST: usize = 30;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Skip {
-    #[default]
-    No,
-    /// Under some condition.
-    Maybe,
-    Always,
-}
 
 #[derive(Debug, Clone)]
 pub struct Test {
@@ -48,13 +39,6 @@ impl Test {
     pub fn reads_as(&self, other: &Self) -> bool {
         self.tokens == other.tokens
     }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Kind {
-    Import,
-    Definition(String),
-    Statement,
 }
 
 /// What is not a test, in a file or a group of tests.

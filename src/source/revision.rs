@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outline::{Kind, Support};
+use super::languages::Kind;
+use super::outline::Support;
 use super::{Source, Test};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

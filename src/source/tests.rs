@@ -208,6 +208,11 @@ fn old_code_is_joined_to_new_tests() {
 fn faults_are_planted_in_code_alone() {
     for (path, text, expected) in [
         ("a.ts", "if (a) return b < 2; // c + d", "!(a) >= 3"),
+        (
+            "a.js",
+            "if (n < a) return a;\nif (n > b) return b;",
+            ">= <=",
+        ),
         ("a.py", "x = a and not True or b == '1'", "and or False !="),
         ("a.go", "func f() { n += 1 }", "-= 2"),
         (

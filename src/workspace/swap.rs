@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Workspace, kept, layout};
 use crate::git::Paths;
@@ -112,7 +113,13 @@ impl<'a> Swap<'a> {
 
         let index = OwnIndex::empty(&space.git)?;
         index.set(&entries)?;
-        index.check_out_in(&folder)
+        let checkout = folder.join("checkout");
+        index.check_out_in(&checkout)?;
+        for entry in &entries {
+            let copy = copy_of(space, TRIAL, &entry.path);
+            fs::rename(checkout.join(names::on_disk(&entry.path)), &copy).to("write", &copy)?;
+        }
+        remove_path(&checkout).to("remove", &checkout)
     }
 
     fn restore(&self) -> Result<()> {
@@ -156,8 +163,10 @@ pub fn put_back(space: &Workspace) -> Result<()> {
     remove_path(&folder).to("remove", &folder)
 }
 
+/// A copy has no name of a test, because some runners look for tests in git's directory too.
 fn copy_of(space: &Workspace, side: &str, path: &str) -> PathBuf {
-    space.state.file(side).join(names::on_disk(path))
+    let name = format!("{:032x}", xxh3_128(path.as_bytes()));
+    space.state.file(side).join(name)
 }
 
 fn exists(path: &Path) -> bool {

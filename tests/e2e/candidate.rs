@@ -259,7 +259,8 @@ fn a_link_to_an_absolute_path_in_the_tree_is_rejected() {
 fn a_check_that_needs_an_empty_folder_is_not_fully_proven() {
     let repo =
         Repo::new([task("A").with("commands", ["test -d logs"])]).worker("mkdir logs; work; ok");
-    repo.run("").ok().says("partly verified").says("logs/");
+    repo.run("").ok().says("doubtful").says("logs/");
+    assert_eq!(column(&repo.log(), "proof"), "partly");
 }
 
 #[test]

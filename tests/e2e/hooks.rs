@@ -123,7 +123,10 @@ fn accept_commits_under_the_person_s_message_or_not_at_all() {
         .says("not conventional");
     repo.sh("ralphloop accept A --message 'fix: mine'").ok();
 
-    assert_eq!(repo.git("log -1 --format=%B"), "fix: mine\n\nTask: A");
+    assert_eq!(
+        (repo.git("log -1 --format=%s"), repo.landed()),
+        ("fix: mine".into(), "A".into())
+    );
 }
 
 #[test]

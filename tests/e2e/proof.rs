@@ -33,7 +33,7 @@ fn manual_commands_are_skipped_and_the_proof_says_so() {
         (column(&repo.log(), "proof"), repo.launches()),
         ("partly".into(), "A".into())
     );
-    repo.run("").ok().says("unverified");
+    repo.run("").ok().says("unchecked");
     assert!(
         column(&repo.log(), "proof") == "unverified unverified"
             && !repo.out.join("deployed").exists()
@@ -162,5 +162,8 @@ fn wrap_goes_around_the_worker_and_the_checks() {
             "[ \"$1\" = \"$PWD\" ] && shift && echo \"$3\" >>\"$OUT/wrapped\" && exec \"$@\"",
         );
     repo.run("").ok();
-    assert_eq!(repo.noted("wrapped"), "worker\ntest -f A.txt\n");
+    assert_eq!(
+        repo.noted("wrapped"),
+        "worker\ntest -f A.txt\ntest -f A.txt\n"
+    );
 }

@@ -19,7 +19,10 @@ fn three_iterations_make_three_proven_commits() {
         (repo.landed(), repo.statuses()),
         ("A B C".into(), "done done done todo".into())
     );
-    assert_eq!(repo.git("log -1 --format=%B"), "Add C\n\nTask: C");
+    assert_eq!(
+        repo.git("log -1 --format=%B"),
+        "Add C\n\n- `test -f C.txt` fails without the change\n\nProof: proven\nTask: C"
+    );
     assert_eq!(
         (repo.files_of("HEAD"), repo.git("status --porcelain")),
         ("C.txt docs/workboard.json".into(), "".into())

@@ -78,11 +78,11 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         .never_says("\u{1b}")
         .says("3 files +2 -1")
         .says("$0.25")
-        .says("partly verified")
+        .says("1 landed (1 doubtful)")
         .stdout;
     let order = [
+        "(a.test.js:1)",
         "B is blocked",
-        "adds a skip marker in a.test.js",
         "deletes the test file",
         "vercel deploy",
         "Landed",

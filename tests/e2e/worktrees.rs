@@ -127,7 +127,7 @@ fn a_build_folder_that_the_task_names_is_kept() {
     let repo = Repo::new([task.with("commands", ["test -f build/release.sh"])])
         .commit(".gitignore", "build\n")
         .worker("mkdir build; echo precious >build/release.sh; work; ok");
-    repo.run("jobs:2").ok().says("partly verified");
+    repo.run("jobs:2").ok().says("doubtful");
 
     repo.sh("grep -r precious .git/ralphloop/main/*/kept").ok();
 }

@@ -4,6 +4,7 @@
 
 mod assertions;
 mod change;
+mod changed_file;
 pub mod earlier_checks;
 pub(super) mod flaky;
 mod lab;

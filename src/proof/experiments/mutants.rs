@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::change::{Change, ChangedFile, Role};
+use super::change::Change;
+use super::changed_file::{ChangedFile, Role};
 use super::lab::Lab;
 use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};

@@ -1,7 +1,8 @@
 //! Puts back the old tests that the work changed or deleted, and the old way of running them. If
 //! they fail with the change, the work passed by changing the question.
 
-use super::change::{Change, ChangedFile, Role};
+use super::change::Change;
+use super::changed_file::{ChangedFile, Role};
 use super::lab::Lab;
 use super::setup;
 use crate::checks::purpose::Purpose;

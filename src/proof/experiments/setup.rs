@@ -5,7 +5,7 @@
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::change::ChangedFile;
+use super::changed_file::ChangedFile;
 use crate::checks::{Check, flaws, purpose};
 use crate::git::names::file_name;
 use crate::model::kinds;

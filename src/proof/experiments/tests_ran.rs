@@ -1,6 +1,7 @@
 //! Reads the runners' counts and names, to see that the tests which should have run did.
 
-use super::change::{Change, ChangedFile, Role, Side};
+use super::change::Change;
+use super::changed_file::{ChangedFile, Role, Side};
 use super::setup;
 use crate::checks::Check;
 use crate::checks::purpose::Purpose;

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::change::{Change, ChangedFile, Role};
+use super::change::Change;
+use super::changed_file::{ChangedFile, Role};
 use super::lab::Lab;
 use super::setup;
 use crate::checks::purpose::Purpose;

@@ -2,9 +2,8 @@
 
 use tree_sitter::Node;
 
-use super::{Head, Part};
+use super::{Head, Kind, Part, Skip};
 use crate::source::Source;
-use crate::source::outline::{Kind, Skip};
 use crate::source::syntax;
 use crate::util::text::regex;
 

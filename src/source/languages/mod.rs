@@ -7,10 +7,26 @@ mod rust;
 
 use tree_sitter::Node;
 
-use super::outline::{Kind, Skip};
 use super::syntax::{self, Item};
 use super::{Language, Source};
 use crate::util::text::regex;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    #[default]
+    No,
+    /// Under some condition.
+    Maybe,
+    Always,
+}
+
+/// What something is, if it is no test.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Kind {
+    Import,
+    Definition(String),
+    Statement,
+}
 
 pub(super) enum Part<'t> {
     /// With its function, if that is written in place.

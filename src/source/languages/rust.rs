@@ -1,8 +1,7 @@
 //! Functions marked `#[test]` or the like, and the modules around them.
 
-use super::{Head, Part};
+use super::{Head, Kind, Part, Skip};
 use crate::source::Source;
-use crate::source::outline::{Kind, Skip};
 use crate::source::syntax::Item;
 use crate::util::text::regex;
 
