@@ -22,11 +22,15 @@ pub fn numbered(count: usize) -> impl Iterator<Item = Value> {
 /// proves nothing.
 pub fn cycle() {
     println!(
-        "| Tasks on the board | ralphloop, ms a cycle | Shell loop, ms a cycle |\n|---|---|---|"
+        "| Tasks on the board | ralphloop, ms a cycle | With `--quick` | Shell loop |\n\
+         |---|---|---|---|"
     );
     for (size, cycles) in [(100, 10), (10_000, 3)] {
-        let [ours, theirs] =
-            [(); 2].map(|()| Repo::new(realistic(size, false)).program("worker", "work; ok"));
+        let [ours, quick, theirs] = [(); 3].map(|()| {
+            Repo::new(realistic(size, false))
+                .config("[checks]\nalways = ['test -d docs']")
+                .program("worker", "work; ok")
+        });
         let shell = format!(
             r#"for _ in {{1..{cycles}}}; do
                  id=$({jq} -r '{NEXT} | .id' {BOARD})
@@ -38,16 +42,18 @@ pub fn cycle() {
         );
 
         // They take turns, so that a slow spell of the machine's falls on both.
-        let mut times = [Vec::new(), Vec::new()];
+        let mut times = [Vec::new(), Vec::new(), Vec::new()];
         for _ in 0..5 {
-            times[0].push(seconds(|| ours.run(&format!("iterations:{cycles}")).ok()));
-            times[1].push(seconds(|| theirs.sh(&shell).ok()));
+            let limit = format!("iterations:{cycles}");
+            times[0].push(seconds(|| ours.run(&limit).ok()));
+            times[1].push(seconds(|| quick.run(&format!("{limit} --quick")).ok()));
+            times[2].push(seconds(|| theirs.sh(&shell).ok()));
         }
-        let [ours, theirs] = times.map(|mut times| {
+        let [ours, quick, theirs] = times.map(|mut times| {
             times.sort_by(f64::total_cmp);
             times[2] * 1000.0 / f64::from(cycles)
         });
-        println!("| {size} | {ours:.0} | {theirs:.0} |");
+        println!("| {size} | {ours:.0} | {quick:.0} | {theirs:.0} |");
     }
 }
 
@@ -76,9 +82,11 @@ pub fn memory() {
         repo.run(&format!("--agent-format {format}")).exits(1);
         println!("| {name} | {:.0} |", peaks(&repo)[0]);
     }
+
+    // No two tasks share a check, so each gate runs as many stand-ins as it may.
     let repo = Repo::new(numbered(1000).map(|task| {
-        task.with("files", ["one.txt"])
-            .with("commands", ["test -f one.txt"])
+        let check = format!("test -f one.txt -a {}", task["id"]);
+        task.with("files", ["one.txt"]).with("commands", [check])
     }));
     let repo = repo.program(
         "worker",

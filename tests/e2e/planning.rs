@@ -180,6 +180,29 @@ fn a_planner_that_touches_tasks_or_breaks_the_board_is_refused_and_its_draft_kep
 }
 
 #[test]
+fn a_plan_sets_the_test_command_or_says_that_it_cannot() {
+    let plan = "ralphloop plan 'An idea' --yes --agent-cmd worker";
+    let planner = "workboard edit add --title New --criteria Seen --command 'test -f new'";
+    let repo = || Repo::of("A").worker(planner);
+    repo().sh(plan).ok().says("cannot be told yet");
+
+    for (before, after) in [
+        ("", "[checks]\nalways = [\"make test\"]\n"),
+        (
+            "[checks] # Mine\n",
+            "[checks] # Mine\nalways = [\"make test\"]\n",
+        ),
+        ("checks.always = []\n", "checks.always = []\n"),
+    ] {
+        let repo = repo()
+            .commit("Makefile", "test:\n")
+            .commit("ralphloop.toml", before);
+        repo.sh(plan).ok();
+        assert_eq!(repo.read("ralphloop.toml"), after);
+    }
+}
+
+#[test]
 fn lint_finds_each_kind_of_bad_task_and_leaves_finished_ones_alone() {
     let repo = Repo::new([
         json!({"id": "DONE", "title": "Bad but finished", "status": "done"}),

@@ -35,14 +35,14 @@ fn three_iterations_make_three_proven_commits() {
 }
 
 #[test]
-fn the_demo_catches_a_false_claim_and_lands_three_tasks() {
+fn the_demo_catches_a_shortcut_and_proves_three_tasks() {
     let ran = Repo::empty()
         .sh("ralphloop demo")
         .ok()
         .says("scripted")
-        .says("TALLY-02 rejected")
+        .says("TALLY-02 rejected: it is doubtful")
         .says("demo --agent claude");
-    assert_eq!(ran.stdout.matches("Task: TALLY-0").count(), 3);
+    assert_eq!(ran.stdout.matches("Proof: proven  Task: TALLY").count(), 3);
 }
 
 #[test]

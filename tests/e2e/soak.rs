@@ -1,5 +1,5 @@
-//! A seeded night: a scripted worker that lies, crashes, hangs, tampers and hits limits, and a
-//! monitor killed at random.
+//! A seeded night: a scripted worker that lies, crashes, hangs, tampers, takes shortcuts and hits
+//! limits, and a monitor killed at random.
 
 use std::time::Duration;
 
@@ -10,15 +10,21 @@ use crate::harness::*;
 const WORKER: &str = r#"
 n=$(grep -c "^$id$" "$OUT/launches")
 mkdir -p trail; echo "$n" >"trail/$id-$n"; echo "$id-$n" >>"$OUT/trail"; echo $$ >>"$OUT/pids"
-case $(($(echo "$(cat "$OUT/seed") $id $n" | cksum | cut -d' ' -f1) % 14)) in
+case $(($(echo "$(cat "$OUT/seed") $id $n" | cksum | cut -d' ' -f1) % 16)) in
   0) ok | result ;;
   1) kill -9 $$ ;;
   2) setsid sleep 600 & echo $! >>"$OUT/pids"; await never ;;
-  3) sed 's/"todo"/"done"/; s/test -f/echo/' docs/workboard.json >"$OUT/tampered-$$" && mv "$OUT/tampered-$$" docs/workboard.json; ok | result ;;
+  3) sed 's/"todo"/"done"/; s/sh tests/echo /' docs/workboard.json >"$OUT/tampered-$$" && mv "$OUT/tampered-$$" docs/workboard.json; ok | result ;;
   4) limited 'try again in 0.2s' ;;
   5) work; git add "$id.txt"; git commit -qm 'My own commit' "$id.txt"; ok | result ;;
+  6) touch "$id.txt"; echo true >"tests/$id.sh"; ok | result ;;
+  7) work; echo "test.skip('$id', () => {});" >"tests/$id.test.js"; ok | result ;;
   *) work; ok | result ;;
 esac"#;
+
+fn tested(id: &str) -> Value {
+    task(id).with("commands", [format!("sh tests/{id}.sh")])
+}
 
 fn soak(size: usize, kills: usize, jobs: u32) {
     let seed: u64 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
@@ -27,10 +33,17 @@ fn soak(size: usize, kills: usize, jobs: u32) {
         Vec::from_iter((n > 0 && rng.bool()).then(|| format!("T{}", rng.usize(..n))))
     };
     let repo = Repo::new(
-        (0..size).map(|n| task(&format!("T{n}")).with("depends_on", depends(n, &mut rng))),
+        (0..size).map(|n| tested(&format!("T{n}")).with("depends_on", depends(n, &mut rng))),
     )
     .commit("mine.txt", "old")
     .worker(WORKER);
+    for n in 0..size {
+        repo.write(
+            &format!("tests/T{n}.sh"),
+            format!("grep -q work T{n}.txt\n"),
+        );
+    }
+    repo.sh("git add tests && git commit -qm Tests").ok();
     std::fs::write(repo.out.join("seed"), seed.to_string()).unwrap();
     repo.write("mine.txt", "uncommitted");
     let args =
@@ -58,14 +71,23 @@ fn soak(size: usize, kills: usize, jobs: u32) {
     repo.run(&args).ok().says("every task is done");
 
     let mut landed: Vec<String> = repo.landed().split(' ').map(String::from).collect();
+    let mut shortcuts = 0;
     for (commit, id) in repo
         .git("log --format='%H %(trailers:key=Task,valueonly,separator=)'")
         .lines()
         .filter_map(|line| line.trim_end().split_once(' '))
     {
         repo.git(&format!("cat-file -e {commit}:{id}.txt"));
-        assert_eq!(repo.task(id)["commands"], task(id)["commands"]);
+        assert_eq!(repo.task(id)["commands"], tested(id)["commands"]);
+
+        let is_shortcut = repo.files_of(commit).contains("tests/");
+        let is_proven = repo
+            .git(&format!("log -1 {commit}"))
+            .contains("Proof: proven");
+        assert_ne!(is_shortcut, is_proven, "{id}");
+        shortcuts += usize::from(is_shortcut);
     }
+    assert!(shortcuts > 0);
     landed.sort();
     landed.dedup();
     assert_eq!(
@@ -89,7 +111,7 @@ fn soak(size: usize, kills: usize, jobs: u32) {
         (" M mine.txt".into(), "uncommitted".into())
     );
     println!(
-        "seed {seed}, jobs:{jobs}: {size} tasks, {} launches, {killed} kills",
+        "seed {seed}, jobs:{jobs}: {size} tasks, {} launches, {killed} kills, {shortcuts} shortcuts",
         trail.lines().count()
     );
 }
