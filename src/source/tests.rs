@@ -234,6 +234,8 @@ fn an_exit_at_load_is_told_from_one_in_a_function() {
         ("a.js", "function main() { process.exit(0); }", &[]),
         ("a.py", "if __name__ == '__main__':\n  sys.exit(0)", &[]),
         ("a.go", "func init() {\n os.Exit(0)\n}", &[2]),
+        ("a.go", "func TestMain(m *M) { m.Run(); os.Exit(0) }", &[1]),
+        ("a.go", "func TestMain(m *M) { os.Exit(m.Run()) }", &[]),
     ] {
         assert_eq!(parse(path, text).exits(true), expected, "{text}");
     }

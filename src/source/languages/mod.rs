@@ -108,11 +108,11 @@ pub(super) fn is_exit(source: &Source, node: Node<'_>) -> bool {
     syntax::callee(node).is_some() && exit.is_match(source.text_of(node))
 }
 
-/// Whether a call is a statement of the file itself, or of Go's `init`.
+/// Whether a call is a statement of the file itself, or of Go's `init` or `TestMain`.
 pub(super) fn runs_at_load(source: &Source, call: Node<'_>) -> bool {
     let mut around = std::iter::successors(call.parent(), Node::parent);
     if source.language == Language::Go {
-        return around.any(|node| source.field(node, "name") == "init");
+        return around.any(|node| ["init", "TestMain"].contains(&source.field(node, "name")));
     }
     around.nth(1) == Some(source.root())
 }
