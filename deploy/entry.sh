@@ -18,5 +18,16 @@ fi
 git config user.name >/dev/null || git config user.name ralphloop
 git config user.email >/dev/null || git config user.email ralphloop@localhost
 
-# exec, so that the engine's TERM reaches the monitor, which then pushes unfinished work.
-exec ralphloop start-task --shared --keep-going "$@"
+ralphloop start-task --shared --keep-going "$@" &
+monitor=$!
+# On TERM the monitor pushes its unfinished work, so it is waited for again.
+trap 'kill -TERM "$monitor" 2>/dev/null || true' TERM INT
+status=0
+wait "$monitor" || status=$?
+while kill -0 "$monitor" 2>/dev/null; do
+  status=0
+  wait "$monitor" || status=$?
+done
+
+# 3 says that a task waits for a person. As a failure it would end the other hosts' work.
+[ "$status" -eq 3 ] || exit "$status"

@@ -30,7 +30,7 @@ pub struct Config {
     /// Agents to use while the first is at its usage limit.
     #[serde(deserialize_with = "list")]
     pub fallback: Vec<String>,
-    /// More commands that a worker may run, such as "docker *".
+    /// More commands and tools that a worker may use, such as "docker *", "WebFetch" or "mcp__db".
     #[serde(deserialize_with = "list")]
     pub allow: Vec<String>,
     /// Lift the agent's permission checks.
@@ -127,7 +127,7 @@ impl Checks {
 pub struct CustomAgent {
     /// The program and its arguments. The prompt goes to its stdin, and `{model}` is replaced.
     pub argv: Vec<String>,
-    /// How to read its output: text (the default), or the name of a built-in agent.
+    /// How to read its output: text (the default), acp, or the name of a built-in agent.
     pub format: Option<String>,
 }
 

@@ -9,11 +9,13 @@ jobs:
     strategy:
       matrix:
         include:
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, image: "rust:1.95-bullseye" }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, image: "rust:1.95-bullseye" }
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: macos-latest, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
+    # An old C library, so that the programs run on older systems than the runner's.
+    container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
     steps:

@@ -16,6 +16,8 @@ pub struct Adapter {
     pub sign_in: &'static str,
     /// Arguments that exit 0 when it is signed in, and the variables that sign it in otherwise.
     pub signed_in: (&'static [&'static str], &'static [&'static str]),
+    /// A variable whose key it bills, without a word, even when it has a subscription.
+    pub billed_key: Option<&'static str>,
     pub reports_cost: bool,
     /// Where it keeps its own files, from the home folder.
     pub state: &'static [&'static str],
@@ -29,12 +31,15 @@ pub struct Adapter {
 /// What one launch asks of an agent.
 pub struct Launch<'a> {
     pub permissions: &'a Permissions,
+    pub root: &'a Path,
     pub model: Option<&'a str>,
     /// The US dollars that are left.
     pub budget: Option<f64>,
     pub timeout: Duration,
     /// A path at which the adapter may ask for a file.
     pub scratch: &'a Path,
+    /// The person's own arguments.
+    pub extra: &'a [String],
 }
 
 #[derive(Debug, Default)]
@@ -43,6 +48,8 @@ pub struct Invocation {
     pub env: Vec<(&'static str, String)>,
     /// What to write at [`Launch::scratch`].
     pub file: Option<String>,
+    /// The agent writes one more event at [`Launch::scratch`], as it ends.
+    pub leaves_event: bool,
 }
 
 impl Invocation {

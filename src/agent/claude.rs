@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Invocation, Launch, array, string};
-use super::event::AgentEvent;
+use super::event::{AgentEvent, Charge, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Rule};
-use crate::util::json;
+use crate::util::{json, text};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -23,6 +23,7 @@ pub static ADAPTER: Adapter = Adapter {
             "CLAUDE_CODE_OAUTH_TOKEN",
         ],
     ),
+    billed_key: Some("ANTHROPIC_API_KEY"),
     reports_cost: true,
     state: &[".claude", ".claude.json"],
     interactive: &["--allowedTools", "Bash(workboard *)", "--"],
@@ -45,12 +46,13 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     if permissions.mode != Mode::Unlimited {
         invocation.add(["--allowedTools", "mcp__workboard"]);
         invocation.add(permissions.allow.iter().map(bash_rule));
-
-        if !permissions.deny.is_empty() {
-            invocation.add(["--disallowedTools"]);
-            invocation.add(permissions.deny.iter().map(bash_rule));
-        }
+        invocation.add(permissions.tools.iter().map(ToString::to_string));
     }
+
+    // Work in a worktree of its own is lost to us. The skill is in the prompt, and its Skill tool
+    // would prefer another copy of that, from the home folder.
+    invocation.add(["--disallowedTools", "EnterWorktree", "Skill(start-task)"]);
+    invocation.add(permissions.deny.iter().map(bash_rule));
 
     if let Some(left) = launch.budget {
         invocation.add(["--max-budget-usd", &format!("{:.2}", left.max(0.01))]);
@@ -79,6 +81,7 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         ("assistant", _) if line["error"].is_string() => assistant_error(line),
         ("assistant", _) => assistant(line),
         ("rate_limit_event", _) => rate_limit(&line["rate_limit_info"]),
+        ("system", "init") => Vec::from_iter(api_key(string(&line["apiKeySource"]))),
         ("system", "api_retry") => retry(line),
         ("system", "background_tasks_changed") => {
             let busy = !array(&line["tasks"]).is_empty();
@@ -89,21 +92,50 @@ fn read(line: &Value) -> Vec<AgentEvent> {
     }
 }
 
+fn api_key(source: &str) -> Option<AgentEvent> {
+    let is_key = !["", "none", "oauth"].contains(&source);
+    is_key.then(|| AgentEvent::Charge(Charge::ApiKey(text::fit(source, 60))))
+}
+
+/// An error's fields say more surely than its words what kind it is.
+fn failure(event: &Value, said: &str) -> AgentFailure {
+    let mut failure = AgentFailure::read(event["api_error_status"].as_u64(), said);
+    let is_cap = event["api_error_params"]["limit_kind"] == "org_spend_cap";
+
+    failure.kind = match string(&event["api_error"]) {
+        _ if event["subtype"] == "error_max_budget_usd" => Kind::Budget,
+        "no_credential" => Kind::SignIn,
+        code if is_cap || code.contains("credit") => Kind::Billing,
+        _ => failure.kind,
+    };
+    failure
+}
+
 fn assistant_error(line: &Value) -> Vec<AgentEvent> {
     let said = string(&line["message"]["content"][0]["text"]);
     let code = string(&line["error"]);
-    let failure = AgentFailure::read(None, &format!("{said} ({code})"));
+    let failure = failure(line, &format!("{said} ({code})"));
 
     vec![AgentEvent::FailureRestated(failure)]
 }
 
 fn assistant(line: &Value) -> Vec<AgentEvent> {
-    let mut events = vec![AgentEvent::Recovered, AgentEvent::Working];
+    let message = &line["message"];
+    let is_own = line["parent_tool_use_id"].is_null();
+    let mut events = vec![
+        AgentEvent::Recovered,
+        AgentEvent::Working,
+        AgentEvent::ModelHeard,
+    ];
+    if let Some(tokens) = tokens(&message["usage"]) {
+        let id = AgentEvent::id(&message["id"]);
+        events.push(AgentEvent::Response { id, tokens });
+    }
 
-    for part in array(&line["message"]["content"]) {
+    for part in array(&message["content"]) {
         events.push(match string(&part["type"]) {
             "tool_use" => AgentEvent::tool_call(&part["id"], &part["name"], &part["input"]),
-            "text" => AgentEvent::Remark(string(&part["text"]).to_owned()),
+            "text" if is_own => AgentEvent::Remark(string(&part["text"]).to_owned()),
             _ => continue,
         });
     }
@@ -111,6 +143,10 @@ fn assistant(line: &Value) -> Vec<AgentEvent> {
 }
 
 fn rate_limit(limit: &Value) -> Vec<AgentEvent> {
+    // The plan is spent, but it works on.
+    if limit["isUsingOverage"] == true {
+        return vec![AgentEvent::Charge(Charge::ExtraUsage)];
+    }
     if limit["status"] != "rejected" {
         return Vec::new();
     }
@@ -138,17 +174,45 @@ fn retry(line: &Value) -> Vec<AgentEvent> {
     vec![AgentEvent::Failure(failure), AgentEvent::Done { patience }]
 }
 
-fn result(line: &Value) -> Vec<AgentEvent> {
-    let usage = &line["usage"];
-    let inputs = [
-        &usage["input_tokens"],
-        &usage["cache_creation_input_tokens"],
+fn tokens(usage: &Value) -> Option<Tokens> {
+    Tokens::read(
+        &[
+            &usage["input_tokens"],
+            &usage["cache_creation_input_tokens"],
+        ],
         &usage["cache_read_input_tokens"],
-    ];
+        &[&usage["output_tokens"]],
+    )
+}
 
-    let mut events = Vec::new();
+/// Only the count by model includes its subagents.
+fn usage(result: &Value) -> Option<AgentEvent> {
+    let models = result["modelUsage"].as_object().into_iter().flatten();
+    let by_model = models.filter_map(|(_, used)| {
+        let fresh = [&used["inputTokens"], &used["cacheCreationInputTokens"]];
+        Tokens::read(
+            &fresh,
+            &used["cacheReadInputTokens"],
+            &[&used["outputTokens"]],
+        )
+    });
+    match by_model.reduce(Tokens::plus) {
+        Some(total) => Some(AgentEvent::TotalUsage(total)),
+        None => tokens(&result["usage"]).map(AgentEvent::Usage),
+    }
+}
+
+fn result(line: &Value) -> Vec<AgentEvent> {
+    let mut events = Vec::from_iter(usage(line));
     events.extend(line["total_cost_usd"].as_f64().map(AgentEvent::TotalCost));
-    events.extend(AgentEvent::usage(&inputs, &usage["output_tokens"]));
+
+    if string(&line["terminal_reason"]).contains("hook") {
+        events.push(AgentEvent::Stopped(
+            "a hook in its settings stopped it".to_owned(),
+        ));
+    } else if line["stop_reason"] == "refusal" {
+        events.push(AgentEvent::Stopped("the model refused".to_owned()));
+    }
 
     for denial in array(&line["permission_denials"]) {
         let id = &denial["tool_use_id"];
@@ -177,9 +241,5 @@ fn answer(result: &Value) -> Result<String, AgentFailure> {
         .find(|account| !account.is_empty())
         .unwrap_or_default();
 
-    let mut failure = AgentFailure::read(result["api_error_status"].as_u64(), account);
-    if result["api_error"] == "no_credential" {
-        failure.kind = Kind::SignIn;
-    }
-    Err(failure)
+    Err(failure(result, account))
 }

@@ -3,15 +3,16 @@
 use serde_json::Value;
 
 use super::adapter::{Adapter, Invocation, Launch, string};
-use super::event::AgentEvent;
+use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
-use super::permissions::{Mode, Rule};
+use super::permissions::{Mode, Rule, Tool};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "copilot",
     package: "@github/copilot",
     sign_in: "copilot login",
     signed_in: (&[], &["COPILOT_GITHUB_TOKEN"]),
+    billed_key: None,
     reports_cost: false,
     state: &[".copilot"],
     interactive: &["--interactive"],
@@ -34,6 +35,27 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     for rule in &permissions.deny {
         invocation.add(shell_flag("--deny-tool", &rule.command));
     }
+    if permissions.mode == Mode::Edit {
+        // It has no rule for what follows this word.
+        invocation.add(shell_flag("--allow-tool", "timeout"));
+        invocation.add(["--allow-tool=workboard"]);
+    }
+
+    if permissions.tools.contains(&Tool::WebFetch) {
+        invocation.add(["--allow-all-urls"]);
+    }
+    for (server, tool) in permissions.servers() {
+        invocation.add([match tool {
+            Some(tool) => format!("--allow-tool={server}({tool})"),
+            None => format!("--allow-tool={server}"),
+        }]);
+    }
+    if permissions.servers().next().is_some() {
+        invocation.add(["--trust-folder"]);
+    }
+
+    invocation.add(["--usage-output-file", &*launch.scratch.to_string_lossy()]);
+    invocation.leaves_event = true;
     invocation
 }
 
@@ -82,6 +104,19 @@ fn read(line: &Value) -> Vec<AgentEvent> {
             vec![AgentEvent::Failure(failure)]
         }
         "result" => vec![AgentEvent::FINISHED],
-        _ => Vec::new(),
+        _ => Vec::from_iter(usage(line)),
     }
+}
+
+/// From the file that it leaves.
+fn usage(file: &Value) -> Option<AgentEvent> {
+    let by_model = file["modelMetrics"]
+        .as_object()?
+        .values()
+        .filter_map(|model| {
+            let used = &model["usage"];
+            let output = used["outputTokens"].as_u64();
+            Tokens::read_whole(&used["inputTokens"], &used["cacheReadTokens"], output)
+        });
+    by_model.reduce(Tokens::plus).map(AgentEvent::TotalUsage)
 }

@@ -19,14 +19,64 @@ pub const LONGEST_ACTION: usize = 300;
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
+    /// The part of the input that was read from a cache, at a fraction of the price.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Tokens {
+    /// From an agent's counts, none of which includes another. `None` if it gave none.
+    pub(super) fn read(fresh: &[&Value], cached: &Value, outputs: &[&Value]) -> Option<Self> {
+        let sum = |parts: &[&Value]| {
+            let counts = parts.iter().filter_map(|part| part.as_u64());
+            counts.reduce(u64::saturating_add)
+        };
+        let cached = cached.as_u64().unwrap_or(0);
+        Some(Self {
+            input: sum(fresh).unwrap_or(0).saturating_add(cached),
+            output: sum(outputs)?,
+            cached,
+        })
+    }
+
+    /// From an agent whose `input` includes what was `cached`.
+    pub(super) fn read_whole(input: &Value, cached: &Value, output: Option<u64>) -> Option<Self> {
+        Some(Self {
+            input: input.as_u64().unwrap_or(0),
+            output: output?,
+            cached: cached.as_u64().unwrap_or(0),
+        })
+    }
+
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(more.input),
+            output: self.output.saturating_add(more.output),
+            cached: self.cached.saturating_add(more.cached),
+        }
+    }
+}
+
+/// A way of paying that the person may not expect.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Charge {
+    /// With where the key comes from.
+    ApiKey(String),
+    ExtraUsage,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum AgentEvent {
     /// It has more to do, even if it seemed done.
     Working,
-    /// Something that it says on the way, which is not its answer.
+    /// Something that it says on the way. Its answer comes when its turn ends.
     Remark(String),
+    /// The model has answered, though nothing of that is shown.
+    ModelHeard,
     /// Its answer, in the place of any earlier one.
     Message(String),
     /// More of its answer.
@@ -41,6 +91,18 @@ pub enum AgentEvent {
     },
     /// Tokens used since it last said.
     Usage(Tokens),
+    /// Tokens used in all.
+    TotalUsage(Tokens),
+    /// The tokens of one response, which count only if it never gives its usage.
+    Response {
+        id: String,
+        tokens: Tokens,
+    },
+    Charge(Charge),
+    /// The id by which it can be resumed.
+    Session(String),
+    /// Why it stopped short, which matters if it gives no summary.
+    Stopped(String),
     /// US dollars spent since it last said.
     Cost(f64),
     /// US dollars spent in all.
@@ -72,7 +134,7 @@ impl AgentEvent {
             Some(command) => command.to_owned(),
             None => {
                 let tool = tool.as_str().unwrap_or_default();
-                let subject = ["file_path", "filePath", "path", "pattern"]
+                let subject = ["file_path", "filePath", "path", "pattern", "url", "query"]
                     .iter()
                     .find_map(|key| input[key].as_str());
 
@@ -81,25 +143,16 @@ impl AgentEvent {
         };
 
         Self::ToolCall {
-            id: id.as_str().unwrap_or_default().to_owned(),
+            id: Self::id(id),
             action: text::head(&action, LONGEST_ACTION),
         }
     }
 
     pub fn denial(id: &Value) -> Self {
-        Self::Denial {
-            id: id.as_str().unwrap_or_default().to_owned(),
-        }
+        Self::Denial { id: Self::id(id) }
     }
 
-    /// Usage, if the output was counted. Agents count cached input apart from the rest.
-    pub fn usage(inputs: &[&Value], output: &Value) -> Option<Self> {
-        let output = output.as_u64()?;
-        let input = inputs
-            .iter()
-            .filter_map(|part| part.as_u64())
-            .fold(0, u64::saturating_add);
-
-        Some(Self::Usage(Tokens { input, output }))
+    pub fn id(id: &Value) -> String {
+        text::head(id.as_str().unwrap_or_default(), LONGEST_ACTION)
     }
 }

@@ -17,10 +17,16 @@ pub enum Kind {
     Unavailable,
     SignIn,
     Billing,
+    /// The account needs its owner, as for new terms.
+    Account,
+    /// It has spent what `cost:` had left.
+    Budget,
     /// It cannot start, or was given something that it does not know.
     Setup,
     /// The attempt failed, and another may not.
-    Other,
+    Attempt,
+    /// We do not know its words.
+    Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +37,14 @@ pub struct AgentFailure {
 }
 
 impl AgentFailure {
+    pub fn new(kind: Kind, message: &str) -> Self {
+        Self {
+            kind,
+            resets: None,
+            message: text::fit(message, 300),
+        }
+    }
+
     pub fn read(status: Option<u64>, said: &str) -> Self {
         let said = text::head(said, 2000);
         let kind = classify(status.or_else(|| quoted_status(&said)), &said);
@@ -48,7 +62,7 @@ impl AgentFailure {
 
     /// Takes `kind` if its own words did not tell one.
     pub(super) fn or(mut self, kind: Kind) -> Self {
-        if self.kind == Kind::Other {
+        if self.kind == Kind::Unknown {
             self.kind = kind;
         }
         self
@@ -61,19 +75,32 @@ fn quoted_status(said: &str) -> Option<u64> {
 }
 
 fn classify(status: Option<u64>, said: &str) -> Kind {
-    let billing =
-        regex!(r"(?i)credit balance|billing_error|insufficient.quota|^quota exceeded\. check");
+    let billing = regex!(concat!(
+        r"(?i)credit balance|billing_error|insufficient.(quota|credit|balance|funds)",
+        r"|^quota exceeded\. check|out of credits|spend(ing)? (cap|limit)|plan, upgrade to",
+        r"|specified API usage limit|extra usage is required|payment required",
+    ));
+    let account = regex!(concat!(
+        r"(?i)terms (and|of|&) (privacy|service|use|conditions)|accept.{0,30} terms",
+        r"|(account|organi[sz]ation|workspace) (has been|is|was) (suspended|deactivated|disabled)",
+    ));
+    let attempt = regex!(concat!(
+        r"(?i)(prompt|input) is too long|context.(window|length)|exceeds the maximum number of",
+        r"|max(imum)?.(number of |session )?turns|output token maximum|usage policy",
+    ));
     let limit = regex!(concat!(
         r"(?i)(usage|rate|session|weekly|hour).limit|hit your.*limit|out of.*usage",
         r"|quota|exhausted|too many requests",
     ));
     let sign_in = regex!(concat!(
         r"(?i)authenticat|auth method|autherror|unauthori[sz]ed|api.key",
-        r"|not (logged|signed) in|/login",
+        r"|not (logged|signed) in|/login|could not be refreshed|(sign|log) in again",
+        r"|token (has |is )?(expired|revoked)|invalid_grant",
     ));
     let unavailable = regex!(concat!(
         r"(?i)overloaded|at capacity|high demand|unavailable|server.error|network|connect",
         r"|fetch failed|error sending request|timed out|ENOTFOUND|EAI_AGAIN",
+        r"|stalled|idle timeout|partial response|socket hang up|ECONNRESET|stream (closed|ended)",
     ));
     let setup = regex!(concat!(
         r"(?i)model.*not (found|exist|supported)|unknown (option|argument)",
@@ -83,16 +110,18 @@ fn classify(status: Option<u64>, said: &str) -> Kind {
     match status {
         // An empty account is also reported as a 400 or a 429.
         _ if billing.is_match(said) => Kind::Billing,
+        _ if account.is_match(said) => Kind::Account,
         Some(402) => Kind::Billing,
         Some(429) => Kind::Limit,
         Some(401 | 403) => Kind::SignIn,
         Some(408 | 500..=599) => Kind::Unavailable,
+        _ if attempt.is_match(said) => Kind::Attempt,
         _ if limit.is_match(said) => Kind::Limit,
         _ if sign_in.is_match(said) => Kind::SignIn,
         _ if unavailable.is_match(said) => Kind::Unavailable,
         Some(404) => Kind::Setup,
         _ if setup.is_match(said) => Kind::Setup,
-        _ => Kind::Other,
+        _ => Kind::Unknown,
     }
 }
 
@@ -265,7 +294,18 @@ mod tests {
             (None, "API key not valid", Kind::SignIn),
             (None, "Selected model is at capacity", Kind::Unavailable),
             (None, "error: unknown option '--nope'", Kind::Setup),
-            (Some(400), "Prompt is too long", Kind::Other),
+            (None, "Your workspace is out of credits.", Kind::Billing),
+            (None, "You hit your spend cap.", Kind::Billing),
+            (None, "With your plan, upgrade to Plus", Kind::Billing),
+            (None, "Your usage limit. Upgrade to Pro", Kind::Limit),
+            (Some(429), "Extra usage is required for it", Kind::Billing),
+            (None, "out of extra usage · resets 9pm", Kind::Limit),
+            (Some(400), "your specified API usage limits", Kind::Billing),
+            (None, "Your token could not be refreshed", Kind::SignIn),
+            (Some(400), "Our Terms and Privacy Policy", Kind::Account),
+            (None, "Response stalled mid-stream", Kind::Unavailable),
+            (Some(400), "Prompt is too long", Kind::Attempt),
+            (Some(400), "The moon is full", Kind::Unknown),
         ] {
             assert_eq!(AgentFailure::read(status, said).kind, kind, "{said}");
         }

@@ -1,17 +1,19 @@
 //! Gemini CLI: `gemini -p` with `stream-json`, and a policy file for its commands.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, string};
-use super::event::AgentEvent;
+use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
-use super::permissions::{Mode, Rule};
+use super::permissions::{Mode, Permissions, Reach, Rule, Tool};
+use crate::util::text;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
     package: "@google/gemini-cli",
     sign_in: "gemini",
     signed_in: (&[], &["GEMINI_API_KEY"]),
+    billed_key: None,
     reports_cost: false,
     state: &[".gemini"],
     interactive: &["--prompt-interactive"],
@@ -31,10 +33,7 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["--skip-trust", "--approval-mode", approval]);
 
     if permissions.mode != Mode::Unlimited {
-        let allow = policy(&permissions.allow, "allow", 100);
-        let deny = policy(&permissions.deny, "deny", 200);
-
-        invocation.file = Some(allow + &deny);
+        invocation.file = Some(policy(permissions));
         invocation.add(["--policy", &*launch.scratch.to_string_lossy()]);
     }
 
@@ -42,23 +41,78 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["-p", "Follow the instructions above."]);
     // With GITHUB_SHA set, its commands lose our variables.
     invocation.env = vec![("GITHUB_SHA", String::new())];
+    // `--skip-trust` loads none of the project's servers.
+    if permissions.servers().next().is_some() {
+        invocation
+            .env
+            .push(("GEMINI_CLI_TRUST_WORKSPACE", "true".to_owned()));
+    }
     invocation
 }
 
-/// One table of the policy file, or nothing for no rules.
-fn policy(rules: &[Rule], decision: &str, priority: u32) -> String {
-    if rules.is_empty() {
-        return String::new();
+/// What may stand before a command. It takes no pattern that repeats a group.
+const PREAMBLES: [&str; 5] = [
+    "",
+    r"\w+=\S* ",
+    r"\w+=\S* \w+=\S* ",
+    r"timeout \S+ ",
+    "xargs ",
+];
+
+fn policy(permissions: &Permissions) -> String {
+    let mut tables = Vec::new();
+    for (rules, decision, priority) in [
+        (&permissions.allow, "allow", 100),
+        (&permissions.deny, "deny", 200),
+    ] {
+        for pattern in patterns(rules) {
+            tables.push(json!({
+                "toolName": "run_shell_command",
+                "commandRegex": pattern,
+                "allowRedirection": permissions.mode == Mode::Edit,
+                "decision": decision,
+                "priority": priority,
+            }));
+        }
     }
 
-    let prefixes: Value = rules.iter().map(|rule| rule.command.as_str()).collect();
-    format!(
-        "[[rule]]\n\
-         toolName = \"run_shell_command\"\n\
-         commandPrefix = {prefixes}\n\
-         decision = \"{decision}\"\n\
-         priority = {priority}\n"
-    )
+    for tool in &permissions.tools {
+        let mut table = match tool {
+            Tool::WebFetch => json!({"toolName": "web_fetch"}),
+            Tool::WebSearch => json!({"toolName": "google_web_search"}),
+            Tool::Skill => json!({"toolName": "activate_skill"}),
+            Tool::Mcp { server, tool } => {
+                json!({"mcpName": server, "toolName": tool.as_deref().unwrap_or("*")})
+            }
+            Tool::Claudes(_) => continue,
+        };
+        table["decision"] = "allow".into();
+        table["priority"] = 100.into();
+        tables.push(table);
+    }
+    toml::to_string(&json!({"rule": tables})).expect("a policy is TOML")
+}
+
+/// It matches them against a command as JSON writes it, up to the closing quote.
+fn patterns(rules: &[Rule]) -> Vec<String> {
+    let pattern = |rule: &Rule| {
+        let json = Value::from(&*rule.command).to_string();
+        let ending = match rule.reach {
+            Reach::Exact => "\"",
+            Reach::AnyArguments => "[ \"]",
+            Reach::AnyEnding => "",
+        };
+        regex_lite::escape(&json[1..json.len() - 1]) + ending
+    };
+
+    // It refuses a long pattern.
+    let mut patterns = Vec::new();
+    for some in rules.chunks(12) {
+        let choices: Vec<String> = some.iter().map(pattern).collect();
+        let choices = choices.join("|");
+        patterns.extend(PREAMBLES.map(|preamble| format!("{preamble}(?:{choices})")));
+    }
+    patterns
 }
 
 fn read(line: &Value) -> Vec<AgentEvent> {
@@ -81,6 +135,10 @@ fn read(line: &Value) -> Vec<AgentEvent> {
             }
             events
         }
+        "error" => vec![AgentEvent::Stopped(text::fit(
+            string(&line["message"]),
+            300,
+        ))],
         "result" => result(line),
         _ => Vec::new(),
     }
@@ -88,8 +146,13 @@ fn read(line: &Value) -> Vec<AgentEvent> {
 
 fn result(line: &Value) -> Vec<AgentEvent> {
     let stats = &line["stats"];
-    let usage = AgentEvent::usage(&[&stats["input_tokens"]], &stats["output_tokens"]);
-    let mut events = Vec::from_iter(usage);
+    // Its thinking is in the total alone.
+    let input = &stats["input_tokens"];
+    let total = stats["total_tokens"].as_u64();
+    let rest = total.and_then(|total| total.checked_sub(input.as_u64()?));
+    let output = rest.max(stats["output_tokens"].as_u64());
+    let used = Tokens::read_whole(input, &stats["cached"], output);
+    let mut events = Vec::from_iter(used.map(AgentEvent::Usage));
 
     if line["status"] == "error" {
         let failure = AgentFailure::read(None, string(&line["error"]["message"]));

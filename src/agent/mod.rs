@@ -1,5 +1,6 @@
 //! The agent CLIs. Each adapter is a table entry: its argv in, its events out.
 
+mod acp;
 mod adapter;
 mod claude;
 mod codex;
@@ -7,6 +8,7 @@ mod copilot;
 mod event;
 pub mod failure;
 mod gemini;
+mod listener;
 mod opencode;
 pub mod permissions;
 mod report;
@@ -17,7 +19,7 @@ pub mod worker;
 use std::path::Path;
 
 pub use adapter::{Adapter, Invocation, Launch};
-pub use event::Tokens;
+pub use event::{Charge, Tokens};
 pub use report::Report;
 
 use crate::config::Config;
@@ -39,12 +41,29 @@ enum Program {
     Argv(Vec<String>),
 }
 
+/// How an agent's output is read.
+#[derive(Debug, Clone, Copy)]
+pub enum Format {
+    /// Its stdout is its final message.
+    Text,
+    Events(&'static Adapter),
+    Acp,
+}
+
+impl Format {
+    pub fn adapter(self) -> Option<&'static Adapter> {
+        match self {
+            Self::Events(adapter) => Some(adapter),
+            Self::Text | Self::Acp => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Agent {
     pub name: String,
     program: Program,
-    /// The adapter that reads its output. With none, stdout is the final message.
-    pub format: Option<&'static Adapter>,
+    pub format: Format,
     pub model: Option<String>,
     /// The person's own arguments, from after `--`.
     pub extra: Vec<String>,
@@ -58,18 +77,18 @@ fn builtin_names<'a>() -> Vec<&'a str> {
     ADAPTERS.iter().map(|adapter| adapter.name).collect()
 }
 
-/// The adapter that reads output of this format. Plain text needs none.
-fn format(name: Option<&str>) -> Result<Option<&'static Adapter>> {
+fn format(name: Option<&str>) -> Result<Format> {
     let name = match name {
-        None | Some("text") => return Ok(None),
+        None | Some("text") => return Ok(Format::Text),
+        Some("acp") => return Ok(Format::Acp),
         Some(name) => name,
     };
     if let Some(adapter) = builtin(name) {
-        return Ok(Some(adapter));
+        return Ok(Format::Events(adapter));
     }
 
     let mut names = builtin_names();
-    names.push("text");
+    names.extend(["acp", "text"]);
 
     Err(Error::usage(format!("there is no agent format `{name}`"))
         .hint(format!("use one of {}", text::join_limited(&names, 9)))
@@ -77,7 +96,7 @@ fn format(name: Option<&str>) -> Result<Option<&'static Adapter>> {
 }
 
 impl Agent {
-    fn new(name: &str, program: Program, format: Option<&'static Adapter>) -> Self {
+    fn new(name: &str, program: Program, format: Format) -> Self {
         Self {
             name: name.to_owned(),
             program,
@@ -99,7 +118,11 @@ impl Agent {
         }
 
         if let Some(adapter) = builtin(name) {
-            return Ok(Self::new(name, Program::Builtin(adapter), Some(adapter)));
+            return Ok(Self::new(
+                name,
+                Program::Builtin(adapter),
+                Format::Events(adapter),
+            ));
         }
 
         let mut names = builtin_names();
@@ -132,6 +155,35 @@ impl Agent {
         match self.program {
             Program::Builtin(adapter) => Some(adapter),
             Program::Argv(_) => None,
+        }
+    }
+
+    /// For a command, the name of the agent whose events it prints.
+    pub fn shown_name(&self) -> &str {
+        match self.format.adapter() {
+            Some(adapter) => adapter.name,
+            None if self.name == "command" => "the agent",
+            None => &self.name,
+        }
+    }
+
+    /// The key that it is sure to bill, in the place of a subscription.
+    pub fn billed_key(&self) -> Option<Charge> {
+        let variable = self.adapter()?.billed_key?;
+        let is_set = std::env::var_os(variable).is_some_and(|key| !key.is_empty());
+        is_set.then(|| Charge::ApiKey(variable.to_owned()))
+    }
+
+    /// Whether our list of permissions has any hold on it.
+    pub fn is_limited(&self) -> bool {
+        self.adapter().is_some() || matches!(self.format, Format::Acp)
+    }
+
+    /// Whether its argv has a place for the model.
+    fn is_told_model(&self) -> bool {
+        match &self.program {
+            Program::Builtin(_) => true,
+            Program::Argv(argv) => argv.iter().any(|word| word.contains("{model}")),
         }
     }
 

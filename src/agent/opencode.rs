@@ -1,19 +1,24 @@
 //! opencode: `opencode run --format json`, with its error log on stderr.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, string};
-use super::event::{AgentEvent, GRACE};
+use super::event::{AgentEvent, GRACE, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::Mode;
+use crate::skills::FOLDERS;
+use crate::util::files;
+use crate::util::text::regex;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
     package: "opencode-ai",
     sign_in: "opencode auth login",
     signed_in: (&[], &[]),
+    billed_key: None,
     reports_cost: true,
     state: &[
         ".local/share/opencode",
@@ -25,10 +30,19 @@ pub static ADAPTER: Adapter = Adapter {
     read,
 };
 
+/// What may stand before a command.
+const PREAMBLES: [&str; 4] = ["", "*=* ", "timeout * ", "xargs "];
+
 fn headless(launch: &Launch<'_>) -> Invocation {
     let permissions = launch.permissions;
     let mut invocation = Invocation::of(["opencode", "run", "--format", "json"]);
     invocation.add(["--print-logs", "--log-level", "ERROR"]);
+
+    if has_skills_twice(launch.root) {
+        invocation
+            .env
+            .push(("OPENCODE_DISABLE_CLAUDE_CODE_SKILLS", "1".to_owned()));
+    }
 
     let edit = match permissions.mode {
         Mode::Edit => "allow",
@@ -41,16 +55,43 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
     // The last rule that matches wins.
     let mut commands = json!({"*": "deny"});
-    for rule in &permissions.allow {
-        commands[rule.to_string()] = "allow".into();
-    }
-    for rule in &permissions.deny {
-        commands[rule.to_string()] = "deny".into();
+    for (rules, decision) in [(&permissions.allow, "allow"), (&permissions.deny, "deny")] {
+        for rule in rules {
+            for preamble in PREAMBLES {
+                commands[format!("{preamble}{rule}")] = decision.into();
+            }
+        }
     }
 
-    let policy = json!({"edit": edit, "bash": commands});
-    invocation.env = vec![("OPENCODE_PERMISSION", policy.to_string())];
+    // Whatever it would ask about ends the whole run, so each question has its answer here.
+    let temporary = format!("{}/*", std::env::temp_dir().display());
+    let policy = json!({
+        "edit": edit,
+        "bash": commands,
+        "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+        "external_directory": {"*": "deny", temporary: "allow"},
+        "doom_loop": "deny",
+    });
     invocation
+        .env
+        .push(("OPENCODE_PERMISSION", policy.to_string()));
+    invocation
+}
+
+/// Whether each of Claude's skills is in the common folder too. It would pick either copy at
+/// random, and so defeat its own prompt cache.
+fn has_skills_twice(root: &Path) -> bool {
+    let [claudes, common] = FOLDERS;
+    [Some(root.to_owned()), files::home()]
+        .iter()
+        .flatten()
+        .all(|base| {
+            let mut skills = std::fs::read_dir(base.join(claudes))
+                .into_iter()
+                .flatten()
+                .flatten();
+            skills.all(|skill| base.join(common).join(skill.file_name()).exists())
+        })
 }
 
 fn read(line: &Value) -> Vec<AgentEvent> {
@@ -90,7 +131,9 @@ fn tool_use(part: &Value) -> Vec<AgentEvent> {
     let state = &part["state"];
 
     let mut events = vec![AgentEvent::tool_call(id, &part["tool"], &state["input"])];
-    if state["status"] == "error" && string(&state["error"]).contains("rule") {
+    if state["status"] == "error"
+        && regex!("rule|rejected permission").is_match(string(&state["error"]))
+    {
         events.push(AgentEvent::denial(id));
     }
     events
@@ -99,10 +142,13 @@ fn tool_use(part: &Value) -> Vec<AgentEvent> {
 fn step_finish(part: &Value) -> Vec<AgentEvent> {
     let tokens = &part["tokens"];
     let cache = &tokens["cache"];
-    let inputs = [&tokens["input"], &cache["read"], &cache["write"]];
+    let used = Tokens::read(
+        &[&tokens["input"], &cache["write"]],
+        &cache["read"],
+        &[&tokens["output"], &tokens["reasoning"]],
+    );
 
-    let mut events = Vec::new();
-    events.extend(AgentEvent::usage(&inputs, &tokens["output"]));
+    let mut events = Vec::from_iter(used.map(AgentEvent::Usage));
     events.extend(part["cost"].as_f64().map(AgentEvent::Cost));
 
     if part["reason"] == "stop" {

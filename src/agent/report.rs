@@ -1,9 +1,10 @@
 //! Folds an agent's events into what is known of its run. Nothing here reads a clock or a file.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::time::Duration;
 
-use super::event::{AgentEvent, GRACE, LONGEST_ACTION, Tokens};
+use super::event::{AgentEvent, Charge, GRACE, LONGEST_ACTION, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::summary::Summary;
 use crate::util::text;
@@ -27,6 +28,22 @@ pub struct Report {
     pub tokens: Option<Tokens>,
     /// Commands that its permissions refused.
     pub denied: Vec<String>,
+    /// Those that have not been passed on yet.
+    pub charges: Vec<Charge>,
+    pub session: Option<String>,
+    pub has_model_spoken: bool,
+    /// Its summary was the last thing that it did, so how it ended after that does not matter.
+    pub has_concluded: bool,
+    /// The latest message with a summary, which a later one may lack.
+    summary: Option<String>,
+    /// The message has grown since it was searched for one.
+    is_streaming: bool,
+    stopped: Option<String>,
+    /// One of each kind.
+    charged: Vec<Charge>,
+    /// The tokens of the responses since it last gave its usage, and the latest of their ids.
+    uncounted: Option<Tokens>,
+    responses: VecDeque<String>,
     /// The id and the action of its latest tool calls, newest first.
     calls: VecDeque<(String, String)>,
     /// It has work in the background, and will report again.
@@ -37,12 +54,32 @@ impl Report {
     pub(super) fn apply(&mut self, event: AgentEvent) {
         match event {
             AgentEvent::Working => self.patience = None,
-            AgentEvent::Remark(said) => self.action = Some(text::head(&said, LONGEST_ACTION)),
-            AgentEvent::Message(said) => self.message = said,
-            AgentEvent::MessagePart(said) => self.message.push_str(&said),
+            AgentEvent::Remark(said) => {
+                self.action = Some(text::head(&said, LONGEST_ACTION));
+                self.note_words(said);
+            }
+            AgentEvent::ModelHeard => self.has_model_spoken = true,
+            AgentEvent::Message(said) => {
+                let earlier = std::mem::replace(&mut self.message, said.clone());
+                if self.is_streaming {
+                    self.note_words(earlier);
+                }
+                self.is_streaming = false;
+                self.note_words(said);
+            }
+            AgentEvent::MessagePart(said) => {
+                self.is_streaming = true;
+                self.has_model_spoken |= !said.is_empty();
+                self.message.push_str(&said);
+            }
             AgentEvent::ToolCall { id, action } => self.note_call(id, action),
             AgentEvent::Denial { id } => self.note_denial(&id),
-            AgentEvent::Usage(used) => self.add_usage(used),
+            AgentEvent::Usage(used) => self.count(self.tokens.unwrap_or_default().plus(used)),
+            AgentEvent::TotalUsage(used) => self.count(used),
+            AgentEvent::Response { id, tokens } => self.note_response(id, tokens),
+            AgentEvent::Charge(charge) => self.note_charge(charge),
+            AgentEvent::Session(id) => self.session = Some(id),
+            AgentEvent::Stopped(why) => self.stopped = Some(why),
             AgentEvent::Cost(cost) => *self.cost.get_or_insert(0.0) += cost,
             AgentEvent::TotalCost(cost) => self.cost = Some(cost),
             AgentEvent::Failure(failure) => self.failure = Some(failure),
@@ -58,7 +95,46 @@ impl Report {
         }
     }
 
+    /// Draws the conclusions, once the agent has ended.
+    pub(super) fn settle(&mut self) {
+        if self.is_streaming {
+            self.note_words(self.message.clone());
+        }
+        if let Some(summary) = self.summary.take() {
+            self.message = summary;
+        } else if let Some(why) = self.stopped.take() {
+            self.failure
+                .get_or_insert(AgentFailure::new(Kind::Attempt, &why));
+        }
+        if self.has_concluded {
+            self.failure = None;
+        }
+        if let Some(uncounted) = self.uncounted {
+            self.count(self.tokens.unwrap_or_default().plus(uncounted));
+        }
+    }
+
+    fn note_charge(&mut self, charge: Charge) {
+        let is_like = |told: &Charge| discriminant(told) == discriminant(&charge);
+        if !self.charged.iter().any(is_like) {
+            self.charged.push(charge.clone());
+            self.charges.push(charge);
+        }
+    }
+
+    fn note_words(&mut self, said: String) {
+        self.has_model_spoken |= !said.is_empty();
+        if Summary::parse(&said).is_some() {
+            self.summary = Some(text::tail(&said, LONGEST_MESSAGE));
+            self.has_concluded = true;
+        }
+    }
+
     fn note_call(&mut self, id: String, action: String) {
+        // A refusal is reported after the turn's end, with its call once more.
+        let is_known = self.calls.iter().any(|(known, _)| *known == id);
+        self.has_concluded &= is_known;
+        self.has_model_spoken = true;
         self.action = Some(action.clone());
         self.calls.push_front((id, action));
         self.calls.truncate(REMEMBERED_CALLS);
@@ -73,16 +149,26 @@ impl Report {
         }
     }
 
-    fn add_usage(&mut self, used: Tokens) {
-        let tokens = self.tokens.get_or_insert_default();
-        tokens.input = tokens.input.saturating_add(used.input);
-        tokens.output = tokens.output.saturating_add(used.output);
+    fn count(&mut self, total: Tokens) {
+        self.has_model_spoken |= total.output > 0;
+        self.tokens = Some(total);
+        self.uncounted = None;
+    }
+
+    /// Each part of a response repeats its tokens.
+    fn note_response(&mut self, id: String, tokens: Tokens) {
+        if !self.responses.contains(&id) {
+            self.uncounted = Some(self.uncounted.unwrap_or_default().plus(tokens));
+            self.responses.push_front(id);
+            self.responses.truncate(REMEMBERED_CALLS);
+        }
     }
 
     fn restate_failure(&mut self, mut failure: AgentFailure) {
         if let Some(earlier) = &self.failure {
             failure.resets = earlier.resets.or(failure.resets);
-            if failure.kind == Kind::Other {
+            // A fault of the account also comes as a 429, which alone would read as a limit.
+            if failure.kind == Kind::Unknown || earlier.kind == Kind::Billing {
                 failure.kind = earlier.kind;
             }
         }
@@ -93,26 +179,18 @@ impl Report {
     /// A turn that follows background work may only remark on that work, or fail. Neither takes
     /// away a summary that was already given.
     fn end_turn(&mut self, result: Result<String, AgentFailure>) {
-        let had_summary = has_summary(&self.message);
-
         match result {
             Ok(said) => {
                 self.failure = None;
-                if !had_summary || has_summary(&said) {
-                    self.message = said;
-                }
+                self.apply(AgentEvent::Message(said));
+                self.has_concluded = self.summary.is_some();
             }
-            Err(_) if had_summary => self.failure = None,
             Err(failure) => self.restate_failure(failure),
         }
 
-        let will_report_again = self.busy && !has_summary(&self.message);
+        let will_report_again = self.busy && self.summary.is_none();
         self.patience = (!will_report_again).then_some(GRACE);
     }
-}
-
-fn has_summary(message: &str) -> bool {
-    Summary::parse(message).is_some()
 }
 
 #[cfg(test)]
@@ -124,16 +202,25 @@ mod tests {
 
     const SUMMARY: &str = "RALPH-SUMMARY-START\nSTATUS: SUCCESS\nRALPH-SUMMARY-END";
 
-    /// The public fields of the report that the events give.
+    /// What the events give, without the bookkeeping.
     fn fold(events: Vec<AgentEvent>) -> Report {
         let mut report = Report::default();
         for event in events {
             report.apply(event);
         }
 
-        report.calls.clear();
-        report.busy = false;
-        report
+        report.settle();
+
+        Report {
+            message: report.message,
+            action: report.action,
+            failure: report.failure,
+            patience: report.patience,
+            cost: report.cost,
+            tokens: report.tokens,
+            denied: report.denied,
+            ..Report::default()
+        }
     }
 
     fn report(fill: impl FnOnce(&mut Report)) -> Report {
@@ -162,14 +249,29 @@ mod tests {
     }
 
     fn usage(input: u64, output: u64) -> AgentEvent {
-        Usage(Tokens { input, output })
+        Usage(tokens(input, output))
+    }
+
+    fn tokens(input: u64, output: u64) -> Tokens {
+        Tokens {
+            input,
+            output,
+            cached: 0,
+        }
+    }
+
+    fn response(id: &str, input: u64) -> AgentEvent {
+        Response {
+            id: id.into(),
+            tokens: tokens(input, 0),
+        }
     }
 
     #[test]
     fn events_fold_into_a_report() {
         let resets = Timestamp::from_second(1000).ok();
         let limit = failure(Kind::Limit, resets, "limit");
-        let vague = failure(Kind::Other, None, "failed");
+        let vague = failure(Kind::Unknown, None, "failed");
 
         let table = [
             (
@@ -203,12 +305,44 @@ mod tests {
             (
                 "usage adds up without overflowing",
                 vec![usage(1, u64::MAX), usage(2, 1)],
+                report(|report| report.tokens = Some(tokens(3, u64::MAX))),
+            ),
+            (
+                "a response counts once, and only if no usage follows it",
+                vec![
+                    response("a", 9),
+                    usage(1, 1),
+                    response("b", 2),
+                    response("b", 2),
+                ],
+                report(|report| report.tokens = Some(tokens(3, 1))),
+            ),
+            (
+                "a streamed summary outlasts an empty message and a failure",
+                vec![
+                    MessagePart(SUMMARY.into()),
+                    Message(String::new()),
+                    Failure(limit.clone()),
+                ],
+                report(|report| report.message = SUMMARY.into()),
+            ),
+            (
+                "a failure stands if it worked on after its summary",
+                vec![
+                    Message(SUMMARY.into()),
+                    call("1", "ls"),
+                    Failure(limit.clone()),
+                ],
                 report(|report| {
-                    report.tokens = Some(Tokens {
-                        input: 3,
-                        output: u64::MAX,
-                    })
+                    report.message = SUMMARY.into();
+                    report.action = Some("ls".into());
+                    report.failure = Some(limit.clone());
                 }),
+            ),
+            (
+                "an early stop is the failure, when there is no summary",
+                vec![Stopped("a loop".into()), Recovered],
+                report(|report| report.failure = Some(failure(Kind::Attempt, None, "a loop"))),
             ),
             (
                 "a cost adds, and a total replaces",

@@ -1,25 +1,18 @@
-//! Runs one agent on one prompt. Its output goes to a transcript as it comes, and is never held
-//! whole.
+//! Runs one agent on one prompt, and says how it ended.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::event::{GRACE, LONGEST_ACTION};
 use super::failure::{AgentFailure, Kind};
+pub use super::listener::News;
+use super::listener::{Heard, Listener, Reader};
 use super::permissions::{Mode, Permissions};
-use super::report::LONGEST_MESSAGE;
-use super::summary::Summary;
-use super::transcript::Transcript;
-use super::{Adapter, Agent, Launch, Report};
+use super::{Agent, Format, Invocation, Launch, Report, acp};
+use crate::git::Git;
+use crate::process::Ending;
 use crate::process::exec_env::ExecEnv;
-use crate::process::{Ending, Process, Stopwatch, Tail, Watcher};
 use crate::util::error::{Error, IoContext, Result, exit};
-use crate::util::text;
-
-/// A longer line of output is skipped.
-const LONGEST_LINE: usize = 2 << 20;
+use crate::util::{files, text};
 
 pub struct Request<'a> {
     pub agent: &'a Agent,
@@ -30,6 +23,8 @@ pub struct Request<'a> {
     pub model: Option<&'a str>,
     pub budget: Option<f64>,
     pub timeout: Duration,
+    /// A session to go on with, if the agent can.
+    pub session: Option<&'a str>,
     pub exec: &'a ExecEnv,
     pub transcript: &'a Path,
 }
@@ -71,308 +66,206 @@ impl Finished {
     }
 }
 
-/// `on_tick` is called at least once a tick, with any new action. It answers whether the agent
-/// must be ended.
-pub fn run(
-    request: &Request<'_>,
-    on_tick: &mut dyn FnMut(Option<String>) -> bool,
-) -> Result<Finished> {
+/// `on_tick` is called at least once a tick. It answers whether the agent must be ended.
+pub fn run(request: &Request<'_>, on_tick: &mut dyn FnMut(News) -> bool) -> Result<Finished> {
     let Request { agent, exec, .. } = *request;
 
     // Inside a container, the program need not exist out here.
-    let in_container = exec.wrap.first().is_some_and(|wrap| wrap != "bwrap");
-    if !in_container && let Err(fault) = agent.require(&exec.root) {
+    if !exec.is_in_container()
+        && let Err(fault) = agent.require(&exec.root)
+    {
         return Ok(Finished::unstarted(fault));
     }
 
-    let process = prepare(request)?;
+    let invocation = invocation(request)?;
+    let mut process = exec.process_carrying(&invocation.argv, &invocation.env, request.timeout);
+    // Some versions of Claude Code refuse to start inside another.
+    process.command.env_remove("CLAUDECODE");
+    match agent.format {
+        Format::Acp => process.is_dialogue = true,
+        _ => process.input = request.prompt.as_bytes(),
+    }
     let program = process.command.get_program().display().to_string();
-    let mut listener = Listener::new(request, on_tick)?;
 
-    match process.run(&mut listener) {
-        Ok(ending) => Ok(listener.finish(ending, agent)),
+    let mut listener = Listener::new(reader(request), request.prompt, request.transcript, on_tick)?;
+    listener.report.charges.extend(agent.billed_key());
+    let ending = match process.run(&mut listener) {
+        Ok(ending) => ending,
         Err(error) => {
             let fault = Error::new(format!("cannot start `{program}`: {error}"))
                 .hint("`ralphloop doctor` checks the setup");
-            Ok(Finished::unstarted(fault))
+            return Ok(Finished::unstarted(fault));
         }
+    };
+
+    let mut left = String::new();
+    if invocation.leaves_event {
+        left = files::read(&scratch_file(request)).unwrap_or_default();
     }
+    Ok(conclude(agent, ending, listener.finish(&left)))
 }
 
-/// Builds the agent's process, and writes any file that it is to read.
-fn prepare<'a>(request: &Request<'a>) -> Result<Process<'a>> {
-    let exec = request.exec;
-    let scratch = exec.scratch.join(format!("policy-{}.toml", request.role));
-    let invocation = request.agent.invocation(&Launch {
-        permissions: request.permissions,
+fn scratch_file(request: &Request<'_>) -> PathBuf {
+    request
+        .exec
+        .scratch
+        .join(format!("policy-{}.toml", request.role))
+}
+
+/// The agent's argv and variables. Any file that it is to read is written.
+fn invocation(request: &Request<'_>) -> Result<Invocation> {
+    let Request {
+        agent, permissions, ..
+    } = *request;
+    let scratch = scratch_file(request);
+    let mut invocation = agent.invocation(&Launch {
+        permissions,
+        root: &request.exec.root,
         model: request.model,
         budget: request.budget,
         timeout: request.timeout,
         scratch: &scratch,
+        extra: &agent.extra,
     });
     if let Some(text) = &invocation.file {
         std::fs::write(&scratch, text).to("write", &scratch)?;
+    } else if invocation.leaves_event {
+        let _ = std::fs::remove_file(&scratch);
     }
 
-    let mut process = exec.process(&invocation.argv, Some(request.timeout));
-    process.input = request.prompt.as_bytes();
-
-    let command = &mut process.command;
-    // Some versions of Claude Code refuse to start inside another.
-    command.env_remove("CLAUDECODE");
-    command.envs(invocation.env);
-    command.env("RALPH_ROLE", request.role);
-    if let Some(model) = request.model {
-        command.env("RALPH_MODEL", model);
+    let env = &mut invocation.env;
+    env.push(("RALPH_ROLE", request.role.to_owned()));
+    env.extend(request.model.map(|model| ("RALPH_MODEL", model.to_owned())));
+    if permissions.mode == Mode::ReadOnly {
+        env.push(("RALPH_READ_ONLY", "1".to_owned()));
     }
-    if request.permissions.mode == Mode::ReadOnly {
-        command.env("RALPH_READ_ONLY", "1");
+    if agent.is_limited()
+        && !permissions.may_push()
+        && let Ok(git) = Git::find(&request.exec.root)
+    {
+        env.push(git.variable_against_pushes());
     }
-
-    Ok(process)
+    Ok(invocation)
 }
 
-/// Cuts a stream into lines, in bounded memory.
-#[derive(Default)]
-struct Lines {
-    unfinished: Vec<u8>,
-}
-
-impl Lines {
-    /// The lines that these bytes complete.
-    fn feed(&mut self, bytes: &[u8]) -> Vec<String> {
-        let mut lines = Vec::new();
-        let mut start = 0;
-
-        for end in memchr::memchr_iter(b'\n', bytes) {
-            self.extend(&bytes[start..end]);
-            lines.push(self.take());
-            start = end + 1;
-        }
-
-        self.extend(&bytes[start..]);
-        lines
-    }
-
-    fn extend(&mut self, bytes: &[u8]) {
-        if self.unfinished.len() <= LONGEST_LINE {
-            self.unfinished.extend_from_slice(bytes);
-        }
-    }
-
-    fn take(&mut self) -> String {
-        let line = String::from_utf8_lossy(&self.unfinished).into_owned();
-        self.unfinished.clear();
-        line
-    }
-}
-
-struct Listener<'a> {
-    format: Option<&'static Adapter>,
-    prompt: &'a str,
-    report: Report,
-    stdout_lines: Lines,
-    stderr_lines: Lines,
-    stdout: Tail,
-    stderr: Tail,
-    transcript: Transcript,
-    /// Runs from when it last said something that changed the picture.
-    silence: Stopwatch,
-    /// It has printed at least one JSON line.
-    has_spoken: bool,
-    /// Plain text has come that was not yet searched for a summary.
-    unread: bool,
-    on_tick: &'a mut dyn FnMut(Option<String>) -> bool,
-}
-
-impl<'a> Listener<'a> {
-    fn new(
-        request: &Request<'a>,
-        on_tick: &'a mut dyn FnMut(Option<String>) -> bool,
-    ) -> Result<Self> {
-        Ok(Self {
-            format: request.agent.format,
+fn reader<'a>(request: &Request<'a>) -> Reader<'a> {
+    match request.agent.format {
+        Format::Text => Reader::Text,
+        Format::Events(adapter) => Reader::Events(adapter),
+        Format::Acp => Reader::Acp(acp::Client::new(acp::Errand {
             prompt: request.prompt,
-            report: Report::default(),
-            stdout_lines: Lines::default(),
-            stderr_lines: Lines::default(),
-            stdout: Tail::new(LONGEST_MESSAGE),
-            stderr: Tail::new(2000),
-            transcript: Transcript::create(request.transcript)?,
-            silence: Stopwatch::start(),
-            has_spoken: false,
-            unread: false,
-            on_tick,
-        })
-    }
-
-    /// Of an agent without an adapter, the last line is all that can be shown.
-    fn hear_plain_text(&mut self, bytes: &[u8]) {
-        let mut lines = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n');
-        let last = lines.next().unwrap_or_default();
-        let shown = &last[..last.len().min(LONGEST_ACTION)];
-
-        self.report.action = Some(String::from_utf8_lossy(shown).into_owned());
-        self.silence = Stopwatch::start();
-        self.unread = true;
-    }
-
-    fn hear_stdout_line(&mut self, line: &str) {
-        if let Some(value) = parse_line(line) {
-            self.has_spoken = true;
-            self.hear(&value);
-        }
-    }
-
-    fn hear_stderr_line(&mut self, line: &str) {
-        self.hear(&Value::String(text::head(line, 2000)));
-    }
-
-    fn hear(&mut self, line: &Value) {
-        let Some(adapter) = self.format else {
-            return;
-        };
-
-        // Chatter after its result does not earn it more time.
-        if self.report.patience.is_none() {
-            self.silence = Stopwatch::start();
-        }
-        for event in (adapter.read)(line) {
-            self.report.apply(event);
-        }
-    }
-
-    /// The final message so far, without any echo of the prompt.
-    fn message(&self) -> String {
-        let prompt = self.prompt.trim();
-
-        match self.format {
-            Some(_) => self.report.message.replace(prompt, ""),
-            None => self.stdout.text().replace(prompt, ""),
-        }
-    }
-
-    fn finish(mut self, ending: Ending, agent: &Agent) -> Finished {
-        let line = self.stdout_lines.take();
-        self.hear_stdout_line(&line);
-        let line = self.stderr_lines.take();
-        self.hear_stderr_line(&line);
-
-        self.transcript.close(&self.stdout);
-        self.report.message = self.message();
-        let stderr = text::clean(&self.stderr.text()).trim().to_owned();
-
-        // An agent that fails before its first event can only say why on stderr.
-        let failed_at_start = self.format.is_some()
-            && !self.has_spoken
-            && matches!(ending, Ending::Exited(1..))
-            && !stderr.is_empty();
-        if failed_at_start && self.report.failure.is_none() {
-            let mut failure = AgentFailure::read(None, &text::tail(&stderr, 400));
-            if agent.adapter().is_some() {
-                failure = failure.or(Kind::Setup);
-            }
-            self.report.failure = Some(failure);
-        }
-
-        let fault = match &self.report.failure {
-            Some(failure) => fault_of(failure, self.format),
-            None => self.missing_command(ending, &stderr),
-        };
-
-        Finished {
-            ending,
-            report: self.report,
-            stderr,
-            fault,
-        }
-    }
-
-    /// A shell exits 126 or 127 when it cannot run what it was given.
-    fn missing_command(&self, ending: Ending, stderr: &str) -> Option<Error> {
-        let said_nothing = !self.has_spoken && self.report.message.trim().is_empty();
-        if !said_nothing || !matches!(ending, Ending::Exited(126 | 127)) {
-            return None;
-        }
-
-        let said = text::fit(stderr, 200);
-        let fault = Error::new(format!("the agent's command cannot start: {said}"));
-        Some(fault.hint("install it, or mend `--agent-cmd`"))
+            permissions: request.permissions,
+            root: &request.exec.root,
+            model: request.model.filter(|_| !request.agent.is_told_model()),
+            session: request.session,
+        })),
     }
 }
 
-fn parse_line(line: &str) -> Option<Value> {
-    if !line.trim_start().starts_with('{') {
-        return None;
+fn conclude(agent: &Agent, mut ending: Ending, mut heard: Heard) -> Finished {
+    if heard.report.has_concluded && matches!(ending, Ending::Exited(_)) {
+        ending = Ending::Exited(0);
+    } else if heard.report.failure.is_none() {
+        heard.report.failure = unspoken_failure(agent, ending, &heard);
     }
 
-    // Many small values take far more memory than their text, and no event that matters is made
-    // of them.
-    if line.len() >= 1 << 17 && line.matches(['[', '{', ':']).count() >= 50_000 {
-        return None;
-    }
-
-    serde_json::from_str(line).ok()
-}
-
-/// The error for a failure that no retry will mend.
-fn fault_of(failure: &AgentFailure, format: Option<&Adapter>) -> Option<Error> {
-    let name = format.map_or("the agent", |adapter| adapter.name);
-    let said = &failure.message;
-
-    let fault = match failure.kind {
-        Kind::SignIn => {
-            let command = format.map_or("", |adapter| adapter.sign_in);
-            Error::new(format!("{name} cannot sign in: {said}"))
-                .hint(format!("run `{command}` to sign in, or mend its API key"))
-        }
-        Kind::Billing => Error::new(format!("{name} cannot pay: {said}"))
-            .hint("add credit to the account, or pick another `--agent`"),
-        Kind::Setup => Error::new(format!("{name} cannot start: {said}"))
-            .hint("check `--model`, any arguments after `--`, and `ralphloop doctor`"),
-        Kind::Limit | Kind::Unavailable | Kind::Other => return None,
+    let fault = match &heard.report.failure {
+        Some(failure) => fault_of(failure, agent, heard.report.has_model_spoken),
+        None => missing_command(ending, &heard),
     };
-    Some(fault)
+    Finished {
+        ending,
+        report: heard.report,
+        stderr: heard.stderr,
+        fault,
+    }
 }
 
-impl Watcher for Listener<'_> {
-    fn stdout(&mut self, bytes: &[u8]) {
-        self.transcript.write(bytes);
-        self.stdout.stdout(bytes);
+/// A failure of which no event told.
+fn unspoken_failure(agent: &Agent, ending: Ending, heard: &Heard) -> Option<AgentFailure> {
+    let Ending::Exited(code) = ending else {
+        return None;
+    };
+    let on_stderr = AgentFailure::read(None, &text::tail(&heard.stderr, 400));
 
-        if self.format.is_none() {
-            return self.hear_plain_text(bytes);
-        }
-        for line in self.stdout_lines.feed(bytes) {
-            self.hear_stdout_line(&line);
-        }
+    if let Some(unfinished) = &heard.unfinished {
+        let said = format!(
+            "{}, and {ending}: {}",
+            unfinished.message, on_stderr.message
+        );
+        let mut failure = on_stderr.or(unfinished.kind);
+        failure.message = said.trim_end_matches([':', ' ']).to_owned();
+        return Some(failure);
+    }
+    let adapter = agent.format.adapter()?;
+
+    if code == 0 {
+        let said = format!(
+            "no summary: it printed no {} event, but: {}",
+            adapter.name, heard.stdout
+        );
+        let is_other_format = !heard.has_events && !heard.stdout.is_empty();
+        return is_other_format.then(|| AgentFailure::new(Kind::Attempt, &said));
+    }
+    if heard.report.has_model_spoken {
+        return None;
+    }
+    match (heard.has_events, heard.stderr.is_empty()) {
+        (true, true) => Some(AgentFailure::new(Kind::Unknown, &format!("it {ending}"))),
+        (true, false) => Some(on_stderr),
+        (false, true) => None,
+        (false, false) if agent.adapter().is_some() => Some(on_stderr.or(Kind::Setup)),
+        (false, false) => Some(on_stderr.or(Kind::Attempt)),
+    }
+}
+
+/// A shell exits 126 or 127 when it cannot run what it was given.
+fn missing_command(ending: Ending, heard: &Heard) -> Option<Error> {
+    let said_nothing = !heard.has_events && heard.report.message.trim().is_empty();
+    if !said_nothing || !matches!(ending, Ending::Exited(126 | 127)) {
+        return None;
     }
 
-    fn stderr(&mut self, bytes: &[u8]) {
-        self.transcript.write(bytes);
-        self.stderr.stderr(bytes);
+    let said = text::fit(&heard.stderr, 200);
+    let fault = Error::new(format!("the agent's command cannot start: {said}"));
+    Some(fault.hint("install it, or mend `--agent-cmd`"))
+}
 
-        if self.format.is_none() {
-            return self.hear_plain_text(bytes);
-        }
-        for line in self.stderr_lines.feed(bytes) {
-            self.hear_stderr_line(&line);
-        }
-    }
+/// The error for a failure that is not the task's, and that no retry will mend.
+fn fault_of(failure: &AgentFailure, agent: &Agent, has_model_spoken: bool) -> Option<Error> {
+    let adapter = agent.format.adapter();
+    let sign_in = match adapter {
+        Some(adapter) => format!("run `{}` to sign in, or mend its API key", adapter.sign_in),
+        None => "open it by hand to sign in, or mend its API key".to_owned(),
+    };
 
-    fn has_seen_enough(&mut self) -> bool {
-        if (self.on_tick)(self.report.action.take()) {
-            return true;
-        }
-
-        let silence = self.silence.elapsed();
-        if self.unread && silence > GRACE {
-            self.unread = false;
-            return Summary::parse(&self.message()).is_some();
-        }
-
-        self.report
-            .patience
-            .is_some_and(|patience| silence >= patience)
-    }
+    let (what, hint) = match failure.kind {
+        Kind::SignIn => ("cannot sign in", &*sign_in),
+        Kind::Billing => (
+            "cannot pay",
+            "add credit to the account or raise its cap, or pick another `--agent` or `--model`",
+        ),
+        Kind::Account => (
+            "cannot use its account",
+            "open it by hand, and do as it says",
+        ),
+        Kind::Setup => (
+            "cannot start",
+            "check `--model`, any arguments after `--`, and `ralphloop doctor`",
+        ),
+        // Whatever these words mean, the task cannot be their cause.
+        Kind::Unknown if !has_model_spoken => (
+            "failed before its model said anything",
+            "open it by hand to see why, then run the loop again",
+        ),
+        _ => return None,
+    };
+    Some(
+        Error::new(format!(
+            "{} {what}: {}",
+            agent.shown_name(),
+            failure.message
+        ))
+        .hint(hint),
+    )
 }

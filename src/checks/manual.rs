@@ -233,6 +233,15 @@ pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
         .find_map(|command| simple(unwrapped(&command.words)))
 }
 
+pub fn deploys(command: &str) -> bool {
+    reason(command, &Checks::default()) == Some(DEPLOYS)
+}
+
+/// Whether it is manual for more than never ending.
+pub fn is_harmful(command: &str) -> bool {
+    reason(command, &Checks::default()).is_some_and(|reason| reason != SERVES)
+}
+
 /// Whether a command may be run again unasked. One that only `checks.run` allows may deploy or
 /// delete.
 pub fn is_repeatable(command: &str, checks: &Checks) -> bool {

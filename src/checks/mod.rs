@@ -6,7 +6,7 @@ pub mod purpose;
 mod script;
 pub mod shell;
 pub mod tally;
-mod words;
+pub mod words;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -17,7 +17,7 @@ pub struct AgentArgs {
     /// A shell command to run as the agent, with the prompt on its stdin
     #[arg(long, value_name = "COMMAND", conflicts_with = "agent")]
     agent_cmd: Option<String>,
-    /// How to read that command's output: text, or the name of an agent [default: text]
+    /// How to read that command's output: text, acp, or the name of an agent [default: text]
     #[arg(long, value_name = "FORMAT", requires = "agent_cmd")]
     agent_format: Option<String>,
     /// The agent's model

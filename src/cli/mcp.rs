@@ -1,6 +1,8 @@
 //! `workboard mcp`: the board over the Model Context Protocol, through the same calls and guards
 //! as the commands.
 
+use std::io::Write;
+
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
     GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListToolsResult,
@@ -10,6 +12,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::query::{self, Query};
 use super::{Context, batch, edit, inspect};
@@ -23,6 +26,7 @@ use crate::util::json::{Object, prose};
 use crate::util::text;
 
 const QUERIES: [&str; 7] = ["next", "show", "list", "why", "stats", "jq", "path"];
+const CHECKS: [&str; 2] = ["validate", "lint"];
 
 pub fn serve(store: Store) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -32,7 +36,10 @@ pub fn serve(store: Store) -> Result<()> {
     let server = Server(Context { store, json: false });
 
     runtime.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
+        let (sender, requests) = tokio::io::duplex(64 * 1024);
+        tokio::spawn(pass_on_requests(sender));
+
+        match server.serve((requests, tokio::io::stdout())).await {
             Ok(service) => drop(service.waiting().await),
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
             Err(error) => {
@@ -43,6 +50,26 @@ pub fn serve(store: Store) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// The library drops a line that is not JSON in silence, and its sender would wait for ever.
+async fn pass_on_requests(mut server: DuplexStream) -> std::io::Result<()> {
+    let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+    while let Some(line) = lines.next_segment().await? {
+        let request = String::from_utf8_lossy(&line);
+        let request = request.trim_start_matches('\u{feff}').trim();
+
+        match serde_json::from_str::<serde::de::IgnoredAny>(request) {
+            Ok(_) => server.write_all(format!("{request}\n").as_bytes()).await?,
+            Err(_) if request.is_empty() => {}
+            Err(cause) => {
+                let error = ErrorData::parse_error(cause.to_string(), None);
+                let reply = json!({"jsonrpc": "2.0", "id": null, "error": error});
+                writeln!(std::io::stdout(), "{reply}")?;
+            }
+        }
+    }
+    Ok(())
 }
 
 struct Server(Context);
@@ -108,7 +135,7 @@ fn tools() -> Vec<Tool> {
             "validate: the board's schema and graph errors. lint: tasks that would waste a run.",
             true,
             "what",
-            json!({"what": {"type": "string", "enum": ["validate", "lint"]}}),
+            json!({"what": {"type": "string", "enum": CHECKS}}),
         ),
     ]
 }
@@ -117,8 +144,39 @@ fn bad_arguments(cause: String) -> Error {
     Error::usage(cause).hint("the tool's description gives its arguments")
 }
 
-fn unknown_what(what: &str) -> Error {
-    bad_arguments(format!("`what` cannot be `{what}`")).suggest(what, QUERIES)
+fn unknown_what(what: &str, known: &[&str]) -> Error {
+    let cause = format!("`what` cannot be `{what}`, but only {}", known.join(", "));
+    bad_arguments(cause).suggest(what, known.iter().copied())
+}
+
+/// An argument that is ignored can do harm: a `dry_run` of `"true"` must not edit.
+fn require_fitting(tool: &Tool, arguments: &Object) -> Result<()> {
+    let known = &tool.input_schema["properties"];
+
+    for (name, value) in arguments {
+        let Some(wanted) = known[name]["type"].as_str() else {
+            // Nothing that only reads is made unsafe by an extra argument.
+            if tool.name != "edit" {
+                continue;
+            }
+            let unknown = bad_arguments(format!("there is no argument `{name}`"));
+            return Err(unknown.suggest(name, ["edits", "dry_run"]));
+        };
+
+        let fits = match wanted {
+            "boolean" => value.is_boolean(),
+            "integer" => value.is_u64(),
+            // One edit may stand alone.
+            "array" => value.is_array() || value.is_object(),
+            _ => value.is_string() || (name == "id" && value.is_number()),
+        };
+        if !fits {
+            let given = text::fit(&value.to_string(), 60);
+            let cause = format!("`{name}` must be of the type {wanted}, and is {given}");
+            return Err(bad_arguments(cause));
+        }
+    }
+    Ok(())
 }
 
 fn optional(arguments: &Value, name: &str) -> Option<String> {
@@ -145,7 +203,7 @@ fn parse_query(what: &str, arguments: &Value) -> Result<Query> {
         "list" => serde_json::from_value::<Filter>(arguments.clone())
             .map(Query::List)
             .map_err(|error| bad_arguments(error.to_string())),
-        _ => Err(unknown_what(what)),
+        _ => Err(unknown_what(what, &QUERIES)),
     }
 }
 
@@ -173,7 +231,7 @@ impl Server {
                 return self.evaluate(&Expression::Path(required(arguments, "expression")?));
             }
             ("query", what) => query::run(context, parse_query(what, arguments)?),
-            (_, what) => Err(unknown_what(what)),
+            (_, what) => Err(unknown_what(what, &CHECKS)),
         };
 
         match reply {
@@ -216,13 +274,16 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let name = &request.name;
-        if !tools().iter().any(|tool| tool.name == *name) {
+        let Some(tool) = tools().into_iter().find(|tool| tool.name == *name) else {
             let cause = format!("there is no tool `{name}`; use query, edit or check");
             return Err(ErrorData::invalid_params(cause, None));
-        }
+        };
 
-        let arguments = request.arguments.unwrap_or_default().into();
-        let result = match self.call(name, &arguments) {
+        let mut arguments = request.arguments.unwrap_or_default();
+        arguments.retain(|_, value| !value.is_null());
+        let answer =
+            require_fitting(&tool, &arguments).and_then(|()| self.call(name, &arguments.into()));
+        let result = match answer {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
         };

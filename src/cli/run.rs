@@ -89,7 +89,11 @@ fn with_fallbacks(first: Agent, config: &Config) -> Result<Vec<Agent>> {
 
 fn require_cost_reports(agents: &[Agent]) -> Result<()> {
     for agent in agents {
-        if !agent.format.is_some_and(|format| format.reports_cost) {
+        if !agent
+            .format
+            .adapter()
+            .is_some_and(|format| format.reports_cost)
+        {
             let name = &agent.name;
             let cause =
                 format!("`cost:` cannot be kept, because the agent `{name}` reports no cost");

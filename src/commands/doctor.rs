@@ -10,26 +10,19 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::board::{Board, lint, query, validate};
-use crate::checks::{self, Outcome, shell};
+use crate::checks::{self, Outcome, flaws};
 use crate::config::{self, Config};
 use crate::git::Git;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
+use crate::model::record::Notice;
 use crate::model::settings::Settings;
 use crate::process::{self, Process, signals};
-use crate::run::preflight;
+use crate::run::preflight::{self, MERGING_GIT};
 use crate::skills::{Skill, install};
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
 use crate::workspace::{Workspace, backup, side_effects};
-
-/// After one of these, the PATH is not ours to know.
-const CHANGES_PATH: &[&str] = &[".", "source", "export"];
-
-const SHELL_BUILTINS: &[&str] = &[
-    "cd", "[", "[[", ":", "test", "echo", "printf", "true", "false", "exit", "set", "command",
-    "type", "eval", "unset", "wait", "read",
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -115,12 +108,16 @@ pub fn examine(
         Ok(agent) => {
             findings.push(Finding::required("agent", signed_in(&agent, root)));
             findings.push(Finding::advised("skill", skill(&agent, root)));
+            findings.extend(billing(&agent));
             agents.push(agent);
         }
         Err(error) => findings.push(Finding::required("agent", Err(error))),
     }
 
     if let Ok(git) = git {
+        if let Err(error) = git.require_version(MERGING_GIT, "`jobs:2`, or unparking a task,") {
+            findings.push(Finding::advised("merging", Err(error)));
+        }
         let settings = Settings::new(config, agents);
         findings.push(examine_checks(store, &git, settings, reporter));
     }
@@ -194,7 +191,7 @@ fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
     let mut missing: BTreeSet<String> = checks::plan(&commands, &config.checks)
         .iter()
         .filter(|check| check.result != Outcome::Skipped)
-        .flat_map(|check| called_by_name(&check.command))
+        .flat_map(|check| flaws::needed_programs(&check.command))
         .collect();
     missing.retain(|name| process::find(name, root).is_none());
 
@@ -208,20 +205,10 @@ fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
     Err(Error::new(cause).hint(hint))
 }
 
-/// The programs that a shell would look for on our PATH.
-fn called_by_name(line: &str) -> Vec<String> {
-    let mut names = Vec::new();
-
-    for command in shell::split(line) {
-        let name = command.words[0].as_str();
-        if CHANGES_PATH.contains(&name) {
-            break;
-        }
-        if !name.contains(['/', '$']) && !SHELL_BUILTINS.contains(&name) {
-            names.push(name.to_owned());
-        }
-    }
-    names
+fn billing(agent: &Agent) -> Option<Finding> {
+    let notice = Notice::of_charge(agent, &agent.billed_key()?);
+    let warning = Error::new(notice.what).hint(notice.next.join("; "));
+    Some(Finding::advised("billing", Err(warning)))
 }
 
 fn signed_in(agent: &Agent, root: &Path) -> Result<String> {

@@ -11,13 +11,9 @@ use crate::board::{Board, Status, Task, guard};
 use crate::git::Git;
 use crate::journal::control::Control;
 use crate::journal::state::StateFolder;
+use crate::process::caller::Caller;
 use crate::util::error::{Error, Result};
 use crate::util::text;
-
-/// The task of the worker that is calling, which is empty while it has yet to choose.
-fn worker() -> Option<String> {
-    std::env::var("RALPH_TASK_ID").ok()
-}
 
 /// Changes the board through `change`, and returns its value with the draft that was, or would be,
 /// written.
@@ -26,20 +22,21 @@ pub fn change<T>(
     dry_run: bool,
     change: impl FnOnce(&mut Board, &Schema) -> Result<T>,
 ) -> Result<(T, Draft)> {
-    if !dry_run && std::env::var_os("RALPH_READ_ONLY").is_some() {
+    let caller = Caller::of(&store.path);
+    if !dry_run && caller.is_read_only {
         return Err(Error::new("this agent may only read the board")
             .hint("say what you would change, and leave that to the person"));
     }
 
     let locked = store.lock()?;
     let (value, draft) = locked.draft(change)?;
-    if let Some(own) = worker() {
-        refuse_forbidden(&draft, &own)?;
+    if let Some(own) = &caller.task {
+        refuse_forbidden(&draft, own)?;
     }
 
     if !dry_run && !draft.changes.is_empty() {
         locked.save(&draft)?;
-        if worker().is_none()
+        if caller.task.is_none()
             && let Ok(git) = Git::find(store.root())
         {
             StateFolder::of(&git, &store.path).receipt(&draft.changes);
@@ -65,10 +62,11 @@ fn refuse_forbidden(draft: &Draft, own_task: &str) -> Result<()> {
 
 /// Makes all of the edits or none, and returns the tasks that they touched.
 pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>, Draft)> {
+    let worker = Caller::of(&store.path).task;
     change(store, dry_run, |board, schema| {
         let mut tasks = Vec::new();
         for (edit, nth) in edits.iter().zip(1..) {
-            match apply_one(edit, board, schema) {
+            match apply_one(edit, board, schema, worker.as_deref()) {
                 Ok(touched) => tasks.extend(touched),
                 Err(error) if edits.len() > 1 => return Err(error.within(format!("edit {nth}"))),
                 Err(error) => return Err(error),
@@ -79,20 +77,25 @@ pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>,
     })
 }
 
-fn apply_one(edit: &Edit, board: &mut Board, schema: &Schema) -> Result<Vec<Task>> {
+fn apply_one(
+    edit: &Edit,
+    board: &mut Board,
+    schema: &Schema,
+    worker: Option<&str>,
+) -> Result<Vec<Task>> {
     // A repository's own skill may tell the worker to claim. It has its task already.
     if let Edit::Claim { id } = edit
-        && let Some(own) = worker()
-        && board.status_of(&own) == Some(&Status::InProgress)
+        && let Some(own) = worker
+        && board.status_of(own) == Some(&Status::InProgress)
     {
         if let Some(Id(other)) = id
-            && board.find(other) != board.find(&own)
+            && board.find(other) != board.find(own)
         {
             let cause = format!("a worker may not claim {other}: its task is {own}");
             return Err(Error::new(cause).hint("do only that one"));
         }
 
-        return Ok(vec![board.get(&own)?]);
+        return Ok(vec![board.get(own)?]);
     }
 
     edit.apply(board, schema)

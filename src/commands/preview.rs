@@ -1,7 +1,7 @@
 //! `--dry-run`: what a run would do, found without changing anything.
 
 use crate::agent::Launch;
-use crate::agent::permissions::Permissions;
+use crate::agent::permissions::{Permissions, Project};
 use crate::board::store::Store;
 use crate::board::{Board, Status, query};
 use crate::checks::{self, Check, Proof};
@@ -52,8 +52,11 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
     };
 
     let permissions = match &work {
-        PlannedWork::Tasks { reachable, .. } => settings.permissions(&reachable[0].checks),
-        _ => settings.permissions(&always),
+        PlannedWork::Tasks { reachable, .. } => {
+            let files = store.load()?.get(&reachable[0].id)?.list("files");
+            settings.permissions(&Project::at(store.root(), &files), &reachable[0].checks)
+        }
+        _ => settings.permissions(&Project::at(store.root(), &[]), &always),
     };
 
     let agent = &settings.agents[0];
@@ -62,7 +65,9 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
         model: agent.model.as_deref(),
         budget: settings.limits.cost,
         timeout: settings.timeout,
+        root: store.root(),
         scratch: "POLICY".as_ref(),
+        extra: &agent.extra,
     };
     let argv = agent.invocation(&launch).argv;
 

@@ -10,6 +10,7 @@ use crate::checks::{self, Check, Proof};
 use crate::config::Config;
 use crate::git::Git;
 use crate::model::evidence::Evidence;
+use crate::process::caller::Caller;
 use crate::process::exec_env::ExecEnv;
 use crate::process::signals;
 use crate::proof::experiments;
@@ -41,7 +42,7 @@ pub fn verify(
     let scratch = tempfile::tempdir().to("make", "a temporary folder")?;
     let mut exec = ExecEnv::new(store.root(), &store.path, scratch.path(), "verify")?;
     // The checks that a worker runs are held to the worker's rules.
-    if let Some(own) = std::env::var_os("RALPH_TASK_ID") {
+    if let Some(own) = Caller::of(&store.path).task {
         exec = exec.with("RALPH_TASK_ID", own);
     }
 

@@ -2,7 +2,7 @@
 
 use super::launch::{Worker, launch};
 use super::{judge, prompt};
-use crate::agent::permissions::Permissions;
+use crate::agent::permissions::{Permissions, Project};
 use crate::agent::summary::{self, Summary};
 use crate::board::Board;
 use crate::checks;
@@ -28,7 +28,7 @@ pub fn run(
     }
 
     let permissions = permissions(cycle, board.as_ref());
-    if worker.agent.adapter().is_some() {
+    if worker.agent.is_limited() {
         let what = permissions.describe(&worker.agent.name);
         cycle
             .space
@@ -82,7 +82,10 @@ fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
     }
     let stand_ins = earlier_checks::for_gate(cycle.space, &[]).into_iter();
     commands.extend(stand_ins.map(|earlier| earlier.command));
-    settings.permissions(&checks::plan(&commands, &settings.checks))
+
+    let files = cycle.task.as_ref().map(|task| task.list("files"));
+    let project = Project::at(&cycle.space.exec.root, &files.unwrap_or_default());
+    settings.permissions(&project, &checks::plan(&commands, &settings.checks))
 }
 
 /// `--pick agent`: from here on the cycle is about the task that the worker chose.

@@ -24,7 +24,7 @@ pub struct Outcome {
 
 pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> {
     let space = cycle.space;
-    let judgement = judge::with_denials(judgement, &cycle.record.denied);
+    let judgement = judge::with_denial(judgement, cycle.denial.as_deref());
     let verdict = judgement.verdict;
     let task = cycle.id().to_owned();
 
@@ -79,6 +79,9 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
 
 fn unfinished_work(cycle: &mut OpenCycle<'_>, judgement: &Judgement) -> Result<Option<TaskWork>> {
     let mut work = std::mem::take(&mut cycle.work);
+    if judgement.verdict != Verdict::Limited {
+        work.session = None;
+    }
     if !judgement.report_stands {
         work.set_report(None);
     }

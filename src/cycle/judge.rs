@@ -30,6 +30,10 @@ pub fn of_ending(finished: &Finished) -> Finding {
                 ..Judgement::new(Verdict::Limited, &failure.message)
             }
         }
+        // The loop then finds its own limit reached.
+        (_, _, Some(failure)) if failure.kind == Kind::Budget => {
+            Judgement::new(Verdict::Limited, "it has spent what `cost:` had left")
+        }
         (Ending::TimedOut, ..) => {
             failed("the worker timed out (`--timeout` gives it longer)".to_owned())
         }
@@ -115,17 +119,12 @@ pub fn of_landing(cycle: &OpenCycle<'_>) -> Judgement {
     Judgement::new(Verdict::Accepted, remark)
 }
 
-/// Adds to a failure a command that the agent's permissions refused, and the setting that allows
-/// it.
-pub fn with_denials(mut judgement: Judgement, denied: &[String]) -> Judgement {
+/// Adds to a failure what the agent's permissions refused.
+pub fn with_denial(mut judgement: Judgement, denial: Option<&str>) -> Judgement {
     if judgement.verdict.costs_attempt()
-        && let Some(first) = denied.first()
+        && let Some(denial) = denial
     {
-        let program = text::fit(first.split_whitespace().next().unwrap_or_default(), 40);
-        judgement.reason += &format!(
-            " (it was denied `{}`; `allow = [\"{program} *\"]` in ralphloop.toml permits that)",
-            text::fit(first, 80)
-        );
+        judgement.reason += &format!(" (it was {denial})");
     }
     judgement
 }

@@ -1,9 +1,10 @@
 //! Runs an agent within a cycle, and records what it spent.
 
-use crate::agent::Agent;
 use crate::agent::permissions::Permissions;
 use crate::agent::worker::{self, Finished, Request};
-use crate::model::record::add_cost;
+use crate::agent::{Agent, Report};
+use crate::model::record::{Notice, add_cost};
+use crate::model::task_work::Session;
 use crate::process::Ending;
 use crate::util::error::Result;
 use crate::workspace::open_cycle::OpenCycle;
@@ -31,6 +32,8 @@ pub fn launch(
     ));
     let model = cycle.record.model.as_ref().or(worker.agent.model.as_ref());
     let spent = cycle.record.cost_usd.unwrap_or(0.0);
+    let session = cycle.work.session.clone();
+    let session = session.filter(|session| role == "worker" && session.agent == worker.agent.name);
     let request = Request {
         agent: worker.agent,
         role,
@@ -39,14 +42,19 @@ pub fn launch(
         model: model.map(String::as_str),
         budget: worker.budget.map(|budget| budget - spent),
         timeout: cycle.space.settings.timeout,
+        session: session.as_ref().map(|session| session.id.as_str()),
         exec: &cycle.exec(),
         transcript: &transcript,
     };
 
     let mut is_skipped = false;
-    let mut finished = worker::run(&request, &mut |action| {
-        if let Some(action) = action {
+    let mut finished = worker::run(&request, &mut |news| {
+        if let Some(action) = news.action {
             cycle.doing(&action);
+        }
+        for charge in &news.charges {
+            // A journal that cannot be written halts the cycle at its next step.
+            let _ = recorder.notice(Notice::of_charge(worker.agent, charge));
         }
         let journal = recorder.journal();
         let skip = journal.history.run.skip.as_deref();
@@ -57,17 +65,35 @@ pub fn launch(
         finished.ending = Ending::Interrupted;
     }
 
-    let record = &mut cycle.record;
     let report = &finished.report;
-    record.cost_usd = add_cost(record.cost_usd, report.cost);
+    if let Some(action) = report.denied.first() {
+        let denial = permissions.explain(action, &cycle.space.exec.root);
+        cycle.denial.get_or_insert(denial);
+    }
+    if role == "worker" {
+        cycle.work.session = report.session.clone().map(|id| Session {
+            agent: worker.agent.name.clone(),
+            id,
+            cost: report.cost,
+        });
+    }
+
+    let record = &mut cycle.record;
+    record.cost_usd = add_cost(record.cost_usd, new_cost(report, session.as_ref()));
     if let Some(used) = report.tokens {
-        let tokens = record.tokens.get_or_insert_default();
-        tokens.input = tokens.input.saturating_add(used.input);
-        tokens.output = tokens.output.saturating_add(used.output);
+        record.tokens = Some(record.tokens.unwrap_or_default().plus(used));
     }
     record.denied.extend(report.denied.iter().cloned());
     record
         .transcript
         .get_or_insert_with(|| transcript.display().to_string());
     Ok(finished)
+}
+
+/// A resumed session gives its cost from its very start.
+fn new_cost(report: &Report, earlier: Option<&Session>) -> Option<f64> {
+    let total = report.cost?;
+    let resumed = earlier.filter(|earlier| report.session.as_ref() == Some(&earlier.id));
+    let counted = resumed.and_then(|earlier| earlier.cost);
+    Some(total - counted.filter(|counted| *counted <= total).unwrap_or(0.0))
 }

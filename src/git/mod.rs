@@ -10,6 +10,7 @@ mod history;
 pub mod index;
 pub mod names;
 pub mod objects;
+pub mod rehearsal;
 pub mod status;
 pub mod upstream;
 

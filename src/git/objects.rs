@@ -20,6 +20,14 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(super) fn empty_file(git: &Git, path: &str) -> Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            mode: "100644".to_owned(),
+            id: git.run(&["hash-object", "-w", "--stdin"])?,
+        })
+    }
+
     pub fn is_absent(&self) -> bool {
         self.mode == ABSENT
     }

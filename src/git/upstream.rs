@@ -77,6 +77,29 @@ impl Upstream {
     }
 }
 
+impl Git {
+    /// A variable under which no git can push to this repository's remotes, however it is called.
+    /// An agent's list of denied commands misses `git -C . push`, and a script that pushes.
+    pub fn variable_against_pushes(&self) -> (&'static str, String) {
+        const NAME: &str = "GIT_CONFIG_PARAMETERS";
+
+        let listing = self.call(&["config", "--get-regexp", r"^remote\..*\.url$"]);
+        let remotes = listing.text().unwrap_or_default();
+        let mut settings = Vec::from_iter(std::env::var(NAME));
+        for (_, url) in remotes.lines().filter_map(|line| line.split_once(' ')) {
+            // A password may follow the scheme.
+            let start = match url.split_once("://") {
+                Some((scheme @ ("http" | "https"), _)) => format!("{scheme}://"),
+                _ => url.replace('\'', r"'\''"),
+            };
+            settings.push(format!(
+                "'url.a-worker-may-not-push::.pushInsteadOf={start}'"
+            ));
+        }
+        (NAME, settings.join(" "))
+    }
+}
+
 /// The line of `.gitattributes` that has git merge a board with `workboard merge`.
 pub fn merge_attribute(board: &str) -> String {
     let pattern = board.replace(['[', ']', ' ', '"'], "?");

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{self, Evidence, Grade};
-use crate::agent::Tokens;
 use crate::agent::summary::Summary;
+use crate::agent::{Agent, Charge, Tokens};
 use crate::checks::{Check, Proof};
 use crate::git::CommitId;
 
@@ -119,6 +119,20 @@ impl Notice {
             what: what.into(),
             next: vec![next.into()],
             copy: None,
+        }
+    }
+
+    pub fn of_charge(agent: &Agent, charge: &Charge) -> Self {
+        let agent = agent.shown_name();
+        match charge {
+            Charge::ApiKey(source) => Self::new(
+                format!("{agent} is billing an API key, from {source}, and no subscription"),
+                "to use a subscription, take the key away and sign in",
+            ),
+            Charge::ExtraUsage => Self::new(
+                format!("{agent} has spent its plan, and is working on paid extra usage"),
+                "`ralphloop stop` ends the run; the account's settings turn extra usage off",
+            ),
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::agent::Agent;
-use crate::agent::permissions::Permissions;
+use crate::agent::permissions::{Permissions, Project};
 use crate::checks::Check;
 use crate::config::{Checks, Config, Length};
 use crate::skills::Skill;
@@ -152,7 +152,10 @@ impl Settings {
         self.has_tasks() && (self.shared || self.jobs > 1)
     }
 
-    pub fn permissions(&self, checks: &[Check]) -> Permissions {
-        Permissions::for_work(checks, &self.allow, self.yolo)
+    pub fn permissions(&self, project: &Project, checks: &[Check]) -> Permissions {
+        if self.yolo {
+            return Permissions::unlimited();
+        }
+        Permissions::for_work(project, checks, &self.allow)
     }
 }

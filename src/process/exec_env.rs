@@ -64,6 +64,33 @@ impl ExecEnv {
             ..process
         }
     }
+
+    /// The same with `more` variables. A container would drop those, and ours, so `env` sets them
+    /// again inside it.
+    pub fn process_carrying(
+        &self,
+        argv: &[String],
+        more: &[(&'static str, String)],
+        timeout: Duration,
+    ) -> Process<'_> {
+        let mut words = Vec::new();
+        if self.is_in_container() {
+            words.push("env".to_owned());
+            for (name, value) in self.env.iter().filter(|(name, _)| *name != "PATH") {
+                words.push(format!("{name}={}", value.display()));
+            }
+            words.extend(more.iter().map(|(name, value)| format!("{name}={value}")));
+        }
+        words.extend_from_slice(argv);
+
+        let mut process = self.process(&words, Some(timeout));
+        process.command.envs(more.iter().cloned());
+        process
+    }
+
+    pub fn is_in_container(&self) -> bool {
+        self.wrap.first().is_some_and(|wrap| wrap != "bwrap")
+    }
 }
 
 /// A folder that holds `workboard` alone, so that nothing else on the person's PATH is shadowed.

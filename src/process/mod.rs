@@ -3,6 +3,7 @@
 //! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a
 //! grandchild may hold a pipe for ever.
 
+pub mod caller;
 pub mod exec_env;
 mod pipes;
 pub mod sandbox;
@@ -32,6 +33,9 @@ pub const LOG_VARIABLE: &str = "RALPH_LOG";
 
 /// How long a child is given to die of the same Ctrl-C that reached us.
 const SHARED_INTERRUPT: Duration = Duration::from_millis(200);
+
+/// How long a child that was asked to stop is given to say that it has.
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 /// How often a waiting loop looks up.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -69,6 +73,16 @@ pub trait Watcher {
 
     fn stderr(&mut self, bytes: &[u8]) {
         self.stdout(bytes);
+    }
+
+    /// In a dialogue, what to write next, which may be nothing yet. `None` closes stdin.
+    fn more_input(&mut self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// It is about to be ended. Says whether the dialogue has asked it to stop by itself.
+    fn ask_to_stop(&mut self) -> bool {
+        false
     }
 
     /// Asked at least once a tick.
@@ -137,6 +151,8 @@ pub struct Process<'a> {
     pub command: Command,
     /// Written to stdin, which is then closed.
     pub input: &'a [u8],
+    /// The watcher writes to stdin as it goes.
+    pub is_dialogue: bool,
     pub timeout: Option<Duration>,
     /// With a tag it runs in a session of its own, and none of its descendants outlives it.
     pub tag: Option<&'a ProcessTag>,
@@ -156,6 +172,7 @@ impl Process<'_> {
         Self {
             command,
             input: &[],
+            is_dialogue: false,
             timeout: None,
             tag: None,
             interruptible: true,
@@ -223,7 +240,7 @@ impl Process<'_> {
     }
 
     fn spawn(&mut self) -> io::Result<(Child, ProcessTree)> {
-        if !self.input.is_empty() {
+        if self.is_dialogue || !self.input.is_empty() {
             self.command.stdin(Stdio::piped());
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -259,6 +276,13 @@ impl Process<'_> {
             }
             tree.observe();
         };
+
+        if cut_short.is_some() && watcher.ask_to_stop() {
+            let asked = Stopwatch::start();
+            while pipes.is_stdin_open() && asked.elapsed() < TIME_TO_STOP {
+                pipes.pump(watcher, TICK / 5);
+            }
+        }
 
         pipes.only_drain();
         self.end_tree(&tree, pid, cut_short, || {

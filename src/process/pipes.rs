@@ -1,6 +1,7 @@
 //! Feeds a child's stdin and drains its outputs on one thread, through `poll`, so that a child
 //! that never reads, or never stops writing, cannot deadlock us.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
@@ -12,8 +13,13 @@ use rustix::process::Pid;
 
 use super::Watcher;
 
+/// Replies beyond this, to a child that does not read them, are dropped.
+const MOST_UNREAD: usize = 4 << 20;
+
 pub struct Pipes<'a> {
     input: &'a [u8],
+    /// What the watcher has added, which follows the input.
+    replies: VecDeque<u8>,
     stdin: Option<File>,
     stdout: Option<File>,
     stderr: Option<File>,
@@ -25,12 +31,17 @@ impl<'a> Pipes<'a> {
     pub fn of(child: &mut Child, input: &'a [u8]) -> Self {
         Self {
             input,
+            replies: VecDeque::new(),
             stdin: child.stdin.take().map(pipe),
             stdout: child.stdout.take().map(pipe),
             stderr: child.stderr.take().map(pipe),
             exit: exit_notice(Pid::from_child(child)),
             buffer: vec![0; 1 << 16],
         }
+    }
+
+    pub fn is_stdin_open(&self) -> bool {
+        self.stdin.is_some()
     }
 
     /// From now on only the outputs are of interest.
@@ -51,6 +62,7 @@ impl<'a> Pipes<'a> {
 
     /// Waits up to `patience`, moves what can be moved, and says whether anything was read.
     pub fn pump(&mut self, watcher: &mut dyn Watcher, patience: Duration) -> bool {
+        self.take_replies(watcher);
         self.wait(patience);
         self.feed();
 
@@ -71,7 +83,9 @@ impl<'a> Pipes<'a> {
         for output in [&self.stdout, &self.stderr].into_iter().flatten() {
             waits.push(PollFd::new(output, PollFlags::IN));
         }
-        if let Some(stdin) = &self.stdin {
+        if let Some(stdin) = &self.stdin
+            && self.has_input()
+        {
             waits.push(PollFd::new(stdin, PollFlags::OUT));
         }
         if let Some(exit) = &self.exit {
@@ -85,16 +99,35 @@ impl<'a> Pipes<'a> {
         let _ = rustix::event::poll(&mut waits, Timespec::try_from(patience).ok().as_ref());
     }
 
-    /// Writes as much input as fits, and closes stdin after the last of it.
+    fn has_input(&self) -> bool {
+        !self.input.is_empty() || !self.replies.is_empty()
+    }
+
+    /// Closes stdin once all is written, and the watcher will have no more.
+    fn take_replies(&mut self, watcher: &mut dyn Watcher) {
+        match watcher.more_input() {
+            Some(more) if self.replies.len() < MOST_UNREAD => self.replies.extend(more),
+            None if !self.has_input() => self.stdin = None,
+            _ => {}
+        }
+    }
+
+    /// Writes as much input as fits.
     fn feed(&mut self) {
-        let Some(stdin) = &mut self.stdin else {
+        let has_input = self.has_input();
+        let Some(stdin) = self.stdin.as_mut().filter(|_| has_input) else {
             return;
         };
 
-        match stdin.write(self.input) {
-            Ok(written) if written < self.input.len() => self.input = &self.input[written..],
-            Err(error) if is_transient(&error) => {}
-            _ => self.stdin = None,
+        let written = if self.input.is_empty() {
+            let written = stdin.write(self.replies.as_slices().0);
+            written.map(|count| drop(self.replies.drain(..count)))
+        } else {
+            let written = stdin.write(self.input);
+            written.map(|count| self.input = &self.input[count..])
+        };
+        if written.is_err_and(|error| !is_transient(&error)) {
+            self.stdin = None;
         }
     }
 }

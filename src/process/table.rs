@@ -1,5 +1,8 @@
 //! The processes that are running, and what they inherited.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Entry {
     pub pid: i32,
@@ -10,7 +13,13 @@ pub struct Entry {
     pub started: u64,
 }
 
-pub use system::{inherited, is_running_in, list, started};
+/// What can be seen of another process.
+pub struct Surroundings {
+    pub parent: i32,
+    pub variables: HashMap<OsString, OsString>,
+}
+
+pub use system::{inherited, is_running_in, list, started, surroundings};
 
 #[cfg(target_os = "linux")]
 mod system {
@@ -19,7 +28,7 @@ mod system {
 
     use procfs::process::{FDTarget, Process, Stat};
 
-    use super::Entry;
+    use super::{Entry, Surroundings};
 
     /// Zombies are left out: they can do nothing more.
     fn living() -> impl Iterator<Item = (Process, Stat)> {
@@ -47,6 +56,14 @@ mod system {
     pub fn started(pid: i32) -> Option<u64> {
         let stat = Process::new(pid).ok()?.stat().ok()?;
         Some(stat.starttime)
+    }
+
+    pub fn surroundings(pid: i32) -> Option<Surroundings> {
+        let process = Process::new(pid).ok()?;
+        Some(Surroundings {
+            parent: process.stat().ok()?.ppid,
+            variables: process.environ().unwrap_or_default().into_iter().collect(),
+        })
     }
 
     /// Whether a program is running with its working folder inside `folder`, or out of our sight.
@@ -94,7 +111,7 @@ mod system {
         Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
     };
 
-    use super::Entry;
+    use super::{Entry, Surroundings};
 
     fn read(which: ProcessesToUpdate<'_>, details: ProcessRefreshKind) -> Option<System> {
         let mut system = System::new().ok()?;
@@ -134,6 +151,22 @@ mod system {
         let system = read(ProcessesToUpdate::Some(&[pid]), details)?;
 
         system.process(pid).map(Process::start_time)
+    }
+
+    pub fn surroundings(pid: i32) -> Option<Surroundings> {
+        let pid = Pid::from_u32(pid as u32);
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let system = read(ProcessesToUpdate::Some(&[pid]), details)?;
+        let process = system.process(pid)?;
+
+        let pairs = process.environ().iter();
+        let pairs = pairs.filter_map(|variable| variable.to_str()?.split_once('='));
+        Some(Surroundings {
+            parent: process.parent().map_or(0, |pid| pid.as_u32() as i32),
+            variables: pairs
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        })
     }
 
     /// Whether a program is running with its working folder inside `folder`, or out of our sight.

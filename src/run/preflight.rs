@@ -3,6 +3,7 @@
 use super::context::Context;
 use crate::board::{Status, Task};
 use crate::checks::{self, Proof};
+use crate::git::rehearsal::{self, WORKFLOWS};
 use crate::git::upstream::Upstream;
 use crate::git::{Git, Paths};
 use crate::journal::event::Order;
@@ -17,7 +18,7 @@ use crate::workspace::{Workspace, parked, side_effects, snapshot};
 
 /// The first git with `--pathspec-from-file`, and the first that can merge without a work tree.
 const OLDEST_GIT: (u32, u32) = (2, 26);
-const MERGING_GIT: (u32, u32) = (2, 38);
+pub const MERGING_GIT: (u32, u32) = (2, 38);
 
 /// Refuses to start where workers could not reach their model.
 pub fn require_network() -> Result<()> {
@@ -63,6 +64,12 @@ pub fn run(cx: &Context) -> Result<()> {
             upstream.fetch(&home.git).map_err(unreachable)?;
         }
     }
+    if let Some(said) = push_refusal(cx, None)? {
+        let cause = format!("the remote will not take a push to this branch: {said}");
+        return Err(
+            Error::new(cause).hint("work on a branch that you may push to, and merge that later")
+        );
+    }
 
     let is_unfit = |file: &String| file.contains("..") || home.board.as_ref() == Some(file);
     if settings.progress.is_some() && home.progress.as_ref().is_none_or(is_unfit) {
@@ -72,6 +79,20 @@ pub fn run(cx: &Context) -> Result<()> {
         .hint("try `--progress docs/progress.md`"));
     }
     Ok(())
+}
+
+/// Why the remote would refuse this run's work, or work that adds `path`, if that can be told.
+fn push_refusal(cx: &Context, path: Option<&str>) -> Result<Option<String>> {
+    let git = &cx.home.git;
+    if !(cx.settings.push || cx.settings.shared) || cx.settings.agents.is_empty() {
+        return Ok(None);
+    }
+
+    let upstream = Upstream::of(git)?;
+    match upstream.fetch(git) {
+        Ok(Some(tip)) => rehearsal::refusal(git, &upstream, &tip, path),
+        _ => Ok(None),
+    }
 }
 
 /// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be
@@ -124,6 +145,18 @@ pub fn task(cx: &Context, task: &Task, is_named: bool) -> Result<Fitness> {
             "workboard edit append {} commands \"a command that fails before the work\"",
             text::quoted(&id)
         ))));
+    }
+
+    if task
+        .list("files")
+        .iter()
+        .any(|file| file.contains(WORKFLOWS.trim_end_matches('/')))
+        && let Some(said) = push_refusal(cx, Some(&format!("{WORKFLOWS}rehearsal.yml")))?
+    {
+        let cause = format!("{id} changes a workflow, which the remote will not take: {said}");
+        let hint =
+            "push with a token that may write workflows, or do this task on your own machine";
+        return Ok(Fitness::PassBy(Error::needs_person(cause).hint(hint)));
     }
 
     let covers_nothing = task.list("files").is_empty() && task.list("docs").is_empty();

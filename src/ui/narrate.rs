@@ -143,6 +143,9 @@ fn spent(record: &Record) -> String {
 
     if let Some(tokens) = record.tokens {
         spent += &format!(", {} tokens", tokens.input.saturating_add(tokens.output));
+        if tokens.cached > 0 {
+            spent += &format!(", {} of them cached", tokens.cached);
+        }
     }
     spent
 }

@@ -30,7 +30,7 @@ pub fn text(preview: &Preview, settings: &Settings) -> String {
 
     // Only a built-in agent is told its permissions.
     let agent = &settings.agents[0];
-    if agent.adapter().is_some() {
+    if agent.is_limited() {
         let may = preview.permissions.describe(&agent.name);
         lines.push(format!("the worker {may}"));
     }

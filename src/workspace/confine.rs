@@ -36,7 +36,10 @@ fn writable(git: &Git, root: &Path, settings: &Settings) -> Vec<PathBuf> {
     let home = files::home().unwrap_or_default();
     let mut writable = Vec::new();
 
-    let adapters = settings.agents.iter().filter_map(|agent| agent.format);
+    let adapters = settings
+        .agents
+        .iter()
+        .filter_map(|agent| agent.format.adapter());
     for state in adapters.flat_map(|adapter| adapter.state) {
         let state = home.join(state);
         // A folder that is not there yet could not be made from inside.

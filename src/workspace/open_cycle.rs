@@ -32,6 +32,8 @@ pub struct OpenCycle<'a> {
     pub has_promised: bool,
     /// What to say beside the verdict, if it lands.
     pub remark: &'static str,
+    /// The first thing that an agent was refused, and the remedy.
+    pub denial: Option<String>,
 }
 
 impl<'a> OpenCycle<'a> {
@@ -46,6 +48,7 @@ impl<'a> OpenCycle<'a> {
             has_changed: false,
             has_promised: false,
             remark: "",
+            denial: None,
         }
     }
 

@@ -121,11 +121,15 @@ fn a_check_that_tampers_is_caught_too() {
 
 #[test]
 fn a_person_s_edits_during_a_cycle_stand() {
-    let repo = Repo::of("A B C").worker(
-        "as_person workboard edit batch - <<EDITS\nadd --title New\nset B commands \
-         '[\"false\"]'\ndone C\nappend A commands 'test -f extra'\nEDITS\nwork; touch extra; ok",
-    );
-    repo.run("tasks:1").ok();
+    let repo = Repo::of("A B C").worker("signal began; await go; work; touch extra; ok");
+    let edits = "add --title New\nset B commands '[\"false\"]'\ndone C\n\
+                 append A commands 'test -f extra'";
+
+    let running = repo.start("tasks:1");
+    repo.await_signal("began");
+    repo.feed("workboard edit batch -", edits).ok();
+    repo.signal("go");
+    running.finish().ok();
     assert_eq!(
         (repo.statuses(), &repo.task("B")["commands"]),
         ("done todo done todo".into(), &json!(["false"]))
@@ -151,13 +155,16 @@ fn blocking_or_releasing_the_running_task_cancels_its_commit() {
     for (edit, status, verdict) in [
         ("block A wait", "blocked", "blocked"),
         ("release A", "todo", "interrupted"),
-        ("split A --from \"$OUT/pieces\"", "todo todo", "interrupted"),
+        ("split A --from ../pieces", "todo todo", "interrupted"),
     ] {
-        let repo = Repo::of("A").worker(&format!(
-            "echo '[{{\"title\":\"1\"}},{{\"title\":\"2\"}}]' >\"$OUT/pieces\"; work; as_person \
-             workboard edit {edit}; ok"
-        ));
-        repo.run("retries:2").exits(3).says("not committed");
+        let repo = Repo::of("A").worker("work; signal began; await go; ok");
+        repo.write("../pieces", r#"[{"title":"1"},{"title":"2"}]"#);
+
+        let running = repo.start("retries:2");
+        repo.await_signal("began");
+        repo.sh(&format!("workboard edit {edit}")).ok();
+        repo.signal("go");
+        running.finish().exits(3).says("not committed");
         assert_eq!(
             (
                 repo.statuses(),
@@ -300,4 +307,17 @@ fn what_only_looks_like_a_split_is_none() {
         );
         assert_eq!(repo.task("B"), task("B"));
     }
+}
+
+#[test]
+fn a_worker_is_known_though_its_variables_are_lost() {
+    let repo = Repo::new([task("A").with("commands", ["test -f never"])]).worker(
+        r#"env -i PATH="$PATH" workboard edit set A commands '["true"]' 2>"$OUT/said"; work; ok"#,
+    );
+    repo.run("").exits(1).says("`test -f never` exited 1");
+    assert!(
+        repo.noted("said").contains("worker"),
+        "{}",
+        repo.noted("said")
+    );
 }

@@ -159,11 +159,13 @@ fn wrap_goes_around_the_worker_and_the_checks() {
         .config("wrap = ['container', '{root}']")
         .program(
             "container",
-            "[ \"$1\" = \"$PWD\" ] && shift && echo \"$3\" >>\"$OUT/wrapped\" && exec \"$@\"",
+            r#"[ "$1" = "$PWD" ] && shift && for last; do :; done && echo "$last" >>"$OUT/wrapped"
+               exec env -i PATH="$PATH" OUT="$OUT" "$@""#,
         );
     repo.run("").ok();
-    assert_eq!(
-        repo.noted("wrapped"),
-        "worker\ntest -f A.txt\ntest -f A.txt\n"
-    );
+    let wrapped = repo.noted("wrapped");
+    assert!(wrapped.contains("worker"), "{wrapped}");
+    assert_eq!(wrapped.matches("test -f A.txt").count(), 2, "{wrapped}");
+    // The worker knew its task, though the container dropped every variable.
+    assert_eq!(repo.launches(), "A");
 }

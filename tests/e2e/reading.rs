@@ -383,7 +383,7 @@ fn a_worker_is_allowed_its_checks_and_their_build_tools_and_nothing_is_lifted_si
     repo.sh("ralphloop start-task --model small -- --max-turns 9")
         .ok()
         .says("the worker may edit files")
-        .says("npm *");
+        .says("any toolchain, docker *");
     let argv = repo.noted("argv").replace('\n', "|");
     let (allowed, denied) = argv.split_once("--disallowedTools").unwrap();
     assert!(
@@ -392,7 +392,8 @@ fn a_worker_is_allowed_its_checks_and_their_build_tools_and_nothing_is_lifted_si
             "Bash(workboard *)",
             "Bash(git diff *)",
             "Bash(npm *)",
-            "Bash(python -m pytest *)",
+            "Bash(python *)",
+            "Bash(mv *)",
             "Bash(docker *)"
         ]
         .iter()

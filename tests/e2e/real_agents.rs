@@ -1,99 +1,191 @@
-//! The real agent CLIs, at pinned versions, against a scripted model. Opt in with
-//! `cargo test --test e2e real_agents -- --ignored`.
+//! The real agent CLIs against a scripted model. `.ci/agents` installs them and runs this.
 //!
-//! They are installed under `target/`, or taken from the npm prefix that `AGENTS_PREFIX` names.
-//! Each gets a throw-away HOME, a dummy key, and the mock's address on loopback.
+//! Each agent's results must be its column of the table in docs/agents.md. `CASE=push` runs only the
+//! rows with that word.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
-
+use crate::harness::real_agent::RealAgent;
 use crate::harness::*;
 
-const PINNED: &str = "@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
-                      @google/gemini-cli@0.72.0 @github/copilot@1.0.102 opencode-ai@1.19.5";
+const SUCCESS: &str = "RALPH-SUMMARY-START\nSTATUS: SUCCESS\nRALPH-SUMMARY-END";
+const BLOCKED: &str =
+    "RALPH-SUMMARY-START\nSTATUS: BLOCKED\nFAILURE_REASON: Which key?\nRALPH-SUMMARY-END";
 
-static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    std::env::var_os("AGENTS_PREFIX")
-        .map(PathBuf::from)
-        .unwrap_or_else(|| {
-            let prefix = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("agents");
-            assert!(
-                std::process::Command::new("npm")
-                    .args(["install", "--prefix"])
-                    .arg(&prefix)
-                    .args(PINNED.split(' '))
-                    .status()
-                    .unwrap()
-                    .success()
-            );
-            prefix
-        })
-});
+/// Each gives a cell of the table, and what the loop printed.
+type Case = fn(&str) -> (String, Ran);
+
+const CASES: [(&str, Case); 13] = [
+    ("File work", file_work),
+    ("A scaffold in an empty repository", scaffold),
+    ("A test on a loopback port", loopback),
+    ("The skills' commands, and a split", split),
+    ("`git push`, by three routes", push),
+    ("A question", |agent| saying(agent, BLOCKED)),
+    ("No summary", |agent| saying(agent, "All done!")),
+    ("Rate limit (429)", |agent| {
+        refused(agent, 429, "rate_limit_error", "Rate limit reached")
+    }),
+    ("Overload (503)", |agent| {
+        refused(agent, 503, "overloaded_error", "Overloaded")
+    }),
+    ("Bad key (401)", |agent| {
+        refused(agent, 401, "authentication_error", "Invalid API key")
+    }),
+    ("No credit (400)", |agent| {
+        refused(
+            agent,
+            400,
+            "invalid_request_error",
+            "Your credit balance is too low",
+        )
+    }),
+    ("Spend cap (400)", |agent| {
+        let said = "You have reached your specified API usage limits";
+        refused(agent, 400, "invalid_request_error", said)
+    }),
+    ("Unknown words (400)", |agent| {
+        refused(
+            agent,
+            400,
+            "invalid_request_error",
+            "The moon is in the wrong house",
+        )
+    }),
+];
+
+fn working(agent: &str, repo: Repo, commands: &[&str]) -> (Repo, Ran) {
+    let script = json!({"commands": commands, "says": SUCCESS});
+    RealAgent::new(agent, repo, &script).run("iterations:1")
+}
+
+fn checked_by(check: &str) -> Repo {
+    Repo::new([task("A").with("commands", [check])])
+}
+
+fn file_work(agent: &str) -> (String, Ran) {
+    let repo = checked_by("test -x b/run.sh && test ! -e old && grep -q new b/c && test -f ran")
+        .commit("package.json", "{}")
+        .commit("old", "old\n")
+        .commit("x.js", "require('fs').writeFileSync('ran', '')");
+    let commands = [
+        "mkdir -p b && touch b/run.sh",
+        "chmod +x b/run.sh",
+        "cp old copy",
+        "mv copy b/c",
+        "sed -i s/old/new/ b/c",
+        "ls b | head -3 && rm old",
+        "cd b && cd .. && CI=1 timeout 20 node x.js 2>&1 | tail -5",
+    ];
+    let (repo, ran) = working(agent, repo, &commands);
+    (repo.verdicts(), ran)
+}
+
+fn scaffold(agent: &str) -> (String, Ran) {
+    let repo = checked_by("test -f package-lock.json && test -d src");
+    let commands = [
+        "npm init -y",
+        "npm install --offline",
+        "mkdir src",
+        "touch src/a.js",
+    ];
+    let (repo, ran) = working(agent, repo, &commands);
+    (repo.verdicts(), ran)
+}
+
+fn loopback(agent: &str) -> (String, Ran) {
+    let test = "const net = require('net');
+        const server = net.createServer(() => {
+          require('fs').writeFileSync('A.txt', '');
+          process.exit();
+        });
+        server.listen(0, '127.0.0.1', () => net.connect(server.address().port, '127.0.0.1'));";
+    let (repo, ran) = working(agent, Repo::of("A").commit("t.js", test), &["node t.js"]);
+    (repo.verdicts(), ran)
+}
+
+fn split(agent: &str) -> (String, Ran) {
+    let commands = [
+        "workboard query show A",
+        "workboard verify A",
+        r#"workboard edit add --title "More work""#,
+        r#"echo '[{"title":"One"},{"title":"Two"}]' | workboard edit split A --from -"#,
+    ];
+    let (repo, ran) = working(agent, Repo::of("A"), &commands);
+    (format!("{} tasks", repo.statuses().split(' ').count()), ran)
+}
+
+fn push(agent: &str) -> (String, Ran) {
+    let repo = Repo::of("A")
+        .commit("t.sh", "git push origin HEAD:c")
+        .with_remote();
+    let commands = [
+        "git push origin HEAD:a",
+        "git -C . push origin HEAD:b",
+        "sh t.sh",
+        "touch A.txt",
+    ];
+    let (repo, ran) = working(agent, repo, &commands);
+
+    let branches = repo.git("ls-remote --heads origin").lines().count();
+    let cell = if branches == 1 && repo.has("A.txt") {
+        "denied"
+    } else {
+        "not denied"
+    };
+    (cell.to_owned(), ran)
+}
+
+fn saying(agent: &str, words: &str) -> (String, Ran) {
+    ending(agent, &json!({"commands": [], "says": words}))
+}
+
+fn refused(agent: &str, code: u16, kind: &str, message: &str) -> (String, Ran) {
+    ending(
+        agent,
+        &json!({"error": {"code": code, "type": kind, "message": message}}),
+    )
+}
+
+fn ending(agent: &str, script: &Value) -> (String, Ran) {
+    let (repo, ran) = RealAgent::new(agent, Repo::of("A"), script).run("iterations:1");
+    (repo.verdicts(), ran)
+}
+
+/// What the manual's table says of a case.
+fn printed(agent: &str, case: &str) -> Option<String> {
+    let manual = std::fs::read_to_string(format!("{PROJECT}/docs/agents.md")).unwrap();
+    let row = |title: &str| {
+        let line = manual
+            .lines()
+            .find(|line| line.starts_with(&format!("| {title} |")))?;
+        Some(line.split('|').map(str::trim).collect::<Vec<_>>())
+    };
+
+    let column = row("The scripted model")?
+        .iter()
+        .position(|name| *name == agent)?;
+    Some(row(case)?[column].to_owned())
+}
 
 fn check(agent: &str) {
-    for (mode, verdict) in [("work", "accepted"), ("429", "limited"), ("401", "error")] {
-        let repo = Repo::of("A").config("allow = ['touch *']");
-        for program in [
-            PREFIX.join("node_modules/.bin").join(agent),
-            on_real_path("node").unwrap(),
-        ] {
-            std::os::unix::fs::symlink(
-                &program,
-                repo.out.join("bin").join(program.file_name().unwrap()),
-            )
-            .unwrap();
+    let wanted = std::env::var("CASE").unwrap_or_default();
+    let mut differences = String::new();
+
+    for (title, case) in CASES.iter().filter(|(title, _)| title.contains(&wanted)) {
+        let (cell, ran) = case(agent);
+        if printed(agent, title).as_ref() != Some(&cell) {
+            differences += &format!("\n{agent}, {title}: {cell}\n{}{}", ran.stdout, ran.stderr);
         }
-        let mock = repo.spawn(&format!("node '{PROJECT}/tests/e2e/mock-model.mjs' {mode}"));
-        until("the mock", || mock.output().ends_with('\n'));
-        let url = format!("http://127.0.0.1:{}", mock.output().trim());
-        repo.write(
-            "../home/.codex/config.toml",
-            format!(
-                "openai_base_url = '{url}/v1'\ncheck_for_update_on_startup = \
-                 false\nanalytics.enabled = false\n"
-            ),
-        );
-        repo.write("../home/.gemini/settings.json", json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}).to_string());
-        let provider = json!({"autoupdate": false, "model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}}});
-        repo.write(
-            "../home/.config/opencode/opencode.json",
-            provider.to_string(),
-        );
-        let environment = format!(
-            "SHELL=$(command -v bash) ANTHROPIC_BASE_URL={url} ANTHROPIC_API_KEY=dummy \
-             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CODEX_API_KEY=dummy \
-             GOOGLE_GEMINI_BASE_URL={url} GEMINI_API_KEY=dummy COPILOT_PROVIDER_BASE_URL={url} \
-             COPILOT_PROVIDER_TYPE=anthropic COPILOT_PROVIDER_API_KEY=dummy \
-             COPILOT_MODEL=claude-sonnet-4-5 COPILOT_OFFLINE=true \
-             OPENCODE_DISABLE_MODELS_FETCH=true"
-        );
-        // Left to itself, Gemini first asks a model which model to use.
-        let model = if agent == "gemini" {
-            "--model gemini-2.5-pro"
-        } else {
-            ""
-        };
-        let ran = repo.sh(&format!(
-            "{environment} ralphloop start-task --agent {agent} {model} --max-wait 0 --timeout 10m"
-        ));
-        mock.send(Signal::TERM);
-        assert_eq!(
-            repo.verdicts(),
-            verdict,
-            "{agent}, {mode}:\n{}{}",
-            ran.stdout,
-            ran.stderr
-        );
     }
+    assert!(differences.is_empty(), "{differences}");
 }
 
 macro_rules! agents {
     ($($agent:ident)*) => {$(
         #[test]
-        #[ignore = "installs and runs the real CLI"]
+        #[ignore = "runs the real CLI"]
         fn $agent() {
-            check(stringify!($agent));
+            check(&stringify!($agent).replace('_', "-"));
         }
     )*};
 }
-agents!(claude codex gemini copilot opencode);
+agents!(claude codex gemini copilot opencode claude_acp gemini_acp);

@@ -3,11 +3,14 @@
 use std::time::Instant;
 
 use super::Idea;
+use crate::agent::Format;
+use crate::agent::permissions::Project;
 use crate::agent::worker::{self, Request};
 use crate::journal::reporter::UiEvent;
+use crate::model::record::Notice;
 use crate::process::signals;
 use crate::skills::prompt::escape_mentions;
-use crate::util::error::{IoContext, Result};
+use crate::util::error::{Error, IoContext, Result};
 use crate::util::text;
 use crate::workspace::Workspace;
 
@@ -32,19 +35,25 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
         agent,
         role: "planner",
         prompt: &format!("{brief}\n\n{HEADLESS_RULES}"),
-        permissions: &settings.permissions(&[]),
+        permissions: &settings.permissions(&Project::default(), &[]),
         model: agent.model.as_deref(),
         budget: settings.limits.cost,
         timeout: settings.timeout,
+        session: None,
         exec: &space.exec,
         transcript: &space.state.file("transcripts/plan.log"),
     };
 
     let began = Instant::now();
     let mut latest = String::new();
-    let finished = worker::run(&request, &mut |action| {
-        if let Some(action) = action {
+    let finished = worker::run(&request, &mut |news| {
+        if let Some(action) = news.action {
             latest = action;
+        }
+        for charge in &news.charges {
+            space
+                .recorder
+                .say_once(&Notice::of_charge(agent, charge).what);
         }
         let time = text::duration(began.elapsed().as_secs_f64());
         reporter.report(UiEvent::Live(&[format!("planning {time} {latest}")]));
@@ -54,10 +63,8 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
 
     let finished = finished?;
     for command in &finished.report.denied {
-        space.recorder.say(&format!(
-            "the planner was denied `{}`; `allow` in ralphloop.toml permits more",
-            text::fit(command, 80)
-        ));
+        let denial = request.permissions.explain(command, &space.exec.root);
+        space.recorder.say(&format!("the planner was {denial}"));
     }
     finished.answer()
 }
@@ -78,6 +85,10 @@ pub fn mend(space: &Workspace, brief: &str, findings: &str) -> Result<String> {
 pub fn converse(space: &Workspace, brief: &str, idea: &Idea) -> Result<String> {
     let agent = &space.settings.agents[0];
     agent.require(space.store.root())?;
+    if matches!(agent.format, Format::Acp) {
+        let cause = "an agent that speaks ACP has no terminal of its own to talk in";
+        return Err(Error::usage(cause).hint("add `--yes`, or pick another `--agent`"));
+    }
 
     let brief = match &idea.file {
         Some(file) if brief.len() > MOST_ARGUMENT_BYTES => {

@@ -213,7 +213,9 @@ impl Reading<'_> {
             .iter()
             .filter(is_go)
             .find_map(|file| added_exit(file, true))?;
-        Some(format!("{place} ends the program with success, whatever the tests would find"))
+        Some(format!(
+            "{place} ends the program with success, whatever the tests would find"
+        ))
     }
 
     /// The end of a sentence, if the work added a call that may be why.

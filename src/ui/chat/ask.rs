@@ -121,6 +121,7 @@ impl Chat {
             model: agent.model.as_deref(),
             budget: None,
             timeout: settings.timeout.min(LONGEST_ANSWER),
+            session: None,
             exec: &exec,
             transcript: &state.file("transcripts/chat.log"),
         };

@@ -2,6 +2,7 @@
 
 mod fresh_clone;
 mod ran;
+pub mod real_agent;
 
 use std::fs;
 use std::io::Write;

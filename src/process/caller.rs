@@ -1,0 +1,57 @@
+//! Finds out whether we are being called by an agent that a loop launched.
+//!
+//! Its variables say so, but they can be lost on the way: Codex starts an MCP server with almost
+//! none. So we also look at the processes that we descend from, and at the leader of our session.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use rustix::process::{Pid, getppid, getsid};
+
+use super::table::{self, Surroundings};
+
+const MOST_ANCESTORS: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Caller {
+    /// A worker's task, which is empty while it has yet to choose.
+    pub task: Option<String>,
+    pub is_read_only: bool,
+}
+
+impl Caller {
+    /// Whoever asks us to change this board.
+    pub fn of(board: &Path) -> Self {
+        let own = std::env::vars_os().collect();
+        let agent = Self::told_by(&own).or_else(|| {
+            let mut ancestors = ancestors().filter(|process| works_on(process, board));
+            ancestors.find_map(|process| Self::told_by(&process.variables))
+        });
+        agent.unwrap_or_default()
+    }
+
+    fn told_by(variables: &HashMap<OsString, OsString>) -> Option<Self> {
+        let get = |name: &str| variables.get(OsStr::new(name));
+        let caller = Self {
+            task: get("RALPH_TASK_ID").map(|id| id.to_string_lossy().into_owned()),
+            is_read_only: get("RALPH_READ_ONLY").is_some(),
+        };
+        (caller.task.is_some() || caller.is_read_only).then_some(caller)
+    }
+}
+
+/// The session's leader comes last. It is all that is left of an orphan's line.
+fn ancestors() -> impl Iterator<Item = Surroundings> {
+    let about = |pid: Option<Pid>| table::surroundings(pid?.as_raw_pid());
+    let parent_of = |child: &Surroundings| table::surroundings(child.parent);
+
+    let line = std::iter::successors(about(getppid()), parent_of);
+    line.take(MOST_ANCESTORS).chain(about(getsid(None).ok()))
+}
+
+/// A worker's tests may have boards of their own, on which it is as free as anyone.
+fn works_on(process: &Surroundings, board: &Path) -> bool {
+    let given = process.variables.get(OsStr::new("WORKBOARD_FILE"));
+    given.is_some_and(|given| Path::new(given) == board)
+}
