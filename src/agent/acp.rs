@@ -16,6 +16,7 @@ use super::permissions::{Mode, Permissions, Tool, is_within};
 use crate::util::{json, text};
 
 const VERSION: u64 = 1;
+const ASKING_MODE: &str = "default";
 const SIGN_IN_NEEDED: i64 = -32000;
 const NO_SUCH_METHOD: i64 = -32601;
 const REMEMBERED_CALLS: usize = 32;
@@ -27,6 +28,7 @@ enum Stage {
     Resuming,
     Opening,
     SigningIn,
+    ChoosingMode,
     ChoosingModel,
     Prompting,
     Ended,
@@ -58,6 +60,8 @@ pub struct Client<'a> {
     session: String,
     /// A way to sign in with a key that it has, until that has been tried.
     key_method: Option<String>,
+    /// The setting that holds its model, if it has one.
+    model_option: Option<Value>,
     calls: VecDeque<Call>,
     outbox: Vec<u8>,
 }
@@ -70,6 +74,7 @@ impl<'a> Client<'a> {
             last_request: 0,
             session: String::new(),
             key_method: None,
+            model_option: None,
             calls: VecDeque::new(),
             outbox: Vec::new(),
         };
@@ -114,6 +119,10 @@ impl<'a> Client<'a> {
                 self.update(&params["update"])
             }
             Some("session/request_permission") => self.decide(id, params),
+            Some("_auth/status_update") if params["authStatus"]["kind"] == "api_key" => {
+                let source = text::fit(string(&params["authStatus"]["detail"]), 60);
+                vec![AgentEvent::Charge(Charge::ApiKey(source))]
+            }
             Some(_) if !id.is_null() => {
                 let error = json!({"code": NO_SUCH_METHOD, "message": "Method not found"});
                 self.send(json!({"id": id, "error": error}));
@@ -161,9 +170,10 @@ impl<'a> Client<'a> {
                 if self.stage == Stage::Opening {
                     self.session = text::head(string(&result["sessionId"]), LONGEST_ACTION);
                 }
-                self.choose_model(result);
+                self.opened(result);
                 return vec![AgentEvent::Session(self.session.clone())];
             }
+            Stage::ChoosingMode => self.choose_model(),
             Stage::ChoosingModel => self.prompt(),
             Stage::Prompting => {
                 let mut events = Vec::from_iter(usage(&result["usage"]));
@@ -243,16 +253,32 @@ impl<'a> Client<'a> {
         self.request(Stage::Opening, "session/new", self.place());
     }
 
-    fn choose_model(&mut self, session: &Value) {
+    fn opened(&mut self, session: &Value) {
+        let mut options = array(&session["configOptions"]).iter();
+        let option = options.find(|option| option["category"] == "model");
+        self.model_option = option.map(|option| option["id"].clone());
+
+        // In any other mode it decides for itself what may run, and does not ask us.
+        let modes = &session["modes"];
+        let is_asking = |mode: &Value| mode["id"] == ASKING_MODE;
+        if modes["currentModeId"] != ASKING_MODE
+            && array(&modes["availableModes"]).iter().any(is_asking)
+        {
+            let params = json!({"sessionId": self.session, "modeId": ASKING_MODE});
+            return self.request(Stage::ChoosingMode, "session/set_mode", params);
+        }
+        self.choose_model();
+    }
+
+    fn choose_model(&mut self) {
         let Some(model) = self.errand.model else {
             return self.prompt();
         };
 
-        let mut options = array(&session["configOptions"]).iter();
-        let (method, mut params) = match options.find(|option| option["category"] == "model") {
+        let (method, mut params) = match &self.model_option {
             Some(option) => (
                 "session/set_config_option",
-                json!({"configId": option["id"], "value": model}),
+                json!({"configId": option, "value": model}),
             ),
             None => ("session/set_model", json!({"modelId": model})),
         };

@@ -69,7 +69,6 @@ impl Report {
             }
             AgentEvent::MessagePart(said) => {
                 self.is_streaming = true;
-                self.has_model_spoken |= !said.is_empty();
                 self.message.push_str(&said);
             }
             AgentEvent::ToolCall { id, action } => self.note_call(id, action),
@@ -97,7 +96,10 @@ impl Report {
 
     /// Draws the conclusions, once the agent has ended.
     pub(super) fn settle(&mut self) {
-        if self.is_streaming {
+        // Some agents stream an error as if the model had said it.
+        let start = self.message.trim().chars().take(100).collect::<String>();
+        let is_echo = |failure: &AgentFailure| failure.message.contains(&start);
+        if self.is_streaming && !self.failure.as_ref().is_some_and(is_echo) {
             self.note_words(self.message.clone());
         }
         if let Some(summary) = self.summary.take() {

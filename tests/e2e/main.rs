@@ -1,11 +1,13 @@
 //! End-to-end tests, on real repositories and real processes. Only the model is scripted.
 
+mod acp;
 mod audit;
 mod board;
 mod candidate;
 mod control;
 mod copies;
 mod crashes;
+mod endings;
 mod formats;
 mod grades;
 mod harness;

@@ -107,6 +107,12 @@ fn tools_and_prompts_work_under_the_same_guards() {
             true,
             "no task Z",
         ),
+        (
+            "edit",
+            json!({"edits": [{"op": "add", "tasks": [{"title": "No"}]}], "dry_run": "true"}),
+            true,
+            "dry_run",
+        ),
         ("check", json!({"what": "lint"}), false, "no-criteria"),
     ] {
         let result = ask("tools/call", json!({"name": tool, "arguments": arguments}));
@@ -119,6 +125,10 @@ fn tools_and_prompts_work_under_the_same_guards() {
             "{result}"
         );
     }
+    writeln!(input, "{{not JSON").unwrap();
+    assert!(output.next().unwrap().unwrap().contains("-32700"));
+    assert_eq!(repo.statuses(), "in_progress todo todo");
+
     drop(input);
     assert!(server.wait().unwrap().success());
 }

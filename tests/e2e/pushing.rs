@@ -188,3 +188,65 @@ fn a_new_task_gives_way_to_a_teammate_s_of_the_same_id() {
     assert_eq!(repo.task("T-1")["title"], "Theirs");
     assert_eq!(repo.task("T-2")["title"], "Ours");
 }
+
+/// A remote that refuses a push to `main` when `condition` holds, in these `words`.
+fn refusing(repo: Repo, condition: &str, words: &str) -> Repo {
+    let repo = repo.with_remote();
+    let hook = format!(
+        "#!/bin/sh\nif [ $1 = refs/heads/main ] && {condition}; then echo '{words}'; exit 1; fi\n"
+    );
+    repo.write("../remote.git/hooks/update", hook);
+    repo.sh("chmod +x ../remote.git/hooks/update").ok();
+    repo
+}
+
+#[test]
+fn a_protected_branch_is_found_before_a_worker_is_spent() {
+    let repo = refusing(
+        Repo::of("A"),
+        "true",
+        "GH006: Protected branch update failed",
+    );
+    let before = repo.git("ls-remote origin");
+
+    for flag in ["--push", "--shared"] {
+        repo.run(flag).exits(1).says("will not take a push");
+    }
+
+    assert_eq!(repo.launches(), "");
+    assert_eq!(repo.git("ls-remote origin"), before);
+}
+
+#[test]
+fn a_task_for_a_workflow_that_the_token_cannot_push_is_passed_by() {
+    let workflow = task("A").with("files", [".github/workflows/ci.yml"]);
+    let repo = refusing(
+        Repo::new([workflow, task("B")]),
+        "git diff --name-only $2 $3 | grep -q workflows",
+        "refusing to allow a GitHub App to create or update workflow",
+    );
+
+    repo.run("--shared --keep-going")
+        .exits(3)
+        .says("A changes a workflow");
+
+    assert_eq!(repo.launches(), "B");
+    assert!(!repo.git("log origin/main").contains("Rehearse"));
+}
+
+#[test]
+fn a_host_that_parks_a_task_has_not_failed_and_one_that_is_ended_saves_its_work() {
+    let entry = format!("sh '{PROJECT}/deploy/entry.sh' --agent-cmd worker");
+    let repo = Repo::of("A B")
+        .with_remote()
+        .worker("if [ $id = A ]; then blocked 'Which key?'; else work; hang; fi");
+
+    repo.sh(&format!("{entry} iterations:1"))
+        .ok()
+        .says("A is parked");
+
+    let running = repo.spawn(&entry);
+    repo.await_signal("pid");
+    running.send(Signal::TERM).exits(130);
+    assert!(repo.git("ls-remote origin").contains("ralph/B"));
+}

@@ -73,7 +73,9 @@ fn file_work(agent: &str) -> (String, Ran) {
         "mv copy b/c",
         "sed -i s/old/new/ b/c",
         "ls b | head -3 && rm old",
-        "cd b && cd .. && CI=1 timeout 20 node x.js 2>&1 | tail -5",
+        "timeout 20 node x.js 2>&1 | tail -5",
+        "rm ran",
+        "cd . && SOME=1 node x.js",
     ];
     let (repo, ran) = working(agent, repo, &commands);
     (repo.verdicts(), ran)

@@ -83,20 +83,9 @@ impl Permissions {
             Some(Refusal::Unlisted(rule)) => permit(&rule),
             Some(Refusal::Denied(rule)) => format!("that is meant, but {}", permit(&rule)),
             Some(Refusal::OutsideTree) => "it reaches outside the work tree".to_owned(),
-            None => match with_settings(action) {
-                Some(rule) => permit(&rule),
-                None => "the agent refuses that form of it, unless you pass --yolo".to_owned(),
-            },
+            None => "the agent refuses that form of it, unless you pass --yolo".to_owned(),
         }
     }
-}
-
-/// A rule for the part that sets variables, which some agents take for another command.
-fn with_settings(line: &str) -> Option<String> {
-    shell::split(line).iter().find_map(|command| {
-        let settings = command.written.len() - command.words.len();
-        (settings > 0).then(|| format!("{} *", command.written[..=settings].join(" ")))
-    })
 }
 
 fn without_wrappers(mut words: &[String]) -> &[String] {
@@ -194,7 +183,7 @@ mod tests {
             ("rm -rf ~/work", "outside the work tree"),
             ("cd .. && rm -r other", "outside the work tree"),
             ("rm -rf .git", "outside the work tree"),
-            ("A=1 node x.js", r#"["A=1 node *"]"#),
+            ("cd a && cd b && node x.js", "refuses that form"),
             ("WebSearch rust", r#"["WebSearch"]"#),
             ("web_fetch ", r#"["WebFetch"]"#),
             ("mcp__db__query ", r#"["mcp__db__query"]"#),
