@@ -24,7 +24,7 @@ fn agent(repo: Repo, turn: &str) -> Repo {
           reply '"result":{"stopReason":"end_turn","usage":{"inputTokens":7,"outputTokens":3}}'
         }
         while hear; do
-          request=$(echo "$line" | sed 's/^{"id":\([0-9]*\).*/\1/')
+          request=$(printf '%s' "$line" | sed 's/^{"id":\([0-9]*\).*/\1/')
           case $line in
             *'"initialize"'*)
               reply '"result":{"protocolVersion":1,"agentCapabilities":{"loadSession":true}}' ;;
