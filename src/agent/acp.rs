@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::adapter::{array, string};
 use super::event::{AgentEvent, Charge, LONGEST_ACTION, Tokens};
@@ -58,6 +59,8 @@ pub struct Client<'a> {
     stage: Stage,
     last_request: u64,
     session: String,
+    /// Its way to go on with a session, if it has one.
+    resume_method: Option<&'static str>,
     /// A way to sign in with a key that it has, until that has been tried.
     key_method: Option<String>,
     /// The setting that holds its model, if it has one.
@@ -73,6 +76,7 @@ impl<'a> Client<'a> {
             stage: Stage::Greeting,
             last_request: 0,
             session: String::new(),
+            resume_method: None,
             key_method: None,
             model_option: None,
             calls: VecDeque::new(),
@@ -116,7 +120,9 @@ impl<'a> Client<'a> {
         match message["method"].as_str() {
             // While a session loads, its past is played back.
             Some("session/update") if self.stage == Stage::Prompting => {
-                self.update(&params["update"])
+                let update = &params["update"];
+                let call = update["toolCallId"].is_string().then(|| self.note(update));
+                updated(update, call)
             }
             Some("session/request_permission") => self.decide(id, params),
             Some("_auth/status_update") if params["authStatus"]["kind"] == "api_key" => {
@@ -171,7 +177,9 @@ impl<'a> Client<'a> {
                     self.session = text::head(string(&result["sessionId"]), LONGEST_ACTION);
                 }
                 self.opened(result);
-                return vec![AgentEvent::Session(self.session.clone())];
+                if self.resume_method.is_some() {
+                    return vec![AgentEvent::Session(self.session.clone())];
+                }
             }
             Stage::ChoosingMode => self.choose_model(),
             Stage::ChoosingModel => self.prompt(),
@@ -187,11 +195,7 @@ impl<'a> Client<'a> {
 
     fn refused(&mut self, error: &Value) -> Vec<AgentEvent> {
         let needs_sign_in = error["code"] == SIGN_IN_NEEDED;
-        if self.stage == Stage::Resuming {
-            self.open();
-            return Vec::new();
-        }
-        if self.stage == Stage::Opening
+        if matches!(self.stage, Stage::Opening | Stage::Resuming)
             && needs_sign_in
             && let Some(method) = self.key_method.take()
         {
@@ -229,28 +233,23 @@ impl<'a> Client<'a> {
         self.key_method = methods.find(|id| id.contains("api-key")).map(str::to_owned);
 
         let abilities = &result["agentCapabilities"];
-        let method = if abilities["sessionCapabilities"]["resume"].is_object() {
+        self.resume_method = if abilities["sessionCapabilities"]["resume"].is_object() {
             Some("session/resume")
         } else {
             (abilities["loadSession"] == true).then_some("session/load")
         };
-        match method.zip(self.errand.session) {
-            Some((method, session)) => {
-                self.session = session.to_owned();
-                let mut params = self.place();
-                params["sessionId"] = session.into();
-                self.request(Stage::Resuming, method, params);
-            }
-            None => self.open(),
-        }
-    }
-
-    fn place(&self) -> Value {
-        json!({"cwd": self.errand.root.to_string_lossy(), "mcpServers": []})
+        self.open();
     }
 
     fn open(&mut self) {
-        self.request(Stage::Opening, "session/new", self.place());
+        let mut params = json!({"cwd": self.errand.root.to_string_lossy(), "mcpServers": []});
+        let Some((method, session)) = self.resume_method.zip(self.errand.session) else {
+            return self.request(Stage::Opening, "session/new", params);
+        };
+
+        self.session = session.to_owned();
+        params["sessionId"] = session.into();
+        self.request(Stage::Resuming, method, params);
     }
 
     fn opened(&mut self, session: &Value) {
@@ -290,28 +289,6 @@ impl<'a> Client<'a> {
         let prompt = json!([{"type": "text", "text": self.errand.prompt}]);
         let params = json!({"sessionId": self.session, "prompt": prompt});
         self.request(Stage::Prompting, "session/prompt", params);
-    }
-
-    fn update(&mut self, update: &Value) -> Vec<AgentEvent> {
-        match string(&update["sessionUpdate"]) {
-            "agent_message_chunk" => {
-                let part = string(&update["content"]["text"]).to_owned();
-                vec![AgentEvent::MessagePart(part)]
-            }
-            // Its answer is what it says after its last tool call.
-            "tool_call" => vec![
-                AgentEvent::Message(String::new()),
-                self.note(update).event(),
-            ],
-            "tool_call_update" => {
-                self.note(update);
-                Vec::new()
-            }
-            "usage_update" if update["cost"]["currency"] == "USD" => {
-                Vec::from_iter(update["cost"]["amount"].as_f64().map(AgentEvent::TotalCost))
-            }
-            _ => Vec::new(),
-        }
     }
 
     /// Adds to what is known of a tool call, and returns all of that.
@@ -355,6 +332,45 @@ impl<'a> Client<'a> {
         }
         events
     }
+}
+
+/// The events in a message of a transcript.
+pub fn replay(message: &Value) -> Vec<AgentEvent> {
+    let update = &message["params"]["update"];
+    let call = update["toolCallId"].as_str().map(|id| {
+        let mut call = Call {
+            id: id.to_owned(),
+            ..Call::default()
+        };
+        call.add(update);
+        call
+    });
+    updated(update, call)
+}
+
+/// `call` is all that is known of the tool call that the update is about.
+fn updated(update: &Value, call: Option<Call>) -> Vec<AgentEvent> {
+    let status = string(&update["status"]);
+    let mut events = match (string(&update["sessionUpdate"]), &call) {
+        ("agent_message_chunk", _) => {
+            let part = string(&update["content"]["text"]).to_owned();
+            vec![AgentEvent::MessagePart(part)]
+        }
+        // Its answer is what it says after its last tool call.
+        ("tool_call", Some(call)) => vec![AgentEvent::Message(String::new()), call.event()],
+        ("tool_call_update", Some(call)) if update["rawInput"].is_object() => vec![call.event()],
+        ("usage_update", _) if update["cost"]["currency"] == "USD" => {
+            Vec::from_iter(update["cost"]["amount"].as_f64().map(AgentEvent::TotalCost))
+        }
+        _ => Vec::new(),
+    };
+
+    if call.is_some() && matches!(status, "completed" | "failed") {
+        let output = update.get("content").unwrap_or(&update["rawOutput"]);
+        let id = &update["toolCallId"];
+        events.push(AgentEvent::tool_result(id, status == "failed", output));
+    }
+    events
 }
 
 impl Call {
@@ -404,6 +420,7 @@ impl Call {
         AgentEvent::ToolCall {
             id: self.id.clone(),
             action: text::head(&action, LONGEST_ACTION),
+            input: xxh3_64(format!("{action} {:?}", self.paths.last()).as_bytes()),
         }
     }
 

@@ -1,12 +1,13 @@
 //! What we must know of an agent CLI: its argv in, its events out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::event::AgentEvent;
 use super::permissions::Permissions;
+use crate::util::files;
 
 #[derive(Debug)]
 pub struct Adapter {
@@ -19,6 +20,11 @@ pub struct Adapter {
     /// A variable whose key it bills, without a word, even when it has a subscription.
     pub billed_key: Option<&'static str>,
     pub reports_cost: bool,
+    pub reports_quota: bool,
+    /// What a person types before a session's id, to open it.
+    pub takeover: &'static str,
+    /// Finds a file of its own that has more events of a session.
+    pub(super) own_record: Option<fn(&str) -> Option<PathBuf>>,
     /// Where it keeps its own files, from the home folder.
     pub state: &'static [&'static str],
     /// The flags that open a conversation on the prompt after them.
@@ -33,6 +39,11 @@ pub struct Launch<'a> {
     pub permissions: &'a Permissions,
     pub root: &'a Path,
     pub model: Option<&'a str>,
+    pub effort: Option<&'a str>,
+    /// The session to go on with.
+    pub session: Option<&'a str>,
+    /// It is offered only what coding needs.
+    pub is_lean: bool,
     /// The US dollars that are left.
     pub budget: Option<f64>,
     pub timeout: Duration,
@@ -42,9 +53,33 @@ pub struct Launch<'a> {
     pub extra: &'a [String],
 }
 
+impl Launch<'_> {
+    /// Whether the person's own arguments have this flag or setting.
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        self.extra.iter().any(|word| word.contains(name))
+    }
+
+    /// Whether the project or the person has subagents in one of these folders.
+    pub(super) fn has_subagents(&self, folders: &[&str]) -> bool {
+        let bases = self
+            .root
+            .ancestors()
+            .map(Path::to_owned)
+            .chain(files::home());
+        let mut places = bases.flat_map(|base| folders.iter().map(move |name| base.join(name)));
+        places.any(|place| !files::entries(&place).is_empty())
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Invocation {
     pub argv: Vec<String>,
+    /// What must follow the model and the person's arguments.
+    pub(super) ending: Vec<String>,
+    /// The id that a new session is given, where the agent would tell its own only at the end.
+    pub session: Option<String>,
+    /// Cut short by INT, unlike TERM, it still says what it has spent.
+    pub accounts_on_interrupt: bool,
     pub env: Vec<(&'static str, String)>,
     /// What to write at [`Launch::scratch`].
     pub file: Option<String>,

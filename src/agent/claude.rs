@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::adapter::{Adapter, Invocation, Launch, array, string};
 use super::event::{AgentEvent, Charge, Tokens};
 use super::failure::{AgentFailure, Kind};
-use super::permissions::{Mode, Rule};
+use super::permissions::{Mode, Rule, Tool};
+use super::quota::{Gauge, Window};
 use crate::util::{json, text};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -25,6 +26,9 @@ pub static ADAPTER: Adapter = Adapter {
     ),
     billed_key: Some("ANTHROPIC_API_KEY"),
     reports_cost: true,
+    reports_quota: true,
+    takeover: "claude --resume ",
+    own_record: None,
     state: &[".claude", ".claude.json"],
     interactive: &["--allowedTools", "Bash(workboard *)", "--"],
     headless,
@@ -58,18 +62,53 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         invocation.add(["--max-budget-usd", &format!("{:.2}", left.max(0.01))]);
     }
 
+    if let Some(effort) = launch.effort {
+        invocation.add(["--effort", effort]);
+    }
+    if let Some(session) = launch.session {
+        invocation.add(["--resume", session]);
+    }
+    if launch.is_lean {
+        make_lean(&mut invocation, launch);
+    }
+
     // A flag ends the list of rules, which would otherwise swallow the person's arguments.
     invocation.add(["--input-format", "text"]);
 
     // Left alone, it moves a command to the background after two minutes and answers without the
     // result.
     let timeout = launch.timeout.as_millis().min(i32::MAX as u128).to_string();
-    invocation.env = vec![
+    invocation.env.extend([
         ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),
         ("BASH_DEFAULT_TIMEOUT_MS", timeout.clone()),
         ("BASH_MAX_TIMEOUT_MS", timeout),
-    ];
+    ]);
+    invocation.accounts_on_interrupt = true;
     invocation
+}
+
+/// MCP tools stay whatever `--tools` says, and `ToolSearch` keeps their text out of the request.
+fn make_lean(invocation: &mut Invocation, launch: &Launch<'_>) {
+    let mut tools = "Bash,Read,Edit,Write,Skill,ToolSearch,WebFetch,WebSearch".to_owned();
+    if launch.has_subagents(&[".claude/agents"]) {
+        tools += ",Agent";
+    }
+    for tool in &launch.permissions.tools {
+        if let Tool::Claudes(rule) = tool {
+            tools += &format!(",{}", rule.split('(').next().unwrap_or_default());
+        }
+    }
+
+    if launch.permissions.mode != Mode::ReadOnly && !launch.is_given("--tools") {
+        invocation.add(["--tools", &tools]);
+    }
+    if !launch.is_given("--settings") {
+        invocation.add(["--settings", r#"{"disableBundledSkills":true}"#]);
+    }
+    invocation.env.extend([
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".to_owned()),
+        ("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1".to_owned()),
+    ]);
 }
 
 /// It takes a command after most variables, such as `PYTHONPATH=src`, for another command.
@@ -82,7 +121,12 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         ("assistant", _) if line["error"].is_string() => assistant_error(line),
         ("assistant", _) => assistant(line),
         ("rate_limit_event", _) => rate_limit(&line["rate_limit_info"]),
-        ("system", "init") => Vec::from_iter(api_key(string(&line["apiKeySource"]))),
+        ("user", _) => tool_results(&line["message"]),
+        ("system", "init") => {
+            let session = AgentEvent::session(&line["session_id"]);
+            let charge = api_key(string(&line["apiKeySource"]));
+            session.into_iter().chain(charge).collect()
+        }
         ("system", "api_retry") => retry(line),
         ("system", "background_tasks_changed") => {
             let busy = !array(&line["tasks"]).is_empty();
@@ -102,11 +146,13 @@ fn api_key(source: &str) -> Option<AgentEvent> {
 fn failure(event: &Value, said: &str) -> AgentFailure {
     let mut failure = AgentFailure::read(event["api_error_status"].as_u64(), said);
     let is_cap = event["api_error_params"]["limit_kind"] == "org_spend_cap";
+    let is_of_model = event["api_error_params"]["limit_kind"] == "model";
 
     failure.kind = match string(&event["api_error"]) {
         _ if event["subtype"] == "error_max_budget_usd" => Kind::Budget,
         "no_credential" => Kind::SignIn,
         code if is_cap || code.contains("credit") => Kind::Billing,
+        _ if is_of_model => Kind::ModelLimit,
         _ => failure.kind,
     };
     failure
@@ -143,21 +189,56 @@ fn assistant(line: &Value) -> Vec<AgentEvent> {
     events
 }
 
+fn tool_results(message: &Value) -> Vec<AgentEvent> {
+    let result = |part: &Value| {
+        let is_error = part["is_error"] == true;
+        AgentEvent::tool_result(&part["tool_use_id"], is_error, &part["content"])
+    };
+    let parts = array(&message["content"]).iter();
+    let results = parts.filter(|part| part["type"] == "tool_result");
+    results.map(result).collect()
+}
+
 fn rate_limit(limit: &Value) -> Vec<AgentEvent> {
+    let mut events: Vec<AgentEvent> = gauges(limit).map(AgentEvent::Quota).collect();
+
     // The plan is spent, but it works on.
     if limit["isUsingOverage"] == true {
-        return vec![AgentEvent::Charge(Charge::ExtraUsage)];
+        events.push(AgentEvent::Charge(Charge::ExtraUsage));
+    } else if limit["status"] == "rejected" {
+        let resets = limit["resetsAt"].as_i64();
+        let is_of_model = string(&limit["rateLimitType"]).starts_with("seven_day_");
+        events.push(AgentEvent::Failure(AgentFailure {
+            kind: if is_of_model {
+                Kind::ModelLimit
+            } else {
+                Kind::Limit
+            },
+            resets: resets.and_then(|second| Timestamp::from_second(second).ok()),
+            message: "its usage limit is reached".to_owned(),
+        }));
     }
-    if limit["status"] != "rejected" {
-        return Vec::new();
-    }
+    events
+}
 
-    let resets = limit["resetsAt"].as_i64();
-    vec![AgentEvent::Failure(AgentFailure {
-        kind: Kind::Limit,
-        resets: resets.and_then(|second| Timestamp::from_second(second).ok()),
-        message: "its usage limit is reached".to_owned(),
-    })]
+fn gauges(limit: &Value) -> impl Iterator<Item = Gauge> {
+    let windows = [
+        (Window::FiveHours, "five_hour"),
+        (Window::Week, "seven_day"),
+    ];
+    windows.into_iter().filter_map(|(window, name)| {
+        // The event's own fields speak of the window that is nearest to its end.
+        let nearest = string(&limit["rateLimitType"]);
+        let is_paid = limit["isUsingOverage"] == true && nearest.starts_with(name);
+        let mut record = &limit["unifiedWindows"][name];
+        if record.is_null() && (nearest == name || is_paid) {
+            record = limit;
+        }
+
+        let fraction = record["utilization"].as_f64().or(is_paid.then_some(1.0));
+        let gauge = Gauge::read(window, Some(fraction? * 100.0), &record["resetsAt"])?;
+        Some(Gauge { is_paid, ..gauge })
+    })
 }
 
 /// It would go on retrying for minutes, so it is ended after a few attempts.
@@ -168,7 +249,7 @@ fn retry(line: &Value) -> Vec<AgentEvent> {
     // A bad key gets one retry, in which a token may be renewed.
     let last_attempt = if failure.kind == Kind::SignIn { 2 } else { 4 };
     if line["attempt"].as_u64().unwrap_or(0) < last_attempt {
-        return Vec::new();
+        return vec![AgentEvent::Failure(failure)];
     }
 
     let patience = Duration::ZERO;
@@ -206,6 +287,12 @@ fn usage(result: &Value) -> Option<AgentEvent> {
 fn result(line: &Value) -> Vec<AgentEvent> {
     let mut events = Vec::from_iter(usage(line));
     events.extend(line["total_cost_usd"].as_f64().map(AgentEvent::TotalCost));
+    events.extend(AgentEvent::session(&line["session_id"]));
+
+    // It was we who cut it short, and we know why.
+    if string(&line["terminal_reason"]).starts_with("aborted") {
+        return events;
+    }
 
     if string(&line["terminal_reason"]).contains("hook") {
         events.push(AgentEvent::Stopped(

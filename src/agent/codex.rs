@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Launch, string};
-use super::event::{AgentEvent, Tokens};
+use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::event::AgentEvent;
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Tool};
+use super::rollout;
 use crate::util::files;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -18,6 +19,9 @@ pub static ADAPTER: Adapter = Adapter {
     signed_in: (&["login", "status"], &["CODEX_API_KEY"]),
     billed_key: Some("CODEX_API_KEY"),
     reports_cost: false,
+    reports_quota: true,
+    takeover: "codex resume ",
+    own_record: Some(rollout::find),
     state: &[".codex"],
     interactive: &["--"],
     headless,
@@ -44,31 +48,56 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["-c", "allow_login_shell=false"]);
     invocation.add(["--sandbox", sandbox]);
 
+    let persons = rollout::codex_home().map(|home| config_in(&home));
+    let persons = persons.unwrap_or_default();
+    let projects = config_in(&launch.root.join(".codex"));
+    let mut settings = Vec::new();
     if launch.permissions.mode == Mode::Edit {
-        for setting in settings_for_work(launch) {
-            invocation.add(["-c", &setting]);
-        }
+        settings = settings_for_work(launch, &persons, &projects);
+    }
+    if launch.is_lean {
+        settings.extend(lean_settings(launch, [&persons, &projects]));
+    }
+    if let Some(effort) = launch.effort {
+        settings.push(format!("model_reasoning_effort={}", Value::from(effort)));
+    }
+    for setting in settings {
+        invocation.add(["-c", &setting]);
+    }
+
+    if let Some(session) = launch.session {
+        invocation.ending = ["resume", session, "-"].map(String::from).to_vec();
     }
     invocation
 }
 
-fn settings_for_work(launch: &Launch<'_>) -> Vec<String> {
-    let home = std::env::var_os("CODEX_HOME").map(Into::into);
-    let home = home.or_else(|| Some(files::home()?.join(".codex")));
-    let read = |folder: &Path| -> Value {
-        let text = files::read(&folder.join("config.toml")).unwrap_or_default();
-        toml::from_str(&text).unwrap_or_default()
-    };
-    let persons = home.as_deref().map(read).unwrap_or_default();
-    let projects = read(&launch.root.join(".codex"));
+fn config_in(folder: &Path) -> Value {
+    let text = files::read(&folder.join("config.toml")).unwrap_or_default();
+    toml::from_str(&text).unwrap_or_default()
+}
+
+/// What the person has set up stays.
+fn lean_settings(launch: &Launch<'_>, configs: [&Value; 2]) -> Vec<String> {
+    let is_set = |key: &str| configs.iter().any(|config| !config[key].is_null());
+    let mut settings = Vec::new();
+
+    if !is_set("agents") && !launch.has_subagents(&[".codex/agents"]) {
+        settings.push("agents.enabled=false".to_owned());
+    }
+    if !is_set("web_search") && !launch.permissions.tools.contains(&Tool::WebSearch) {
+        settings.push("web_search=disabled".to_owned());
+    }
+    settings
+}
+
+fn settings_for_work(launch: &Launch<'_>, persons: &Value, projects: &Value) -> Vec<String> {
     let mut settings = Vec::new();
 
     // Behind its proxy, which lets nothing out, a command has a loopback of its own. The proxy
     // would also undo a network that the person has asked for.
-    let is_network = |word: &String| word.contains("network");
     let has_chosen =
         |config: &Value| !config["sandbox_workspace_write"]["network_access"].is_null();
-    if !launch.extra.iter().any(is_network) && !has_chosen(&persons) && !has_chosen(&projects) {
+    if !launch.is_given("network") && !has_chosen(persons) && !has_chosen(projects) {
         settings.extend(LOOPBACK.map(str::to_owned));
     }
 
@@ -79,10 +108,10 @@ fn settings_for_work(launch: &Launch<'_>) -> Vec<String> {
     // A setting for a server that it does not have would keep it from starting.
     for (server, tool) in launch.permissions.servers().chain([("workboard", None)]) {
         let is_in = |config: &Value| config["mcp_servers"][server].is_object();
-        if server != "workboard" && is_in(&projects) {
+        if server != "workboard" && is_in(projects) {
             let root = Value::from(launch.root.to_string_lossy());
             settings.push(format!("projects={{{root}={{trust_level='trusted'}}}}"));
-        } else if !is_in(&persons) {
+        } else if !is_in(persons) {
             continue;
         }
         settings.push(match tool {
@@ -101,20 +130,24 @@ fn read(line: &Value) -> Vec<AgentEvent> {
             let message = AgentEvent::Message(string(&item["text"]).to_owned());
             vec![message, AgentEvent::Recovered, AgentEvent::Working]
         }
-        ("item.started" | "item.completed", kind) if kind != "error" => {
-            let call = AgentEvent::tool_call(&item["id"], &item["type"], item);
-            vec![call, AgentEvent::Recovered, AgentEvent::Working]
+        ("item.completed", "reasoning") => {
+            vec![
+                AgentEvent::ModelHeard,
+                AgentEvent::Recovered,
+                AgentEvent::Working,
+            ]
         }
+        (stage @ ("item.started" | "item.completed"), kind) if kind != "error" => {
+            let mut events = vec![call(item), AgentEvent::Recovered, AgentEvent::Working];
+            if stage == "item.completed" {
+                events.push(call_result(item));
+            }
+            events
+        }
+        ("thread.started", _) => Vec::from_iter(AgentEvent::session(&line["thread_id"])),
+        ("event_msg", _) => rollout::read(&line["payload"]),
         ("turn.completed", _) => {
-            let usage = &line["usage"];
-            let output = usage["output_tokens"].as_u64();
-            let used = Tokens::read_whole(
-                &usage["input_tokens"],
-                &usage["cached_input_tokens"],
-                output,
-            );
-
-            let mut events = Vec::from_iter(used.map(AgentEvent::Usage));
+            let mut events = Vec::from_iter(rollout::usage(&line["usage"]));
             events.extend([AgentEvent::Recovered, AgentEvent::FINISHED]);
             events
         }
@@ -125,6 +158,29 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         ("error", _) => error(string(&line["message"])),
         _ => Vec::new(),
     }
+}
+
+fn call(item: &Value) -> AgentEvent {
+    let changes = array(&item["changes"]).iter();
+    let paths: Vec<&str> = changes.map(|change| string(&change["path"])).collect();
+    let input = json!({
+        "command": item["command"],
+        "path": (!paths.is_empty()).then(|| paths.join(", ")),
+        "query": item["query"],
+        "arguments": item["arguments"],
+    });
+    let tool = item.get("tool").unwrap_or(&item["type"]);
+    AgentEvent::tool_call(&item["id"], tool, &input)
+}
+
+fn call_result(item: &Value) -> AgentEvent {
+    let is_error = item["status"] == "failed" || item["exit_code"].as_i64().unwrap_or(0) != 0;
+    let output = item.get("aggregated_output");
+    AgentEvent::tool_result(
+        &item["id"],
+        is_error,
+        output.unwrap_or(&item["result"]["content"]),
+    )
 }
 
 /// Errors also occur in runs that recover, so only an endless wait for a network is cut short.

@@ -14,6 +14,9 @@ pub static ADAPTER: Adapter = Adapter {
     signed_in: (&[], &["COPILOT_GITHUB_TOKEN"]),
     billed_key: None,
     reports_cost: false,
+    reports_quota: false,
+    takeover: "copilot --resume=",
+    own_record: None,
     state: &[".copilot"],
     interactive: &["--interactive"],
     headless,
@@ -54,9 +57,44 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         invocation.add(["--trust-folder"]);
     }
 
+    if let Some(effort) = launch.effort {
+        invocation.add(["--reasoning-effort", effort]);
+    }
+    if launch.is_lean {
+        make_lean(&mut invocation, launch);
+    }
+    match launch.session {
+        Some(session) => invocation.add([format!("--resume={session}")]),
+        None => {
+            let session = new_uuid();
+            invocation.add(["--session-id", &session]);
+            invocation.session = Some(session);
+        }
+    }
+
     invocation.add(["--usage-output-file", &*launch.scratch.to_string_lossy()]);
     invocation.leaves_event = true;
     invocation
+}
+
+fn make_lean(invocation: &mut Invocation, launch: &Launch<'_>) {
+    let mut spared = "sql,session_store_sql,fetch_copilot_cli_documentation".to_owned();
+    if !launch.has_subagents(&[".github/agents", ".copilot/agents", ".claude/agents"]) {
+        spared += ",task,read_agent,list_agents,write_agent";
+    }
+    invocation.add([format!("--excluded-tools={spared}")]);
+
+    let mut servers = launch.permissions.servers();
+    if !servers.any(|(server, _)| server == "github-mcp-server") {
+        invocation.add(["--disable-builtin-mcps"]);
+    }
+}
+
+fn new_uuid() -> String {
+    let random = fastrand::u128(..).to_be_bytes();
+    uuid::Builder::from_random_bytes(random)
+        .into_uuid()
+        .to_string()
 }
 
 /// Its rules name a program and at most a subcommand, so most programs are allowed as a whole.
@@ -92,7 +130,14 @@ fn read(line: &Value) -> Vec<AgentEvent> {
             )]
         }
         "tool.execution_complete" if data["error"]["code"] == "denied" => {
-            vec![AgentEvent::denial(id)]
+            let result = AgentEvent::tool_result(id, true, &data["error"]);
+            vec![result, AgentEvent::denial(id)]
+        }
+        "tool.execution_complete" => {
+            let exit = data["shellExecution"]["exitCode"].as_i64().unwrap_or(0);
+            let is_error = data["success"] == false || exit != 0;
+            let output = data["result"].get("content").unwrap_or(&data["error"]);
+            vec![AgentEvent::tool_result(id, is_error, output)]
         }
         "session.error" => {
             let said = format!(
@@ -103,7 +148,10 @@ fn read(line: &Value) -> Vec<AgentEvent> {
             let failure = AgentFailure::read(data["statusCode"].as_u64(), &said);
             vec![AgentEvent::Failure(failure)]
         }
-        "result" => vec![AgentEvent::FINISHED],
+        "result" => {
+            let session = AgentEvent::session(&line["sessionId"]);
+            session.into_iter().chain([AgentEvent::FINISHED]).collect()
+        }
         _ => Vec::from_iter(usage(line)),
     }
 }

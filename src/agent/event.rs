@@ -5,15 +5,19 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::failure::AgentFailure;
-use crate::util::text;
+use super::quota::Gauge;
+use crate::util::json;
+use crate::util::text::{self, regex};
 
 /// How long an agent may linger after its result.
 pub const GRACE: Duration = Duration::from_secs(5);
 
 /// The most bytes of a step that are kept for showing.
 pub const LONGEST_ACTION: usize = 300;
+const LONGEST_OUTPUT: usize = 8000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
@@ -52,6 +56,18 @@ impl Tokens {
         })
     }
 
+    /// What a running total has gained since `earlier`. One that has begun again is all gain.
+    pub fn since(self, earlier: Self) -> Self {
+        if self.input < earlier.input {
+            return self;
+        }
+        Self {
+            input: self.input - earlier.input,
+            output: self.output.saturating_sub(earlier.output),
+            cached: self.cached.saturating_sub(earlier.cached),
+        }
+    }
+
     pub fn plus(self, more: Self) -> Self {
         Self {
             input: self.input.saturating_add(more.input),
@@ -84,6 +100,13 @@ pub enum AgentEvent {
     ToolCall {
         id: String,
         action: String,
+        /// A hash of all that it was given.
+        input: u64,
+    },
+    ToolResult {
+        id: String,
+        is_error: bool,
+        output: String,
     },
     /// Its permissions refused an earlier tool call.
     Denial {
@@ -91,7 +114,7 @@ pub enum AgentEvent {
     },
     /// Tokens used since it last said.
     Usage(Tokens),
-    /// Tokens used in all.
+    /// Tokens used in all of its session.
     TotalUsage(Tokens),
     /// The tokens of one response, which count only if it never gives its usage.
     Response {
@@ -99,13 +122,14 @@ pub enum AgentEvent {
         tokens: Tokens,
     },
     Charge(Charge),
+    Quota(Gauge),
     /// The id by which it can be resumed.
     Session(String),
     /// Why it stopped short, which matters if it gives no summary.
     Stopped(String),
     /// US dollars spent since it last said.
     Cost(f64),
-    /// US dollars spent in all.
+    /// US dollars spent in all of its session.
     TotalCost(f64),
     Failure(AgentFailure),
     /// Another account of the last failure, which may lack its kind or its reset time.
@@ -142,10 +166,40 @@ impl AgentEvent {
             }
         };
 
+        let whole = match input["command"].as_str() {
+            Some(_) => action.clone(),
+            None => format!("{tool} {input}"),
+        };
         Self::ToolCall {
             id: Self::id(id),
             action: text::head(&action, LONGEST_ACTION),
+            input: xxh3_64(whole.as_bytes()),
         }
+    }
+
+    /// `output` is text, or a list of parts that hold text.
+    pub fn tool_result(id: &Value, is_error: bool, output: &Value) -> Self {
+        let text_of = |part: &Value| {
+            let text = part["text"].as_str().or(part["content"]["text"].as_str());
+            text.map_or_else(|| json::prose(part), str::to_owned)
+        };
+        let output = match output {
+            Value::Array(parts) => parts.iter().map(text_of).collect(),
+            whole => text_of(whole),
+        };
+
+        Self::ToolResult {
+            id: Self::id(id),
+            is_error,
+            output: text::tail(&output, LONGEST_OUTPUT),
+        }
+    }
+
+    /// An id becomes an argument, and part of a command that a person is told to type.
+    pub fn session(id: &Value) -> Option<Self> {
+        let id = id.as_str()?;
+        let is_plain = regex!(r"^\w[\w.:-]{0,200}$").is_match(id);
+        is_plain.then(|| Self::Session(id.to_owned()))
     }
 
     pub fn denial(id: &Value) -> Self {

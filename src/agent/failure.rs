@@ -13,6 +13,8 @@ use crate::util::text::{self, regex};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Limit,
+    /// A limit that leaves the account's other models free.
+    ModelLimit,
     /// The service is overloaded or unreachable.
     Unavailable,
     SignIn,

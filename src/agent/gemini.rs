@@ -15,6 +15,9 @@ pub static ADAPTER: Adapter = Adapter {
     signed_in: (&[], &["GEMINI_API_KEY"]),
     billed_key: None,
     reports_cost: false,
+    reports_quota: false,
+    takeover: "gemini --resume ",
+    own_record: None,
     state: &[".gemini"],
     interactive: &["--prompt-interactive"],
     headless,
@@ -33,8 +36,12 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["--skip-trust", "--approval-mode", approval]);
 
     if permissions.mode != Mode::Unlimited {
-        invocation.file = Some(policy(permissions));
+        invocation.file = Some(policy(permissions, &spared_tools(launch)));
         invocation.add(["--policy", &*launch.scratch.to_string_lossy()]);
+    }
+
+    if let Some(session) = launch.session {
+        invocation.add(["--resume", session]);
     }
 
     // Inside another Gemini it exits unless `-p` has text.
@@ -50,6 +57,19 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation
 }
 
+/// A tool that is denied outright is left out of the request, with what its prompt says of it.
+fn spared_tools(launch: &Launch<'_>) -> Vec<&'static str> {
+    if !launch.is_lean {
+        return Vec::new();
+    }
+
+    let mut tools = vec!["update_topic", "enter_plan_mode"];
+    if !launch.has_subagents(&[".gemini/agents"]) {
+        tools.push("invoke_agent");
+    }
+    tools
+}
+
 /// What may stand before a command. It takes no pattern that repeats a group.
 const PREAMBLES: [&str; 5] = [
     "",
@@ -59,8 +79,11 @@ const PREAMBLES: [&str; 5] = [
     "xargs ",
 ];
 
-fn policy(permissions: &Permissions) -> String {
+fn policy(permissions: &Permissions, spared: &[&str]) -> String {
     let mut tables = Vec::new();
+    for tool in spared {
+        tables.push(json!({"toolName": tool, "decision": "deny", "priority": 100}));
+    }
     for (rules, decision, priority) in [
         (&permissions.allow, "allow", 100),
         (&permissions.deny, "deny", 200),
@@ -122,6 +145,7 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         "message" if line["role"] == "assistant" => {
             vec![AgentEvent::MessagePart(string(&line["content"]).to_owned())]
         }
+        "init" => Vec::from_iter(AgentEvent::session(&line["session_id"])),
         "tool_use" => vec![AgentEvent::tool_call(
             id,
             &line["tool_name"],
@@ -130,6 +154,12 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         "tool_result" => {
             // Its answer is what it says after its last tool call.
             let mut events = vec![AgentEvent::Message(String::new())];
+            let output = line.get("output").unwrap_or(&line["error"]["message"]);
+            events.push(AgentEvent::tool_result(
+                id,
+                line["status"] == "error",
+                output,
+            ));
             if line["error"]["type"] == "policy_violation" {
                 events.push(AgentEvent::denial(id));
             }

@@ -1,26 +1,36 @@
 //! Listens to a running agent. Its output goes to a transcript as it comes, and is never held whole.
 
-use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::event::{Charge, GRACE, LONGEST_ACTION};
 use super::failure::AgentFailure;
+use super::lines::{GrowingFile, Lines, parse_event};
+use super::quota::Gauge;
+use super::repeats::Repeats;
 use super::report::LONGEST_MESSAGE;
 use super::summary::Summary;
 use super::transcript::Transcript;
 use super::{Adapter, Report, acp};
 use crate::process::{Stopwatch, Tail, Watcher};
-use crate::util::error::Result;
 use crate::util::text;
 
-/// A longer line of output is skipped.
-const LONGEST_LINE: usize = 2 << 20;
+/// How often an agent's own record of its session is looked at.
+const RECORD_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What has happened since the last tick.
-pub struct News {
+pub struct News<'a> {
     pub action: Option<String>,
     pub charges: Vec<Charge>,
+    pub gauges: Vec<Gauge>,
+    pub repeats: &'a Repeats,
+    /// Known once its model has spoken, when there is something to go on with.
+    pub session: Option<&'a str>,
+    /// Of all its session.
+    pub cost: Option<f64>,
+    /// It has given its answer, and is only ending.
+    pub is_done: bool,
 }
 
 pub(super) enum Reader<'a> {
@@ -39,41 +49,6 @@ pub(super) struct Heard {
     pub unfinished: Option<AgentFailure>,
 }
 
-/// Cuts a stream into lines, in bounded memory.
-#[derive(Default)]
-struct Lines {
-    unfinished: Vec<u8>,
-}
-
-impl Lines {
-    /// The lines that these bytes complete.
-    fn feed(&mut self, bytes: &[u8]) -> Vec<String> {
-        let mut lines = Vec::new();
-        let mut start = 0;
-
-        for end in memchr::memchr_iter(b'\n', bytes) {
-            self.extend(&bytes[start..end]);
-            lines.push(self.take());
-            start = end + 1;
-        }
-
-        self.extend(&bytes[start..]);
-        lines
-    }
-
-    fn extend(&mut self, bytes: &[u8]) {
-        if self.unfinished.len() <= LONGEST_LINE {
-            self.unfinished.extend_from_slice(bytes);
-        }
-    }
-
-    fn take(&mut self) -> String {
-        let line = String::from_utf8_lossy(&self.unfinished).into_owned();
-        self.unfinished.clear();
-        line
-    }
-}
-
 pub(super) struct Listener<'a> {
     reader: Reader<'a>,
     prompt: &'a str,
@@ -89,37 +64,79 @@ pub(super) struct Listener<'a> {
     has_events: bool,
     /// Plain text has come that was not yet searched for a summary.
     unread: bool,
-    on_tick: &'a mut dyn FnMut(News) -> bool,
+    own_record: Option<GrowingFile>,
+    own_record_age: Stopwatch,
+    on_tick: &'a mut dyn FnMut(News<'_>) -> bool,
 }
 
 impl<'a> Listener<'a> {
     pub fn new(
         reader: Reader<'a>,
         prompt: &'a str,
-        transcript: &Path,
-        on_tick: &'a mut dyn FnMut(News) -> bool,
-    ) -> Result<Self> {
-        Ok(Self {
+        report: Report,
+        transcript: Transcript,
+        on_tick: &'a mut dyn FnMut(News<'_>) -> bool,
+    ) -> Self {
+        let mut listener = Self {
             reader,
             prompt,
-            report: Report::default(),
+            report,
             stdout_lines: Lines::default(),
             stderr_lines: Lines::default(),
             stdout: Tail::new(LONGEST_MESSAGE),
             stderr: Tail::new(2000),
-            transcript: Transcript::create(transcript)?,
+            transcript,
             silence: Stopwatch::start(),
             has_events: false,
             unread: false,
+            own_record: None,
+            own_record_age: Stopwatch::start(),
             on_tick,
-        })
+        };
+
+        // What it holds so far is of earlier launches.
+        listener.own_record = listener.find_own_record().map(|file| file.near_end(0));
+        listener
+    }
+
+    fn find_own_record(&self) -> Option<GrowingFile> {
+        let Reader::Events(adapter) = self.reader else {
+            return None;
+        };
+        let path = (adapter.own_record?)(self.report.session.as_ref()?)?;
+        Some(GrowingFile::new(path))
+    }
+
+    fn read_own_record(&mut self) {
+        self.own_record_age = Stopwatch::start();
+        let Some(mut file) = self.own_record.take().or_else(|| self.find_own_record()) else {
+            return;
+        };
+
+        let Reader::Events(adapter) = self.reader else {
+            return;
+        };
+        file.catch_up(|line| {
+            let events = parse_event(line).map(|line| (adapter.read)(&line));
+            for event in events.unwrap_or_default() {
+                self.report.apply(event);
+            }
+        });
+        self.own_record = Some(file);
     }
 
     /// Passes on the news, and says whether the agent must be ended.
     fn tick(&mut self) -> bool {
+        let report = &mut self.report;
+        let has_begun = report.has_model_spoken;
         (self.on_tick)(News {
-            action: self.report.action.take(),
-            charges: std::mem::take(&mut self.report.charges),
+            action: report.action.take(),
+            charges: std::mem::take(&mut report.charges),
+            gauges: std::mem::take(&mut report.gauges),
+            repeats: &report.repeats,
+            session: report.session.as_deref().filter(|_| has_begun),
+            cost: report.cost,
+            is_done: report.has_concluded || report.patience.is_some(),
         })
     }
 
@@ -135,7 +152,7 @@ impl<'a> Listener<'a> {
     }
 
     fn hear_stdout_line(&mut self, line: &str) {
-        if let Some(value) = parse_line(line) {
+        if let Some(value) = parse_event(line) {
             self.has_events = true;
             self.hear(&value);
         }
@@ -177,13 +194,12 @@ impl<'a> Listener<'a> {
         self.hear_stdout_line(&line);
         let line = self.stderr_lines.take();
         self.hear_stderr_line(&line);
-        if let Some(event) = parse_line(left) {
+        if let Some(event) = parse_event(left) {
             self.hear(&event);
         }
+        self.read_own_record();
 
-        if !self.report.charges.is_empty() {
-            self.tick();
-        }
+        self.tick();
         self.transcript.close(&self.stdout);
         self.report.settle();
         self.report.message = self.message();
@@ -198,20 +214,6 @@ impl<'a> Listener<'a> {
             has_events: self.has_events,
         }
     }
-}
-
-fn parse_line(line: &str) -> Option<Value> {
-    if !line.trim_start().starts_with('{') {
-        return None;
-    }
-
-    // Many small values take far more memory than their text, and no event that matters is made
-    // of them.
-    if line.len() >= 1 << 17 && line.matches(['[', '{', ':']).count() >= 50_000 {
-        return None;
-    }
-
-    serde_json::from_str(line).ok()
 }
 
 impl Watcher for Listener<'_> {
@@ -254,6 +256,9 @@ impl Watcher for Listener<'_> {
     }
 
     fn has_seen_enough(&mut self) -> bool {
+        if self.own_record_age.elapsed() > RECORD_INTERVAL {
+            self.read_own_record();
+        }
         if self.tick() {
             return true;
         }

@@ -2,16 +2,22 @@
 
 mod acp;
 mod adapter;
+pub mod brief;
 mod claude;
 mod codex;
 mod copilot;
 mod event;
 pub mod failure;
 mod gemini;
+mod lines;
 mod listener;
 mod opencode;
 pub mod permissions;
+pub mod quota;
+pub mod repeats;
 mod report;
+mod rollout;
+pub mod steps;
 pub mod summary;
 mod transcript;
 pub mod worker;
@@ -51,6 +57,19 @@ pub enum Format {
 }
 
 impl Format {
+    /// Anything that we do not know is read as text.
+    pub fn named(name: &str) -> Self {
+        format(Some(name)).unwrap_or(Self::Text)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Events(adapter) => adapter.name,
+            Self::Acp => "acp",
+        }
+    }
+
     pub fn adapter(self) -> Option<&'static Adapter> {
         match self {
             Self::Events(adapter) => Some(adapter),
@@ -65,6 +84,11 @@ pub struct Agent {
     program: Program,
     pub format: Format,
     pub model: Option<String>,
+    /// The model for every attempt after a task's first.
+    pub escalate: Option<String>,
+    pub effort: Option<String>,
+    /// It is offered only what coding needs.
+    pub is_lean: bool,
     /// The person's own arguments, from after `--`.
     pub extra: Vec<String>,
 }
@@ -102,11 +126,22 @@ impl Agent {
             program,
             format,
             model: None,
+            escalate: None,
+            effort: None,
+            is_lean: true,
             extra: Vec::new(),
         }
     }
 
     pub fn named(name: &str, config: &Config) -> Result<Self> {
+        let agent = Self::find(name, config)?;
+        Ok(Self {
+            is_lean: !config.all_tools,
+            ..agent
+        })
+    }
+
+    fn find(name: &str, config: &Config) -> Result<Self> {
         if let Some(custom) = config.agents.get(name) {
             if custom.argv.is_empty() {
                 return Err(Error::usage(format!("`agents.{name}.argv` is empty"))
@@ -174,6 +209,16 @@ impl Agent {
         is_set.then(|| Charge::ApiKey(variable.to_owned()))
     }
 
+    /// Whether we know how to have it go on with a session.
+    pub fn can_resume(&self) -> bool {
+        self.adapter().is_some() || matches!(self.format, Format::Acp)
+    }
+
+    pub fn reports_quota(&self) -> bool {
+        let adapter = self.format.adapter();
+        adapter.is_some_and(|adapter| adapter.reports_quota)
+    }
+
     /// Whether our list of permissions has any hold on it.
     pub fn is_limited(&self) -> bool {
         self.adapter().is_some() || matches!(self.format, Format::Acp)
@@ -195,6 +240,7 @@ impl Agent {
                     invocation.add(["--model", model]);
                 }
                 invocation.add(&self.extra);
+                invocation.argv.append(&mut invocation.ending);
                 invocation
             }
             // A shell command gets the extra arguments at its end, as if they were typed there.
@@ -208,7 +254,10 @@ impl Agent {
             }
             Program::Argv(argv) => {
                 let model = launch.model.unwrap_or_default();
-                let words = argv.iter().map(|word| word.replace("{model}", model));
+                let effort = launch.effort.unwrap_or_default();
+                let fill =
+                    |word: &String| word.replace("{model}", model).replace("{effort}", effort);
+                let words = argv.iter().map(fill);
                 Invocation::of(words.chain(self.extra.iter().cloned()))
             }
         }

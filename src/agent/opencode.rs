@@ -20,6 +20,9 @@ pub static ADAPTER: Adapter = Adapter {
     signed_in: (&[], &[]),
     billed_key: None,
     reports_cost: true,
+    reports_quota: false,
+    takeover: "opencode --session ",
+    own_record: None,
     state: &[
         ".local/share/opencode",
         ".local/state/opencode",
@@ -37,6 +40,15 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     let permissions = launch.permissions;
     let mut invocation = Invocation::of(["opencode", "run", "--format", "json"]);
     invocation.add(["--print-logs", "--log-level", "ERROR"]);
+
+    if let Some(effort) = launch.effort {
+        invocation.add(["--variant", effort]);
+    }
+    match launch.session {
+        Some(session) => invocation.add(["--session", session]),
+        // Otherwise it asks a model for one.
+        None => invocation.add(["--title", "ralphloop"]),
+    }
 
     if has_skills_twice(launch.root) {
         invocation
@@ -65,17 +77,37 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
     // Whatever it would ask about ends the whole run, so each question has its answer here.
     let temporary = format!("{}/*", std::env::temp_dir().display());
-    let policy = json!({
+    let mut policy = json!({
         "edit": edit,
         "bash": commands,
         "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
         "external_directory": {"*": "deny", temporary: "allow"},
         "doom_loop": "deny",
     });
+    if launch.is_lean {
+        policy["todowrite"] = "deny".into();
+        if !has_subagents(launch) {
+            policy["task"] = "deny".into();
+        }
+    }
     invocation
         .env
         .push(("OPENCODE_PERMISSION", policy.to_string()));
     invocation
+}
+
+fn has_subagents(launch: &Launch<'_>) -> bool {
+    let folders = [
+        ".opencode/agent",
+        ".opencode/agents",
+        ".config/opencode/agent",
+        ".config/opencode/agents",
+    ];
+    let has_one = |name: &&str| {
+        let settings = files::read(&launch.root.join(name));
+        settings.is_ok_and(|text| text.contains("\"agent\""))
+    };
+    launch.has_subagents(&folders) || ["opencode.json", "opencode.jsonc"].iter().any(has_one)
 }
 
 /// Whether each of Claude's skills is in the common folder too. It would pick either copy at
@@ -101,7 +133,11 @@ fn read(line: &Value) -> Vec<AgentEvent> {
 
     let part = &line["part"];
     match string(&line["type"]) {
-        "step_start" => vec![AgentEvent::Recovered, AgentEvent::Working],
+        "step_start" => {
+            let mut events = vec![AgentEvent::Recovered, AgentEvent::Working];
+            events.extend(AgentEvent::session(&line["sessionID"]));
+            events
+        }
         "text" => vec![AgentEvent::Message(string(&part["text"]).to_owned())],
         "tool_use" => tool_use(part),
         "step_finish" => step_finish(part),
@@ -131,6 +167,11 @@ fn tool_use(part: &Value) -> Vec<AgentEvent> {
     let state = &part["state"];
 
     let mut events = vec![AgentEvent::tool_call(id, &part["tool"], &state["input"])];
+    let exit = state["metadata"]["exit"].as_i64().unwrap_or(0);
+    let is_error = state["status"] == "error" || exit != 0;
+    let output = state.get("output").unwrap_or(&state["error"]);
+    events.push(AgentEvent::tool_result(id, is_error, output));
+
     if state["status"] == "error"
         && regex!("rule|rejected permission").is_match(string(&state["error"]))
     {

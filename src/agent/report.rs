@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use super::event::{AgentEvent, Charge, GRACE, LONGEST_ACTION, Tokens};
 use super::failure::{AgentFailure, Kind};
+use super::quota::Gauge;
+use super::repeats::Repeats;
 use super::summary::Summary;
 use crate::util::text;
 
@@ -24,8 +26,12 @@ pub struct Report {
     pub failure: Option<AgentFailure>,
     /// It has nothing more to give: end it if it stays silent this long.
     pub patience: Option<Duration>,
+    /// Both of all its session.
     pub cost: Option<f64>,
     pub tokens: Option<Tokens>,
+    /// Those that have not been passed on yet.
+    pub gauges: Vec<Gauge>,
+    pub repeats: Repeats,
     /// Commands that its permissions refused.
     pub denied: Vec<String>,
     /// Those that have not been passed on yet.
@@ -44,10 +50,17 @@ pub struct Report {
     /// The tokens of the responses since it last gave its usage, and the latest of their ids.
     uncounted: Option<Tokens>,
     responses: VecDeque<String>,
-    /// The id and the action of its latest tool calls, newest first.
-    calls: VecDeque<(String, String)>,
+    /// Its latest tool calls, newest first.
+    calls: VecDeque<Call>,
     /// It has work in the background, and will report again.
     busy: bool,
+}
+
+#[derive(Debug, PartialEq)]
+struct Call {
+    id: String,
+    action: String,
+    input: u64,
 }
 
 impl Report {
@@ -71,7 +84,11 @@ impl Report {
                 self.is_streaming = true;
                 self.message.push_str(&said);
             }
-            AgentEvent::ToolCall { id, action } => self.note_call(id, action),
+            AgentEvent::ToolCall { id, action, input } => {
+                self.note_call(Call { id, action, input });
+            }
+            AgentEvent::ToolResult { id, output, .. } => self.note_result(&id, &output),
+            AgentEvent::Quota(gauge) => self.gauges.push(gauge),
             AgentEvent::Denial { id } => self.note_denial(&id),
             AgentEvent::Usage(used) => self.count(self.tokens.unwrap_or_default().plus(used)),
             AgentEvent::TotalUsage(used) => self.count(used),
@@ -132,18 +149,24 @@ impl Report {
         }
     }
 
-    fn note_call(&mut self, id: String, action: String) {
+    fn note_call(&mut self, call: Call) {
         // A refusal is reported after the turn's end, with its call once more.
-        let is_known = self.calls.iter().any(|(known, _)| *known == id);
+        let is_known = self.calls.iter().any(|known| known.id == call.id);
         self.has_concluded &= is_known;
         self.has_model_spoken = true;
-        self.action = Some(action.clone());
-        self.calls.push_front((id, action));
+        self.action = Some(call.action.clone());
+        self.calls.push_front(call);
         self.calls.truncate(REMEMBERED_CALLS);
     }
 
+    fn note_result(&mut self, id: &str, output: &str) {
+        if let Some(call) = self.calls.iter().find(|known| known.id == id) {
+            self.repeats.note(&call.action, call.input, output);
+        }
+    }
+
     fn note_denial(&mut self, id: &str) {
-        if let Some((_, action)) = self.calls.iter().find(|(known, _)| known == id)
+        if let Some(Call { action, .. }) = self.calls.iter().find(|known| known.id == id)
             && self.denied.len() < MOST_DENIALS
             && !self.denied.contains(action)
         {
@@ -152,7 +175,7 @@ impl Report {
     }
 
     fn count(&mut self, total: Tokens) {
-        self.has_model_spoken |= total.output > 0;
+        self.has_model_spoken |= total.since(self.tokens.unwrap_or_default()).output > 0;
         self.tokens = Some(total);
         self.uncounted = None;
     }
@@ -169,8 +192,9 @@ impl Report {
     fn restate_failure(&mut self, mut failure: AgentFailure) {
         if let Some(earlier) = &self.failure {
             failure.resets = earlier.resets.or(failure.resets);
-            // A fault of the account also comes as a 429, which alone would read as a limit.
-            if failure.kind == Kind::Unknown || earlier.kind == Kind::Billing {
+            // These also come as a 429, which alone would read as a limit of the whole plan.
+            let is_more_exact = matches!(earlier.kind, Kind::Billing | Kind::ModelLimit);
+            if failure.kind == Kind::Unknown || (is_more_exact && failure.kind != Kind::Billing) {
                 failure.kind = earlier.kind;
             }
         }
@@ -243,6 +267,7 @@ mod tests {
         ToolCall {
             id: id.into(),
             action: action.into(),
+            input: 0,
         }
     }
 

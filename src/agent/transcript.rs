@@ -14,6 +14,9 @@ const LONGEST: usize = 16 << 20;
 const KEPT: usize = 100;
 const KEPT_BYTES: u64 = 256 << 20;
 
+/// The key of a line that is ours, not the agent's.
+pub const OUR_WORDS: &str = "ralphloop_said";
+
 pub struct Transcript {
     file: File,
     offered: usize,
@@ -38,6 +41,18 @@ impl Transcript {
         std::fs::create_dir_all(folder).to("write", path)?;
         let file = File::create(path).to("write", path)?;
         Ok(Self { file, offered: 0 })
+    }
+
+    /// Goes on with a transcript, after noting what the agent is `told` now.
+    pub fn reopen(path: &Path, told: &str) -> Result<Self> {
+        let file = File::options().create(true).append(true).open(path);
+        let mut transcript = Self {
+            file: file.to("write", path)?,
+            offered: path.metadata().map_or(0, |file| file.len() as usize),
+        };
+        let line = serde_json::json!({OUR_WORDS: told});
+        transcript.write(format!("\n{line}\n").as_bytes());
+        Ok(transcript)
     }
 
     pub fn write(&mut self, bytes: &[u8]) {

@@ -7,10 +7,11 @@ use super::failure::{AgentFailure, Kind};
 pub use super::listener::News;
 use super::listener::{Heard, Listener, Reader};
 use super::permissions::{Mode, Permissions};
-use super::{Agent, Format, Invocation, Launch, Report, acp};
+use super::transcript::Transcript;
+use super::{Agent, Format, Invocation, Launch, Report, Tokens, acp};
 use crate::git::Git;
-use crate::process::Ending;
 use crate::process::exec_env::ExecEnv;
+use crate::process::{Ending, FirstSignal};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::{files, text};
 
@@ -23,10 +24,20 @@ pub struct Request<'a> {
     pub model: Option<&'a str>,
     pub budget: Option<f64>,
     pub timeout: Duration,
-    /// A session to go on with, if the agent can.
-    pub session: Option<&'a str>,
+    /// The session to go on with.
+    pub session: Option<Resumed<'a>>,
     pub exec: &'a ExecEnv,
     pub transcript: &'a Path,
+    /// The transcript holds earlier launches, and this one is added.
+    pub follows_up: bool,
+}
+
+/// With what it has spent so far, since most agents count a session from its very start.
+#[derive(Clone, Copy)]
+pub struct Resumed<'a> {
+    pub id: &'a str,
+    pub cost: Option<f64>,
+    pub tokens: Option<Tokens>,
 }
 
 pub struct Finished {
@@ -45,6 +56,21 @@ impl Finished {
             stderr: String::new(),
             fault: Some(fault),
         }
+    }
+
+    /// Whether a session that it was to go on with was not there.
+    pub fn has_lost(&self, session: &str) -> bool {
+        if self.report.session.as_deref() != Some(session) {
+            return true;
+        }
+
+        let kind = self.report.failure.as_ref().map(|failure| failure.kind);
+        let has_no_other_cause = matches!(
+            kind,
+            None | Some(Kind::Unknown | Kind::Setup | Kind::Attempt)
+        );
+        let has_failed = kind.is_some() || matches!(self.ending, Ending::Exited(1..));
+        has_failed && has_no_other_cause && !self.report.has_model_spoken
     }
 
     /// The final message of an agent that is not judged by a gate, or why there is none.
@@ -67,7 +93,7 @@ impl Finished {
 }
 
 /// `on_tick` is called at least once a tick. It answers whether the agent must be ended.
-pub fn run(request: &Request<'_>, on_tick: &mut dyn FnMut(News) -> bool) -> Result<Finished> {
+pub fn run(request: &Request<'_>, on_tick: &mut dyn FnMut(News<'_>) -> bool) -> Result<Finished> {
     let Request { agent, exec, .. } = *request;
 
     // Inside a container, the program need not exist out here.
@@ -87,8 +113,17 @@ pub fn run(request: &Request<'_>, on_tick: &mut dyn FnMut(News) -> bool) -> Resu
     }
     let program = process.command.get_program().display().to_string();
 
-    let mut listener = Listener::new(reader(request), request.prompt, request.transcript, on_tick)?;
-    listener.report.charges.extend(agent.billed_key());
+    if invocation.accounts_on_interrupt {
+        process.ending_signal = FirstSignal::Nudge;
+    }
+
+    let transcript = if request.follows_up {
+        Transcript::reopen(request.transcript, request.prompt)?
+    } else {
+        Transcript::create(request.transcript)?
+    };
+    let report = first_report(request, &invocation);
+    let mut listener = Listener::new(reader(request), request.prompt, report, transcript, on_tick);
     let ending = match process.run(&mut listener) {
         Ok(ending) => ending,
         Err(error) => {
@@ -103,6 +138,18 @@ pub fn run(request: &Request<'_>, on_tick: &mut dyn FnMut(News) -> bool) -> Resu
         left = files::read(&scratch_file(request)).unwrap_or_default();
     }
     Ok(conclude(agent, ending, listener.finish(&left)))
+}
+
+fn first_report(request: &Request<'_>, invocation: &Invocation) -> Report {
+    let mut report = Report::default();
+    report.charges.extend(request.agent.billed_key());
+    report.session.clone_from(&invocation.session);
+    if let Some(session) = request.session {
+        report.session = Some(session.id.to_owned());
+        report.cost = session.cost;
+        report.tokens = session.tokens;
+    }
+    report
 }
 
 fn scratch_file(request: &Request<'_>) -> PathBuf {
@@ -122,6 +169,9 @@ fn invocation(request: &Request<'_>) -> Result<Invocation> {
         permissions,
         root: &request.exec.root,
         model: request.model,
+        effort: agent.effort.as_deref(),
+        session: request.session.map(|session| session.id),
+        is_lean: agent.is_lean,
         budget: request.budget,
         timeout: request.timeout,
         scratch: &scratch,
@@ -136,6 +186,7 @@ fn invocation(request: &Request<'_>) -> Result<Invocation> {
     let env = &mut invocation.env;
     env.push(("RALPH_ROLE", request.role.to_owned()));
     env.extend(request.model.map(|model| ("RALPH_MODEL", model.to_owned())));
+    env.extend(agent.effort.clone().map(|effort| ("RALPH_EFFORT", effort)));
     if permissions.mode == Mode::ReadOnly {
         env.push(("RALPH_READ_ONLY", "1".to_owned()));
     }
@@ -157,7 +208,7 @@ fn reader<'a>(request: &Request<'a>) -> Reader<'a> {
             permissions: request.permissions,
             root: &request.exec.root,
             model: request.model.filter(|_| !request.agent.is_told_model()),
-            session: request.session,
+            session: request.session.map(|session| session.id),
         })),
     }
 }

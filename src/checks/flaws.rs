@@ -46,11 +46,18 @@ pub fn needed_programs(line: &str) -> Vec<String> {
     let is_program = |name: &String| {
         !name.contains(['/', '$', '`']) && !BUILTINS.split(' ').any(|builtin| builtin == name)
     };
-    let names = shell::split(line).into_iter();
+    let mut names = Vec::new();
+    for command in shell::split(line) {
+        names.push(command.words[0].clone());
+        if let [timeout, length, program, ..] = &command.words[..]
+            && timeout == "timeout"
+            && !length.starts_with('-')
+        {
+            names.push(program.clone());
+        }
+    }
+    names.retain(is_program);
     names
-        .map(|mut command| command.words.remove(0))
-        .filter(is_program)
-        .collect()
 }
 
 /// Whether a failed check went wrong in the way that a sentence does when it is run.
@@ -66,8 +73,10 @@ pub fn was_not_understood(check: &Check) -> bool {
 pub fn missing_program(check: &Check) -> Option<String> {
     let is_missing = |name: &String| {
         let said = [": command not found", ": not found"];
-        said.iter()
-            .any(|words| check.output.contains(&format!(" {name}{words}")))
+        let is_said = |words: &&str| check.output.contains(&format!(" {name}{words}"));
+        let of_timeout = regex!(r"failed to run command .(\S+).: No such file");
+        let of_timeout = of_timeout.captures(&check.output);
+        said.iter().any(is_said) || of_timeout.is_some_and(|said| said[1] == **name)
     };
     needed_programs(&check.command).into_iter().find(is_missing)
 }

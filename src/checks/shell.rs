@@ -77,7 +77,7 @@ pub fn all(line: &str) -> Vec<Simple> {
     commands
 }
 
-pub(super) fn parse(line: &str) -> Option<Program> {
+pub fn parse(line: &str) -> Option<Program> {
     if overwhelms_parser(line) {
         return None;
     }

@@ -23,6 +23,9 @@ pub struct AgentArgs {
     /// The agent's model
     #[arg(long)]
     model: Option<String>,
+    /// How hard the model thinks, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
     /// More arguments for the agent, after `--`
     #[arg(last = true, value_name = "AGENT_ARGS")]
     pub extra: Vec<String>,
@@ -31,6 +34,12 @@ pub struct AgentArgs {
 impl AgentArgs {
     pub fn is_given(&self) -> bool {
         self.agent.is_some() || self.agent_cmd.is_some()
+    }
+
+    /// Whether they name a model, or an agent other than the file's.
+    pub fn overrules(&self, config: &Config) -> bool {
+        let names = self.agent.as_ref().zip(config.agent.as_ref());
+        self.model.is_some() || names.is_some_and(|(given, configured)| given != configured)
     }
 
     pub fn command(line: String) -> Self {
@@ -78,8 +87,10 @@ impl AgentArgs {
             .as_ref()
             .is_none_or(|name| *name == agent.name || self.agent_cmd.is_some());
         agent.model.clone_from(&self.model);
-        if agent.model.is_none() && is_configured {
-            agent.model.clone_from(&config.model);
+        agent.effort.clone_from(&self.effort);
+        if is_configured {
+            agent.model = agent.model.or(config.model.clone());
+            agent.effort = agent.effort.or(config.effort.clone());
         }
 
         agent.extra.clone_from(&self.extra);
@@ -101,6 +112,9 @@ impl AgentArgs {
         }
         if let Some(model) = &self.model {
             flags.push(format!("--model={model}"));
+        }
+        if let Some(effort) = &self.effort {
+            flags.push(format!("--effort={effort}"));
         }
         flags
     }

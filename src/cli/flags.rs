@@ -7,11 +7,21 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 use super::Global;
 use super::agent::AgentArgs;
 use super::help::task_ids;
-use crate::config::{Iterations, Length};
+use crate::config::{Deadline, Iterations, Length, Percent};
 use crate::util::error::{Error, Result};
 use crate::util::text::regex;
 
-const LIMITS: [&str; 6] = ["iterations", "tasks", "retries", "jobs", "time", "cost"];
+const LIMITS: [&str; 9] = [
+    "iterations",
+    "tasks",
+    "retries",
+    "repairs",
+    "jobs",
+    "time",
+    "quota",
+    "week",
+    "cost",
+];
 
 /// The flags that belong to one start of a run, and are not typed again.
 const PASSING_FLAGS: &[&str] = &["task", "detach", "json"];
@@ -28,12 +38,21 @@ pub struct Limits {
     /// More attempts for a task that fails [default: 0]
     #[arg(long, value_name = "N")]
     pub retries: Option<u32>,
+    /// Follow-ups in a worker's own session, for each attempt [default: 1]
+    #[arg(long, value_name = "N")]
+    pub repairs: Option<u32>,
     /// Workers at once, each in a worktree [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
     pub jobs: Option<u32>,
-    /// Start no cycle after this long, waiting included
+    /// Start no cycle after this long, or after a time of day such as 07:00
     #[arg(long, value_name = "2h")]
-    pub time: Option<Length>,
+    pub time: Option<Deadline>,
+    /// Keep every window of the agent's plan under this many percent
+    #[arg(long, value_name = "PERCENT")]
+    pub quota: Option<Percent>,
+    /// The same for the weekly window alone
+    #[arg(long, value_name = "PERCENT")]
+    pub week: Option<Percent>,
     /// Start no cycle once this many US dollars are spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub cost: Option<f64>,
@@ -194,7 +213,7 @@ pub fn take_limits(words: &mut Vec<String>) -> Result<Limits> {
         if !LIMITS.contains(&name) {
             return Err(Error::usage(format!("there is no limit `{name}`"))
                 .suggest(name, LIMITS)
-                .hint("the limits are iterations:N tasks:N retries:N jobs:N time:2h cost:5"));
+                .hint("the limits are iterations:N tasks:N retries:N repairs:N jobs:N time:2h quota:80 week:90 cost:5"));
         }
         flags.push(format!("--{name}={value}"));
     }

@@ -10,6 +10,7 @@ use crate::commands::steer;
 use crate::config::{Config, Length};
 use crate::journal::control::Control;
 use crate::journal::event::{Entry, Event, Order};
+use crate::model::crew::Crew;
 use crate::model::record::Record;
 use crate::model::settings::Settings;
 use crate::process::TICK;
@@ -74,7 +75,7 @@ pub fn chat(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
 
     let settings = Config::load(context.store.root()).and_then(|config| {
         let agent = agent.resolve(&config)?;
-        Ok(Settings::new(config, vec![agent]))
+        Ok(Settings::new(config, Crew::of(agent)))
     });
 
     Chat::new(control, settings).attached()?;
@@ -150,8 +151,13 @@ pub fn wait(context: &Context, timeout: Option<Length>) -> Result<Reply> {
     Ok(context.reply(&value, || status::news(&control, &records, &phase)))
 }
 
-pub fn say(context: &Context, note: &str, task: Option<&str>) -> Result<Reply> {
-    let done = context.control()?.say(note, task)?;
+pub fn say(context: &Context, note: &str, task: Option<&str>, now: bool) -> Result<Reply> {
+    let mut control = context.control()?;
+    let done = if now {
+        control.say_now(note, task)?
+    } else {
+        control.say(note, task)?
+    };
     Ok(message(context, &done))
 }
 

@@ -79,6 +79,9 @@ enum Command {
         /// For every worker on this task instead
         #[arg(long, value_name = "ID", add = task_ids())]
         task: Option<String>,
+        /// Interrupt the running worker with it; its session goes on
+        #[arg(long)]
+        now: bool,
     },
     /// Pause after this cycle
     Pause,
@@ -172,7 +175,9 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         Command::Status { shared } => follow::status(context, shared),
         Command::Log { id, follow } => follow::log(context, id.as_deref(), follow),
         Command::Wait { timeout } => follow::wait(context, timeout),
-        Command::Say { note, task } => follow::say(context, &note.join(" "), task.as_deref()),
+        Command::Say { note, task, now } => {
+            follow::say(context, &note.join(" "), task.as_deref(), now)
+        }
         Command::Pause => follow::order(context, Order::Pause),
         Command::Resume => follow::order(context, Order::Resume),
         Command::Stop { now } => follow::stop(context, now),

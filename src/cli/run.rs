@@ -6,6 +6,7 @@ use super::flags::{Limits, RunArgs};
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::config::Config;
+use crate::model::crew::Crew;
 use crate::model::settings::{Settings, Work};
 use crate::skills::{self, Skill};
 use crate::util::error::{Error, Result};
@@ -25,16 +26,24 @@ impl RunArgs {
         if self.limits.tasks.is_some() || words.tasks.is_some() {
             config.iterations = None;
         }
+        // Likewise `quota:N` is of every window, whatever the file says of the week.
+        if self.limits.quota.is_some() || words.quota.is_some() {
+            config.week = None;
+        }
         self.limits.lay_over(&mut config);
         words.lay_over(&mut config);
         self.lay_over(&mut config);
 
-        let agents = with_fallbacks(agent, &config)?;
+        if self.limits.has_quota() || words.has_quota() {
+            require_quota_reports(&agent)?;
+        }
+        let is_chosen = self.agent.overrules(&config);
+        let crew = Crew::new(agent, &config, is_chosen)?;
         if config.cost.is_some() {
-            require_cost_reports(&agents)?;
+            require_cost_reports(&crew.agents)?;
         }
 
-        let mut settings = Settings::new(config, agents);
+        let mut settings = Settings::new(config, crew);
         settings.first_task.clone_from(&self.task);
         settings.until.clone_from(&self.until);
         settings.allow_red = self.allow_red;
@@ -66,25 +75,30 @@ impl RunArgs {
 }
 
 impl Limits {
+    fn has_quota(&self) -> bool {
+        self.quota.is_some() || self.week.is_some()
+    }
+
     fn lay_over(&self, config: &mut Config) {
         config.iterations = self.iterations.or(config.iterations);
         config.tasks = self.tasks.or(config.tasks);
         config.retries = self.retries.or(config.retries);
+        config.repairs = self.repairs.or(config.repairs);
+        config.week = self.week.or(config.week);
+        config.quota = self.quota.or(config.quota);
         config.jobs = self.jobs.or(config.jobs);
         config.time = self.time.or(config.time);
         config.cost = self.cost.or(config.cost);
     }
 }
 
-fn with_fallbacks(first: Agent, config: &Config) -> Result<Vec<Agent>> {
-    let mut agents = vec![first];
-
-    for name in &config.fallback {
-        if *name != agents[0].name {
-            agents.push(Agent::named(name, config)?);
-        }
+fn require_quota_reports(agent: &Agent) -> Result<()> {
+    if agent.reports_quota() {
+        return Ok(());
     }
-    Ok(agents)
+    let name = &agent.name;
+    let cause = format!("a quota cannot be kept, because the agent `{name}` reports none");
+    Err(Error::usage(cause).hint("claude and codex do; or use `iterations:` or `time:` instead"))
 }
 
 fn require_cost_reports(agents: &[Agent]) -> Result<()> {

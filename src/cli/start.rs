@@ -47,7 +47,7 @@ pub fn start(
     run::work(&words, store, skills::FOLDERS[0], &commands)?;
 
     let mut settings = args.settings(store, &limits)?;
-    settings.work = run::work(&words, store, settings.agents[0].skills(), &commands)?;
+    settings.work = run::work(&words, store, settings.crew.agents[0].skills(), &commands)?;
     run::refuse_clashes(&settings)?;
 
     if args.dry_run {

@@ -15,6 +15,7 @@ use crate::config::{self, Config};
 use crate::git::Git;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
+use crate::model::crew::Crew;
 use crate::model::record::Notice;
 use crate::model::settings::Settings;
 use crate::process::{self, Process, signals};
@@ -103,13 +104,13 @@ pub fn examine(
         Err(error) => findings.push(Finding::required("board", Err(error))),
     }
 
-    let mut agents = Vec::new();
+    let mut crew = Crew::default();
     match choose_agent(&config) {
         Ok(agent) => {
             findings.push(Finding::required("agent", signed_in(&agent, root)));
             findings.push(Finding::advised("skill", skill(&agent, root)));
             findings.extend(billing(&agent));
-            agents.push(agent);
+            crew = Crew::of(agent);
         }
         Err(error) => findings.push(Finding::required("agent", Err(error))),
     }
@@ -118,7 +119,7 @@ pub fn examine(
         if let Err(error) = git.require_version(MERGING_GIT, "`jobs:2`, or unparking a task,") {
             findings.push(Finding::advised("merging", Err(error)));
         }
-        let settings = Settings::new(config, agents);
+        let settings = Settings::new(config, crew);
         findings.push(examine_checks(store, &git, settings, reporter));
     }
     findings
@@ -126,7 +127,7 @@ pub fn examine(
 
 fn repository(git: &Git, config: &Config) -> Result<String> {
     let version = git.run(&["version"])?;
-    preflight::repository(git, &Settings::new(config.clone(), Vec::new()))?;
+    preflight::repository(git, &Settings::new(config.clone(), Crew::default()))?;
 
     let status = git.status(&Default::default())?;
     git.require_identity()?;

@@ -1,5 +1,6 @@
 //! `--dry-run`: what a run would do, found without changing anything.
 
+use super::forecast::{Forecast, forecast};
 use crate::agent::Launch;
 use crate::agent::permissions::{Permissions, Project};
 use crate::board::store::Store;
@@ -7,6 +8,7 @@ use crate::board::{Board, Status, query};
 use crate::checks::{self, Check, Proof};
 use crate::journal::control::Control;
 use crate::model::settings::Settings;
+use crate::util::clock;
 use crate::util::error::Result;
 
 pub struct Preview {
@@ -15,6 +17,7 @@ pub struct Preview {
     pub permissions: Permissions,
     /// How the first worker would be started.
     pub argv: Vec<String>,
+    pub forecast: Option<Forecast>,
 }
 
 pub enum PlannedWork {
@@ -34,6 +37,8 @@ pub struct PlannedTask {
     pub id: String,
     pub title: String,
     pub checks: Vec<Check>,
+    /// A position among the run's agents.
+    pub agent: usize,
 }
 
 impl PlannedTask {
@@ -59,10 +64,16 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
         _ => settings.permissions(&Project::at(store.root(), &[]), &always),
     };
 
-    let agent = &settings.agents[0];
+    let agent = match &work {
+        PlannedWork::Tasks { reachable, .. } => &settings.crew.agents[reachable[0].agent],
+        _ => &settings.crew.agents[0],
+    };
     let launch = Launch {
         permissions: &permissions,
         model: agent.model.as_deref(),
+        effort: agent.effort.as_deref(),
+        session: None,
+        is_lean: agent.is_lean,
         budget: settings.limits.cost,
         timeout: settings.timeout,
         root: store.root(),
@@ -71,7 +82,20 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
     };
     let argv = agent.invocation(&launch).argv;
 
+    let control = Control::open(store.clone());
+    let quota = control
+        .map(|control| control.journal.history.quota)
+        .unwrap_or_default();
+    let forecast = forecast(
+        &quota,
+        &agent.name,
+        &settings.limits,
+        settings.jobs,
+        clock::now(),
+    );
+
     Ok(Preview {
+        forecast,
         work,
         permissions,
         argv,
@@ -92,6 +116,7 @@ fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
         reachable.push(PlannedTask {
             id: task.id(),
             title: task.title(),
+            agent: settings.crew.agent_for(&task),
             checks: checks::plan(&task.list("commands"), &settings.checks),
         });
     }

@@ -7,11 +7,13 @@ use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::board::{Board, Status, query};
 use crate::config::Config;
+use crate::git::Git;
 use crate::journal::control::Control;
 use crate::journal::past::Past;
 use crate::skills::Skill;
 use crate::skills::prompt::{self, Assignment};
 use crate::util::error::Result;
+use crate::workspace::surroundings;
 
 #[derive(Serialize)]
 pub struct Rendered {
@@ -53,7 +55,9 @@ pub fn render(
         if past.is_of_another(&task) {
             past.forget(&task.id());
         }
-        let assignment = Assignment::Task(&board, &task);
+        let git = Git::find(store.root());
+        let around = git.map(|git| surroundings::of(&git, store, &board, &task));
+        let assignment = Assignment::Task(&board, &task, around.unwrap_or_default());
         prompt::render(
             &skill,
             &assignment,

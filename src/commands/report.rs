@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::scores::{Score, scores};
 use crate::board::{Board, Status};
 use crate::checks::{Outcome, Proof};
 use crate::git::diffstat::Range;
@@ -11,7 +12,8 @@ use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
 use crate::model::evidence::{Evidence, Grade, Kind};
-use crate::model::record::{Notice, Record, Verdict, cost};
+use crate::model::record::{Notice, Record, Verdict};
+use crate::model::spending::{self, Spending};
 use crate::model::stop::{Phase, State};
 use crate::source::names::is_test_file;
 use crate::util::clock;
@@ -26,6 +28,12 @@ pub struct Report {
     pub needs: Vec<Need>,
     pub landed: Vec<Landed>,
     pub cycles: Vec<Record>,
+    /// How much of each plan is used now.
+    #[serde(skip)]
+    pub quota: Option<String>,
+    /// Only in a report of every run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<Score>,
 }
 
 #[derive(Debug, Serialize)]
@@ -49,7 +57,8 @@ pub struct Landed {
     pub deletions: usize,
     pub attempts: u32,
     pub seconds: f64,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub spent: Spending,
     /// Signs that it passed by weakening tests.
     pub flags: Vec<String>,
 }
@@ -98,6 +107,8 @@ impl Report {
             headline,
             needs,
             landed,
+            quota: control.journal.history.quota.describe(clock::now()),
+            agents: if every { scores(&cycles) } else { Vec::new() },
             cycles,
         })
     }
@@ -221,11 +232,11 @@ fn headline(
         count += &format!(" ({})", count_grades(landed));
     }
 
+    let time = text::duration(clock::seconds_between(began, ended));
     format!(
-        "{count} in {}, {}, {}. Began {}; {}.",
+        "{count} in {}, {}. Began {}; {}.",
         text::count(cycles.len(), "cycle"),
-        text::duration(clock::seconds_between(began, ended)),
-        cost(total_cost(cycles.iter())),
+        spending::after(time, Spending::of(cycles).in_short()),
         clock::shown(began),
         phase.state
     )
@@ -241,13 +252,6 @@ fn count_grades(landed: &[Landed]) -> String {
         }
     }
     counts.join(", ")
-}
-
-/// `None` if no cycle's cost is known.
-fn total_cost<'a>(records: impl Iterator<Item = &'a Record>) -> Option<f64> {
-    records
-        .filter_map(|record| record.cost_usd)
-        .reduce(|sum, cost| sum + cost)
 }
 
 impl Landed {
@@ -279,7 +283,7 @@ impl Landed {
             deletions: 0,
             attempts: record.attempt,
             seconds: attempts.clone().map(|record| record.seconds).sum(),
-            cost_usd: total_cost(attempts),
+            spent: Spending::of(attempts),
             flags: Vec::new(),
         };
 

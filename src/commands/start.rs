@@ -11,6 +11,7 @@ use crate::board::store::Store;
 use crate::config::Config;
 use crate::journal::control::Control;
 use crate::journal::reporter::Reporter;
+use crate::model::crew::Crew;
 use crate::model::settings::Settings;
 use crate::model::stop::Stop;
 use crate::process::{self, Process, TICK};
@@ -50,7 +51,7 @@ pub fn skip(store: &Store, id: &str, reporter: Arc<dyn Reporter>) -> Result<u8> 
 
 /// No agent, and one task in the person's own tree.
 fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
-    let mut settings = Settings::new(Config::load(store.root())?, Vec::new());
+    let mut settings = Settings::new(Config::load(store.root())?, Crew::default());
     settings.first_task = Some(id.to_owned());
     settings.jobs = 1;
     settings.limits.keep_going = false;

@@ -41,6 +41,8 @@ pub fn make_settings(root: &Path) -> Result<String> {
         "# Settings for ralphloop. `workboard schema config` lists them all.\n\n\
          # agent = \"claude\"\n\
          # retries = 1\n\n\
+         # Start no worker that would take your plan's week past this many percent.\n\
+         week = 90\n\n\
          [checks]\n\
          # Run for every task, after the task's own commands.\n\
          {always}\n"

@@ -1,7 +1,8 @@
 //! The worker's part of a cycle: its launch, and all that can be judged without the gate.
 
-use super::launch::{Worker, launch};
-use super::{judge, prompt};
+use super::launch::Worker;
+use super::prompt::Occasion;
+use super::{judge, session};
 use crate::agent::permissions::{Permissions, Project};
 use crate::agent::summary::{self, Summary};
 use crate::board::Board;
@@ -21,9 +22,11 @@ pub fn run(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
     board: Option<Board>,
+    occasion: Occasion<'_>,
 ) -> Result<(), NotLanded> {
     let settings = &cycle.space.settings;
-    if settings.fail_first && cycle.record.attempt == 1 && !cycle.work.has_work() {
+    let is_first = cycle.record.attempt == 1 && cycle.record.repairs == 0;
+    if settings.fail_first && is_first && !cycle.work.has_work() {
         gate::run_before_work(cycle)?;
     }
 
@@ -35,14 +38,13 @@ pub fn run(
             .recorder
             .say_once(&format!("  the worker {what}"));
     }
-    let prompt = prompt::render(cycle, board.as_ref())?;
+    let finished = session::work(cycle, worker, board.as_ref(), &permissions, occasion)?;
     drop(board);
-    let finished = launch(cycle, worker, "worker", &prompt, &permissions)?;
 
     let message = &finished.report.message;
     cycle.record.summary = Summary::parse(message);
     if settings.is_free() {
-        cycle.has_promised = summary::has_promise(message, settings.until.as_deref());
+        cycle.has_promised |= summary::has_promise(message, settings.until.as_deref());
     } else if cycle.task.is_none() {
         take_chosen_task(cycle)?;
     }

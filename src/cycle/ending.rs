@@ -79,9 +79,6 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
 
 fn unfinished_work(cycle: &mut OpenCycle<'_>, judgement: &Judgement) -> Result<Option<TaskWork>> {
     let mut work = std::mem::take(&mut cycle.work);
-    if judgement.verdict != Verdict::Limited {
-        work.session = None;
-    }
     if !judgement.report_stands {
         work.set_report(None);
     }

@@ -1,10 +1,10 @@
 //! Judges an attempt from what was seen of it. Everything here is a pure function.
 
-use crate::agent::failure::Kind;
+use crate::agent::failure::{AgentFailure, Kind};
 use crate::agent::summary::{Status, Summary};
 use crate::agent::worker::Finished;
 use crate::board::Task;
-use crate::model::judgement::Judgement;
+use crate::model::judgement::{Judgement, Limit};
 use crate::model::record::Verdict;
 use crate::process::Ending;
 use crate::util::text;
@@ -21,19 +21,12 @@ pub fn of_ending(finished: &Finished) -> Finding {
             .showing(&format!("{last_words}\n{}", finished.stderr))
     };
 
-    let judgement = match (finished.ending, &finished.fault, &finished.report.failure) {
+    let failure = &finished.report.failure;
+    let judgement = match (finished.ending, &finished.fault, failure) {
         (Ending::Interrupted, ..) => Judgement::new(Verdict::Interrupted, "the worker was stopped"),
         (_, Some(fault), _) => Judgement::halting(Verdict::Error, fault.clone()),
-        (_, _, Some(failure)) if matches!(failure.kind, Kind::Limit | Kind::Unavailable) => {
-            Judgement {
-                resets: failure.resets,
-                ..Judgement::new(Verdict::Limited, &failure.message)
-            }
-        }
-        // The loop then finds its own limit reached.
-        (_, _, Some(failure)) if failure.kind == Kind::Budget => {
-            Judgement::new(Verdict::Limited, "it has spent what `cost:` had left")
-        }
+        (_, _, Some(failure)) if let Some(limited) = limit_of(failure) => limited,
+        (Ending::TimedOut, ..) if finished.report.has_concluded => return Ok(()),
         (Ending::TimedOut, ..) => {
             failed("the worker timed out (`--timeout` gives it longer)".to_owned())
         }
@@ -42,6 +35,20 @@ pub fn of_ending(finished: &Finished) -> Finding {
         (ending, ..) => failed(format!("the worker {ending}")),
     };
     Err(judgement.into())
+}
+
+fn limit_of(failure: &AgentFailure) -> Option<Judgement> {
+    let (limit, reason) = match failure.kind {
+        Kind::Limit => (Limit::Account, &*failure.message),
+        Kind::ModelLimit | Kind::Unavailable => (Limit::Model, &*failure.message),
+        Kind::Budget => (Limit::Budget, "it has spent its part of `cost:`"),
+        _ => return None,
+    };
+    Some(Judgement {
+        limit,
+        resets: failure.resets,
+        ..Judgement::new(Verdict::Limited, reason)
+    })
 }
 
 /// What the worker's own account decides. The worker of a free prompt need give none.
@@ -89,7 +96,9 @@ fn no_summary(message: &str) -> Judgement {
     {
         reason += &format!("; it ended with: {}", text::fit(line, 200));
     }
-    Judgement::new(Verdict::Failed, reason).showing(&text::tail(message, 1000))
+    Judgement::new(Verdict::Failed, reason)
+        .showing(&text::tail(message, 1000))
+        .mendable()
 }
 
 /// A task that lists files is not done by changing nothing.
@@ -135,7 +144,6 @@ mod tests {
 
     use super::*;
     use crate::agent::Report;
-    use crate::agent::failure::AgentFailure;
     use crate::util::error::Error;
 
     fn verdict(finding: Finding) -> Option<Verdict> {

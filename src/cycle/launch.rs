@@ -1,99 +1,324 @@
-//! Runs an agent within a cycle, and records what it spent.
+//! Runs an agent within a cycle, watches it, and records what it spent.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::circles::{Circles, MOST_REPEATS};
+use crate::agent::failure::{AgentFailure, Kind};
 use crate::agent::permissions::Permissions;
-use crate::agent::worker::{self, Finished, Request};
+use crate::agent::quota::{Gauge, Window};
+use crate::agent::worker::{self, Finished, News, Request, Resumed};
 use crate::agent::{Agent, Report};
-use crate::model::record::{Notice, add_cost};
-use crate::model::task_work::Session;
+use crate::journal::event::Event;
+use crate::model::quota::{self, Reading, Shares};
+use crate::model::record::{Notice, Record, add_cost};
+use crate::model::session::Session;
 use crate::process::Ending;
 use crate::util::error::Result;
+use crate::util::{clock, text};
 use crate::workspace::open_cycle::OpenCycle;
+
+/// How often a session that is in use is journalled, so that after a kill its age is known.
+const SESSION_INTERVAL: Duration = Duration::from_mins(5);
+const REMEMBERED_TRANSCRIPTS: usize = 3;
 
 /// The agent that a cycle may launch.
 #[derive(Clone, Copy)]
 pub struct Worker<'a> {
     pub agent: &'a Agent,
-    /// The US dollars that the run has left.
+    /// The US dollars that the cycle may spend.
     pub budget: Option<f64>,
+}
+
+impl Worker<'_> {
+    pub fn left_after(&self, record: &Record) -> Option<f64> {
+        Some(self.budget? - record.cost_usd.unwrap_or(0.0))
+    }
+}
+
+pub struct Errand<'a> {
+    pub prompt: &'a str,
+    pub permissions: &'a Permissions,
+    /// A worker's, which goes on if it has an id. A reviewer has none.
+    pub session: Option<Session>,
+}
+
+/// Why we ended an agent.
+enum Cut {
+    Skipped,
+    Note,
+    Circles(String),
+    Budget,
+    /// It has begun a new session in the place of the one that it was given.
+    Lost,
+}
+
+struct Watch<'a, 'c> {
+    cycle: &'a OpenCycle<'c>,
+    agent: &'a Agent,
+    session: Option<Session>,
+    is_journalled: bool,
+    /// What the session's cost must stay under.
+    most_cost: Option<f64>,
+    circles: Circles,
+    windows_read: BTreeSet<Window>,
+    shares: Shares,
+    cut: Option<Cut>,
 }
 
 pub fn launch(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
-    role: &'static str,
-    prompt: &str,
-    permissions: &Permissions,
+    errand: Errand<'_>,
 ) -> Result<Finished> {
-    let recorder = &cycle.space.recorder;
-    let run = recorder.history(|history| history.runs);
-    let transcript = recorder.state.file(&format!(
-        "transcripts/{run}-{}-{role}.log",
-        cycle.record.cycle
-    ));
+    let role = if errand.session.is_some() {
+        "worker"
+    } else {
+        "reviewer"
+    };
+    let transcript = transcript(cycle, role);
+    let shown = transcript.display().to_string();
+    let earlier = errand.session.clone().unwrap_or_default();
+    let budget = worker.left_after(&cycle.record);
+
     let model = cycle.record.model.as_ref().or(worker.agent.model.as_ref());
-    let spent = cycle.record.cost_usd.unwrap_or(0.0);
-    let session = cycle.work.session.clone();
-    let session = session.filter(|session| role == "worker" && session.agent == worker.agent.name);
     let request = Request {
         agent: worker.agent,
         role,
-        prompt,
-        permissions,
+        prompt: errand.prompt,
+        permissions: errand.permissions,
         model: model.map(String::as_str),
-        budget: worker.budget.map(|budget| budget - spent),
+        budget,
         timeout: cycle.space.settings.timeout,
-        session: session.as_ref().map(|session| session.id.as_str()),
+        session: earlier.id.as_deref().map(|id| Resumed {
+            id,
+            cost: earlier.cost,
+            tokens: earlier.tokens,
+        }),
         exec: &cycle.exec(),
         transcript: &transcript,
+        follows_up: cycle.record.transcript.as_ref() == Some(&shown),
     };
 
-    let mut is_skipped = false;
-    let mut finished = worker::run(&request, &mut |news| {
-        if let Some(action) = news.action {
-            cycle.doing(&action);
-        }
-        for charge in &news.charges {
-            // A journal that cannot be written halts the cycle at its next step.
-            let _ = recorder.notice(Notice::of_charge(worker.agent, charge));
-        }
-        let journal = recorder.journal();
-        let skip = journal.history.run.skip.as_deref();
-        is_skipped = skip.is_some() && skip == cycle.work.task();
-        is_skipped
-    })?;
-    if is_skipped {
-        finished.ending = Ending::Interrupted;
-    }
+    let mut watch = Watch {
+        cycle,
+        agent: worker.agent,
+        session: errand
+            .session
+            .map(|session| with_transcript(session, &shown)),
+        is_journalled: false,
+        most_cost: budget.map(|budget| budget + earlier.cost.unwrap_or(0.0)),
+        circles: Circles::default(),
+        windows_read: BTreeSet::new(),
+        shares: Shares::new(),
+        cut: None,
+    };
+    let mut finished = worker::run(&request, &mut |news| watch.must_end(&news))?;
+    watch.conclude(&mut finished, budget)?;
+    let Watch {
+        session, shares, ..
+    } = watch;
 
     let report = &finished.report;
     if let Some(action) = report.denied.first() {
-        let denial = permissions.explain(action, &cycle.space.exec.root);
+        let denial = errand.permissions.explain(action, &cycle.space.exec.root);
         cycle.denial.get_or_insert(denial);
     }
-    if role == "worker" {
-        cycle.work.session = report.session.clone().map(|id| Session {
-            agent: worker.agent.name.clone(),
-            id,
-            cost: report.cost,
-        });
+    if session.is_some() && report.has_model_spoken {
+        cycle.session = session;
     }
 
     let record = &mut cycle.record;
-    record.cost_usd = add_cost(record.cost_usd, new_cost(report, session.as_ref()));
-    if let Some(used) = report.tokens {
-        record.tokens = Some(record.tokens.unwrap_or_default().plus(used));
-    }
-    record.denied.extend(report.denied.iter().cloned());
-    record
-        .transcript
-        .get_or_insert_with(|| transcript.display().to_string());
+    count(record, report, &earlier, &shares);
+    record.transcript.get_or_insert(shown);
     Ok(finished)
 }
 
-/// A resumed session gives its cost from its very start.
-fn new_cost(report: &Report, earlier: Option<&Session>) -> Option<f64> {
-    let total = report.cost?;
-    let resumed = earlier.filter(|earlier| report.session.as_ref() == Some(&earlier.id));
-    let counted = resumed.and_then(|earlier| earlier.cost);
-    Some(total - counted.filter(|counted| *counted <= total).unwrap_or(0.0))
+fn transcript(cycle: &OpenCycle<'_>, role: &str) -> PathBuf {
+    let recorder = &cycle.space.recorder;
+    let run = recorder.history(|history| history.runs);
+    let name = format!("transcripts/{run}-{}-{role}.log", cycle.record.cycle);
+    recorder.state.file(&name)
+}
+
+fn with_transcript(mut session: Session, transcript: &str) -> Session {
+    let transcripts = &mut session.transcripts;
+    transcripts.retain(|known| known != transcript);
+    transcripts.push(transcript.to_owned());
+    if transcripts.len() > REMEMBERED_TRANSCRIPTS {
+        transcripts.remove(0);
+    }
+    session
+}
+
+/// A report's totals are those of its whole session, of which the `earlier` part has been counted.
+fn count(record: &mut Record, report: &Report, earlier: &Session, shares: &Shares) {
+    let cost = report.cost.map(|total| {
+        let counted = earlier.cost.filter(|counted| *counted <= total);
+        total - counted.unwrap_or(0.0)
+    });
+    record.cost_usd = add_cost(record.cost_usd, cost);
+
+    if let Some(total) = report.tokens {
+        let used = total.since(earlier.tokens.unwrap_or_default());
+        record.tokens = Some(record.tokens.unwrap_or_default().plus(used));
+    }
+    for (window, share) in shares {
+        quota::add_share(&mut record.quota, *window, *share);
+    }
+    record.denied.extend(report.denied.iter().cloned());
+}
+
+/// A journal that cannot be written halts the cycle at its next step, so a watch ignores that.
+impl Watch<'_, '_> {
+    fn must_end(&mut self, news: &News<'_>) -> bool {
+        if let Some(action) = &news.action {
+            self.cycle.doing(action);
+        }
+        for charge in &news.charges {
+            let notice = Notice::of_charge(self.agent, charge);
+            let _ = self.cycle.space.recorder.notice(notice);
+        }
+        for gauge in &news.gauges {
+            self.read(*gauge);
+        }
+
+        if self.cut.is_none() {
+            self.cut = self.reason_to_cut(news);
+        }
+        if self.cut.is_none()
+            && let Some(id) = news.session
+        {
+            self.keep_session(id);
+        }
+        self.cut.is_some()
+    }
+
+    fn read(&mut self, gauge: Gauge) {
+        let recorder = &self.cycle.space.recorder;
+        let reading = Reading {
+            agent: self.agent.name.clone(),
+            gauge,
+            read_at: clock::now(),
+        };
+        let is_watched = !self.windows_read.insert(gauge.window);
+        let gain = recorder.history(|history| history.quota.gain(&reading, is_watched));
+
+        if let Some(gain) = gain {
+            quota::add_share(&mut self.shares, gauge.window, gain);
+        }
+        if !is_watched || gain != Some(0.0) || gauge.is_paid {
+            let _ = recorder.record(Event::Quota(reading));
+        }
+    }
+
+    fn reason_to_cut(&mut self, news: &News<'_>) -> Option<Cut> {
+        let cycle = self.cycle;
+        let id = self
+            .session
+            .as_ref()
+            .and_then(|session| session.id.as_deref());
+        let (is_skipped, has_note) = {
+            let history = &cycle.space.recorder.journal().history;
+            let skip = history.run.skip.as_deref();
+            let has_note = |session| history.past.has_urgent_note(cycle.id(), session);
+            (
+                skip.is_some() && skip == cycle.work.task(),
+                self.session.as_ref().is_some_and(has_note),
+            )
+        };
+
+        if is_skipped {
+            Some(Cut::Skipped)
+        } else if news.is_done {
+            None
+        } else if id
+            .zip(news.session)
+            .is_some_and(|(given, own)| given != own)
+        {
+            Some(Cut::Lost)
+        } else if has_note && id.is_some() && news.session.is_some() {
+            Some(Cut::Note)
+        } else if news
+            .cost
+            .zip(self.most_cost)
+            .is_some_and(|(cost, most)| cost >= most)
+        {
+            Some(Cut::Budget)
+        } else {
+            let is_circling = self.circles.are_found(cycle.space, news.repeats);
+            is_circling.then(|| Cut::Circles(text::fit(&news.repeats.action, 100)))
+        }
+    }
+
+    fn keep_session(&mut self, id: &str) {
+        let Some(session) = &mut self.session else {
+            return;
+        };
+        let is_due = clock::now() > clock::after(session.used_at, SESSION_INTERVAL);
+        if is_due || !self.is_journalled {
+            session.id = self.agent.can_resume().then(|| id.to_owned());
+            let _ = self.journal_session();
+        }
+    }
+
+    fn journal_session(&mut self) -> Result<()> {
+        let Some(session) = &mut self.session else {
+            return Ok(());
+        };
+        session.used_at = clock::now();
+        self.is_journalled = true;
+
+        let space = self.cycle.space;
+        space.recorder.record(Event::Session {
+            slot: space.slot,
+            session: Box::new(session.clone()),
+        })
+    }
+
+    fn conclude(&mut self, finished: &mut Finished, budget: Option<f64>) -> Result<()> {
+        let report = &mut finished.report;
+        match self.cut.take() {
+            Some(Cut::Skipped) => finished.ending = Ending::Interrupted,
+            Some(Cut::Lost) => return Ok(()),
+            _ if report.has_concluded => {}
+            Some(Cut::Note) if finished.ending == Ending::Dismissed => report.failure = None,
+            Some(Cut::Budget) => report.failure = Some(AgentFailure::new(Kind::Budget, "")),
+            Some(Cut::Circles(action)) => {
+                let said = format!(
+                    "it went in circles: `{action}` gave the same result {MOST_REPEATS} times \
+                     running, with no change to the tree"
+                );
+                report.failure = Some(AgentFailure::new(Kind::Attempt, &said));
+            }
+            _ => {}
+        }
+        // Without `cost:`, a budget is one that the person gave the agent for each attempt.
+        if let Some(failure) = &mut report.failure
+            && failure.kind == Kind::Budget
+            && budget.is_none()
+        {
+            failure.kind = Kind::Attempt;
+        }
+        if !report.has_model_spoken {
+            return Ok(());
+        }
+
+        let space = self.cycle.space;
+        let wants_quota = space.settings.limits.has_quota() && self.agent.reports_quota();
+        if wants_quota && self.windows_read.is_empty() {
+            let name = &self.agent.name;
+            space.recorder.say_once(&format!(
+                "  warning: the quota of {name} is unknown, since it gave no record that we can read"
+            ));
+        }
+
+        if let Some(session) = &mut self.session {
+            session.id = report.session.clone().filter(|_| self.agent.can_resume());
+            session.cost = report.cost;
+            session.tokens = report.tokens;
+        }
+        self.journal_session()
+    }
 }

@@ -1,12 +1,15 @@
 //! One cycle, from a claimed task to its verdict.
 
 mod attempt;
+mod circles;
 mod ending;
 mod judge;
 mod launch;
 mod opening;
 mod prompt;
+mod repair;
 mod review;
+mod session;
 
 pub use attempt::take_chosen_task;
 pub use ending::{Outcome, close};
@@ -20,6 +23,7 @@ use crate::util::error::Result;
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{Workspace, left_out};
 use crate::{land, proof};
+use prompt::Occasion;
 
 /// Runs the run's `number`th cycle. After an error it stays open, for recovery to settle.
 pub fn run(
@@ -44,13 +48,35 @@ fn steps(
     board: Option<Board>,
     worker: Option<Worker<'_>>,
 ) -> Result<(), NotLanded> {
-    match worker {
-        Some(worker) if cycle.work.needs_worker() => attempt::run(cycle, worker, board)?,
+    let mut worked = match worker {
+        Some(worker) if cycle.work.needs_worker() => {
+            attempt::run(cycle, worker, board, Occasion::Begin)
+        }
         // A report of success is still to be judged, so no worker is spent.
-        _ => left_out::sort_out(cycle)?,
-    }
+        _ => Ok(left_out::sort_out(cycle)?),
+    };
 
-    let proven = proof::prove(cycle)?;
+    loop {
+        match (worked.and_then(|()| finish(cycle, target, worker)), worker) {
+            (Err(NotLanded::Judged(found)), Some(worker))
+                if found.is_mendable && repair::is_possible(cycle, worker) =>
+            {
+                worked = repair::run(cycle, worker, &found);
+            }
+            (ended, _) => return ended,
+        }
+    }
+}
+
+fn finish(
+    cycle: &mut OpenCycle<'_>,
+    target: &dyn Target,
+    worker: Option<Worker<'_>>,
+) -> Result<(), NotLanded> {
+    let mut proven = proof::prove(cycle)?;
+    if let Some(worker) = worker {
+        proven = repair::doubts(cycle, worker, proven)?;
+    }
     review::run(cycle, &proven, worker)?;
     land::land(cycle, target, proven)
 }

@@ -1,9 +1,10 @@
 //! Begins a cycle: notes the board and the tree as they are, and copies the person's work.
 
 use super::launch::Worker;
+use crate::agent::Format;
 use crate::board::{Board, Task};
 use crate::journal::event::Step;
-use crate::model::record::Record;
+use crate::model::record::{Record, Verdict};
 use crate::model::task_work::TaskWork;
 use crate::proof::{audit, candidate};
 use crate::util::error::Result;
@@ -37,12 +38,19 @@ pub fn open<'a>(
     }
     let counted = changes::resume(space, &mut work, task.as_ref(), now)?;
 
-    let record = first_record(space, &work, task.as_ref(), number, worker);
+    let record = first_record(space, &work, task.as_ref(), number);
     let mut cycle = OpenCycle::new(space, work, record, task);
-    cycle.earlier = candidate::keep_earlier_work(&cycle)?;
-    backup::back_up(space, &cycle.seen(), &cycle.work.ownership)?;
-    space.recorder.begin_activity(space.slot, cycle.id());
-    cycle.begin(Step::Worker, cycle.earlier.as_ref())?;
+    let recorder = &space.recorder;
+    cycle.session = recorder.history(|history| history.past.session(cycle.id()).cloned());
+    // Without a worker, it is the person who accepts the work, and there is no report to show.
+    if let Some(worker) = worker {
+        cycle.record.summary = cycle.work.report().cloned();
+        if cycle.work.needs_worker() {
+            name_worker(&mut cycle, worker);
+        }
+    }
+    recorder.begin_activity(space.slot, cycle.id());
+    begin_step(&mut cycle)?;
 
     if !counted.is_empty() {
         let paths = text::join_limited(&counted, 12);
@@ -51,6 +59,46 @@ pub fn open<'a>(
         ));
     }
     Ok((cycle, board))
+}
+
+/// Begins the worker's step once more, for a repair.
+pub fn reopen(cycle: &mut OpenCycle<'_>, worker: Worker<'_>) -> Result<Option<Board>> {
+    let space = cycle.space;
+    let board = save_baseline(space, &cycle.work)?;
+    cycle.work.set_report(None);
+    changes::resume(
+        space,
+        &mut cycle.work,
+        cycle.task.as_ref(),
+        snapshot::take(space)?,
+    )?;
+
+    cycle.record.checks.clear();
+    cycle.record.evidence.clear();
+    cycle.record.grade = None;
+    cycle.record.verdict = Verdict::default();
+    name_worker(cycle, worker);
+    begin_step(cycle)?;
+    Ok(board)
+}
+
+fn begin_step(cycle: &mut OpenCycle<'_>) -> Result<()> {
+    cycle.earlier = candidate::keep_earlier_work(cycle)?;
+    backup::back_up(cycle.space, &cycle.seen(), &cycle.work.ownership)?;
+    cycle.begin(Step::Worker, cycle.earlier.as_ref())
+}
+
+fn name_worker(cycle: &mut OpenCycle<'_>, Worker { agent, .. }: Worker<'_>) {
+    let record = &mut cycle.record;
+    record.agent.clone_from(&agent.name);
+    record.model = match &agent.escalate {
+        Some(model) if record.attempt > 1 => Some(model.clone()),
+        _ => agent.model.clone(),
+    };
+    if !matches!(agent.format, Format::Text) {
+        record.format = Some(agent.format.name().to_owned());
+    }
+    cycle.can_resume = agent.can_resume();
 }
 
 fn save_baseline(space: &Workspace, work: &TaskWork) -> Result<Option<Board>> {
@@ -64,14 +112,8 @@ fn save_baseline(space: &Workspace, work: &TaskWork) -> Result<Option<Board>> {
     Ok(Some(board))
 }
 
-fn first_record(
-    space: &Workspace,
-    work: &TaskWork,
-    task: Option<&Task>,
-    number: u32,
-    worker: Option<Worker<'_>>,
-) -> Record {
-    let mut record = Record {
+fn first_record(space: &Workspace, work: &TaskWork, task: Option<&Task>, number: u32) -> Record {
+    Record {
         cycle: number,
         task: work.task().map(String::from),
         attempt: space
@@ -82,26 +124,5 @@ fn first_record(
         title: text::fit(&task.map(Task::title).unwrap_or_default(), 200),
         started_at: clock::now(),
         ..Record::default()
-    };
-
-    // Without a worker, it is the person who accepts the work, and there is no report to show.
-    let Some(Worker { agent, .. }) = worker else {
-        return record;
-    };
-    record.summary = work.report().cloned();
-    if !work.needs_worker() {
-        return record;
     }
-
-    let settings = &space.settings;
-    let is_first_agent = settings
-        .agents
-        .first()
-        .is_some_and(|first| first.name == agent.name);
-    record.agent.clone_from(&agent.name);
-    record.model = match &settings.escalate {
-        Some(model) if record.attempt > 1 && is_first_agent => Some(model.clone()),
-        _ => agent.model.clone(),
-    };
-    record
 }

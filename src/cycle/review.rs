@@ -2,7 +2,7 @@
 //! criteria.
 
 use super::judge;
-use super::launch::{Worker, launch};
+use super::launch::{Errand, Worker, launch};
 use crate::agent::permissions::Permissions;
 use crate::agent::summary::{Status, Summary};
 use crate::board::Task;
@@ -31,13 +31,12 @@ pub fn run(
 
     let prompt = prompt(task, &diff(cycle, proven)?);
     cycle.doing("review");
-    let finished = launch(
-        cycle,
-        worker,
-        "reviewer",
-        &prompt,
-        &Permissions::read_only(),
-    )?;
+    let errand = Errand {
+        prompt: &prompt,
+        permissions: &Permissions::read_only(),
+        session: None,
+    };
+    let finished = launch(cycle, worker, errand)?;
 
     let changes = audit::after_agent(cycle, false)?;
     if !changes.is_empty() || !proven.candidate().is_on_head(cycle) {

@@ -1,8 +1,14 @@
 //! Questions about branches and commits. A git that fails is an error here, never a "no".
 
+use std::collections::BTreeMap;
+
 use super::Git;
 use super::names::{CommitId, Paths};
 use crate::util::error::Result;
+
+/// A task that was finished by hand has no trailer, and must not cost a walk of all history.
+const SEARCHED_COMMITS: &str = "--max-count=300";
+const MOST_TASKS: usize = 6;
 
 fn range(since: Option<&str>, until: &str) -> String {
     match since {
@@ -87,6 +93,27 @@ impl Git {
         let listing = ["--format=", "--name-only", "--no-renames", "--root"];
         let paths = self.log(&[&listing[..], &[&range, "--not", "--remotes"]].concat())?;
         Ok(paths.into_iter().collect())
+    }
+
+    /// The files that the latest commit of each of these tasks added or changed.
+    pub fn files_of_tasks(&self, ids: &[String]) -> Result<BTreeMap<String, Vec<String>>> {
+        let mut files = BTreeMap::new();
+        if ids.is_empty() {
+            return Ok(files);
+        }
+
+        let format = "--format=%H %(trailers:key=Task,valueonly,separator=%x20)";
+        for commit in self.log(&[format, SEARCHED_COMMITS, "HEAD"])? {
+            if let Some((commit, id)) = commit.trim().split_once(' ')
+                && ids.iter().any(|wanted| wanted == id)
+                && !files.contains_key(id)
+                && files.len() < MOST_TASKS
+            {
+                let listing = ["--format=", "--name-only", "--diff-filter=d", "-1", commit];
+                files.insert(id.to_owned(), self.log(&listing)?);
+            }
+        }
+        Ok(files)
     }
 
     pub fn recent_subjects(&self, count: usize) -> Result<Vec<String>> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::event::{Entry, Event, Order};
+use super::event::{Checkpoint, Entry, Event, Order, Step};
 use super::log::Journal;
 use super::state::StateFolder;
 use crate::board::store::Store;
@@ -103,6 +103,45 @@ impl Control {
     }
 
     pub fn say(&mut self, words: &str, task: Option<&str>) -> Result<String> {
+        self.note(words, task, false)
+    }
+
+    /// Says something to a running worker, or else to the next.
+    pub fn say_now(&mut self, words: &str, task: Option<&str>) -> Result<String> {
+        let is_running = self.is_running()?;
+        let is_meant = |open: &&Checkpoint| {
+            is_running && open.step == Step::Worker && task.is_none_or(|id| open.record.is_of(id))
+        };
+        let open = self.journal.history.open.values();
+        let workers: Vec<Checkpoint> = open.filter(is_meant).cloned().collect();
+
+        match &workers[..] {
+            [] => Ok(format!(
+                "no worker is running, so it is {}",
+                self.say(words, task)?
+            )),
+            [worker] if !worker.can_be_reached => {
+                let noted = self.say(words, task)?;
+                Ok(format!(
+                    "this agent cannot be reached as it works, so it is {noted}"
+                ))
+            }
+            [worker] => {
+                self.note(words, worker.work.task.as_deref(), true)?;
+                Ok("the worker is interrupted with it, and goes on in its session".to_owned())
+            }
+            _ => {
+                let tasks = workers.iter().map(|worker| worker.work.id());
+                let cause = format!(
+                    "several workers are running: {}",
+                    text::join_limited(tasks, 8)
+                );
+                Err(Error::usage(cause).hint("name one with `--task ID`"))
+            }
+        }
+    }
+
+    fn note(&mut self, words: &str, task: Option<&str>, now: bool) -> Result<String> {
         let words = words.trim();
         if words.is_empty() {
             return Err(Error::usage("the note is empty")
@@ -119,6 +158,7 @@ impl Control {
         self.journal.append(Event::Note {
             task: id.clone(),
             text: words.to_owned(),
+            now,
         })?;
         if let Some(choice) = chosen {
             return Ok(format!("answered: {choice}"));

@@ -8,7 +8,9 @@ use crate::board::Task;
 use crate::git::TreeId;
 use crate::model::Slot;
 use crate::model::identity::Identity;
+use crate::model::quota::Reading;
 use crate::model::record::{Notice, Record};
+use crate::model::session::Session;
 use crate::model::stop::{Phase, Stop};
 use crate::model::task_work::StoredWork;
 
@@ -66,7 +68,16 @@ pub enum Event {
     Note {
         task: Option<String>,
         text: String,
+        /// It is for the worker that is running.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        now: bool,
     },
+    /// The worker in a slot has this session.
+    Session {
+        slot: Slot,
+        session: Box<Session>,
+    },
+    Quota(Reading),
     Control {
         order: Order,
         task: Option<String>,
@@ -77,6 +88,11 @@ pub enum Event {
     Identify {
         task: String,
         identity: Identity,
+    },
+    /// A worker has added these to the `files` of a task.
+    Named {
+        task: String,
+        files: Vec<String>,
     },
     /// The task is gone, and a later one with its id inherits nothing from it.
     Forget {
@@ -125,6 +141,9 @@ pub struct Checkpoint {
     /// The tree that holds the task's work so far.
     #[serde(default)]
     pub candidate: Option<TreeId>,
+    /// Its worker's session can be interrupted with a note, and go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub can_be_reached: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,9 @@ use super::event::{Checkpoint, Entry, Event, Order, Start, Step};
 use super::past::Past;
 use crate::model::Slot;
 use crate::model::identity::Identity;
-use crate::model::record::{Notice, Record, Verdict, add_cost};
+use crate::model::quota::Quota;
+use crate::model::record::{Notice, Record, Verdict};
+use crate::model::spending::Spending;
 use crate::model::stop::{Phase, State, Stop};
 use crate::model::task_work::StoredWork;
 
@@ -24,6 +26,7 @@ pub struct History {
     /// The unfinished work in each slot.
     pub held: BTreeMap<Slot, StoredWork>,
     pub past: Past,
+    pub quota: Quota,
     /// Those of the latest run, and earlier ones that speak of a copy.
     pub notices: Vec<Notice>,
     /// By task, the commits that were made on the person's branch for work that is not accepted.
@@ -39,7 +42,7 @@ pub struct LatestRun {
     pub stop: Option<Stop>,
     pub cycles: u32,
     pub accepted: u32,
-    pub cost: Option<f64>,
+    pub spent: Spending,
     pub last: Option<Record>,
     /// The tasks that it parked as blocked.
     pub parked: Vec<String>,
@@ -122,7 +125,9 @@ impl History {
                     answer: None,
                 });
             }
-            Event::Note { task, text } => self.note(task, text),
+            Event::Note { task, text, now } => self.note(task, text, now),
+            Event::Session { slot, session } => self.past.use_session(slot, *session),
+            Event::Quota(reading) => self.quota.read(reading),
             Event::Control { order, task } => self.obey(order, task),
             Event::Stop(stop) => {
                 self.run.phase = Phase::new(stop.state(), &stop.reason);
@@ -137,6 +142,7 @@ impl History {
                 }
             }
             Event::Identify { task, identity } => self.past.identify(task, identity),
+            Event::Named { task, files } => self.past.name(task, files),
             Event::Forget { task } => self.past.forget(&task),
         }
     }
@@ -190,7 +196,8 @@ impl History {
 
         self.run.cycles += 1;
         self.run.accepted += u32::from(record.verdict == Verdict::Accepted);
-        self.run.cost = add_cost(self.run.cost, record.cost_usd);
+        self.run.spent.add(&record);
+        self.quota.close_cycle(&record);
         self.run.last = Some(record);
     }
 
@@ -211,7 +218,7 @@ impl History {
         self.past.parked.insert(task, branch);
     }
 
-    fn note(&mut self, task: Option<String>, text: String) {
+    fn note(&mut self, task: Option<String>, text: String, is_urgent: bool) {
         if let Some(question) = &mut self.run.question {
             // A choice is for the monitor. A worker would take "commit" for an order.
             if let Some(choice) = question.chosen(task.as_deref(), &text) {
@@ -222,7 +229,7 @@ impl History {
                 question.answer = Some(Answer::Words(text.clone()));
             }
         }
-        self.past.add_note(task, text);
+        self.past.add_note(task, text, is_urgent);
     }
 
     fn obey(&mut self, order: Order, task: Option<String>) {

@@ -24,7 +24,7 @@ use crate::util::{clock, text};
 const TORN: &str = " torn\n";
 
 /// Change the number whenever the fold changes, so that no older one is used.
-const SAVED_FOLD: &str = "history-2.json";
+const SAVED_FOLD: &str = "history-3.json";
 const SAVED_EVERY_BYTES: u64 = 128 << 10;
 
 #[derive(Debug, Default, Serialize, Deserialize)]

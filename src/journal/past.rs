@@ -2,7 +2,7 @@
 //!
 //! It is kept by id, but belongs to one task. When the id passes to another, it is forgotten.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use crate::checks::Check;
 use crate::model::Slot;
 use crate::model::identity::{Identity, Lineage};
 use crate::model::record::{Record, Verdict};
+use crate::model::session::Session;
 use crate::skills::prompt::Handoff;
 use crate::util::text;
 
@@ -30,7 +31,13 @@ pub struct Past {
     /// By task, with the empty id for a free prompt.
     attempts: BTreeMap<String, Attempts>,
     notes: Vec<Note>,
+    /// The last worker's, for each unfinished task.
+    sessions: BTreeMap<String, Session>,
+    /// Those of the cycles that are open. A worker that chooses has no task yet.
+    sessions_in_use: BTreeMap<Slot, Session>,
     recent: VecDeque<String>,
+    /// By task, those of its `files` that a worker added.
+    named_by_workers: BTreeMap<String, BTreeSet<String>>,
     identities: BTreeMap<String, Identity>,
     generations: BTreeMap<String, u32>,
     latest_checks: VecDeque<EarlierCheck>,
@@ -70,6 +77,7 @@ struct Attempts {
 struct Note {
     task: Option<String>,
     text: String,
+    is_urgent: bool,
     /// The slot whose worker has it now.
     given_to: Option<Slot>,
 }
@@ -79,23 +87,48 @@ impl Past {
         self.attempts.get(id).map_or(0, |attempts| attempts.spent)
     }
 
-    pub fn handoff(&self, id: &str) -> Handoff {
-        let is_for_it = |note: &&Note| note.task.as_ref().is_none_or(|task| task == id);
-        let notes = self.notes.iter().filter(is_for_it);
+    pub fn session(&self, id: &str) -> Option<&Session> {
+        self.sessions.get(id)
+    }
 
+    pub(super) fn use_session(&mut self, slot: Slot, session: Session) {
+        self.sessions_in_use.insert(slot, session);
+    }
+
+    fn notes_for(&self, id: &str) -> impl Iterator<Item = &Note> {
+        let is_for_it = move |note: &&Note| note.task.as_ref().is_none_or(|task| task == id);
+        self.notes.iter().filter(is_for_it)
+    }
+
+    /// Whether the person has said something to a task's running worker that it has not heard.
+    pub fn has_urgent_note(&self, id: &str, session: &Session) -> bool {
+        let mut notes = self.notes_for(id);
+        notes.any(|note| note.is_urgent && !session.knows(&note.text))
+    }
+
+    pub fn handoff(&self, id: &str) -> Handoff {
         Handoff {
             failure: self
                 .attempts
                 .get(id)
                 .map(|attempts| attempts.failure.clone()),
-            notes: notes.map(|note| note.text.clone()).collect(),
+            notes: self.notes_for(id).map(|note| note.text.clone()).collect(),
             recent: self.recent.iter().cloned().collect(),
+            brief: String::new(),
         }
     }
 
     /// The latest first.
     pub fn latest_checks(&self) -> Vec<EarlierCheck> {
         self.latest_checks.iter().cloned().collect()
+    }
+
+    pub fn named_by_workers(&self, id: &str) -> BTreeSet<String> {
+        self.named_by_workers.get(id).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn name(&mut self, id: String, files: Vec<String>) {
+        self.named_by_workers.entry(id).or_default().extend(files);
     }
 
     pub fn knows(&self, id: &str) -> bool {
@@ -130,6 +163,8 @@ impl Past {
     pub fn forget(&mut self, id: &str) {
         self.unpark(id);
         self.attempts.remove(id);
+        self.sessions.remove(id);
+        self.named_by_workers.remove(id);
         self.identities.remove(id);
         self.notes.retain(|note| note.task.as_deref() != Some(id));
         *self.generations.entry(id.to_owned()).or_default() += 1;
@@ -144,10 +179,11 @@ impl Past {
         self.attempts.remove("");
     }
 
-    pub(super) fn add_note(&mut self, task: Option<String>, text: String) {
+    pub(super) fn add_note(&mut self, task: Option<String>, text: String, is_urgent: bool) {
         self.notes.push(Note {
             task,
             text,
+            is_urgent,
             given_to: None,
         });
     }
@@ -162,6 +198,7 @@ impl Past {
     pub(super) fn close_cycle(&mut self, slot: Slot, record: &Record) {
         let id = record.task.clone().unwrap_or_default();
         self.spend_notes(slot, &id, record.verdict);
+        self.keep_session(slot, &id, record.verdict);
 
         for check in EarlierCheck::of(record) {
             self.latest_checks
@@ -173,6 +210,7 @@ impl Past {
         if record.verdict.landed() {
             self.attempts.remove(&id);
             self.identities.remove(&id);
+            self.named_by_workers.remove(&id);
         } else if record.verdict.costs_attempt() {
             let what = format!(
                 "Attempt {}: {}: {}",
@@ -193,6 +231,19 @@ impl Past {
             if self.recent.len() > RECENT {
                 self.recent.pop_front();
             }
+        }
+    }
+
+    fn keep_session(&mut self, slot: Slot, id: &str, verdict: Verdict) {
+        if let Some(session) = self.sessions_in_use.remove(&slot) {
+            self.sessions.remove("");
+            self.sessions.insert(id.to_owned(), session);
+        }
+
+        if verdict.landed() {
+            self.sessions.remove(id);
+        } else if let Some(session) = self.sessions.get_mut(id) {
+            session.is_spent |= matches!(verdict, Verdict::Rejected | Verdict::Failed);
         }
     }
 

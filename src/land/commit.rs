@@ -117,7 +117,10 @@ fn refused(
     {
         reason += " (a worktree has only the dependencies that `setup` in ralphloop.toml installs)";
     }
-    Err(Judgement::rejected(reason).showing(output).into())
+    Err(Judgement::rejected(reason)
+        .showing(output)
+        .mendable()
+        .into())
 }
 
 fn may_rewrite(cycle: &OpenCycle<'_>, hooks: Hooks) -> bool {

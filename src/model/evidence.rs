@@ -111,6 +111,11 @@ impl Evidence {
         self.result == Finding::Fail
     }
 
+    /// Other doubts are for the person to judge.
+    pub fn is_mendable_doubt(&self) -> bool {
+        self.is_doubt() && matches!(self.kind, Kind::TestsRan | Kind::Assertions)
+    }
+
     pub fn describe(&self) -> String {
         let result = match self.result {
             Finding::Pass => "for",

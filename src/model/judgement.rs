@@ -20,8 +20,21 @@ pub struct Judgement {
     pub remedy: Option<String>,
     /// When a usage limit ends.
     pub resets: Option<Timestamp>,
+    /// What a limit holds back.
+    pub limit: Limit,
+    /// The worker could mend it, if told.
+    pub is_mendable: bool,
     /// The worker's report was not at fault, so the next try can begin at the gate.
     pub report_stands: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Limit {
+    Account,
+    /// The account's other models may still serve.
+    Model,
+    /// Nothing: the worker has only spent its part of `cost:`.
+    Budget,
 }
 
 /// Why a cycle goes no further. Each step of a cycle passes this up with `?`.
@@ -53,6 +66,8 @@ impl Judgement {
             halt: None,
             remedy: None,
             resets: None,
+            limit: Limit::Account,
+            is_mendable: false,
             report_stands: false,
         }
     }
@@ -105,6 +120,13 @@ impl Judgement {
     pub fn showing(self, detail: &str) -> Self {
         Self {
             detail: text::tail(text::clean(detail).trim(), 4000),
+            ..self
+        }
+    }
+
+    pub fn mendable(self) -> Self {
+        Self {
+            is_mendable: true,
             ..self
         }
     }

@@ -1,13 +1,17 @@
 //! The values that the loop is made of, and the rules between them. Nothing here does any I/O.
 
+pub mod crew;
 pub mod evidence;
 pub mod identity;
 pub mod judgement;
 pub mod kinds;
 pub mod ownership;
+pub mod quota;
 pub mod record;
+pub mod session;
 pub mod settings;
 pub mod snapshot;
+pub mod spending;
 pub mod stop;
 pub mod task_work;
 

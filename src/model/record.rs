@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{self, Evidence, Grade};
+use super::quota::Shares;
 use crate::agent::summary::Summary;
 use crate::agent::{Agent, Charge, Tokens};
 use crate::checks::{Check, Proof};
@@ -78,6 +79,14 @@ pub struct Record {
     /// How often the checks ran: more than once when the tip moved or files were rewritten.
     pub gates: u32,
     pub transcript: Option<String>,
+    /// How its transcript is read, where that is not as plain text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    /// How often the worker was sent back to mend something, within this cycle.
+    pub repairs: u32,
+    /// What it took of each window of the plan, in percent.
+    #[serde(skip_serializing_if = "Shares::is_empty")]
+    pub quota: Shares,
 }
 
 impl Record {
@@ -149,12 +158,5 @@ pub fn add_cost(sum: Option<f64>, more: Option<f64>) -> Option<f64> {
     match (sum, more) {
         (Some(sum), Some(more)) => Some(sum + more),
         _ => sum.or(more),
-    }
-}
-
-pub fn cost(dollars: Option<f64>) -> String {
-    match dollars {
-        Some(dollars) => format!("${dollars:.2}"),
-        None => "cost unknown".to_owned(),
     }
 }

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::agent::Agent;
+use super::crew::Crew;
 use crate::agent::permissions::{Permissions, Project};
+use crate::agent::quota::Window;
 use crate::checks::Check;
-use crate::config::{Checks, Config, Length};
+use crate::config::{Checks, Config, Deadline, Length, Percent};
 use crate::skills::Skill;
 
 const ITERATIONS: u32 = 10;
+const REPAIRS: u32 = 1;
 const TIMEOUT: Duration = Duration::from_hours(1);
 const MAX_WAIT: Duration = Duration::from_hours(6);
 const LEASE: Duration = Duration::from_mins(2);
@@ -32,7 +34,9 @@ pub struct Limits {
     pub iterations: Option<u32>,
     pub tasks: Option<u32>,
     pub retries: u32,
-    pub time: Option<Duration>,
+    pub time: Option<Deadline>,
+    pub quota: Option<Percent>,
+    pub week: Option<Percent>,
     pub cost: Option<f64>,
     pub max_wait: Duration,
     pub keep_going: bool,
@@ -40,12 +44,25 @@ pub struct Limits {
     pub watch: bool,
 }
 
+impl Limits {
+    pub fn has_quota(&self) -> bool {
+        self.quota.is_some() || self.week.is_some()
+    }
+
+    /// The percent that a window is kept under, with the name of the limit that says so.
+    pub fn mark(&self, window: Window) -> Option<(&'static str, f64)> {
+        match (window, self.week) {
+            (Window::Week, Some(week)) => Some(("week", week.0.into())),
+            _ => self.quota.map(|quota| ("quota", quota.0.into())),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     pub work: Work,
-    /// The agent, and then its fallbacks.
-    pub agents: Vec<Agent>,
-    pub escalate: Option<String>,
+    pub crew: Crew,
+    pub repairs: u32,
     pub allow: Vec<String>,
     pub yolo: bool,
     /// The longest that one worker may take.
@@ -88,7 +105,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(config: Config, agents: Vec<Agent>) -> Self {
+    pub fn new(config: Config, crew: Crew) -> Self {
         let or = |length: Option<Length>, default| length.map_or(default, |length| length.0);
         let retries = config.retries.unwrap_or(0);
         let iterations = match (config.iterations, config.tasks) {
@@ -102,8 +119,8 @@ impl Settings {
         };
 
         Self {
-            agents,
-            escalate: config.escalate,
+            crew,
+            repairs: config.repairs.unwrap_or(REPAIRS),
             allow: config.allow,
             yolo: config.yolo,
             timeout: or(config.timeout, TIMEOUT),
@@ -111,7 +128,9 @@ impl Settings {
                 iterations,
                 tasks: config.tasks,
                 retries,
-                time: config.time.map(|length| length.0),
+                time: config.time,
+                quota: config.quota,
+                week: config.week,
                 cost: config.cost,
                 max_wait: or(config.max_wait, MAX_WAIT),
                 keep_going: config.keep_going,

@@ -27,15 +27,6 @@ enum WorkState {
     Parking(Arc<Snapshot>),
 }
 
-/// An agent's conversation, which it may be able to go on with.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Session {
-    pub agent: String,
-    pub id: String,
-    /// What the agent has said that it cost so far, in US dollars.
-    pub cost: Option<f64>,
-}
-
 #[derive(Debug, Clone, Default)]
 pub struct TaskWork {
     /// Absent for a free prompt, and while a worker is still choosing.
@@ -55,8 +46,6 @@ pub struct TaskWork {
     report: Option<Summary>,
     /// The person has accepted it as it is, doubts and all.
     vouched: bool,
-    /// The session that a limit cut short.
-    pub session: Option<Session>,
     /// Its checks passed before the work.
     passed_before: bool,
     /// Its parked branch holds all of it.
@@ -250,8 +239,6 @@ pub struct StoredWork {
     pub summary: Option<Summary>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     vouched: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    session: Option<Session>,
     waiting: bool,
     passed_before: bool,
     arriving: Option<TreeId>,
@@ -297,7 +284,6 @@ impl From<TaskWork> for StoredWork {
             commits: work.commits,
             summary: work.report,
             vouched: work.vouched,
-            session: work.session,
             passed_before: work.passed_before,
             saved: work.saved,
             file: None,
@@ -326,7 +312,6 @@ impl From<StoredWork> for TaskWork {
             conflicts: stored.conflicts,
             report: stored.summary,
             vouched: stored.vouched,
-            session: stored.session,
             passed_before: stored.passed_before,
             saved: stored.saved,
         }

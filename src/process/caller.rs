@@ -11,6 +11,9 @@ use rustix::process::{Pid, getppid, getsid};
 
 use super::table::{self, Surroundings};
 
+/// For a worker in a worktree, the variable that names the person's own board.
+pub const HOME_BOARD: &str = "RALPH_HOME_BOARD";
+
 const MOST_ANCESTORS: usize = 64;
 
 #[derive(Debug, Default)]
@@ -52,6 +55,7 @@ fn ancestors() -> impl Iterator<Item = Surroundings> {
 
 /// A worker's tests may have boards of their own, on which it is as free as anyone.
 fn works_on(process: &Surroundings, board: &Path) -> bool {
-    let given = process.variables.get(OsStr::new("WORKBOARD_FILE"));
-    given.is_some_and(|given| Path::new(given) == board)
+    let names = ["WORKBOARD_FILE", HOME_BOARD].into_iter();
+    let mut boards = names.filter_map(|name| process.variables.get(OsStr::new(name)));
+    boards.any(|given| Path::new(given) == board)
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use pipes::Pipes;
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitId, WaitIdOptions};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use signal_hook::consts::SIGINT;
 pub use stopwatch::Stopwatch;
 pub use table::is_running_in;
@@ -145,6 +145,8 @@ pub enum FirstSignal {
     /// INT, and up to ten seconds to clean up, before TERM. A git hook that has stashed the
     /// person's changes puts them back on INT, but not on TERM.
     Interrupt,
+    /// INT to the process alone, and a moment for its last words, before TERM.
+    Nudge,
 }
 
 pub struct Process<'a> {
@@ -245,9 +247,11 @@ impl Process<'_> {
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
 
+        if self.ending_signal != FirstSignal::Terminate {
+            signals::allow_interrupt(&mut self.command);
+        }
         let mut mark = None;
         if self.ending_signal == FirstSignal::Interrupt {
-            signals::allow_interrupt(&mut self.command);
             mark = Some(tree::add_unique_mark(&mut self.command));
         }
 
@@ -280,6 +284,14 @@ impl Process<'_> {
         if cut_short.is_some() && watcher.ask_to_stop() {
             let asked = Stopwatch::start();
             while pipes.is_stdin_open() && asked.elapsed() < TIME_TO_STOP {
+                pipes.pump(watcher, TICK / 5);
+            }
+        }
+
+        if cut_short.is_some() && self.ending_signal == FirstSignal::Nudge {
+            let _ = rustix::process::kill_process(pid, Signal::INT);
+            let asked = Stopwatch::start();
+            while state_of(pid) == ChildState::Running && asked.elapsed() < TIME_TO_STOP {
                 pipes.pump(watcher, TICK / 5);
             }
         }

@@ -44,7 +44,10 @@ pub(super) fn run(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<Pa
         return Err(blocked.into());
     }
     match checks::failure(&cycle.record.checks) {
-        Some((reason, output)) => Err(Judgement::rejected(reason).showing(&output).into()),
+        Some((reason, output)) => Err(Judgement::rejected(reason)
+            .showing(&output)
+            .mendable()
+            .into()),
         None => Ok(passed),
     }
 }

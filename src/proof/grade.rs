@@ -1,6 +1,6 @@
 //! Gives passing work its grade, and sends failing work to whoever can mend it.
 
-use crate::checks::{Check, flaws};
+use crate::checks::{Check, flaws, shell};
 use crate::model::evidence::{self, Evidence, Grade, Kind};
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::util::text;
@@ -17,9 +17,9 @@ pub(super) fn give(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
     if grade == Grade::Doubtful && cycle.space.settings.strict && !cycle.work.is_vouched_for() {
         let doubts = evidence::reasons(&record.evidence);
         let reason = format!("it is doubtful, which --strict refuses: {}", doubts[0]);
-        return Err(Judgement::rejected(reason)
-            .showing(&doubts[1..].join("\n"))
-            .into());
+        let mut judgement = Judgement::rejected(reason).showing(&doubts[1..].join("\n"));
+        judgement.is_mendable = record.evidence.iter().any(Evidence::is_mendable_doubt);
+        return Err(judgement.into());
     }
     record.grade = Some(grade);
     Ok(())
@@ -62,6 +62,10 @@ fn flaw(cycle: &OpenCycle<'_>, check: &Check) -> Option<(String, String)> {
             format!("the check {name} is a sentence, not a command"),
             change_it,
         ));
+    }
+
+    if shell::parse(&check.command).is_none() && flaws::was_not_understood(check) {
+        return Some((format!("the shell cannot read the check {name}"), change_it));
     }
 
     let program = flaws::missing_program(check)?;

@@ -11,7 +11,7 @@ use crate::journal::recorder::Activity;
 use crate::journal::reporter::UiEvent;
 use crate::model::Slot;
 use crate::process::{TICK, signals};
-use crate::util::text;
+use crate::util::{clock, text};
 
 /// A file whose time says when the monitor was last alive.
 pub const HEARTBEAT: &str = "alive";
@@ -50,7 +50,12 @@ fn watch(cx: &Context, end: &Receiver<()>) {
         }
 
         let activities = cx.recorder.activities();
-        let lines: Vec<String> = activities.values().map(line).collect();
+        let quota = cx
+            .recorder
+            .history(|history| history.quota.describe(clock::now()));
+        let quota = quota.map(|quota| format!("[{quota}] ")).unwrap_or_default();
+        let lines = activities.values().map(|activity| line(activity, &quota));
+        let lines: Vec<String> = lines.collect();
         cx.recorder.reporter.report(UiEvent::Live(&lines));
 
         if activities != written && written_at.elapsed() > Duration::from_secs(1) {
@@ -70,9 +75,10 @@ fn line(
         since,
         action,
     }: &Activity,
+    quota: &str,
 ) -> String {
     let time = text::duration(since.elapsed().as_secs_f64());
-    format!("{task} {time} {action}")
+    format!("{task} {time} {quota}{action}")
 }
 
 fn write_for_status(cx: &Context, activities: &BTreeMap<Slot, Activity>) {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::roster::Absence;
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
 use crate::model::stop::Stop;
@@ -10,6 +11,8 @@ use crate::util::{clock, text};
 
 /// Cycles without a change, or tasks parked, in a row, after which the cause is probably elsewhere.
 pub const IN_A_ROW: u32 = 3;
+
+const CENT: f64 = 0.01;
 
 #[derive(Debug, Clone, Default)]
 pub struct Usage {
@@ -60,29 +63,47 @@ impl Usage {
             format!("tasks:{most}")
         } else if let Some(most) = limits.iterations.filter(|most| self.launches >= *most) {
             format!("iterations:{most}")
-        } else if let Some(most) = limits.cost.filter(|most| self.cost >= *most) {
+        } else if let Some(most) = limits.cost.filter(|most| self.cost > most - CENT / 2.0) {
             format!("cost:{most}")
         } else {
-            let most = limits
-                .time
-                .filter(|most| now >= clock::after(self.started, *most))?;
-            format!("time:{}", text::duration(most.as_secs_f64()))
+            let most = limits.time.filter(|most| now >= most.falls(self.started))?;
+            format!("time:{most}")
         };
         Some(Stop::new(exit::OK, format!("the limit {limit} is reached")))
     }
 
-    /// Why the loop will not wait until a usage limit resets, if it will not.
-    pub fn will_not_wait(&self, until: Timestamp, limits: &Limits, now: Timestamp) -> Option<Stop> {
-        let limited = || format!("the agent is limited until {}", clock::shown(until));
+    /// What one of `jobs` may spend of `cost:`, when so much is `promised` to those at work.
+    pub fn budget(&self, limits: &Limits, promised: f64, jobs: usize) -> Option<f64> {
+        let most = limits.cost?;
+        let free = most - self.cost - promised;
+        if free < CENT / 2.0 {
+            return Some(0.0);
+        }
+        Some(free.min(most / jobs as f64))
+    }
+
+    /// Why the loop will not wait until an agent is back, if it will not.
+    pub fn will_not_wait(
+        &self,
+        absence: &Absence,
+        limits: &Limits,
+        now: Timestamp,
+    ) -> Option<Stop> {
+        let until = absence.until;
+        let limited = || format!("{} until {}", absence.reason, clock::shown(until));
         if limits
             .time
-            .is_some_and(|time| until >= clock::after(self.started, time))
+            .is_some_and(|time| until >= time.falls(self.started))
         {
             let reason = format!("{}, which is past the run's time limit", limited());
             return Some(Stop::new(exit::OK, reason));
         }
         if until <= clock::after(self.limited_since.unwrap_or(now), limits.max_wait) {
             return None;
+        }
+
+        if absence.is_chosen {
+            return Some(Stop::new(exit::OK, limited()));
         }
 
         let most = text::duration(limits.max_wait.as_secs_f64());
@@ -101,6 +122,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::config::Deadline;
 
     fn at(seconds: i64) -> Timestamp {
         Timestamp::from_second(seconds).unwrap()
@@ -112,7 +134,7 @@ mod tests {
             iterations: Some(3),
             tasks: Some(2),
             cost: Some(5.0),
-            time: Some(Duration::from_secs(60)),
+            time: Some(Deadline::After(Duration::from_secs(60))),
             ..Limits::default()
         };
         let within = Usage {
@@ -172,7 +194,7 @@ mod tests {
     fn waiting_is_bounded_from_the_first_limit_in_a_row() {
         let limits = Limits {
             max_wait: Duration::from_secs(100),
-            time: Some(Duration::from_secs(500)),
+            time: Some(Deadline::After(Duration::from_secs(500))),
             ..Limits::default()
         };
         let usage = Usage {
@@ -180,8 +202,13 @@ mod tests {
             ..Usage::default()
         };
         let exit = |until| {
+            let absence = Absence {
+                until: at(until),
+                reason: String::new(),
+                is_chosen: false,
+            };
             usage
-                .will_not_wait(at(until), &limits, at(90))
+                .will_not_wait(&absence, &limits, at(90))
                 .map(|stop| stop.exit)
         };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::budget::{IN_A_ROW, Usage};
-use crate::model::judgement::Judgement;
+use crate::model::judgement::{Judgement, Limit};
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
 use crate::model::stop::Stop;
@@ -45,6 +45,7 @@ pub fn decide(usage: &Usage, cycle: Ended<'_>, limits: &Limits, now: Timestamp) 
 
     match judgement.verdict {
         Verdict::Interrupted | Verdict::Error => Next::Stop(Stop::interrupted()),
+        Verdict::Limited if judgement.limit == Limit::Budget => Next::Retry,
         Verdict::Limited => Next::WaitUntil(end_of_limit(usage, judgement.resets, now)),
         Verdict::Accepted if cycle.has_promised => Next::Stop(complete()),
         verdict if is_going_nowhere && verdict != Verdict::Blocked => Next::Stop(no_progress()),

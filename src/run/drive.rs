@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use super::context::Context;
 use super::job::Job;
+use super::roster::Roster;
 use super::scheduler::messages::{Command, Input, JobEvent, JobOrder, Requests};
 use super::scheduler::{Plan, Scheduler};
 use crate::model::Slot;
@@ -35,13 +36,10 @@ fn schedule(
     inputs: &Receiver<Input>,
 ) -> Stop {
     let settings = &cx.settings;
+    let names = settings.crew.agents.iter().map(|agent| agent.name.clone());
     let plan = Plan {
         limits: settings.limits.clone(),
-        agents: settings
-            .agents
-            .iter()
-            .map(|agent| agent.name.clone())
-            .collect(),
+        roster: Roster::new(names.collect(), settings.crew.fallbacks()),
         is_shared: settings.shared,
     };
     let mut scheduler = Scheduler::new(plan, cx.slots(), settings.first_task.clone(), clock::now());
@@ -68,6 +66,7 @@ fn requests(cx: &Context) -> Requests {
         is_interrupted: signals::interrupted()
             || history.run.stopping == Some(crate::journal::event::Order::StopNow),
         skip: history.run.skip.clone(),
+        quota: history.quota.clone(),
     })
 }
 

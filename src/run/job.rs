@@ -59,17 +59,19 @@ impl<'a> Job<'a> {
     }
 
     pub fn carry_out(&mut self, order: JobOrder) -> Result<Option<JobEvent>> {
-        if let JobOrder::Pick(wanted) = order {
-            return self.pick(wanted).map(Some);
+        match order {
+            JobOrder::Pick(wanted) => return self.pick(wanted).map(Some),
+            JobOrder::Look(wanted) => return pick::look(self.cx, &wanted).map(Some),
+            _ => {}
         }
         let Some(mut work) = self.work.take() else {
             return Ok(Some(JobEvent::Freed));
         };
 
         Ok(Some(match order {
-            JobOrder::Pick(_) => unreachable!("it was carried out above"),
+            JobOrder::Pick(_) | JobOrder::Look(_) => unreachable!("it was carried out above"),
             JobOrder::Cycle { agent, budget } => {
-                let agent = &self.cx.settings.agents[agent];
+                let agent = &self.cx.settings.crew.agents[agent];
                 self.cycle(work, Worker { agent, budget })?
             }
             JobOrder::Ask(question) => self.ask(work, &question)?,
@@ -89,16 +91,20 @@ impl<'a> Job<'a> {
     }
 
     fn pick(&mut self, wanted: Wanted) -> Result<JobEvent> {
-        let (work, files, start) =
-            match pick::next(self.cx, self.slot, wanted, &mut self.synced_at)? {
-                Pick::Work { work, files, start } => (*work, files, start),
-                Pick::Nothing(event) => return Ok(event),
-            };
+        let (work, task, start) = match pick::next(self.cx, self.slot, wanted, &mut self.synced_at)?
+        {
+            Pick::Work { work, task, start } => (*work, task, start),
+            Pick::Nothing(event) => return Ok(event),
+        };
 
         let picked = Picked {
             task: work.id().to_owned(),
             needs_worker: work.needs_worker(),
-            files,
+            files: task
+                .as_ref()
+                .map(|task| task.list("files"))
+                .unwrap_or_default(),
+            agent: task.map_or(0, |task| self.cx.settings.crew.agent_for(&task)),
         };
         self.work = Some(work);
         self.start = start;

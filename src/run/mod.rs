@@ -11,6 +11,7 @@ pub mod park;
 mod pick;
 pub mod preflight;
 mod recover;
+mod roster;
 mod scheduler;
 mod select;
 
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use context::Context;
 pub use job::vouch_for;
 
+use crate::agent::Format;
 use crate::board::store::Store;
 use crate::git::Git;
 use crate::journal::event::{Event, Start};
@@ -43,7 +45,7 @@ pub fn run(
     reporter: Arc<dyn Reporter>,
     work: impl FnOnce(&Context) -> Stop,
 ) -> Result<u8> {
-    if !settings.agents.is_empty() {
+    if !settings.crew.agents.is_empty() {
         preflight::require_network()?;
     }
     let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
@@ -57,6 +59,8 @@ pub fn run(
     let again = command_line(&start.args);
     cx.recorder.record(Event::Run(start))?;
     cx.recorder.reporter.report(UiEvent::Begun(&cx.settings));
+
+    preflight::warn_of_unkept_quota(cx);
 
     let stop = attendant::attend(cx, || work(cx));
     if let Err(error) = tidy_up(cx) {
@@ -83,6 +87,7 @@ fn start_event(cx: &Context) -> Start {
         folder: folder.to_string_lossy().into_owned(),
         args: settings.args.clone(),
         agent: settings
+            .crew
             .agents
             .first()
             .map_or("none", |agent| &agent.name)
@@ -90,7 +95,7 @@ fn start_event(cx: &Context) -> Start {
         agent_args: settings.agent_args.clone(),
         shared: settings.shared,
     };
-    if !settings.agents.is_empty() {
+    if !settings.crew.agents.is_empty() {
         return own;
     }
 
@@ -169,6 +174,12 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
     } else {
         stop
     };
+    let stop = match takeover(cx) {
+        Some(command) if stop.exit != exit::OK => {
+            stop.then(format!("to talk to its worker, run `{command}`"))
+        }
+        _ => stop,
+    };
     let go_on = format!("to go on, run {again}");
     let parked = cx.recorder.history(|history| history.run.parked.clone());
     let has_parked = !parked.is_empty() && cx.settings.has_tasks() && cx.settings.limits.keep_going;
@@ -193,6 +204,16 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
         _ if stop == decide::complete() => stop,
         _ => stop.then(go_on),
     }
+}
+
+/// The command that opens the session of the task that the run ended on.
+fn takeover(cx: &Context) -> Option<String> {
+    cx.recorder.history(|history| {
+        let task = history.run.last.as_ref()?.task.clone().unwrap_or_default();
+        let session = history.past.session(&task)?;
+        let adapter = Format::named(&session.format).adapter()?;
+        Some(format!("{}{}", adapter.takeover, session.id.as_ref()?))
+    })
 }
 
 /// A run's arguments as a command to type.

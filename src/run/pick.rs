@@ -7,7 +7,7 @@ use super::park;
 use super::preflight::{self, Fitness};
 use super::scheduler::messages::JobEvent;
 use super::select::{self, TieBreak, Wanted};
-use crate::board::{Board, Status, query};
+use crate::board::{Board, Status, Task, query};
 use crate::land::target::Claim;
 use crate::land::upstream;
 use crate::model::stop::State;
@@ -25,7 +25,7 @@ const SYNC_WHILE_WATCHING: Duration = Duration::from_secs(5);
 pub enum Pick {
     Work {
         work: Box<TaskWork>,
-        files: Vec<String>,
+        task: Option<Task>,
         /// Where a worktree is to start from.
         start: Option<Box<Tip>>,
     },
@@ -37,7 +37,7 @@ impl Pick {
     fn in_place(work: TaskWork) -> Self {
         Self::Work {
             work: Box::new(work),
-            files: Vec::new(),
+            task: None,
             start: None,
         }
     }
@@ -52,7 +52,11 @@ pub fn next(
     let target = cx.target();
     target.check_ready()?;
     if let Some(work) = unfinished(cx, &wanted)? {
-        return Ok(Pick::in_place(work));
+        return Ok(Pick::Work {
+            task: work.task().and_then(|id| target.board().ok()?.get(id).ok()),
+            work: Box::new(work),
+            start: None,
+        });
     }
     if wanted.busy.is_empty() {
         sync(cx, synced_at)?;
@@ -97,10 +101,30 @@ pub fn next(
         };
         return Ok(Pick::Work {
             work: Box::new(work),
-            files: task.list("files"),
+            task: Some(task),
             start,
         });
     }
+}
+
+/// What [`next`] would find.
+pub fn look(cx: &Context, wanted: &Wanted) -> Result<JobEvent> {
+    if cx.settings.is_free() {
+        return Ok(JobEvent::Saw { agent: 0 });
+    }
+
+    let board = cx.target().board()?;
+    let held = cx.recorder.work_in(HOME)?;
+    let task = match held.and_then(|work| board.get(work.id()).ok()) {
+        Some(task) if task.status() == Status::InProgress => Some(task),
+        _ => choose(cx, &board, wanted)?,
+    };
+    Ok(match task {
+        Some(task) => JobEvent::Saw {
+            agent: cx.settings.crew.agent_for(&task),
+        },
+        None => why_nothing(cx, &board, wanted),
+    })
 }
 
 fn sync(cx: &Context, synced_at: &mut Option<Instant>) -> Result<()> {
@@ -118,7 +142,7 @@ fn sync(cx: &Context, synced_at: &mut Option<Instant>) -> Result<()> {
     upstream::sync(&cx.home)
 }
 
-fn choose(cx: &Context, board: &Board, wanted: &Wanted) -> Result<Option<crate::board::Task>> {
+fn choose(cx: &Context, board: &Board, wanted: &Wanted) -> Result<Option<Task>> {
     let target = cx.target();
     let mut ours = Vec::new();
     if target.is_local() {

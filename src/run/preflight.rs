@@ -59,7 +59,7 @@ pub fn run(cx: &Context) -> Result<()> {
     }
     if settings.push || settings.sync {
         let upstream = Upstream::of(&home.git)?;
-        if settings.push && !settings.agents.is_empty() {
+        if settings.push && !settings.crew.agents.is_empty() {
             let unreachable = |error: Error| error.within("--push cannot reach the remote");
             upstream.fetch(&home.git).map_err(unreachable)?;
         }
@@ -81,10 +81,22 @@ pub fn run(cx: &Context) -> Result<()> {
     Ok(())
 }
 
+pub fn warn_of_unkept_quota(cx: &Context) {
+    if let Some(agent) = cx.settings.crew.agents.first()
+        && cx.settings.limits.has_quota()
+        && !agent.reports_quota()
+    {
+        let name = agent.shown_name();
+        let line =
+            format!("warning: {name} reports no quota, so that of ralphloop.toml is not kept");
+        cx.recorder.say(&line);
+    }
+}
+
 /// Why the remote would refuse this run's work, or work that adds `path`, if that can be told.
 fn push_refusal(cx: &Context, path: Option<&str>) -> Result<Option<String>> {
     let git = &cx.home.git;
-    if !(cx.settings.push || cx.settings.shared) || cx.settings.agents.is_empty() {
+    if !(cx.settings.push || cx.settings.shared) || cx.settings.crew.agents.is_empty() {
         return Ok(None);
     }
 

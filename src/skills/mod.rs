@@ -1,5 +1,6 @@
 //! The five skills that we ship, and finding the one that a run should use.
 
+pub mod follow_up;
 pub mod install;
 pub mod prompt;
 
@@ -24,6 +25,9 @@ pub const PACK: [(&str, &str); 5] = pack!(
     "query-workboard",
     "edit-workboard"
 );
+
+/// Hashes of the skills' bodies in earlier releases, which `init` has copied into repositories.
+const RELEASED: [u64; 2] = [0x9c7131405497971d, 0xb79311912b6b4533];
 
 #[derive(Debug, Clone)]
 pub struct Skill {
@@ -93,6 +97,13 @@ impl Skill {
                 .suggest(name, names(root).iter().map(String::as_str))
                 .hint("`workboard skills list` shows them")
         })
+    }
+
+    /// Whether its text is ours, of this release or an earlier one.
+    pub fn is_unedited(&self) -> bool {
+        let body = self.body.replace("\r\n", "\n");
+        let is_current = Self::ours(&self.name).is_some_and(|ours| ours.body == body);
+        is_current || RELEASED.contains(&xxhash_rust::xxh3::xxh3_64(body.as_bytes()))
     }
 
     pub fn source(&self) -> String {

@@ -1,8 +1,9 @@
-//! A worker's prompt: the skill, one task, a bounded handoff, and the rules that override the
-//! skill.
+//! A worker's prompt: the skill, one task, a bounded handoff, and the monitor's rules.
 //!
 //! Only the template is evaluated. Skill text and task text are values in it, so `{{ }}` in them
 //! stays text.
+
+use std::collections::BTreeMap;
 
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
@@ -16,8 +17,13 @@ use crate::util::text::{self, regex};
 
 const TEMPLATE: &str = include_str!("../../skills/start-task/prompt.md.j2");
 
+/// Our own skill, less the steps that the monitor takes.
+const MONITORED: &str = include_str!("../../skills/start-task/monitored.md");
+
 /// With our own skill, a prompt is at most this much larger than its task.
 const BUDGET: usize = 4000;
+/// The room that the handoff's headings take.
+const HEADINGS: usize = 95;
 
 pub const SUMMARY_FORMAT: &str = "\
 RALPH-SUMMARY-START
@@ -42,10 +48,21 @@ pub struct Handoff {
     pub failure: Option<(String, String)>,
     pub notes: Vec<String>,
     pub recent: Vec<String>,
+    /// What the last worker on this task did.
+    pub brief: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Surroundings {
+    /// Those of the task's files that are there, and those that are not.
+    pub existing: Vec<String>,
+    pub missing: Vec<String>,
+    /// The files of the tasks that it depends on.
+    pub changed_by: BTreeMap<String, Vec<String>>,
 }
 
 pub enum Assignment<'a> {
-    Task(&'a Board, &'a Task),
+    Task(&'a Board, &'a Task, Surroundings),
     /// The worker chooses among the ready tasks.
     Choice(&'a Board),
     /// A free prompt, and the promise that ends its loop.
@@ -56,6 +73,7 @@ pub enum Assignment<'a> {
 struct Values {
     skill: String,
     task: String,
+    files: String,
     choices: Vec<String>,
     dependencies: Vec<String>,
     checks: String,
@@ -63,6 +81,7 @@ struct Values {
     recent: String,
     notes: String,
     failure: String,
+    brief: String,
 }
 
 /// Text that an agent will not act on by itself: Claude and Gemini replace `@path` with that file's
@@ -80,15 +99,22 @@ pub fn render(
     handoff: &Handoff,
     settings: &Checks,
 ) -> Result<String> {
+    let is_ours = skill.takes_task && skill.is_unedited();
+    let body = if is_ours {
+        MONITORED.trim()
+    } else {
+        &skill.body
+    };
     let mut values = Values {
-        skill: skill.body.clone(),
+        skill: body.to_owned(),
         checks: command_list(&settings.always),
         ..Values::default()
     };
     match assignment {
-        Assignment::Task(board, task) => {
+        Assignment::Task(board, task, around) => {
             values.task = escape_mentions(&task.describe());
-            values.dependencies = finished_dependencies(board, task);
+            values.files = files_line(around);
+            values.dependencies = finished_dependencies(board, task, around);
             values.manual = manual_commands(task, settings);
         }
         Assignment::Choice(board) => {
@@ -98,16 +124,16 @@ pub fn render(
         Assignment::Free(_) => {}
     }
 
-    let rules = rules(assignment);
+    let rules = rules(assignment, is_ours);
     let fill = |values: &Values| -> Result<String> {
         let body = evaluate(skill, values)?;
         Ok(format!("{}\n\n{rules}", body.trim_end()))
     };
 
     // The handoff gets what our own skill would leave, however long the skill in use is.
-    let ours = Skill::ours("start-task").map_or(0, |ours| ours.body.len());
-    let fixed = (fill(&values)?.len() + ours).saturating_sub(values.task.len() + skill.body.len());
-    let room = BUDGET.saturating_sub(fixed + 70).max(600);
+    let with_ours = fill(&values)?.len() + MONITORED.len();
+    let fixed = with_ours.saturating_sub(values.task.len() + body.len());
+    let room = BUDGET.saturating_sub(fixed + HEADINGS).max(600);
     add_handoff(&mut values, handoff, room);
 
     fill(&values)
@@ -133,8 +159,27 @@ fn task_line(board: &Board, at: usize) -> String {
     escape_mentions(&text::head(&text::line(&line), 80))
 }
 
-fn finished_dependencies(board: &Board, task: &Task) -> Vec<String> {
+fn path_list(paths: &[String], bytes: usize) -> String {
+    text::head(
+        &escape_mentions(&text::line(&text::join_limited(paths, 6))),
+        bytes,
+    )
+}
+
+fn files_line(around: &Surroundings) -> String {
+    let existing = path_list(&around.existing, 110);
+    let missing = path_list(&around.missing, 110);
+    match (existing.is_empty(), missing.is_empty()) {
+        (true, true) => String::new(),
+        (false, true) => format!("Its files that exist: {existing}."),
+        (true, false) => format!("Its files that do not exist yet: {missing}."),
+        (false, false) => format!("Its files that exist: {existing}. New: {missing}."),
+    }
+}
+
+fn finished_dependencies(board: &Board, task: &Task, around: &Surroundings) -> Vec<String> {
     const MOST: usize = 6;
+    const BYTES_OF_FILES: usize = 300;
 
     let finished: Vec<usize> = task
         .list("depends_on")
@@ -143,11 +188,17 @@ fn finished_dependencies(board: &Board, task: &Task) -> Vec<String> {
         .filter(|at| board.is_done(*at))
         .collect();
 
-    let mut lines: Vec<String> = finished
-        .iter()
-        .take(MOST)
-        .map(|at| task_line(board, *at))
-        .collect();
+    let mut lines = Vec::new();
+    for at in finished.iter().take(MOST) {
+        let mut line = task_line(board, *at);
+        if let Some(files) = around.changed_by.get(&board.rows()[*at].id)
+            && !files.is_empty()
+        {
+            let room = BYTES_OF_FILES / finished.len().min(MOST);
+            line += &format!(" (changed {})", path_list(files, room - 11));
+        }
+        lines.push(line);
+    }
     if finished.len() > MOST {
         lines.push(format!("and {} more", finished.len() - MOST));
     }
@@ -155,9 +206,9 @@ fn finished_dependencies(board: &Board, task: &Task) -> Vec<String> {
 }
 
 /// The end of the prompt, which holds whatever a repository's own skill says.
-fn rules(assignment: &Assignment<'_>) -> String {
+fn rules(assignment: &Assignment<'_>, is_our_skill: bool) -> String {
     let orders = match assignment {
-        Assignment::Task(_, task) => format!(
+        Assignment::Task(_, task, _) => format!(
             "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
             escape_mentions(&task.id())
         ),
@@ -172,8 +223,13 @@ fn rules(assignment: &Assignment<'_>) -> String {
         ),
     };
 
+    let heading = if is_our_skill {
+        "Rules"
+    } else {
+        "Rules that override all above"
+    };
     format!(
-        "# Rules that override all above\n\n\
+        "# {heading}\n\n\
          {orders}: the monitor runs the checks, also without your change, and commits. Never skip \
          or weaken a test to pass. If a check is wrong, the task cannot be done as written, or \
          you need an answer, say so in FAILURE_REASON, with STATUS BLOCKED: that is a good \
@@ -182,7 +238,8 @@ fn rules(assignment: &Assignment<'_>) -> String {
     )
 }
 
-/// Shares out `room` bytes: the person's words first, then the failure, then what is recent.
+/// Shares out `room` bytes: the person's words first, then the failure and the brief, then what is
+/// recent.
 fn add_handoff(values: &mut Values, handoff: &Handoff, mut room: usize) {
     let mut take = |text: String, most: usize, cut: fn(&str, usize) -> String| {
         let allowed = most.min(room);
@@ -203,14 +260,20 @@ fn add_handoff(values: &mut Values, handoff: &Handoff, mut room: usize) {
     values.notes = take(bullets(&handoff.notes), for_notes, text::tail);
 
     if let Some((what, output)) = &handoff.failure {
+        let for_output = if handoff.brief.is_empty() {
+            BUDGET
+        } else {
+            1000
+        };
         values.failure = take(format!("{what}\n"), 420, text::head);
-        values.failure += &take(text::indent(output, "| "), BUDGET, text::tail);
+        values.failure += &take(text::indent(output, "| "), for_output, text::tail);
     }
 
+    values.brief = take(handoff.brief.clone(), BUDGET, text::head);
     values.recent = take(bullets(&handoff.recent), 1200, text::tail);
 }
 
-fn bullets(lines: &[String]) -> String {
+pub(super) fn bullets(lines: &[String]) -> String {
     let bullets: Vec<String> = lines.iter().map(|line| format!("- {line}")).collect();
     bullets.join("\n")
 }

@@ -61,7 +61,7 @@ impl<'s> Helpers<'s> {
         let is_own_crate = regex!(r"^(pub )?(mod \w+;|use (crate|common)::)").is_match(text);
         let is_from_helpers = regex!(concat!(
             r#"assert|chai|helper|support|harness|common|testing|\btests?[./_-]|supertest"#,
-            r#"|conftest|['"]\./utils?\b|^from \.\w* import"#
+            r#"|conftest|['"]\./utils?\b|^from (\.\w*|utils?) import"#
         ));
 
         if source.language == Language::Rust {

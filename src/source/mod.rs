@@ -95,6 +95,11 @@ impl Source {
         calls.into_iter().map(syntax::line).collect()
     }
 
+    /// Whether two versions differ only in comments, docstrings and layout.
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        !self.root().has_error() && syntax::code(self) == syntax::code(other)
+    }
+
     fn root(&self) -> Node<'_> {
         self.tree.root_node()
     }

@@ -6,12 +6,13 @@ use crate::util::text::regex;
 pub fn is_test_file(path: &str) -> bool {
     let in_folder = regex!(concat!(
         r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|snapshots|testdata|e2e",
+        r"|fixtures|goldens?|expected",
         r"|spec|cypress|\w+[-_.][Tt]ests|Tests|test[-_](utils?|helpers?|support|data))/"
     ));
     let by_name = regex!(concat!(
         r"(^|/)(test_[^/]*\.\w+|(tests?|conftest|setupTests|test[-_]?(utils?|helpers?|support))\.\w+",
         r"|[^/]*[._-](tests?|spec|cy|test-d)\.\w+|\w+Tests?\.(java|kt|cs|php|swift)",
-        r"|[^/]*\.(snap|bats))$"
+        r"|[^/]*\.(snap|bats|golden|expected|approved\.\w+))$"
     ));
     let is_other_spec = regex!(r"spec\.(ya?ml|json)$|^\.github/").is_match(path);
     let is_fixture = in_folder.is_match(path) && !is_document(path);

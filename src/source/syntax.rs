@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::Source;
+use super::{Language, Source};
 
 /// A statement or a declaration. Rust's attributes stand beside theirs in the tree, and are joined
 /// to it here.
@@ -84,10 +84,13 @@ pub(super) fn descendants_but<'t>(
 
 /// A node's words and signs, without what a formatter may change: comments, separators and quotes.
 pub(super) fn tokens(source: &Source, top: Node<'_>) -> Vec<String> {
+    // Go's examples have their expected output in a comment.
+    let is_example =
+        source.language == Language::Go && source.field(top, "name").starts_with("Example");
     let mut tokens = Vec::new();
     for node in descendants_but(top, |node| is_comment(node) || is_string(node)) {
         let text = source.text_of(node);
-        if is_string(node) {
+        if is_string(node) || (is_example && is_comment(node)) {
             tokens.push(text.replace('\'', "\""));
         } else if node.child_count() == 0 && !is_comment(node) && ![",", ";", "\n"].contains(&text)
         {
@@ -95,6 +98,27 @@ pub(super) fn tokens(source: &Source, top: Node<'_>) -> Vec<String> {
         }
     }
     tokens
+}
+
+/// Each node that is neither a comment nor a docstring, with its number of children or its text.
+pub(super) fn code(source: &Source) -> Vec<(usize, &str)> {
+    let is_remark = |node: Node<'_>| {
+        let is_docstring = source.language == Language::Python
+            && node.kind() == "expression_statement"
+            && node.named_child(0).is_some_and(is_string);
+        is_docstring || is_comment(node)
+    };
+    let mut nodes = descendants_but(source.root(), |node| is_remark(node) || is_string(node));
+    nodes.retain(|node| !is_remark(*node));
+
+    let shape = |node: Node<'_>| {
+        if node.child_count() == 0 || is_string(node) {
+            return (0, source.text_of(node));
+        }
+        let parts = children(node).into_iter();
+        (parts.filter(|part| !is_remark(*part)).count(), "")
+    };
+    nodes.into_iter().map(shape).collect()
 }
 
 /// The names that a node uses, outside comments and strings.

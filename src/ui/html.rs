@@ -9,7 +9,8 @@ use super::narrate;
 use crate::checks::Check;
 use crate::commands::report::{Landed, Need, Report};
 use crate::model::evidence::Evidence;
-use crate::model::record::{Record, cost};
+use crate::model::record::Record;
+use crate::model::spending::{self, Spending};
 use crate::util::{clock, text};
 
 pub fn page(report: &Report) -> String {
@@ -19,6 +20,7 @@ pub fn page(report: &Report) -> String {
         "headline": report.headline,
         "needs": report.needs.iter().map(need).collect::<Value>(),
         "landed": report.landed.iter().map(landed).collect::<Value>(),
+        "agents": report.of_agents(),
         "cycles": cycles.collect::<Value>(),
     });
 
@@ -55,11 +57,13 @@ impl Timeline {
 
 fn cycle(record: &Record, timeline: &Timeline) -> Value {
     let when = format!(
-        "{}, {}, {}, {}",
+        "{}, {}, {}",
         clock::shown(record.started_at),
         text::line(&record.agent),
-        text::duration(record.seconds),
-        cost(record.cost_usd)
+        spending::after(
+            text::duration(record.seconds),
+            Spending::of([record]).in_full()
+        )
     );
     let left = timeline.percent(clock::seconds_between(timeline.began, record.started_at));
     let width = timeline.percent(record.seconds).max(1.0);

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 
 use super::{BOLD, paint, style_of, width};
+use crate::agent::Agent;
 use crate::checks::Outcome;
 use crate::git;
 use crate::journal::event::{Checkpoint, Event, Step};
 use crate::journal::log::Journal;
-use crate::model::record::{Record, Verdict, cost};
+use crate::model::record::{Record, Verdict};
 use crate::model::settings::{Settings, Work};
+use crate::model::spending::{self, Spending};
 use crate::model::stop::{State, Stop};
 use crate::util::{clock, files, text};
 
@@ -23,7 +25,11 @@ pub fn last<T>(items: &[T], most: usize) -> &[T] {
 /// `None` for an event that a person need not hear of.
 pub fn event(event: &Event) -> Option<String> {
     match event {
-        Event::Step(checkpoint) if checkpoint.step == Step::Worker => Some(heading(checkpoint)),
+        Event::Step(checkpoint)
+            if checkpoint.step == Step::Worker && checkpoint.record.repairs == 0 =>
+        {
+            Some(heading(checkpoint))
+        }
         Event::Cycle { record, .. } => Some(cycle(record)),
         Event::Parked {
             task,
@@ -138,16 +144,11 @@ pub fn brief(record: &Record, bytes: usize) -> String {
 }
 
 fn spent(record: &Record) -> String {
-    let time = text::duration(record.seconds);
-    let mut spent = format!("{time}, {}", cost(record.cost_usd));
-
-    if let Some(tokens) = record.tokens {
-        spent += &format!(", {} tokens", tokens.input.saturating_add(tokens.output));
-        if tokens.cached > 0 {
-            spent += &format!(", {} of them cached", tokens.cached);
-        }
+    let mut spent = Spending::of([record]).in_full();
+    if record.repairs > 0 {
+        spent.insert(0, text::count(record.repairs as usize, "repair"));
     }
-    spent
+    spending::after(text::duration(record.seconds), spent)
 }
 
 /// The lines with which a cycle ends.
@@ -278,10 +279,10 @@ pub fn table(journal: &Journal) -> Option<String> {
 
     let time = text::duration(clock::seconds_between(run.started_at, clock::now()));
     lines.push(format!(
-        "{} accepted in {}, {time}, {}",
+        "{} accepted in {}, {}",
         run.accepted,
         text::count(cycles, "cycle"),
-        cost(run.cost)
+        spending::after(time, run.spent.in_short())
     ));
     Some(lines.join("\n"))
 }
@@ -295,9 +296,23 @@ fn table_row(record: &Record, id_width: usize) -> String {
     format!("{:>3}  {id}  {verdict}  {outcome}", record.cycle)
 }
 
+/// With its model and effort.
+pub fn agent(agent: &Agent) -> String {
+    let choices: Vec<&str> = agent
+        .model
+        .iter()
+        .chain(&agent.effort)
+        .map(String::as_str)
+        .collect();
+    if choices.is_empty() {
+        return agent.name.clone();
+    }
+    format!("{} ({})", agent.name, choices.join(", "))
+}
+
 /// What a run is about to do, and with what. `None` if it has no agent.
 pub fn settings(settings: &Settings) -> Option<String> {
-    let agent = settings.agents.first()?;
+    let agent = settings.crew.agents.first()?;
     let limits = &settings.limits;
 
     let work = match &settings.work {
@@ -305,10 +320,7 @@ pub fn settings(settings: &Settings) -> Option<String> {
         Work::File(path) => format!("the prompt in {}", files::shown(path)),
         _ => "a free prompt".to_owned(),
     };
-    let agent = match &agent.model {
-        Some(model) => format!("agent {} ({model})", agent.name),
-        None => format!("agent {}", agent.name),
-    };
+    let agent = format!("agent {}", self::agent(agent));
     let iterations = match limits.iterations {
         Some(most) => format!("iterations:{most}"),
         None => "iterations:unlimited".to_owned(),
@@ -322,6 +334,8 @@ pub fn settings(settings: &Settings) -> Option<String> {
     if settings.jobs > 1 {
         parts.push(format!("jobs:{}", settings.jobs));
     }
+    parts.extend(limits.quota.map(|quota| format!("quota:{}", quota.0)));
+    parts.extend(limits.week.map(|week| format!("week:{}", week.0)));
     if settings.sandbox {
         parts.push("in a sandbox".to_owned());
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::narrate;
 use crate::checks::{Check, Outcome, Proof};
+use crate::commands::forecast::Forecast;
 use crate::commands::preview::{PlannedTask, PlannedWork, Preview};
 use crate::model::settings::Settings;
 use crate::util::text;
@@ -21,15 +22,17 @@ pub fn text(preview: &Preview, settings: &Settings) -> String {
         PlannedWork::Tasks {
             reachable,
             within_limits,
-        } => lines.extend(task_lines(reachable, *within_limits)),
+        } => lines.extend(task_lines(reachable, *within_limits, settings)),
         PlannedWork::Nothing(why) => lines.push(why.clone()),
     }
+
+    lines.extend(forecast_line(preview, settings));
 
     let argv: Vec<String> = preview.argv.iter().map(|word| text::quoted(word)).collect();
     lines.push(format!("argv: {}", text::clean(&argv.join(" "))));
 
     // Only a built-in agent is told its permissions.
-    let agent = &settings.agents[0];
+    let agent = &settings.crew.agents[0];
     if agent.is_limited() {
         let may = preview.permissions.describe(&agent.name);
         lines.push(format!("the worker {may}"));
@@ -39,13 +42,31 @@ pub fn text(preview: &Preview, settings: &Settings) -> String {
     lines.join("\n")
 }
 
-fn task_lines(reachable: &[PlannedTask], within_limits: usize) -> Vec<String> {
+fn forecast_line(preview: &Preview, settings: &Settings) -> Option<String> {
+    if let Some(Forecast { tasks, reason }) = &preview.forecast {
+        let tasks = text::count(*tasks as usize, "task");
+        return Some(format!("forecast: room for about {tasks}: {reason}"));
+    }
+
+    let limits = &settings.limits;
+    let is_wanted =
+        settings.crew.agents[0].reports_quota() || limits.cost.is_some() || limits.time.is_some();
+    is_wanted.then(|| {
+        "forecast: cannot tell yet how many tasks fit, until one has been measured here".to_owned()
+    })
+}
+
+fn task_lines(reachable: &[PlannedTask], within_limits: usize, settings: &Settings) -> Vec<String> {
     let shown = within_limits.min(MOST_TASKS);
     let mut lines = Vec::new();
 
     for (task, number) in reachable[..shown].iter().zip(1..) {
         let name = text::fit(&format!("{}: {}", task.id, task.title), 100);
         lines.push(format!("{number:>3}. {name} [would be {}]", task.proof()));
+        if task.agent > 0 {
+            let agent = narrate::agent(&settings.crew.agents[task.agent]);
+            lines.push(format!("     agent  {}", text::line(&agent)));
+        }
         lines.extend(task.checks.iter().map(check_line));
     }
     if reachable.len() > shown {
@@ -89,7 +110,8 @@ pub fn json(preview: &Preview) -> Value {
         unchecked = count_unchecked(reachable);
     }
 
-    json!({"tasks": tasks, "unchecked": unchecked, "argv": preview.argv})
+    let forecast = preview.forecast.as_ref().map(|forecast| forecast.tasks);
+    json!({"tasks": tasks, "unchecked": unchecked, "argv": preview.argv, "forecast": forecast})
 }
 
 fn task_json(task: &PlannedTask) -> Value {

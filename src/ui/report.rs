@@ -2,9 +2,10 @@
 
 use super::{BOLD, narrate, paint};
 use crate::commands::report::{Landed, Report};
+use crate::commands::scores::Score;
 use crate::git;
 use crate::model::evidence::Grade;
-use crate::model::record::{Record, Verdict, cost};
+use crate::model::record::{Record, Verdict};
 use crate::util::text::{self, wrap};
 
 const TABLE_HEAD: &str = "| Task | Title | Grade | Commit | Change | Time | Cost | Why |\n\
@@ -17,6 +18,13 @@ impl Report {
         let setbacks = self.cycles.iter().filter(is_setback);
 
         setbacks.map(|record| narrate::brief(record, 400)).collect()
+    }
+
+    /// How much of each plan is used, and how each agent has done.
+    pub fn of_agents(&self) -> Vec<String> {
+        let quota = self.quota.iter().map(|quota| format!("Plan used: {quota}"));
+        let lines = quota.chain(self.agents.iter().map(Score::describe));
+        lines.map(|line| text::line(&line)).collect()
     }
 
     pub fn text(&self, width: usize) -> String {
@@ -40,7 +48,11 @@ impl Report {
         for landed in &self.landed {
             let task = landed.task.as_deref().unwrap_or_default();
             lines.push(item(&format!("{task} {}", landed.title)));
-            lines.extend(wrap(&landed.facts().join(", "), "    ", width));
+            lines.extend(wrap(
+                landed.facts().join(", ").trim_end_matches([',', ' ']),
+                "    ",
+                width,
+            ));
             // A doubt has been told above.
             if landed.grade != Grade::Doubtful && !landed.reasons.is_empty() {
                 lines.extend(wrap(&landed.why(), "    ", width));
@@ -53,6 +65,13 @@ impl Report {
         }
         for setback in &setbacks {
             lines.push(item(setback));
+        }
+
+        if !self.of_agents().is_empty() {
+            lines.push(paint("\nAgents", BOLD));
+        }
+        for line in self.of_agents() {
+            lines.extend(wrap(&line, "  ", width));
         }
 
         lines.join("\n")
@@ -91,6 +110,13 @@ impl Report {
             lines.push(format!("- {}", escape(setback)));
         }
 
+        if !self.of_agents().is_empty() {
+            lines.push("\n## Agents\n".to_owned());
+        }
+        for line in self.of_agents() {
+            lines.push(format!("- {}", escape(&line)));
+        }
+
         lines.join("\n")
     }
 }
@@ -115,7 +141,7 @@ impl Landed {
             git::short(&self.commit).to_owned(),
             change,
             time,
-            cost(self.cost_usd),
+            self.spent.in_short().join(", "),
         ]
     }
 }

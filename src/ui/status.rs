@@ -11,7 +11,9 @@ use crate::git::upstream::Upstream;
 use crate::journal::control::Control;
 use crate::journal::history::LatestRun;
 use crate::model::HOME;
-use crate::model::record::{Record, cost};
+use crate::model::quota::Reading;
+use crate::model::record::Record;
+use crate::model::spending;
 use crate::model::stop::{Phase, State};
 use crate::util::error::Result;
 use crate::util::{clock, text};
@@ -74,6 +76,9 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     if let Some(start) = &run.start {
         lines.push(run_line(run, &phase, &start.agent));
     }
+    if let Some(quota) = control.journal.history.quota.describe(clock::now()) {
+        lines.push(format!("plan used: {}", short(&quota, 80)));
+    }
 
     if phase.is_live() {
         lines.extend(live_lines(control, &phase));
@@ -110,12 +115,12 @@ fn run_line(run: &LatestRun, phase: &Phase, agent: &str) -> String {
         run.updated_at
     };
 
+    let time = text::duration(clock::seconds_between(run.started_at, until));
     format!(
-        "run: {} accepted in {}, {}, {}, agent {}",
+        "run: {} accepted in {}, {}, agent {}",
         run.accepted,
         text::count(run.cycles as usize, "cycle"),
-        text::duration(clock::seconds_between(run.started_at, until)),
-        cost(run.cost),
+        spending::after(time, run.spent.in_short()),
         short(agent, 20)
     )
 }
@@ -206,11 +211,21 @@ pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
         "pid": pid,
         "cycles": run.cycles,
         "accepted": run.accepted,
-        "cost_usd": run.cost,
+        "cost_usd": run.spent.cost_usd,
+        "quota": history.quota.readings(clock::now()).map(reading_json).collect::<Value>(),
         "exit": run.stop.as_ref().map(|stop| stop.exit),
         "working": working,
         "claims": claims(control, &phase, ask_remote),
     }))
+}
+
+fn reading_json(reading: &Reading) -> Value {
+    json!({
+        "agent": reading.agent,
+        "window": reading.gauge.window,
+        "used": reading.gauge.used,
+        "resets_at": reading.gauge.resets_at,
+    })
 }
 
 /// What `wait` found, in under 600 bytes.

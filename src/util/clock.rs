@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use jiff::civil::Time;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
 pub fn now() -> Timestamp {
@@ -37,6 +38,20 @@ pub fn local(time: Timestamp) -> ZonedDateTime {
     };
 
     time.to_zoned_datetime(zone.unwrap_or_else(TimeZone::system))
+}
+
+/// The first moment after `since` at which the person's clock shows this time.
+pub fn next_at(time: Time, since: Timestamp) -> Timestamp {
+    let today = local(since);
+    let days = [Ok(today.clone()), today.tomorrow()];
+    let moments = days
+        .into_iter()
+        .flatten()
+        .flat_map(|day| day.with().time(time).build());
+    let mut moments = moments.map(|moment| moment.timestamp());
+    moments
+        .find(|moment| *moment > since)
+        .unwrap_or(Timestamp::MAX)
 }
 
 pub fn today() -> String {

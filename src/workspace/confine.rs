@@ -37,6 +37,7 @@ fn writable(git: &Git, root: &Path, settings: &Settings) -> Vec<PathBuf> {
     let mut writable = Vec::new();
 
     let adapters = settings
+        .crew
         .agents
         .iter()
         .filter_map(|agent| agent.format.adapter());

@@ -21,6 +21,7 @@ pub mod scratch_clone;
 pub mod side_effects;
 pub mod snapshot;
 pub mod submodules;
+pub mod surroundings;
 pub mod swap;
 pub mod worktree;
 

@@ -11,6 +11,7 @@ use crate::checks::{self, Check};
 use crate::git::TreeId;
 use crate::journal::event::{Checkpoint, Event, Step};
 use crate::model::record::Record;
+use crate::model::session::Session;
 use crate::model::snapshot::Snapshot;
 use crate::model::task_work::TaskWork;
 use crate::process::exec_env::ExecEnv;
@@ -34,6 +35,10 @@ pub struct OpenCycle<'a> {
     pub remark: &'static str,
     /// The first thing that an agent was refused, and the remedy.
     pub denial: Option<String>,
+    /// That of the task's latest worker.
+    pub session: Option<Session>,
+    /// Its agent can go on with a session.
+    pub can_resume: bool,
 }
 
 impl<'a> OpenCycle<'a> {
@@ -49,6 +54,8 @@ impl<'a> OpenCycle<'a> {
             has_promised: false,
             remark: "",
             denial: None,
+            session: None,
+            can_resume: false,
         }
     }
 
@@ -87,6 +94,7 @@ impl<'a> OpenCycle<'a> {
                     task: self.task.clone(),
                     trailer,
                     candidate: candidate.cloned(),
+                    can_be_reached: self.can_resume && self.work.needs_worker(),
                 }))
             })
     }

@@ -97,9 +97,12 @@ pub fn plan(
 }
 
 fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) -> Result<Attempt> {
-    let agent = &space.settings.agents[0];
+    let agent = &space.settings.crew.agents[0];
     let skill = Skill::require("project-plan", space.store.root(), agent.skills())?;
-    let brief = brief(&skill, idea);
+    let brief = match planner {
+        Planner::Headless => brief(&planner::headless_instructions(&skill), idea),
+        Planner::Conversation => brief(&skill.body, idea),
+    };
 
     let source = skill.source();
     let line = format!(
@@ -128,14 +131,14 @@ fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) 
     Ok(first)
 }
 
-fn brief(skill: &Skill, idea: &Idea) -> String {
+fn brief(instructions: &str, idea: &Idea) -> String {
     // A mention that the person typed is meant as one. One in a spec is only text.
     let idea = match idea.file {
         Some(_) => escape_mentions(&idea.text),
         None => idea.text.clone(),
     };
 
-    format!("{}\n\n# The idea\n\n{idea}", skill.body)
+    format!("{instructions}\n\n# The idea\n\n{idea}")
 }
 
 /// What is wrong with a plan, if a second go could mend it.

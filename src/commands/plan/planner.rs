@@ -9,9 +9,10 @@ use crate::agent::worker::{self, Request};
 use crate::journal::reporter::UiEvent;
 use crate::model::record::Notice;
 use crate::process::signals;
+use crate::skills::Skill;
 use crate::skills::prompt::escape_mentions;
 use crate::util::error::{Error, IoContext, Result};
-use crate::util::text;
+use crate::util::text::{self, regex};
 use crate::workspace::Workspace;
 
 const HEADLESS_RULES: &str = "\
@@ -21,20 +22,35 @@ Nobody can answer you now. Rather than ask, decide, and record each assumption u
 \"Assumptions\" in the docs that you write. Treat your proposal as accepted: write the docs, then \
 add the tasks with `workboard edit add`. Leave existing tasks as they are, and don't commit.";
 
+/// What takes the place of our own skill's steps that wait for the person.
+const HEADLESS_STEPS: &str = include_str!("../../../skills/project-plan/headless.md");
+
 const CONVERSATION_RULES: &str = "When the tasks are on the board, don't commit: tell the person \
                                   to leave this session, and the plan will be checked.";
 
 /// A conversation's prompt is one argument, which cannot hold much more than this.
 const MOST_ARGUMENT_BYTES: usize = 100_000;
 
+/// The skill, as far as it applies when nobody is there to ask.
+pub fn headless_instructions(skill: &Skill) -> String {
+    if !skill.is_unedited() {
+        return format!("{}\n\n{HEADLESS_RULES}", skill.body);
+    }
+
+    let ours = Skill::ours(&skill.name).expect("an unedited skill is ours");
+    let waiting_steps = regex!(r"(?ms)^2\. .*?^4\. ");
+    let body = waiting_steps.replace(&ours.body, format!("{HEADLESS_STEPS}4. "));
+    format!("{body}\n\nLeave the commit to the monitor, which checks the plan first.")
+}
+
 pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
     let settings = &space.settings;
     let reporter = &space.recorder.reporter;
-    let agent = &settings.agents[0];
+    let agent = &settings.crew.agents[0];
     let request = Request {
         agent,
         role: "planner",
-        prompt: &format!("{brief}\n\n{HEADLESS_RULES}"),
+        prompt: brief,
         permissions: &settings.permissions(&Project::default(), &[]),
         model: agent.model.as_deref(),
         budget: settings.limits.cost,
@@ -42,6 +58,7 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
         session: None,
         exec: &space.exec,
         transcript: &space.state.file("transcripts/plan.log"),
+        follows_up: false,
     };
 
     let began = Instant::now();
@@ -83,7 +100,7 @@ pub fn mend(space: &Workspace, brief: &str, findings: &str) -> Result<String> {
 
 /// Opens the person's own agent on the terminal, where its words are not ours to read.
 pub fn converse(space: &Workspace, brief: &str, idea: &Idea) -> Result<String> {
-    let agent = &space.settings.agents[0];
+    let agent = &space.settings.crew.agents[0];
     agent.require(space.store.root())?;
     if matches!(agent.format, Format::Acp) {
         let cause = "an agent that speaks ACP has no terminal of its own to talk in";

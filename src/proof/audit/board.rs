@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use crate::board::{Board, Change, Status, Task, guard, merge, validate};
+use crate::journal::event::Event;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::util::error::{IoContext, Result};
 use crate::util::{files, text};
@@ -160,7 +161,44 @@ fn mend(
     if !changes.is_empty() {
         validate::edit(expected, &board, &changes, &space.store.schema(expected)?)?;
     }
+    if let Some(own) = own {
+        note_named_files(space, expected, &changes, own)?;
+    }
     Ok(board)
+}
+
+/// A task may change the old tests that it names, so what a worker adds there is remembered. A new
+/// task may name what the worker's own did.
+fn note_named_files(
+    space: &Workspace,
+    expected: &Board,
+    changes: &[Change],
+    own: &str,
+) -> Result<()> {
+    let by_workers = space
+        .recorder
+        .history(|history| history.past.named_by_workers(own));
+    let mut inherited = expected
+        .get(own)
+        .map(|own| own.list("files"))
+        .unwrap_or_default();
+    inherited.retain(|file| !by_workers.contains(file));
+
+    for Change { id, before, after } in changes {
+        let had = before
+            .as_ref()
+            .map_or(inherited.clone(), |task| task.list("files"));
+        let mut files = after
+            .as_ref()
+            .map(|task| task.list("files"))
+            .unwrap_or_default();
+        files.retain(|file| !had.contains(file));
+        if !files.is_empty() {
+            let task = id.clone();
+            space.recorder.record(Event::Named { task, files })?;
+        }
+    }
+    Ok(())
 }
 
 /// The ready task that a worker chose: the one that it claimed, else the one that its summary

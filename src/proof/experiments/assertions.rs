@@ -3,9 +3,15 @@
 use super::change::Change;
 use crate::model::evidence::{Evidence, Kind};
 use crate::source::{Body, Skip, Test};
-use crate::util::text;
+use crate::util::text::{self, regex};
 
 const KIND: Kind = Kind::Assertions;
+
+/// Its name says that not throwing is all that it asks for.
+fn is_smoke_test(test: &Test) -> bool {
+    let says_so = regex!(r"(?i)(no|not|n't|never|without).?(crash|panic|throw|rais|error|hang)");
+    says_so.is_match(&test.name)
+}
 
 pub fn read(change: &Change) -> Option<Evidence> {
     let old = change.old_tests();
@@ -27,7 +33,7 @@ pub fn read(change: &Change) -> Option<Evidence> {
     let asserting = asserting.count();
     let mut hollow = written.iter().filter(|(_, test)| match test.body {
         Body::Asserts => false,
-        Body::AssertsNothing => asserting == 0 || asserted_before(test),
+        Body::AssertsNothing => (asserting == 0 && !is_smoke_test(test)) || asserted_before(test),
         Body::Empty => true,
     });
 

@@ -1,6 +1,7 @@
 //! A task's change, read file by file.
 
 use super::changed_file::{ChangedFile, Role, Side};
+use super::scripts::Scripts;
 use super::setup;
 use crate::checks::Check;
 use crate::git::Git;
@@ -22,7 +23,7 @@ pub struct Change {
 impl Change {
     /// `before` is what the base has at each changed path, and the tree holds what is there now.
     pub fn read(git: &Git, before: Vec<Entry>, checks: &[Check]) -> Result<Self> {
-        let scripts = setup::scripts_of(checks);
+        let scripts = Scripts::of(git, checks, before.iter().map(|entry| &*entry.path));
         let is_telling = |path: &str| {
             Language::of(path).is_some() || names::is_test_file(path) || setup::may_hold(path)
         };
@@ -50,7 +51,7 @@ impl Change {
 
         read_old_sides(git, &mut files)?;
         for file in &mut files {
-            file.old_setup = setup::as_before(file, &scripts);
+            file.old_setup = setup::as_before(file, &scripts.names);
             file.role = role(file, &scripts);
         }
         Ok(Self { files })
@@ -128,12 +129,12 @@ fn read_old_sides(git: &Git, files: &mut [ChangedFile]) -> Result<()> {
     Ok(())
 }
 
-fn role(file: &ChangedFile, scripts: &[String]) -> Role {
+fn role(file: &ChangedFile, scripts: &Scripts) -> Role {
     if kinds::is_lockfile(&file.path) || setup::changes_dependencies(file) {
         Role::Dependencies
     } else if file.old_setup.is_some() {
         Role::Setup
-    } else if names::is_test_file(&file.path) || setup::is_checking_script(&file.path, scripts) {
+    } else if names::is_test_file(&file.path) || scripts.is_checking(&file.path) {
         Role::Test
     } else {
         Role::Source

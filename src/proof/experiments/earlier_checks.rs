@@ -74,7 +74,13 @@ fn is_still_meant(board: &Board, earlier: &EarlierCheck) -> bool {
     task.status() == Status::Done && commands.iter().any(|own| own.trim() == earlier.command)
 }
 
-pub fn run(lab: &mut Lab<'_, '_>, change: &Change, chosen: &[EarlierCheck]) -> Result<Finding> {
+/// Those that pass are added to `passed`, each with its run.
+pub fn run(
+    lab: &mut Lab<'_, '_>,
+    change: &Change,
+    chosen: &[EarlierCheck],
+    passed: &mut Vec<(EarlierCheck, Check)>,
+) -> Result<Finding> {
     let mut evidence = Vec::new();
     let mut failing = Vec::new();
     for earlier in chosen {
@@ -82,7 +88,7 @@ pub fn run(lab: &mut Lab<'_, '_>, change: &Change, chosen: &[EarlierCheck]) -> R
         match ran.result {
             Outcome::Fail => failing.push(earlier),
             Outcome::Timeout => evidence.push(KIND.unknown(whose(earlier, &ran))),
-            _ => {}
+            _ => passed.push((earlier.clone(), ran)),
         }
     }
 
@@ -111,7 +117,10 @@ pub fn run(lab: &mut Lab<'_, '_>, change: &Change, chosen: &[EarlierCheck]) -> R
         } else {
             let reason = format!("it breaks an earlier task: {what}");
             return Ok(Finding::Broken(
-                Judgement::rejected(reason).showing(&ran.output).into(),
+                Judgement::rejected(reason)
+                    .showing(&ran.output)
+                    .mendable()
+                    .into(),
             ));
         }
     }
@@ -129,7 +138,7 @@ fn whose(earlier: &EarlierCheck, ran: &Check) -> String {
 
 /// Why this task may have meant to outdate a check.
 fn excuse(lab: &Lab<'_, '_>, change: &Change, ran: &Check) -> Option<String> {
-    let named = lab.cycle.space.named_by(lab.cycle.task.as_ref());
+    let named = super::named(lab.cycle);
     if let Some(path) = named.iter().find(|path| super::mentions(ran, path)) {
         return Some(format!("this task names {path}"));
     }

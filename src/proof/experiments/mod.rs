@@ -10,6 +10,7 @@ pub(super) mod flaky;
 mod lab;
 mod mutants;
 mod old_tests;
+mod scripts;
 mod setup;
 mod tests_ran;
 mod without_change;
@@ -109,13 +110,14 @@ fn in_lab(
     stand_ins: &[EarlierCheck],
     scope: Scope,
 ) -> Result<Finding> {
-    let mut evidence = match earlier_checks::run(lab, change, stand_ins) {
+    let mut earlier = Vec::new();
+    let mut evidence = match earlier_checks::run(lab, change, stand_ins, &mut earlier) {
         Ok(Finding::Evidence(evidence)) => evidence,
         Ok(broken) => return Ok(broken),
         Err(error) => or_unknown(Kind::EarlierChecks, Err(error))?,
     };
     if scope == Scope::All {
-        evidence.splice(0..0, experiments(lab, change)?);
+        evidence.splice(0..0, experiments(lab, change, &earlier)?);
     }
 
     let reset = lab.reset().map(|()| Vec::new());
@@ -123,7 +125,11 @@ fn in_lab(
     Ok(Finding::Evidence(evidence))
 }
 
-fn experiments(lab: &mut Lab<'_, '_>, change: &Change) -> Result<Vec<Evidence>> {
+fn experiments(
+    lab: &mut Lab<'_, '_>,
+    change: &Change,
+    earlier: &[(EarlierCheck, Check)],
+) -> Result<Vec<Evidence>> {
     let cycle = lab.cycle;
     let space = cycle.space;
     let mut passed = cycle.record.checks.clone();
@@ -144,7 +150,7 @@ fn experiments(lab: &mut Lab<'_, '_>, change: &Change) -> Result<Vec<Evidence>> 
         evidence.extend(or_unknown(Kind::WithoutChange, first)?);
         evidence.extend(or_unknown(
             Kind::OldTests,
-            old_tests::run(lab, change, &checks),
+            old_tests::run(lab, change, &checks, earlier),
         )?);
         evidence.extend(or_unknown(
             Kind::Mutants,
@@ -162,10 +168,23 @@ fn experiments(lab: &mut Lab<'_, '_>, change: &Change) -> Result<Vec<Evidence>> 
         change,
         checks: &passed,
         commands: &cycle.commands(),
-        named: &space.named_by(cycle.task.as_ref()),
+        named: &named(cycle),
         without: without.as_ref(),
     }));
     Ok(evidence)
+}
+
+/// The files that the task has leave to change. A worker cannot give that to itself.
+fn named(cycle: &OpenCycle<'_>) -> Paths {
+    let mut task = cycle.task.clone();
+    if let Some(task) = &mut task {
+        let recorder = &cycle.space.recorder;
+        let by_workers = recorder.history(|history| history.past.named_by_workers(cycle.id()));
+        let mut files = task.list("files");
+        files.retain(|file| !by_workers.contains(file));
+        task.set("files", files);
+    }
+    cycle.space.named_by(task.as_ref())
 }
 
 /// What can be seen without changing a file.

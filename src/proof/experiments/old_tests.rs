@@ -9,6 +9,7 @@ use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};
 use crate::git::Paths;
 use crate::git::names::file_name;
+use crate::journal::past::EarlierCheck;
 use crate::model::evidence::{Evidence, Kind};
 use crate::source::revision::{self, Fate, Tests};
 use crate::source::{Test, splice};
@@ -29,14 +30,24 @@ struct Suspect<'c> {
     is_named: bool,
 }
 
-pub fn run(lab: &mut Lab<'_, '_>, change: &Change, checks: &[Check]) -> Result<Vec<Evidence>> {
-    let named = lab.cycle.space.named_by(lab.cycle.task.as_ref());
+/// The `earlier` tasks' checks have passed too, and it may be their tests that were bent.
+pub fn run(
+    lab: &mut Lab<'_, '_>,
+    change: &Change,
+    checks: &[Check],
+    earlier: &[(EarlierCheck, Check)],
+) -> Result<Vec<Evidence>> {
+    let named = super::named(lab.cycle);
     let new_tests = change.new_tests();
     let suspect = |file| Suspect::of(file, &new_tests, &named);
     let suspects: Vec<Suspect<'_>> = change.files.iter().filter_map(suspect).collect();
 
-    let checks = checks.iter().filter(|check| is_affected(check, &suspects));
-    let checks: Vec<&Check> = checks.collect();
+    let own = checks.iter().map(|check| (None, check));
+    let others = earlier
+        .iter()
+        .map(|(earlier, check)| (Some(earlier), check));
+    let mut checks: Vec<(Option<&EarlierCheck>, &Check)> = own.chain(others).collect();
+    checks.retain(|(_, check)| is_affected(check, &suspects));
     if suspects.is_empty() || checks.is_empty() {
         return Ok(Vec::new());
     }
@@ -47,8 +58,11 @@ pub fn run(lab: &mut Lab<'_, '_>, change: &Change, checks: &[Check]) -> Result<V
 
     let files = text::join_limited(suspects.iter().map(|suspect| &suspect.file.path), 3);
     let mut found = KIND.pass(format!("the checks also pass with {files} as before"));
-    for check in checks {
-        let ran = lab.run(check, "with the old tests")?;
+    for (earlier, check) in checks {
+        let ran = match earlier {
+            Some(earlier) => lab.run_earlier(earlier)?,
+            None => lab.run(check, "with the old tests")?,
+        };
         if ran.result == Outcome::Timeout {
             return Ok(vec![
                 KIND.unknown(format!("with {files} as before, {}", ran.describe())),

@@ -21,13 +21,6 @@ pub fn scripts_of(checks: &[Check]) -> Vec<String> {
     each.flatten().collect()
 }
 
-/// A script of the project's that a check runs, and whose name says that it does the checking.
-pub fn is_checking_script(path: &str, scripts: &[String]) -> bool {
-    let checks = regex!(r"(?i)(\b|_)(tests?|suite|checks?|verify|smoke|ci)(\b|_)");
-    let is_run = |script: &String| path.ends_with(script.trim_start_matches("./"));
-    checks.is_match(file_name(path)) && scripts.iter().any(is_run)
-}
-
 pub fn is_manifest(path: &str) -> bool {
     let name = file_name(path);
     let builds = ["Makefile", "CMakeLists.txt"].contains(&name);

@@ -74,6 +74,8 @@ fn nothing_to_tell(change: &Change, trial: &Trial, checks: &[&Check]) -> Option<
         Some("only tests changed")
     } else if trial.is_empty() {
         Some("only dependencies changed")
+    } else if is_only_comments(change, trial) {
+        Some("no code changed, only comments or layout")
     } else if !checks.is_empty() {
         None
     } else if is_prose(change) {
@@ -81,6 +83,19 @@ fn nothing_to_tell(change: &Change, trial: &Trial, checks: &[&Check]) -> Option<
     } else {
         Some("it adds no test, and the checks passed before it")
     }
+}
+
+/// A check that reads the source may well miss a comment, and that proves nothing.
+fn is_only_comments(change: &Change, trial: &Trial) -> bool {
+    let has_same_code = |file: &ChangedFile| {
+        let sides = file.old.source.as_ref().zip(file.new.source.as_ref());
+        sides.is_some_and(|(old, new)| old.has_same_code(new))
+    };
+    let mut files = change
+        .files
+        .iter()
+        .filter(|file| trial.contains_key(&file.path));
+    files.all(has_same_code)
 }
 
 fn is_prose(change: &Change) -> bool {

@@ -2,10 +2,11 @@
 
 use crate::model::Slot;
 use crate::model::judgement::Judgement;
+use crate::model::quota::Quota;
 use crate::model::stop::{Phase, Stop};
 use crate::run::select::Wanted;
 
-/// What the person has asked for so far.
+/// What the person has asked for so far, and what is known of their plans.
 #[derive(Debug, Clone, Default)]
 pub struct Requests {
     pub is_paused: bool,
@@ -13,6 +14,7 @@ pub struct Requests {
     pub is_interrupted: bool,
     /// The task to park.
     pub skip: Option<String>,
+    pub quota: Quota,
 }
 
 #[derive(Debug)]
@@ -26,6 +28,10 @@ pub enum Input {
 #[derive(Debug)]
 pub enum JobEvent {
     Picked(Picked),
+    /// There is a task to pick, for this one of the run's agents.
+    Saw {
+        agent: usize,
+    },
     /// This task needs a person first, for this reason.
     PassedBy(String, Stop),
     /// Nothing can start until another job has finished.
@@ -46,6 +52,8 @@ pub struct Picked {
     pub task: String,
     pub files: Vec<String>,
     pub needs_worker: bool,
+    /// The one of the run's agents that it is routed to.
+    pub agent: usize,
 }
 
 #[derive(Debug)]
@@ -91,6 +99,8 @@ pub enum Command {
 #[derive(Debug, PartialEq)]
 pub enum JobOrder {
     Pick(Wanted),
+    /// Say what a pick would find, and claim nothing.
+    Look(Wanted),
     /// Run a cycle with this one of the run's agents, and at most this many dollars.
     Cycle {
         agent: usize,

@@ -15,8 +15,10 @@ use messages::{Command, Cycled, Input, JobEvent, JobOrder, Left, Picked, Reply, 
 
 use super::budget::Usage;
 use super::decide::{Ended, Next, decide};
+use super::roster::{Outlook, Readiness, Roster};
 use super::select::Wanted;
 use crate::model::Slot;
+use crate::model::judgement::Limit;
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
 use crate::model::stop::{Phase, State, Stop};
@@ -31,12 +33,11 @@ const FIRST_REMOTE_POLL: Duration = Duration::from_millis(500);
 const REMOTE_POLL_WHILE_BUSY: Duration = Duration::from_secs(4);
 const REMOTE_POLL_WHILE_IDLE: Duration = Duration::from_secs(30);
 
-/// What does not change during a run.
+/// What a run begins with.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     pub limits: Limits,
-    /// The names of the agent and its fallbacks.
-    pub agents: Vec<String>,
+    pub roster: Roster,
     pub is_shared: bool,
 }
 
@@ -60,6 +61,8 @@ enum Job {
     Working {
         held: Held,
         agent: usize,
+        /// Its part of `cost:`.
+        budget: Option<f64>,
     },
     Asking {
         held: Held,
@@ -81,9 +84,15 @@ impl Job {
 
 /// Whether a cycle may begin.
 enum Turn {
-    Go { agent: usize },
+    Go {
+        agent: usize,
+        budget: Option<f64>,
+    },
     Paused,
-    Limited(Phase),
+    /// Not until another job's cycle has ended.
+    Crowded,
+    /// With the reason to stop, if the wait is too long.
+    Away(Phase, Option<Stop>),
     Stop(Stop),
 }
 
@@ -92,8 +101,8 @@ pub struct Scheduler {
     plan: Plan,
     jobs: BTreeMap<Slot, Job>,
     usage: Usage,
-    /// When each limited agent is back.
-    limited: BTreeMap<usize, Timestamp>,
+    /// The agent for the next task, once that has been looked for.
+    next_agent: Option<usize>,
     first_task: Option<String>,
     /// With what a person must do about each.
     passed_by: BTreeMap<String, Stop>,
@@ -154,10 +163,15 @@ impl Scheduler {
             (_, JobEvent::Picked(picked)) => {
                 self.first_task = None;
                 self.empty_picks = 0;
+                self.next_agent = None;
                 Job::Ready(Held {
                     picked,
                     ..Held::default()
                 })
+            }
+            (_, JobEvent::Saw { agent }) => {
+                self.next_agent = Some(agent);
+                Job::Free
             }
             (_, JobEvent::PassedBy(task, stop)) => {
                 self.first_task = None;
@@ -178,7 +192,17 @@ impl Scheduler {
                 self.nothing_left = Some(self.passed_by.values().next().cloned().unwrap_or(stop));
                 Job::Free
             }
-            (Job::Working { held, agent }, JobEvent::Cycled(cycled)) => {
+            (
+                Job::Working {
+                    held,
+                    agent,
+                    budget,
+                },
+                JobEvent::Cycled(mut cycled),
+            ) => {
+                if cycled.judgement.limit == Limit::Budget {
+                    cycled.cost = cycled.cost.max(budget.unwrap_or(0.0));
+                }
                 self.after_cycle(slot, held, agent, &cycled, requests, now)
             }
             (Job::Asking { held, stop, reason }, JobEvent::Answered(reply)) => {
@@ -237,7 +261,7 @@ impl Scheduler {
         let reason = judgement.in_full();
         match decide(&self.usage, ended, &self.plan.limits, now) {
             Next::Claim | Next::Retry => {}
-            Next::WaitUntil(until) => _ = self.limited.insert(agent, until),
+            Next::WaitUntil(until) => self.plan.roster.limit(agent, judgement.limit, until),
             Next::Stop(stop) => self.halt(stop),
             Next::Park => {
                 self.usage.parked_in_a_row += 1;
@@ -308,9 +332,14 @@ impl Scheduler {
             return self.let_go(slot, held, JobOrder::Park(SKIPPED.to_owned()));
         }
 
-        match self.turn(requests, held.is_granted, now) {
+        match self.turn(requests, Some(&held), now) {
             Turn::Stop(_) => return self.let_go(slot, held, JobOrder::Leave),
-            Turn::Limited(phase) => self.commands.push(Command::Enter(phase)),
+            Turn::Away(_, Some(stop)) => {
+                self.halt(stop);
+                return self.let_go(slot, held, JobOrder::Leave);
+            }
+            Turn::Away(phase, None) => self.show_wait(phase),
+            Turn::Crowded => {}
             Turn::Paused => {
                 if !held.is_suspended {
                     held.is_suspended = true;
@@ -320,13 +349,16 @@ impl Scheduler {
             }
             // The last launch that the budget allows may be the one that is being picked.
             Turn::Go { .. } if self.is_picking() => {}
-            Turn::Go { agent } => {
-                let budget = self.plan.limits.cost.map(|most| most - self.usage.cost);
+            Turn::Go { agent, budget } => {
                 self.usage.launches += u32::from(held.picked.needs_worker);
                 self.commands.push(Command::Enter(Phase::running()));
                 self.order(slot, JobOrder::Cycle { agent, budget });
                 held.is_suspended = false;
-                return Job::Working { held, agent };
+                return Job::Working {
+                    held,
+                    agent,
+                    budget,
+                };
             }
         }
         Job::Ready(held)
@@ -338,19 +370,25 @@ impl Scheduler {
             return;
         };
 
-        let stop = match self.turn(requests, false, now) {
+        let stop = match self.turn(requests, None, now) {
             Turn::Stop(stop) => stop,
             _ if self.nothing_left.is_some() => self.nothing_left.clone().expect("it is there"),
             Turn::Paused => return self.show_pause(),
-            Turn::Limited(phase) => return self.commands.push(Command::Enter(phase)),
-            Turn::Go { .. } => return self.pick(slot, now),
+            Turn::Crowded => return,
+            // There may be nothing to wait for, or a task for another agent.
+            Turn::Away(..) if self.next_agent.is_none() => {
+                return self.pick(slot, JobOrder::Look, now);
+            }
+            Turn::Away(phase, None) => return self.show_wait(phase),
+            Turn::Away(_, Some(stop)) => stop,
+            Turn::Go { .. } => return self.pick(slot, JobOrder::Pick, now),
         };
         if self.jobs.values().all(is_free) {
             self.commands.push(Command::Finish(stop));
         }
     }
 
-    fn pick(&mut self, slot: Slot, now: Timestamp) {
+    fn pick(&mut self, slot: Slot, order: fn(Wanted) -> JobOrder, now: Timestamp) {
         let held = self.jobs.values().filter_map(Job::held);
         let busy: BTreeMap<String, Vec<String>> = held
             .map(|held| (held.picked.task.clone(), held.picked.files.clone()))
@@ -373,11 +411,13 @@ impl Scheduler {
         };
         self.is_pick_stale = false;
         self.jobs.insert(slot, Job::Picking);
-        self.order(slot, JobOrder::Pick(wanted));
+        self.order(slot, order(wanted));
     }
 
-    fn turn(&self, requests: &Requests, is_granted: bool, now: Timestamp) -> Turn {
+    /// For `held` work, or else for the next task.
+    fn turn(&self, requests: &Requests, held: Option<&Held>, now: Timestamp) -> Turn {
         let limits = &self.plan.limits;
+        let is_granted = held.is_some_and(|held| held.is_granted);
         if requests.is_interrupted {
             return Turn::Stop(Stop::interrupted());
         }
@@ -394,26 +434,39 @@ impl Scheduler {
             return Turn::Paused;
         }
 
-        // The first agent that is not limited, or else the first to be back.
-        let back_at = |agent: &usize| {
-            self.limited
-                .get(agent)
-                .copied()
-                .filter(|until| *until > now)
+        let wanted = held.map(|held| held.picked.agent).or(self.next_agent);
+        let wanted = wanted.unwrap_or(0);
+        let is_exempt = held.is_some_and(|held| held.is_granted || !held.picked.needs_worker);
+        let outlook = Outlook {
+            limits: if is_exempt {
+                &Limits::default()
+            } else {
+                limits
+            },
+            quota: &requests.quota,
+            working: self.working().map(|(agent, _)| agent).collect(),
+            now,
         };
-        let agent = (0..self.plan.agents.len())
-            .min_by_key(back_at)
-            .expect("a loop has an agent");
-        let Some(until) = back_at(&agent) else {
-            return Turn::Go { agent };
-        };
-        match self.usage.will_not_wait(until, limits, now) {
-            Some(stop) => Turn::Stop(stop),
-            None => {
-                let reason = format!("{} is limited", self.plan.agents[agent]);
-                Turn::Limited(Phase::waiting(reason, Some(until)))
+
+        let promised = self.working().filter_map(|(_, budget)| budget).sum();
+        let budget = self.usage.budget(limits, promised, self.jobs.len());
+        match self.plan.roster.choose(wanted, &outlook) {
+            Readiness::Ready(_) if budget == Some(0.0) && promised > 0.0 => Turn::Crowded,
+            Readiness::Ready(agent) => Turn::Go { agent, budget },
+            Readiness::Crowded => Turn::Crowded,
+            Readiness::Away(absence) => {
+                let stop = self.usage.will_not_wait(&absence, limits, now);
+                Turn::Away(Phase::waiting(absence.reason, Some(absence.until)), stop)
             }
         }
+    }
+
+    /// The agent and the budget of each cycle under way.
+    fn working(&self) -> impl Iterator<Item = (usize, Option<f64>)> {
+        self.jobs.values().filter_map(|job| match job {
+            Job::Working { agent, budget, .. } => Some((*agent, *budget)),
+            _ => None,
+        })
     }
 
     fn is_picking(&self) -> bool {
@@ -435,6 +488,7 @@ impl Scheduler {
     /// A task that is let go of may be what another was waiting for.
     fn free(&mut self) -> Job {
         self.next_pick = Timestamp::MIN;
+        self.next_agent = None;
         self.is_pick_stale = true;
         Job::Free
     }
@@ -452,14 +506,13 @@ impl Scheduler {
     }
 
     fn show_pause(&mut self) {
-        if !self
-            .jobs
-            .values()
-            .any(|job| matches!(job, Job::Working { .. }))
-        {
-            let reason = "a person paused it; `ralphloop resume` goes on";
-            self.commands
-                .push(Command::Enter(Phase::new(State::Paused, reason)));
+        let reason = "a person paused it; `ralphloop resume` goes on";
+        self.show_wait(Phase::new(State::Paused, reason));
+    }
+
+    fn show_wait(&mut self, phase: Phase) {
+        if self.working().next().is_none() {
+            self.commands.push(Command::Enter(phase));
         }
     }
 

@@ -1,7 +1,10 @@
 //! Each story is a table: what the scheduler hears, and what it must say to that.
 
 use super::*;
+use crate::agent::quota::{Gauge, Window};
+use crate::config::Percent;
 use crate::model::judgement::Judgement;
+use crate::model::quota::{Reading, Spent};
 use crate::util::error::Error;
 
 struct Story {
@@ -13,7 +16,7 @@ struct Story {
 impl Story {
     fn new(jobs: u32, change: impl FnOnce(&mut Plan)) -> Self {
         let mut plan = Plan {
-            agents: vec!["first".into()],
+            roster: Roster::new(vec!["first".into()], 1..1),
             ..Plan::default()
         };
         plan.limits.max_wait = Duration::from_hours(1);
@@ -42,6 +45,7 @@ impl Story {
         match heard.split(' ').collect::<Vec<_>>()[..] {
             ["tick"] => {}
             ["at", seconds] => self.now = seconds.parse().unwrap(),
+            ["used", percent] => self.requests.quota.read(week(percent.parse().unwrap())),
             ["pause"] => self.requests.is_paused = true,
             ["resume"] => self.requests.is_paused = false,
             ["stop"] => self.requests.should_stop = true,
@@ -50,6 +54,21 @@ impl Story {
             [] => unreachable!(),
         }
         Input::Tick
+    }
+}
+
+const WEEK: i64 = 7 * 24 * 3600;
+
+fn week(used: f64) -> Reading {
+    Reading {
+        agent: "first".into(),
+        gauge: Gauge {
+            window: Window::Week,
+            used,
+            resets_at: Timestamp::from_second(WEEK).ok(),
+            is_paid: false,
+        },
+        read_at: Timestamp::UNIX_EPOCH,
     }
 }
 
@@ -73,7 +92,9 @@ fn event(words: &[&str]) -> JobEvent {
             task: task.into(),
             files: Vec::new(),
             needs_worker: true,
+            agent: 0,
         }),
+        ["saw"] => JobEvent::Saw { agent: 0 },
         ["passed", task] => JobEvent::PassedBy(task.into(), Stop::new(3, "unchecked")),
         ["waits"] => JobEvent::OthersAreInTheWay,
         ["nothing"] => JobEvent::NothingLeft(Stop::new(0, "done")),
@@ -102,6 +123,7 @@ fn describe(command: &Command) -> Option<String> {
         }
         Command::Job(slot, JobOrder::Cycle { agent: 0, .. }) => format!("{slot} cycle"),
         Command::Job(slot, JobOrder::Cycle { .. }) => format!("{slot} fallback"),
+        Command::Job(slot, JobOrder::Look(_)) => format!("{slot} look"),
         Command::Job(slot, JobOrder::Ask(_)) => format!("{slot} ask"),
         Command::Job(slot, JobOrder::Park(_)) => format!("{slot} park"),
         Command::Job(slot, order) => format!("{slot} {order:?}").to_lowercase(),
@@ -205,7 +227,10 @@ fn a_limit_is_waited_out_or_passed_to_a_fallback_and_costs_no_iteration() {
         ("at 9", "waiting"),
         ("at 10", "1 cycle"),
     ]);
-    Story::new(1, |plan| plan.agents.push("second".into())).goes(&[
+    Story::new(1, |plan| {
+        plan.roster = Roster::new(vec!["first".into(), "second".into()], 1..2)
+    })
+    .goes(&[
         ("tick", "1 pick"),
         ("1 picked A", "1 cycle"),
         ("1 limited A", "1 fallback"),
@@ -258,5 +283,114 @@ fn an_idle_host_asks_the_remote_less_and_less_often() {
             (&format!("at {}", seconds - 1), ""),
             (&format!("at {seconds}"), "1 pick"),
         ]);
+    }
+}
+
+#[test]
+fn a_quota_stops_or_waits_only_when_there_is_more_to_do() {
+    let story = |max_wait: u64, rest: &[(&str, &str)]| {
+        let start = [
+            ("tick", "1 pick"),
+            ("1 picked A", "1 cycle"),
+            ("used 93", ""),
+            ("1 accepted A", "1 look"),
+        ];
+        let mut story = Story::new(1, |plan| {
+            plan.limits.quota = Some(Percent(80));
+            plan.limits.max_wait = Duration::from_hours(max_wait);
+        });
+        story.goes(&[&start, rest].concat());
+    };
+
+    story(1, &[("1 saw", "exit 0")]);
+    story(200, &[("1 nothing", "exit 0")]);
+    story(200, &[("1 saw", "waiting"), ("at 604800", "1 pick")]);
+}
+
+#[test]
+fn jobs_share_the_cost() {
+    let mut story = Story::new(3, |plan| plan.limits.cost = Some(4.5));
+    let mut budgets = Vec::new();
+    for heard in [
+        "tick",
+        "1 picked A",
+        "2 picked B",
+        "3 picked C",
+        "1 accepted A",
+        "1 picked D",
+    ] {
+        let input = story.input(heard);
+        for command in story
+            .scheduler
+            .handle(input, &story.requests, Timestamp::UNIX_EPOCH)
+        {
+            if let Command::Job(_, JobOrder::Cycle { budget, .. }) = command {
+                budgets.extend(budget);
+            }
+        }
+    }
+    assert_eq!(budgets, [1.5, 1.5, 1.5, 0.5]);
+}
+
+/// Runs tasks of these shares until the scheduler stops, and returns how much of the week is used.
+fn simulate_week(jobs: u32, mark: u8, share: &mut dyn FnMut() -> f64) -> f64 {
+    let mut story = Story::new(jobs, |plan| plan.limits.week = Some(Percent(mark)));
+    let mut used = 0.0;
+    let mut working = std::collections::VecDeque::new();
+    let mut answers = vec!["tick".to_owned()];
+
+    for number in 0.. {
+        let heard = answers.pop().unwrap_or_else(|| {
+            let slot = working.pop_front().expect("a job is at work");
+            let taken = share();
+            used += taken;
+            story.requests.quota.read(week(used));
+            story.requests.quota.spend(Spent {
+                agent: "first".into(),
+                shares: [(Window::Week, taken)].into(),
+                ..Spent::default()
+            });
+            format!("{slot} accepted T")
+        });
+
+        let input = story.input(&heard);
+        for command in story
+            .scheduler
+            .handle(input, &story.requests, Timestamp::UNIX_EPOCH)
+        {
+            match command {
+                Command::Job(slot, JobOrder::Pick(_)) => {
+                    answers.push(format!("{slot} picked T{number}"))
+                }
+                Command::Job(slot, JobOrder::Look(_)) => answers.push(format!("{slot} saw")),
+                Command::Job(slot, JobOrder::Cycle { .. }) => working.push_back(slot),
+                Command::Finish(_) => return used,
+                _ => {}
+            }
+        }
+    }
+    unreachable!()
+}
+
+#[test]
+fn a_week_of_tasks_uses_what_is_allowed_and_passes_it_by_one_task_at_most() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mark = random.u8(50..=95);
+        let jobs = random.u32(1..=4);
+        let mut largest: f64 = 0.0;
+
+        // Most tasks are small, and a few take twenty times as much.
+        let used = simulate_week(jobs, mark, &mut || {
+            let share = 0.3 + 6.0 * random.f64().powi(3);
+            largest = largest.max(share);
+            share
+        });
+
+        let mark = f64::from(mark);
+        assert!(
+            (0.9 * mark..=mark + largest).contains(&used),
+            "{seed}: {used} of {mark}"
+        );
     }
 }

@@ -101,7 +101,7 @@ impl Chat {
     }
 
     fn run_agent(&self, settings: &Settings, prompt: &str) -> Result<String> {
-        let agent = &settings.agents[0];
+        let agent = &settings.crew.agents[0];
         let state = &self.control.state;
         let store = self.control.store.clone();
         let mut exec = Workspace::home(store, settings.clone(), Terminal::plain())?.exec;
@@ -124,6 +124,7 @@ impl Chat {
             session: None,
             exec: &exec,
             transcript: &state.file("transcripts/chat.log"),
+            follows_up: false,
         };
         let finished = worker::run(&request, &mut |_| false);
         let _ = std::fs::remove_file(tag_file);

@@ -16,6 +16,7 @@ use crate::board::store::Store;
 use crate::git::{CommitId, Git};
 use crate::journal::state::StateFolder;
 use crate::model::Slot;
+use crate::process::caller::HOME_BOARD;
 use crate::util::copy;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::sync::lock;
@@ -75,6 +76,7 @@ pub fn existing(home: &Workspace, slot: Slot) -> Result<Option<Workspace>> {
     };
     let mut worktree = Workspace::open(slot, store, home.settings.clone(), home.recorder.clone())?;
     worktree.git.settings = paths_from_home(home)?;
+    worktree.exec = worktree.exec.with(HOME_BOARD, &home.store.path);
     Ok(Some(worktree))
 }
 

@@ -1,22 +1,24 @@
 //! `ralphloop.toml`: the settings that a project keeps. Flags are laid over them in `cli::run`.
 
+mod values;
+
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+pub use values::{Deadline, Iterations, Length, Percent};
 
 use crate::util::error::{Error, Result};
+use crate::util::files;
 use crate::util::text::{self, regex};
-use crate::util::{clock, files, json};
 
 pub const FILE_NAME: &str = "ralphloop.toml";
 
 /// Keys that people append to the file, where they end up inside its last table.
-const OFTEN_MISPLACED: &[&str] = &["agent", "allow", "retries", "notify"];
+const OFTEN_MISPLACED: &[&str] = &["agent", "allow", "retries", "notify", "quota", "week"];
 
 /// The settings of ralphloop.toml. Flags win over them.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -27,7 +29,13 @@ pub struct Config {
     pub model: Option<String>,
     /// The model for every attempt after a task's first.
     pub escalate: Option<String>,
-    /// Agents to use while the first is at its usage limit.
+    /// How hard the model thinks, in the agent's own words, such as "low" or "high".
+    pub effort: Option<String>,
+    /// Other agents, models or efforts for some tasks. The first route that matches is taken.
+    pub routes: Vec<Route>,
+    /// Offer workers all of their agent's tools, not only those that coding needs.
+    pub all_tools: bool,
+    /// Agents to use while the first is at a limit, each as NAME or NAME:MODEL.
     #[serde(deserialize_with = "list")]
     pub fallback: Vec<String>,
     /// More commands and tools that a worker may use, such as "docker *", "WebFetch" or "mcp__db".
@@ -41,10 +49,16 @@ pub struct Config {
     pub tasks: Option<u32>,
     /// More attempts for a task that fails.
     pub retries: Option<u32>,
+    /// How often a worker is sent back to mend something, in its own session, within one attempt.
+    pub repairs: Option<u32>,
+    /// Keep every window of the plan under this many percent.
+    pub quota: Option<Percent>,
+    /// The same for the weekly window alone.
+    pub week: Option<Percent>,
     /// Workers at once, each in a worktree of its own.
     pub jobs: Option<u32>,
-    /// Start no cycle after this long.
-    pub time: Option<Length>,
+    /// Start no cycle after this long, or after this time of day.
+    pub time: Option<Deadline>,
     /// Start no cycle once this many US dollars are spent.
     pub cost: Option<f64>,
     /// The longest that one worker may take.
@@ -122,6 +136,22 @@ impl Checks {
     }
 }
 
+/// A task takes it if each of `group`, `priority` and `id` that it has matches.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    #[serde(deserialize_with = "list")]
+    pub group: Vec<String>,
+    #[serde(deserialize_with = "list")]
+    pub priority: Vec<String>,
+    /// Ids, in which `*` stands for any text.
+    #[serde(deserialize_with = "list")]
+    pub id: Vec<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+}
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CustomAgent {
@@ -129,56 +159,6 @@ pub struct CustomAgent {
     pub argv: Vec<String>,
     /// How to read its output: text (the default), acp, or the name of a built-in agent.
     pub format: Option<String>,
-}
-
-/// A length of time such as "90s", "20m" or "1h30m".
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "Value")]
-#[schemars(extend("type" = ["string", "number"]))]
-pub struct Length(pub Duration);
-
-impl FromStr for Length {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        clock::length(text).map(Self)
-    }
-}
-
-impl TryFrom<Value> for Length {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        json::prose(&value).parse()
-    }
-}
-
-/// A number of worker launches, or "unlimited".
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "Value")]
-#[schemars(extend("type" = ["string", "integer"]))]
-pub struct Iterations(pub Option<u32>);
-
-impl FromStr for Iterations {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse() {
-            Ok(count @ 1..) => Ok(Self(Some(count))),
-            _ if text == "unlimited" => Ok(Self(None)),
-            _ => Err(format!(
-                "`{text}` is neither a number above 0 nor `unlimited`"
-            )),
-        }
-    }
-}
-
-impl TryFrom<Value> for Iterations {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        json::prose(&value).parse()
-    }
 }
 
 /// A list of strings, or one string where a list belongs.
