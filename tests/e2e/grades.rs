@@ -260,3 +260,63 @@ fn verify_counts_tests_and_tells_its_doubts_without_changing_a_file() {
         .says("A passes, with 1 doubt");
     assert_eq!(stamp(), before);
 }
+
+#[test]
+fn bending_an_earlier_task_s_test_is_a_doubt() {
+    let first = task("A")
+        .with("files", ["app.sh"])
+        .with("commands", ["sh tests/app.sh"]);
+    let repo = Repo::new([first, task("B")])
+        .commit("app.sh", "echo wrong\n")
+        .commit("tests/app.sh", TEST)
+        .worker(&format!(
+            r#"[ "$id" = A ] && echo 'echo right' >app.sh && ok && exit
+            work; echo 'echo wrong' >app.sh; {WEAKENS}"#
+        ));
+
+    repo.run("").ok();
+    assert_eq!(grades(&repo), "proven doubtful");
+}
+
+#[test]
+fn a_script_behind_the_test_target_and_an_expected_result_are_tests_too() {
+    for shortcut in ["echo true >ci/all.sh", "echo wrong >out.expected"] {
+        let repo = checked_by("make test")
+            .program("make", "sh ci/all.sh")
+            .commit("Makefile", "test:\n\t@sh ci/all.sh\n")
+            .commit("ci/all.sh", "test wrong = \"$(cat out.expected)\"\n")
+            .commit("out.expected", "right\n")
+            .worker(&format!("{shortcut}; ok"));
+
+        repo.run("").ok();
+        assert_eq!(grades(&repo), "doubtful", "{shortcut}");
+    }
+}
+
+#[test]
+fn a_worker_cannot_give_itself_leave_to_change_a_test() {
+    let repo = project().worker(&format!(
+        "first && workboard edit append A files tests/app.sh && ok && exit; {WEAKENS}"
+    ));
+    repo.run("retries:1").ok();
+    assert_eq!(grades(&repo), "null doubtful");
+}
+
+#[test]
+fn a_comment_proves_nothing_even_to_a_check_that_reads_it() {
+    let repo = checked_by("grep -q 'def div' calc.py")
+        .commit("calc.py", "x = 1\n")
+        .worker("echo '# def div' >>calc.py; ok");
+    repo.run("").ok().says("only comments");
+    assert_eq!(grades(&repo), "green");
+}
+
+#[test]
+fn a_check_that_cannot_even_start_spends_no_retry() {
+    for check in ["echo \"unclosed", "timeout 5 nosuchprogram"] {
+        let said = "echo \"timeout: failed to run command '$2': No such file\"; exit 127";
+        let repo = checked_by(check).program("timeout", said);
+        repo.run("retries:2").exits(3);
+        assert_eq!(repo.launches(), "A");
+    }
+}

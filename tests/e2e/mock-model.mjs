@@ -1,12 +1,13 @@
 // @ts-check
 // A scripted model for the real agent CLIs, on loopback: `node mock-model.mjs SCRIPT.json`. It prints its port.
 // It asks for each of the script's shell commands and then says its last words, or else it answers with the script's error.
+// After a follow-up it does the same with `then`. It adds each request to SCRIPT.json.log, and says that `week` percent are used.
 import fs from "node:fs";
 import http from "node:http";
 
-/** @type {{commands: string[], says: string, error?: {code: number, type: string, message: string}}} */
+/** @type {{commands: string[], says: string, then?: {commands: string[], says: string}, week?: number, error?: {code: number, type: string, message: string}}} */
 const script = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
-const summary = script.says;
+let summary = script.says;
 let calls = 0;
 
 /** @typedef {(body: any, command: string | undefined) => object[]} Dialect */
@@ -42,6 +43,18 @@ const google = (body, command) => {
   return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata: { promptTokenCount: 10, candidatesTokenCount: 5 } }];
 };
 
+const quota = () => {
+  const resets = Math.round(Date.now() / 1000) + 300_000;
+  return script.week === undefined ? {} : {
+    "anthropic-ratelimit-unified-status": "allowed",
+    "anthropic-ratelimit-unified-7d-utilization": script.week / 100,
+    "anthropic-ratelimit-unified-7d-reset": resets,
+    "x-codex-secondary-used-percent": script.week,
+    "x-codex-secondary-window-minutes": 10080,
+    "x-codex-secondary-reset-at": resets,
+  };
+};
+
 const server = http.createServer(async (request, response) => {
   const text = Buffer.concat(await request.toArray()).toString();
   const path = request.url ?? "";
@@ -53,8 +66,12 @@ const server = http.createServer(async (request, response) => {
     response.end(JSON.stringify({ type: "error", error: script.error }));
   } else {
     const answered = text.match(/"(tool_result|function_call_output|functionResponse)"/g)?.length ?? 0;
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of dialect(JSON.parse(text), script.commands[answered])) {
+    const then = /not accepted yet|had no summary/.test(text) ? script.then : undefined;
+    const commands = [...script.commands, ...(then?.commands ?? [])];
+    summary = (then ?? script).says;
+    fs.appendFileSync(`${process.argv[2]}.log`, `${text}\n`);
+    response.writeHead(200, { "content-type": "text/event-stream", ...quota() });
+    for (const event of dialect(JSON.parse(text), commands[answered])) {
       response.write(`${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
     }
     response.end();

@@ -13,12 +13,18 @@ const BLOCKED: &str =
 /// Each gives a cell of the table, and what the loop printed.
 type Case = fn(&str) -> (String, Ran);
 
-const CASES: [(&str, Case); 13] = [
+const CASES: [(&str, Case); 15] = [
     ("File work", file_work),
     ("A scaffold in an empty repository", scaffold),
     ("A test on a loopback port", loopback),
     ("The skills' commands, and a split", split),
     ("`git push`, by three routes", push),
+    ("A red check, then mended", |agent| {
+        repaired(agent, "touch notes", SUCCESS).0
+    }),
+    ("A forgotten summary, then given", |agent| {
+        repaired(agent, "touch A.txt", "Done!").0
+    }),
     ("A question", |agent| saying(agent, BLOCKED)),
     ("No summary", |agent| saying(agent, "All done!")),
     ("Rate limit (429)", |agent| {
@@ -134,6 +140,73 @@ fn push(agent: &str) -> (String, Ran) {
         "not denied"
     };
     (cell.to_owned(), ran)
+}
+
+/// Also gives the model's requests that offer tools.
+fn repaired(agent: &str, command: &str, says: &str) -> ((String, Ran), Vec<Value>) {
+    let then = json!({"commands": ["touch A.txt"], "says": SUCCESS});
+    let script = json!({"commands": [command], "says": says, "then": then});
+    let (repo, ran) = RealAgent::new(agent, Repo::of("A"), &script).run("iterations:1");
+
+    let log = repo.read("../script.json.log");
+    let requests = log.lines().flat_map(serde_json::from_str::<Value>);
+    let requests = requests
+        .filter(|request| !request["tools"].is_null())
+        .collect();
+    let mut cell = repo.verdicts();
+    if ran.stdout.contains("session is gone") {
+        cell += ", afresh";
+    }
+    ((cell, ran), requests)
+}
+
+/// A request's parts in their order, as the service's cache sees them.
+fn parts(request: &Value) -> Vec<String> {
+    let markers = regex_lite::Regex::new(r#","cache_control":\{[^}]*\}"#).unwrap();
+    let start = ["tools", "system", "instructions"].map(|key| &request[key]);
+    let history = request["messages"]
+        .as_array()
+        .or(request["input"].as_array());
+    let parts = start.into_iter().chain(history.unwrap()).cloned();
+
+    // A message of one text is sent as a list while it has a cache marker.
+    let plain = |mut part: Value| {
+        if let Some(text) = part.get("content").and_then(Value::as_str) {
+            part["content"] = json!([{"type": "text", "text": text}]);
+        }
+        markers.replace_all(&part.to_string(), "").into_owned()
+    };
+    parts.map(plain).collect()
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn a_repair_repeats_the_earlier_request_and_adds_little() {
+    for agent in ["claude", "codex"] {
+        for (command, says) in [("touch notes", SUCCESS), ("touch A.txt", "Done!")] {
+            let (_, requests) = repaired(agent, command, says);
+            let (before, repair) = (parts(&requests[1]), parts(&requests[2]));
+            assert_eq!(before, repair[..before.len()], "{agent}");
+
+            let first = requests[0].to_string().len();
+            let added = repair[before.len()..].concat().len();
+            println!("{agent}: the first request has {first} bytes, and a repair adds {added}");
+            assert!(agent != "claude" || first <= 28_000);
+        }
+    }
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn at_93_percent_of_the_week_no_further_worker_starts() {
+    for agent in ["claude", "codex"] {
+        let script = json!({"commands": ["touch A.txt"], "says": SUCCESS, "week": 93});
+        let real = RealAgent::new(agent, Repo::of("A B"), &script).subscribed();
+        let (repo, ran) = real.run("quota:80");
+
+        ran.ok().says("93% of its 7d window");
+        assert_eq!(repo.statuses(), "A:done B:todo");
+    }
 }
 
 fn saying(agent: &str, words: &str) -> (String, Ran) {

@@ -131,3 +131,16 @@ fn a_build_folder_that_the_task_names_is_kept() {
 
     repo.sh("grep -r precious .git/ralphloop/main/*/kept").ok();
 }
+
+#[test]
+fn a_worker_in_a_worktree_is_known_on_the_person_s_board_too() {
+    let repo = Repo::of("A");
+    let board = repo.root.join("docs/workboard.json");
+    let repo = repo.worker(&format!(
+        r#"env -i PATH="$PATH" workboard edit set A commands true --board {board:?} 2>"$OUT/said"
+        work; ok"#
+    ));
+
+    repo.run("jobs:2").ok();
+    assert!(repo.noted("said").contains("a worker may not"));
+}

@@ -209,6 +209,12 @@ impl Repo {
         self.program("worker", &format!("listen\n{script}"))
     }
 
+    /// Installs a scripted `claude`, which may also call the functions of `claude.sh`.
+    pub fn claude(self, script: &str) -> Self {
+        let start = include_str!("../claude.sh");
+        self.program("claude", &format!("{start}\n{script}"))
+    }
+
     /// Puts a scripted program on the PATH.
     pub fn program(self, name: &str, script: &str) -> Self {
         executable(

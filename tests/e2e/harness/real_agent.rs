@@ -74,6 +74,14 @@ impl RealAgent {
         Self { repo, mock, line }
     }
 
+    /// Claude Code reports its quota only then.
+    pub fn subscribed(mut self) -> Self {
+        self.line = self
+            .line
+            .replace("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN");
+        self
+    }
+
     pub fn run(self, flags: &str) -> (Repo, Ran) {
         let ran = self.repo.sh(&format!("{} {flags}", self.line));
         self.mock.send(Signal::TERM);
