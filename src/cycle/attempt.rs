@@ -31,7 +31,7 @@ pub fn run(
     }
 
     let permissions = permissions(cycle, board.as_ref());
-    if worker.agent.is_limited() {
+    if worker.agent.is_limited() && cycle.record.repairs == 0 {
         let what = permissions.describe(&worker.agent.name);
         cycle
             .space

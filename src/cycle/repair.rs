@@ -4,10 +4,11 @@
 use super::launch::Worker;
 use super::prompt::Occasion;
 use super::{attempt, opening};
-use crate::git::{Paths, TreeId};
+use crate::git::Paths;
 use crate::model::evidence::Evidence;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::record::Verdict;
+use crate::proof::candidate::Candidate;
 use crate::proof::{self, Proven};
 use crate::util::error::Result;
 use crate::util::{clock, files, text};
@@ -55,7 +56,6 @@ pub fn doubts(
     while let Some(found) = mendable(&cycle.record.evidence)
         && is_possible(cycle, worker)
     {
-        let green = proven.candidate().tree.clone();
         let report = cycle.work.report().cloned();
 
         let failure = match run(cycle, worker, &found).and_then(|()| proof::prove(cycle)) {
@@ -71,7 +71,7 @@ pub fn doubts(
         cycle.say(&format!(
             "the repair failed, so the work goes on as it was: {reason}"
         ));
-        go_back_to(cycle, &green)?;
+        go_back_to(cycle, proven.candidate())?;
         cycle.record.summary.clone_from(&report);
         cycle.work.set_report(report);
         return proof::prove(cycle);
@@ -97,14 +97,22 @@ fn is_only_the_repairs(failure: &Judgement) -> bool {
     }
 }
 
-/// Makes the work as it is in the tree `green` again, and keeps what the repair did as a patch.
-fn go_back_to(cycle: &mut OpenCycle<'_>, green: &TreeId) -> Result<()> {
+/// Makes the work as the `green` candidate has it again, and keeps what the repair did as a patch.
+fn go_back_to(cycle: &mut OpenCycle<'_>, green: &Candidate) -> Result<()> {
+    let written: Paths = green
+        .changes
+        .iter()
+        .map(|entry| entry.path.clone())
+        .collect();
+    let green = &green.tree;
     let space = cycle.space;
     let now = layout::index_with(space, &cycle.seen(), cycle.work.paths())?.write_tree()?;
     let own = &cycle.work.ownership;
     let mut paths: Paths = space.git.changed_between(Some(green), &now)?;
     paths.retain(|path| !space.is_ours(path));
-    paths.retain(|path| own.owns(path) || own.in_own_commits().contains(path));
+    paths.retain(|path| {
+        written.contains(path) || own.owns(path) || own.in_own_commits().contains(path)
+    });
     if paths.is_empty() {
         return Ok(());
     }

@@ -9,7 +9,7 @@ use super::event::{Checkpoint, Entry, Event, Order, Start, Step};
 use super::past::Past;
 use crate::model::Slot;
 use crate::model::identity::Identity;
-use crate::model::quota::Quota;
+use crate::model::quota::{Quota, Spent};
 use crate::model::record::{Notice, Record, Verdict};
 use crate::model::spending::Spending;
 use crate::model::stop::{Phase, State, Stop};
@@ -197,7 +197,15 @@ impl History {
         self.run.cycles += 1;
         self.run.accepted += u32::from(record.verdict == Verdict::Accepted);
         self.run.spent.add(&record);
-        self.quota.close_cycle(&record);
+        if record.transcript.is_some() {
+            self.quota.spend(Spent {
+                agent: record.agent.clone(),
+                shares: record.quota.clone(),
+                cost: record.cost_usd,
+                seconds: record.seconds,
+                has_landed: record.verdict == Verdict::Accepted,
+            });
+        }
         self.run.last = Some(record);
     }
 

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Record, Verdict};
 use crate::agent::quota::{Gauge, Window};
 use crate::util::clock;
 
@@ -64,18 +63,6 @@ impl Quota {
         self.readings.push(reading);
         self.readings
             .sort_by_key(|reading| (reading.agent.clone(), reading.gauge.window));
-    }
-
-    pub fn close_cycle(&mut self, record: &Record) {
-        if record.transcript.is_some() {
-            self.spend(Spent {
-                agent: record.agent.clone(),
-                shares: record.quota.clone(),
-                cost: record.cost_usd,
-                seconds: record.seconds,
-                has_landed: record.verdict == Verdict::Accepted,
-            });
-        }
     }
 
     pub fn spend(&mut self, spent: Spent) {

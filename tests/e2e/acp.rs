@@ -67,7 +67,7 @@ fn its_requests_are_answered_from_our_list_and_its_usage_is_recorded() {
 fn after_a_limit_its_session_goes_on() {
     let repo = agent(
         Repo::of("A"),
-        r#"if once limit; then reply '"error":{"code":429,"message":"Try again in 10m"}'
+        r#"if once limit; then say Working; reply '"error":{"code":429,"message":"Try again in 10m"}'
         else work; finish; fi"#,
     );
 

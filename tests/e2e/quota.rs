@@ -18,7 +18,7 @@ fn no_worker_starts_that_is_likely_to_pass_the_mark() {
         .says("70% of its 7d window")
         .says("10% of 7d");
 
-    assert_eq!(repo.statuses(), "A:done B:done C:todo D:todo");
+    assert_eq!(repo.statuses(), "done done todo todo");
     let quota = &repo.status()["quota"][0];
     assert_eq!(
         (&quota["window"], &quota["used"]),

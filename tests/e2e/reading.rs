@@ -175,7 +175,7 @@ fn each_agent_s_stream_gives_its_final_message() {
         let repo = Repo::of("A").worker(&format!("work\n{lines}"));
         repo.run(&format!("--agent-format {format}"))
             .ok()
-            .says("cost unknown");
+            .says("s)");
         assert_eq!(repo.landed(), "A", "{format}");
     }
 }

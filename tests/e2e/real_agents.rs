@@ -205,7 +205,7 @@ fn at_93_percent_of_the_week_no_further_worker_starts() {
         let (repo, ran) = real.run("quota:80");
 
         ran.ok().says("93% of its 7d window");
-        assert_eq!(repo.statuses(), "A:done B:todo");
+        assert_eq!(repo.statuses(), "done todo");
     }
 }
 
