@@ -48,6 +48,7 @@ impl Lines {
 pub struct GrowingFile {
     path: PathBuf,
     offset: u64,
+    is_in_mid_line: bool,
     pub lines: Lines,
 }
 
@@ -56,6 +57,7 @@ impl GrowingFile {
         Self {
             path,
             offset: 0,
+            is_in_mid_line: false,
             lines: Lines::default(),
         }
     }
@@ -64,6 +66,7 @@ impl GrowingFile {
     pub fn near_end(mut self, bytes: u64) -> Self {
         let size = self.path.metadata().map_or(0, |file| file.len());
         self.offset = size.saturating_sub(bytes);
+        self.is_in_mid_line = bytes > 0 && self.offset > 0;
         self
     }
 
@@ -78,7 +81,9 @@ impl GrowingFile {
         while let Ok(count @ 1..) = file.read(&mut buffer) {
             self.offset += count as u64;
             for line in self.lines.feed(&buffer[..count]) {
-                each(&line);
+                if !std::mem::take(&mut self.is_in_mid_line) {
+                    each(&line);
+                }
             }
         }
     }

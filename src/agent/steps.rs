@@ -56,6 +56,12 @@ impl Steps {
         }
     }
 
+    /// Passes over all but the last `bytes` of what is there now.
+    pub fn near_end(mut self, bytes: u64) -> Self {
+        self.file = self.file.near_end(bytes);
+        self
+    }
+
     /// Shows `each` the steps that are new.
     pub fn catch_up(&mut self, each: &mut dyn FnMut(Step)) {
         self.file.catch_up(|line| self.reader.read(line, each));

@@ -56,6 +56,13 @@ fn bare(line: &str) -> &str {
     line.trim_matches(|c: char| c.is_whitespace() || "`*_#>-+•=\u{feff}".contains(c))
 }
 
+/// What a message says besides its summary.
+pub fn without_block(message: &str) -> String {
+    let block =
+        regex!(r"(?ims)(^```\w*\n)?^\W*RALPH.SUMMARY.START.*?RALPH.SUMMARY.END[^\n]*(\n```)?");
+    block.replace_all(message, "").trim().to_owned()
+}
+
 impl Summary {
     /// The last complete block that is not the template. A marker counts only alone on its line.
     pub fn parse(message: &str) -> Option<Self> {

@@ -56,6 +56,15 @@ impl Board {
         Ok(changes)
     }
 
+    /// The change of its text, for a person to read.
+    pub fn diff(&self, after: &Self, name: &str) -> String {
+        let diff = similar::TextDiff::from_lines(self.text(), after.text());
+        diff.unified_diff()
+            .context_radius(2)
+            .header(name, name)
+            .to_string()
+    }
+
     /// Makes a change that was made to another copy of this board, touching only the fields that it
     /// touched.
     pub fn replay(&mut self, change: &Change) -> Result<()> {

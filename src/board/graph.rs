@@ -177,18 +177,28 @@ impl Board {
         cycle
     }
 
+    /// `at`, and every task that depends on it, however indirectly.
+    pub fn downstream(&self, at: usize) -> Vec<usize> {
+        let dependents = self.reversed();
+        reach(at, |at| dependents[at].iter().copied())
+    }
+
     /// `at`, and every unfinished task that it waits for, however indirectly; nearest first.
     pub fn upstream(&self, at: usize) -> Vec<usize> {
-        let mut found = vec![at];
-        let mut seen = foldhash::HashSet::from_iter([at]);
-        let mut next = 0;
-        while let Some(&at) = found.get(next) {
-            found.extend(
-                self.dependencies(at)
-                    .filter(|d| !self.is_done(*d) && seen.insert(*d)),
-            );
-            next += 1;
-        }
-        found
+        reach(at, |at| {
+            self.dependencies(at).filter(|other| !self.is_done(*other))
+        })
     }
+}
+
+/// All that can be reached from `start`, nearest first.
+fn reach<I: Iterator<Item = usize>>(start: usize, neighbours: impl Fn(usize) -> I) -> Vec<usize> {
+    let mut found = vec![start];
+    let mut seen = foldhash::HashSet::from_iter([start]);
+    let mut next = 0;
+    while let Some(&at) = found.get(next) {
+        found.extend(neighbours(at).filter(|other| seen.insert(*other)));
+        next += 1;
+    }
+    found
 }

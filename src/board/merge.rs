@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::add::Numbering;
 use super::task::LISTS;
-use super::{Board, Change, Task, validate};
+use super::{Board, Change, Status, Task, validate};
 use crate::util::error::Result;
 use crate::util::json::{self, Object};
 use crate::util::text;
@@ -54,12 +54,9 @@ pub fn merge(base: &Board, ours: &mut Board, theirs: &Board) -> Result<Outcome> 
                 )),
             },
             (Some(at), before, Some(after)) => {
-                let merged = merge_task(
-                    &before.unwrap_or_default(),
-                    ours.task(at)?,
-                    &after,
-                    &mut outcome.conflicts,
-                );
+                let mine = ours.task(at)?;
+                let before = before.unwrap_or_else(|| as_both_added(&mine, &after));
+                let merged = merge_task(&before, mine, &after, &mut outcome.conflicts);
                 ours.put(at, &merged)?;
             }
             (_, _, None) => {}
@@ -144,6 +141,23 @@ fn renumber(base: &Board, ours: &Board, theirs: &mut Board, outcome: &mut Outcom
         ));
     }
     Ok(())
+}
+
+/// Of a task that both sides added, the further status is taken, as a change from the other.
+fn as_both_added(ours: &Task, theirs: &Task) -> Task {
+    let progress = |task: &Task| match task.status() {
+        Status::Todo => Some(0),
+        Status::InProgress => Some(1),
+        Status::Blocked => Some(2),
+        Status::Done => Some(3),
+        Status::Other(_) => None,
+    };
+
+    let mut base = Task::default();
+    if let Some((mine, other)) = progress(ours).zip(progress(theirs)) {
+        base.copy("status", if mine < other { ours } else { theirs });
+    }
+    base
 }
 
 /// Compares the tasks as clean files would store them, so that a change of spelling is no change.

@@ -9,11 +9,11 @@ use super::{Board, Status};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-fn in_group(board: &Board, at: usize, group: Option<&str>) -> bool {
+pub fn in_group(board: &Board, at: usize, group: Option<&str>) -> bool {
     group.is_none_or(|group| board.label(at, "group_id").eq_ignore_ascii_case(group))
 }
 
-fn require_group(board: &Board, group: Option<&str>) -> Result<()> {
+pub fn require_group(board: &Board, group: Option<&str>) -> Result<()> {
     let Some(name) = group else {
         return Ok(());
     };

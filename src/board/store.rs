@@ -131,11 +131,7 @@ impl Draft {
     }
 
     pub fn diff(&self, name: &str) -> String {
-        let diff = similar::TextDiff::from_lines(self.before.text(), self.after.text());
-        diff.unified_diff()
-            .context_radius(2)
-            .header(name, name)
-            .to_string()
+        self.before.diff(&self.after, name)
     }
 }
 

@@ -68,9 +68,18 @@ fn dollars(text: &str) -> Result<f64, String> {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "The loop")]
 pub struct RunArgs {
-    /// Start with this task, or adopt one that is in progress
+    /// Start with this task, after any that it waits for; or adopt one that is in progress
     #[arg(long, value_name = "ID", add = task_ids())]
     pub task: Option<String>,
+    /// Take only the tasks of this group
+    #[arg(long, value_name = "GROUP")]
+    pub group: Option<String>,
+    /// Land on this branch, made from HEAD or continued, and leave your checkout alone
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub branch: Option<String>,
+    /// Push that branch at the end, and open or update its pull request with `gh`
+    #[arg(long)]
+    pub pr: bool,
     /// Show the order of tasks, their checks and the agent's argv, and change nothing
     #[arg(long)]
     pub dry_run: bool,

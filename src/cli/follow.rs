@@ -5,7 +5,7 @@ use serde_json::json;
 use super::agent::AgentArgs;
 use super::{Context, Reply, flags};
 use crate::commands::doctor::{self, Finding, Health};
-use crate::commands::report::Report;
+use crate::commands::report::{Report, Scope};
 use crate::commands::steer;
 use crate::config::{Config, Length};
 use crate::journal::control::Control;
@@ -17,7 +17,7 @@ use crate::process::TICK;
 use crate::ui::chat::Chat;
 use crate::ui::reporter::Terminal;
 use crate::ui::{self, console, html, narrate, status};
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::text;
 
 pub fn doctor(context: &Context, agent: &AgentArgs) -> Reply {
@@ -52,11 +52,17 @@ pub fn status(context: &Context, ask_remote: bool) -> Result<Reply> {
 }
 
 pub fn report(context: &Context, as_markdown: bool, as_html: bool, all: bool) -> Result<Reply> {
-    let report = Report::of(&mut context.control()?, all)?;
+    let mut control = context.control()?;
+    let scope = if all {
+        Scope::EveryRun
+    } else {
+        Scope::LatestRun
+    };
+    let report = Report::of(&mut control, scope)?;
 
     Ok(context.reply(&report, || {
         if as_html {
-            html::page(&report)
+            html::page(&report, &control)
         } else if as_markdown {
             report.markdown()
         } else {
@@ -65,7 +71,21 @@ pub fn report(context: &Context, as_markdown: bool, as_html: bool, all: bool) ->
     }))
 }
 
-pub fn chat(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
+pub fn chat(context: &Context, agent: AgentArgs) -> Result<Reply> {
+    open_chat(context, agent)?.attached()?;
+    Ok(Reply::default())
+}
+
+pub fn screen(context: &Context, agent: AgentArgs) -> Result<Reply> {
+    if !console::is_interactive() || !console::is_screen() {
+        return Err(Error::usage("`ui` needs a terminal")
+            .hint("`ralphloop status`, `report` and `chat` work without one"));
+    }
+    ui::screen::run(context.control()?, open_chat(context, agent)?)?;
+    Ok(Reply::default())
+}
+
+fn open_chat(context: &Context, mut agent: AgentArgs) -> Result<Chat> {
     let control = context.control()?;
     if !agent.is_given()
         && let Some(last) = last_agent(&control)
@@ -78,8 +98,7 @@ pub fn chat(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
         Ok(Settings::new(config, Crew::of(agent)))
     });
 
-    Chat::new(control, settings).attached()?;
-    Ok(Reply::default())
+    Ok(Chat::new(control, settings))
 }
 
 /// The flags that choose the latest run's agent.
@@ -96,7 +115,7 @@ pub fn log(context: &Context, id: Option<&str>, follow: bool) -> Result<Reply> {
     if let Some(id) = id
         && records.is_empty()
     {
-        context.store.load()?.require(id)?;
+        control.board()?.require(id)?;
     }
 
     let so_far = log_text(context, &records, id);
@@ -159,6 +178,19 @@ pub fn say(context: &Context, note: &str, task: Option<&str>, now: bool) -> Resu
         control.say(note, task)?
     };
     Ok(message(context, &done))
+}
+
+pub fn notes(context: &Context, withdraw: Option<usize>) -> Result<Reply> {
+    let mut control = context.control()?;
+    if let Some(number) = withdraw {
+        return Ok(message(context, &control.withdraw_note(number)?));
+    }
+
+    let notes = control.journal.history.past.notes().into_iter();
+    let notes: Vec<_> = notes
+        .map(|(task, text)| json!({"task": task, "text": text}))
+        .collect();
+    Ok(context.reply(&notes, || control.list_notes()))
 }
 
 pub fn order(context: &Context, order: Order) -> Result<Reply> {

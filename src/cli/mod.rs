@@ -11,6 +11,7 @@ mod inspect;
 mod mcp;
 mod query;
 mod ralphloop;
+mod review;
 mod run;
 mod setup;
 mod start;
@@ -213,7 +214,7 @@ impl Reply {
 impl Context {
     /// The loop's journal, with a warning if it has gaps.
     fn control(&self) -> Result<Control> {
-        let control = Control::open(self.store.clone())?;
+        let control = Control::find(self.store.clone())?;
         if let Some(warning) = control.journal.warning() {
             console::warn(&warning);
         }

@@ -8,7 +8,7 @@ use super::agent::AgentArgs;
 use super::flags::RunArgs;
 use super::help::{self, task_ids};
 use super::start::{self, PlanArgs};
-use super::{Context, Global, Reply, follow, parsed};
+use super::{Context, Global, Reply, follow, parsed, review};
 use crate::config::Length;
 use crate::journal::event::Order;
 use crate::util::error::{Error, Result};
@@ -83,6 +83,12 @@ enum Command {
         #[arg(long)]
         now: bool,
     },
+    /// List the notes that wait for a worker
+    Notes {
+        /// Take back the note with this number
+        #[arg(long, value_name = "N")]
+        withdraw: Option<usize>,
+    },
     /// Pause after this cycle
     Pause,
     /// Go on after a pause
@@ -125,6 +131,31 @@ enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Show one task: its criteria, the worker's words, the evidence and the diff
+    Show {
+        /// The task
+        #[arg(add = task_ids())]
+        id: String,
+        /// Show what its workers did instead, step by step
+        #[arg(long)]
+        transcript: bool,
+    },
+    /// Tick off what a task needed from you
+    Ack {
+        /// The task, or `run` for what belongs to none
+        #[arg(add = task_ids())]
+        id: String,
+    },
+    /// Take a task's change out with a new commit, and open the task again
+    Undo {
+        /// The task
+        #[arg(add = task_ids())]
+        id: String,
+        /// What was wrong with it, for its next worker
+        why: Vec<String>,
+    },
+    /// Watch, review and steer on one screen
+    Ui(AgentArgs),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -147,6 +178,11 @@ chat: echo /why | ralphloop chat
 accept: ralphloop accept AUTH-01
 skip: ralphloop skip AUTH-01
 report: ralphloop report --html > report.html
+show: ralphloop show AUTH-01
+ack: ralphloop ack AUTH-01
+undo: ralphloop undo AUTH-01 "It should use the session store that exists"
+notes: ralphloop notes --withdraw 1
+ui: ralphloop ui
 completions: source <(ralphloop completions bash)
 man: ralphloop man ~/.local/share/man/man1
 "#;
@@ -194,6 +230,18 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
             html,
             all,
         } => follow::report(context, markdown, html, all),
+        Command::Show {
+            id,
+            transcript: false,
+        } => review::show(context, &id),
+        Command::Show {
+            id,
+            transcript: true,
+        } => review::transcript(context, &id),
+        Command::Ack { id } => review::ack(context, &id),
+        Command::Undo { id, why } => review::undo(context, &id, &why.join(" ")),
+        Command::Notes { withdraw } => follow::notes(context, withdraw),
+        Command::Ui(agent) => follow::screen(context, agent),
         Command::Help(help) => help.run(command()),
     }
 }

@@ -7,7 +7,7 @@ use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::config::Config;
 use crate::model::crew::Crew;
-use crate::model::settings::{Settings, Work};
+use crate::model::settings::{Delivery, Settings, Work};
 use crate::skills::{self, Skill};
 use crate::util::error::{Error, Result};
 use crate::util::files;
@@ -45,6 +45,7 @@ impl RunArgs {
 
         let mut settings = Settings::new(config, crew);
         settings.first_task.clone_from(&self.task);
+        settings.group.clone_from(&self.group);
         settings.until.clone_from(&self.until);
         settings.allow_red = self.allow_red;
         settings.agent_picks = self.pick.as_deref() == Some("agent");
@@ -71,6 +72,8 @@ impl RunArgs {
         config.sandbox |= self.sandbox;
         config.sync |= self.sync;
         config.push |= self.push;
+        config.pr |= self.pr;
+        config.branch = self.branch.clone().or(config.branch.take());
     }
 }
 
@@ -185,11 +188,13 @@ pub fn refuse_clashes(settings: &Settings) -> Result<()> {
     let refuse = |clash: &str| {
         Err(Error::usage(clash).hint("leave it out; `ralphloop --help` lists the flags"))
     };
-    let is_parallel = settings.shared || settings.jobs > 1;
+    let is_parallel = settings.shared || settings.jobs > 1 || settings.branch.is_some();
 
     let need_tasks = [
         (settings.shared, "--shared"),
         (settings.first_task.is_some(), "--task"),
+        (settings.group.is_some(), "--group"),
+        (settings.branch.is_some(), "--branch"),
         (settings.agent_picks, "--pick agent"),
         (settings.limits.watch, "--watch"),
         (settings.jobs > 1, "`jobs:`"),
@@ -205,6 +210,15 @@ pub fn refuse_clashes(settings: &Settings) -> Result<()> {
     }
     if settings.agent_picks && is_parallel {
         return refuse("--pick agent works with one job in one tree");
+    }
+    if settings.agent_picks && settings.group.is_some() {
+        return refuse("--pick agent chooses among all tasks, whatever --group says");
+    }
+    if settings.branch.is_some() && (settings.shared || settings.sync) {
+        return refuse("--branch lands here, and cannot follow a remote as --shared and --sync do");
+    }
+    if settings.delivery == Delivery::PullRequest && settings.branch.is_none() {
+        return Err(Error::usage("a pull request needs a branch").hint("add `--branch NAME`"));
     }
     if settings.lease.as_secs() == 0 {
         return refuse("a lease must last a second or more");

@@ -10,15 +10,20 @@ use super::flags::{self, Limits, RunArgs};
 use super::{Context, Reply, run};
 use crate::board::store::Store;
 use crate::commands::plan::{self, Idea, Planner};
+use crate::commands::report::{Report, Scope};
 use crate::commands::start::{self, Detached};
-use crate::commands::{demo, preview};
+use crate::commands::{deliver, demo, preview};
+use crate::git::Git;
+use crate::journal::control::Control;
+use crate::journal::event::Event;
 use crate::journal::reporter::Reporter;
-use crate::model::settings::Work;
+use crate::model::record::Notice;
+use crate::model::settings::{Delivery, Work};
 use crate::skills::{self, Skill};
 use crate::ui::chat::reporter::TerminalWithChat;
 use crate::ui::reporter::Terminal;
 use crate::ui::{self, console};
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Result, exit};
 use crate::util::{files, text};
 
 const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will take one shortcut. \
@@ -56,13 +61,36 @@ pub fn start(
         return Ok(context.reply(&ui::preview::json(&preview), text));
     }
 
+    let delivery = settings.delivery;
+    if let Some(branch) = &settings.branch
+        && let Some(warning) = deliver::prepare(&Git::find(store.root())?, branch, delivery)?
+    {
+        console::warn(warning);
+    }
+
     settings.args = args.again(typed);
     if args.detach {
         return detach(context, args.task.as_deref(), settings.args);
     }
 
     let exit = start::run_loop(store, settings, chat_reporter(context, store))?;
+    if delivery != Delivery::None && exit != exit::INTERRUPTED {
+        deliver_branch(store, delivery)?;
+    }
     Ok(Reply::default().exits(exit))
+}
+
+/// A run that is detached has nobody to read a failure, so the report has it too.
+fn deliver_branch(store: &Store, delivery: Delivery) -> Result<()> {
+    let mut control = Control::open(store.clone())?;
+    let body = Report::of(&mut control, Scope::Branch)?.markdown();
+
+    let delivered = deliver::deliver(&control, delivery, &body).inspect_err(|error| {
+        let notice = Notice::new(&error.cause, error.hints.join("; "));
+        let _ = control.journal.append(Event::Notice(notice));
+    })?;
+    console::say(&delivered);
+    Ok(())
 }
 
 fn detach(context: &Context, first_task: Option<&str>, mut args: Vec<String>) -> Result<Reply> {
@@ -168,6 +196,9 @@ pub struct PlanArgs {
     /// Ask nothing: the agent decides, and records its assumptions
     #[arg(long, short)]
     yes: bool,
+    /// Let the planner also change and delete tasks that nobody has started
+    #[arg(long)]
+    revise: bool,
     /// Commit the plan and start the loop
     #[arg(long = "run")]
     then_run: bool,
@@ -185,7 +216,7 @@ pub fn plan(
         .extract_if(1.., |word| flags::is_limit(word))
         .collect();
     let limits = flags::take_limits(&mut limit_words.clone())?;
-    let idea = read_idea(&words)?;
+    let idea = read_idea(&words, plan.revise)?;
 
     if args.dry_run {
         return Err(Error::usage("a plan has no dry run")
@@ -217,7 +248,7 @@ pub fn plan(
     Ok(Reply::default())
 }
 
-fn read_idea(words: &[String]) -> Result<Idea> {
+fn read_idea(words: &[String], may_revise: bool) -> Result<Idea> {
     let file = match words {
         [word] => word.strip_prefix('@').map(PathBuf::from),
         _ => None,
@@ -231,7 +262,11 @@ fn read_idea(words: &[String]) -> Result<Idea> {
         return Err(Error::usage("the idea is empty")
             .hint("ralphloop plan \"Let people share a note by link\""));
     }
-    Ok(Idea { text, file })
+    Ok(Idea {
+        text,
+        file,
+        may_revise,
+    })
 }
 
 fn choose_planner(asks_nothing: bool) -> Result<Planner> {

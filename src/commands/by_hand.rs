@@ -4,11 +4,12 @@
 use crate::board::{Status, Task};
 use crate::cycle;
 use crate::model::HOME;
+use crate::model::judgement::Judgement;
 use crate::model::record::Verdict;
 use crate::model::stop::Stop;
 use crate::model::task_work::TaskWork;
 use crate::run::context::Context;
-use crate::run::{self, park};
+use crate::run::{self, Job, park};
 use crate::util::error::{Error, Result, exit};
 use crate::util::text;
 use crate::workspace::{changes, parked, snapshot};
@@ -16,7 +17,7 @@ use crate::workspace::{changes, parked, snapshot};
 /// Gates and commits the work that is in the tree.
 pub fn accept(cx: &Context, id: &str) -> Result<Stop> {
     let home = &cx.home;
-    let task = home.store.load()?.get(id)?;
+    let task = cx.store().load()?.get(id)?;
     let id = task.id();
     let mut work = work_of(cx, &task)?;
     if task.status() == Status::Done && work.paths().is_empty() {
@@ -25,6 +26,10 @@ pub fn accept(cx: &Context, id: &str) -> Result<Stop> {
             text::quoted(&id)
         );
         return Err(Error::new(format!("{id} is done already")).hint(reopen));
+    }
+
+    if cx.settings.branch.is_some() {
+        return Ok(stop_after(&Job::new(cx, 1).accept(&task)?, &id));
     }
 
     cx.target().check_ready()?;
@@ -41,20 +46,24 @@ pub fn accept(cx: &Context, id: &str) -> Result<Stop> {
     home.store.mark(|board| board.reopen(&id))?;
     let judgement = cycle::run(home, cx.target(), work, cx.next_cycle_number(), None)?.judgement;
 
-    Ok(match judgement.verdict {
+    Ok(stop_after(&judgement, &id))
+}
+
+fn stop_after(judgement: &Judgement, id: &str) -> Stop {
+    match judgement.verdict {
         Verdict::Accepted => Stop::new(exit::OK, format!("{id} is accepted")),
         Verdict::Interrupted => Stop::interrupted(),
         _ => judgement
             .halt
             .clone()
-            .unwrap_or_else(|| judgement.stop_for(&id)),
-    })
+            .unwrap_or_else(|| judgement.stop_for(id)),
+    }
 }
 
 /// Parks the work that is in the tree, and blocks its task.
 pub fn skip(cx: &Context, id: &str) -> Result<Stop> {
     let home = &cx.home;
-    let task = home.store.load()?.get(id)?;
+    let task = cx.store().load()?.get(id)?;
     let id = task.id();
     if task.status() == Status::Done {
         return Err(
@@ -63,9 +72,15 @@ pub fn skip(cx: &Context, id: &str) -> Result<Stop> {
         );
     }
 
-    let mut work = work_of(cx, &task)?;
-    changes::resume(home, &mut work, Some(&task), snapshot::take(home)?)?;
-    park::park(cx, home, work, Some("a person skipped it"))?;
+    let reason = "a person skipped it";
+    if cx.settings.branch.is_some() {
+        // Its work left its worktree for a branch when the run ended.
+        cx.store().mark(|board| board.block(&id, reason))?;
+    } else {
+        let mut work = work_of(cx, &task)?;
+        changes::resume(home, &mut work, Some(&task), snapshot::take(home)?)?;
+        park::park(cx, home, work, Some(reason))?;
+    }
 
     let unblock = format!("workboard edit unblock {}", text::quoted(&id));
     Ok(Stop::new(exit::OK, format!("{id} is parked"))

@@ -9,6 +9,7 @@ use crate::board::schema::Schema;
 use crate::board::store::{Draft, Store};
 use crate::board::{Board, Status, Task, guard};
 use crate::git::Git;
+use crate::journal::branch_board::BranchBoard;
 use crate::journal::control::Control;
 use crate::journal::state::StateFolder;
 use crate::process::caller::Caller;
@@ -39,7 +40,11 @@ pub fn change<T>(
         if caller.task.is_none()
             && let Ok(git) = Git::find(store.root())
         {
-            StateFolder::of(&git, &store.path).receipt(&draft.changes);
+            let state = StateFolder::of(&git, &store.path);
+            state.receipt(&draft.changes);
+            if let Some(branch) = BranchBoard::current(&state) {
+                let _ = branch.take_in(&draft.before, &draft.after);
+            }
             // The edit is made, and git's directory may well be read-only here.
             let _ = Control::note_edits(store, &draft.changes);
         }
@@ -61,7 +66,53 @@ fn refuse_forbidden(draft: &Draft, own_task: &str) -> Result<()> {
 }
 
 /// Makes all of the edits or none, and returns the tasks that they touched.
+///
+/// A run's own branch has statuses and tasks that the person's board lacks, so an edit that does
+/// nothing to theirs may still mean something there.
 pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>, Draft)> {
+    let own = apply_to(store, edits, dry_run);
+    let Some(branch) = branch_for(store, dry_run) else {
+        return own;
+    };
+    // What is added has reached it as a change already.
+    let adds = |edit: &Edit| {
+        matches!(
+            edit,
+            Edit::Add { .. } | Edit::Claim { .. } | Edit::Append { .. }
+        )
+    };
+    if own.is_ok() && edits.iter().any(adds) {
+        return own;
+    }
+
+    let on_branch = edit_branch(store, &branch, edits);
+    match (own, on_branch) {
+        (Ok((_, draft)), Ok(there)) if draft.changes.is_empty() => Ok(there),
+        (Err(_), Ok(there)) if !there.1.changes.is_empty() => Ok(there),
+        (own, _) => own,
+    }
+}
+
+fn branch_for(store: &Store, dry_run: bool) -> Option<BranchBoard> {
+    let state = StateFolder::of(&Git::find(store.root()).ok()?, &store.path);
+    let branch = BranchBoard::current(&state)?;
+    let caller = Caller::of(&store.path);
+    let is_persons = caller.task.is_none() && !caller.is_read_only;
+    (is_persons && !dry_run).then_some(branch)
+}
+
+fn edit_branch(store: &Store, branch: &BranchBoard, edits: &[Edit]) -> Result<(Vec<Task>, Draft)> {
+    let locked = branch.store.lock()?;
+    let schema = store.schema(&store.load()?)?;
+    let (tasks, draft) = Draft::of(branch.store.load()?, &schema, |board, schema| {
+        let each = edits.iter().map(|edit| edit.apply(board, schema));
+        Ok(each.collect::<Result<Vec<Vec<Task>>>>()?.concat())
+    })?;
+    locked.save(&draft)?;
+    Ok((tasks, draft))
+}
+
+fn apply_to(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>, Draft)> {
     let worker = Caller::of(&store.path).task;
     change(store, dry_run, |board, schema| {
         let mut tasks = Vec::new();

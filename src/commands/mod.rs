@@ -1,17 +1,22 @@
 //! What each command does, apart from parsing its arguments and printing its answer.
 
 pub mod by_hand;
+pub mod deliver;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 pub mod editor;
 pub mod forecast;
 pub mod init;
+pub mod needs;
 pub mod plan;
 pub mod preview;
 pub mod prompt;
 pub mod report;
 pub mod scores;
+pub mod show;
 pub mod start;
 pub mod steer;
 mod test_command;
+pub mod undo;
 pub mod verify;

@@ -8,6 +8,7 @@ use crate::board::{Board, Status, query};
 use crate::checks::{self, Check, Proof};
 use crate::journal::control::Control;
 use crate::model::settings::Settings;
+use crate::run::select;
 use crate::util::clock;
 use crate::util::error::Result;
 
@@ -58,7 +59,9 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
 
     let permissions = match &work {
         PlannedWork::Tasks { reachable, .. } => {
-            let files = store.load()?.get(&reachable[0].id)?.list("files");
+            let files = board_for(store, settings)?
+                .get(&reachable[0].id)?
+                .list("files");
             settings.permissions(&Project::at(store.root(), &files), &reachable[0].checks)
         }
         _ => settings.permissions(&Project::at(store.root(), &[]), &always),
@@ -102,12 +105,25 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
     })
 }
 
+/// A branch that is continued has a board of its own.
+fn board_for(store: &Store, settings: &Settings) -> Result<Board> {
+    let branch = Control::open(store.clone())
+        .ok()
+        .and_then(|control| control.branch());
+    match branch.filter(|branch| Some(&branch.name) == settings.branch.as_ref()) {
+        Some(branch) => branch.store.load(),
+        None => store.load(),
+    }
+}
+
 fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
-    let board = store.load()?;
+    let board = board_for(store, settings)?;
+    let group = settings.group.as_deref();
+    query::require_group(&board, group)?;
     let mut order = first_tasks(store, &board, settings)?;
-    order.extend(tasks_after(&board, &order)?);
+    order.extend(tasks_after(&board, &order, group)?);
     if order.is_empty() {
-        return Ok(PlannedWork::Nothing(query::why_none(&board, None).cause));
+        return Ok(PlannedWork::Nothing(query::why_none(&board, group).cause));
     }
 
     let mut reachable = Vec::new();
@@ -132,41 +148,40 @@ fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
     })
 }
 
-/// The task of `--task`, then those that an earlier run left unfinished.
+/// The task of `--task` after those that it waits for, then those that an earlier run left unfinished.
 fn first_tasks(store: &Store, board: &Board, settings: &Settings) -> Result<Vec<usize>> {
     let is_in_progress = |at: usize| board.rows()[at].status == Status::InProgress;
-    let mut first = Vec::new();
-
-    if let Some(id) = &settings.first_task {
-        let at = board.require(id)?;
-        if !is_in_progress(at) {
-            // Claiming on a copy gives the refusal that a real run would.
-            board.clone().claim(Some(&board.rows()[at].id))?;
-        }
-        first.push(at);
-    }
-
+    let mut ours = Vec::new();
     if let Ok(control) = Control::open(store.clone()) {
-        for id in control.journal.history.unfinished_tasks() {
-            if let Some(at) = board.find(id)
-                && is_in_progress(at)
-            {
-                first.push(at);
-            }
-        }
+        ours.extend(
+            control
+                .journal
+                .history
+                .unfinished_tasks()
+                .map(str::to_owned),
+        );
     }
 
-    first.dedup();
+    let mut first = Vec::new();
+    if let Some(id) = &settings.first_task {
+        first = select::way_to(board, id, &ours)?;
+    }
+    for at in ours.iter().filter_map(|id| board.find(id)) {
+        if is_in_progress(at) && !first.contains(&at) {
+            first.push(at);
+        }
+    }
     Ok(first)
 }
 
 /// The tasks that could follow, in order, once the `first` are done.
-fn tasks_after(board: &Board, first: &[usize]) -> Result<Vec<usize>> {
+fn tasks_after(board: &Board, first: &[usize], group: Option<&str>) -> Result<Vec<usize>> {
     let mut after = board.clone();
     for &at in first {
         after.set_status(&board.rows()[at].id, &Status::Done)?;
     }
 
     let rows = after.rows();
-    Ok(after.order(|at| rows[at].status == Status::Todo && !rows[at].held))
+    let is_free = |at: usize| rows[at].status == Status::Todo && !rows[at].held;
+    Ok(after.order(|at| is_free(at) && query::in_group(&after, at, group)))
 }

@@ -1,23 +1,25 @@
 //! `ralphloop report`: gathers from the journal, the board and git what needs the person, and what
 //! landed.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::needs::{self, Need};
 use super::scores::{Score, scores};
-use crate::board::{Board, Status};
-use crate::checks::{Outcome, Proof};
+use crate::checks::Proof;
 use crate::git::diffstat::Range;
-use crate::git::{self, Git};
+use crate::git::{self, CommitId, Git};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
-use crate::model::evidence::{Evidence, Grade, Kind};
-use crate::model::record::{Notice, Record, Verdict};
+use crate::model::evidence::Grade;
+use crate::model::record::{Record, Verdict};
 use crate::model::spending::{self, Spending};
 use crate::model::stop::{Phase, State};
 use crate::source::names::is_test_file;
 use crate::util::clock;
-use crate::util::error::{Result, exit};
+use crate::util::error::Result;
 use crate::util::text::{self, regex};
 
 #[derive(Debug, Serialize)]
@@ -36,10 +38,12 @@ pub struct Report {
     pub agents: Vec<Score>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Need {
-    pub what: String,
-    pub next: Vec<String>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    LatestRun,
+    EveryRun,
+    /// The runs on the latest one's own branch.
+    Branch,
 }
 
 /// An accepted task, with the time and cost of all of its attempts.
@@ -52,6 +56,10 @@ pub struct Landed {
     /// Why it has that grade.
     pub reasons: Vec<String>,
     pub commit: String,
+    /// The commit that holds its work: another, if its worker committed that by itself.
+    pub work_commit: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone_by: Option<CommitId>,
     pub files: usize,
     pub insertions: usize,
     pub deletions: usize,
@@ -64,44 +72,34 @@ pub struct Landed {
 }
 
 impl Report {
-    /// Of the latest run, or of `every` one.
-    pub fn of(control: &mut Control, every: bool) -> Result<Self> {
+    pub fn of(control: &mut Control, scope: Scope) -> Result<Self> {
         let phase = control.phase()?;
-        let from = if every { 0 } else { control.journal.run_start };
-
-        let mut cycles = Vec::new();
-        let mut notices = control.journal.history.notices.clone();
-        control.journal.replay(from, |event| match event {
-            Event::Cycle { record, .. } => cycles.push(*record),
-            Event::Notice(notice) if !notices.contains(&notice) => notices.push(notice),
-            _ => {}
-        })?;
-
-        let run = &control.journal.history.run;
-        let mut needs = Vec::new();
-        if let Some(need) = need_of_run(run, &phase) {
-            needs.push(need);
-        }
-        needs.extend(notices.into_iter().filter_map(need_of_notice));
-        if let Ok(board) = control.store.load() {
-            needs.extend(needs_of_blocked_tasks(&board, run));
-        }
+        let (cycles, undone) = cycles_in(control, scope)?;
 
         let mut landed = Vec::new();
-        let mut doubts = Vec::new();
+        let mut needs = needs::of(control, &phase, control.board().ok().as_ref());
         for record in &cycles {
             if record.verdict == Verdict::Accepted
                 && let Some(commit) = &record.commit
             {
-                let task = Landed::of(control, record, commit, &cycles);
-                doubts.extend(doubts_about(&task, record));
-                needs.extend(needs_of_landed(&task, record));
+                let mut task = Landed::of(control, record, commit, &cycles);
+                task.undone_by = undone.get(&**commit).cloned();
+                if task.undone_by.is_none() && !control.journal.history.inbox.is_acked(task.name())
+                {
+                    needs.extend(task.needs());
+                }
                 landed.push(task);
             }
         }
-        needs.splice(0..0, doubts);
 
-        let headline = headline(run, &phase, &cycles, &landed, every);
+        let every = scope != Scope::LatestRun;
+        let headline = headline(
+            &control.journal.history.run,
+            &phase,
+            &cycles,
+            &landed,
+            every,
+        );
         Ok(Self {
             phase,
             headline,
@@ -114,96 +112,35 @@ impl Report {
     }
 }
 
-/// Why the run stopped or waits, unless all went well.
-fn need_of_run(run: &LatestRun, phase: &Phase) -> Option<Need> {
-    match &run.stop {
-        Some(stop) if stop.exit != exit::OK => {
-            let what = format!("The loop stopped: {}", stop.reason);
-            let mut next = stop.next.clone();
-            next.retain(|next| !next.contains("ralphloop report"));
-            Some(Need { what, next })
+/// With the commit that undid each of theirs.
+fn cycles_in(control: &Control, scope: Scope) -> Result<(Vec<Record>, BTreeMap<String, CommitId>)> {
+    let journal = &control.journal;
+    let from = if scope == Scope::LatestRun {
+        journal.run_start
+    } else {
+        0
+    };
+    let branch = journal
+        .history
+        .run
+        .start
+        .as_ref()
+        .and_then(|start| start.branch.clone());
+
+    let mut cycles: Vec<Record> = Vec::new();
+    let mut undone = BTreeMap::new();
+    let mut is_in_scope = true;
+    journal.replay(from, |event| match event {
+        Event::Run(start) => is_in_scope = scope != Scope::Branch || start.branch == branch,
+        Event::Cycle { record, .. } if is_in_scope => cycles.push(*record),
+        Event::Undone { task, commit } => {
+            let mut of_task = cycles.iter().rev().filter(|record| record.is_of(&task));
+            let landed = of_task.find_map(|record| record.commit.clone());
+            undone.extend(landed.map(|landed| (landed.to_string(), commit)));
         }
-        None if phase.state == State::Interrupted || run.question.is_some() => Some(Need {
-            what: phase.to_string(),
-            next: Vec::new(),
-        }),
-        _ => None,
-    }
-}
-
-fn need_of_notice(notice: Notice) -> Option<Need> {
-    // Deleting a copy is how a person says that they are done with it.
-    if let Some(copy) = &notice.copy
-        && std::fs::symlink_metadata(copy).is_err()
-    {
-        return None;
-    }
-
-    Some(Need {
-        what: notice.what,
-        next: notice.next,
-    })
-}
-
-fn needs_of_blocked_tasks(board: &Board, run: &LatestRun) -> Vec<Need> {
-    let rows = board.rows();
-    let blocked = (0..rows.len()).filter(|at| rows[*at].status == Status::Blocked);
-    let mut needs = Vec::new();
-
-    for task in blocked.take(30).filter_map(|at| board.task(at).ok()) {
-        let reasons = task.list("blocked_by").join("; ");
-        let what = format!("{} is blocked: {reasons}", task.id());
-        // The task that stopped the run is listed already.
-        if run.stop.as_ref().is_some_and(|stop| stop.reason == what) {
-            continue;
-        }
-
-        let id = text::quoted(&task.id());
-        let answer = format!("ralphloop say --task {id} \"your answer\"");
-        let next = vec![format!("{answer} && workboard edit unblock {id}")];
-        needs.push(Need { what, next });
-    }
-    needs
-}
-
-fn doubts_about(landed: &Landed, record: &Record) -> Vec<Need> {
-    if landed.grade != Grade::Doubtful {
-        return Vec::new();
-    }
-
-    // What a fresh clone showed has a notice of its own, with the remedy.
-    let is_untold = |found: &&Evidence| found.is_doubt() && found.kind != Kind::FreshClone;
-    let need = |doubt: &Evidence| landed.need(&format!("is doubtful: {}", doubt.detail));
-    record.evidence.iter().filter(is_untold).map(need).collect()
-}
-
-/// The signs of weakened tests to look at, the worker's caveats, and the checks to run by hand.
-fn needs_of_landed(landed: &Landed, record: &Record) -> Vec<Need> {
-    let name = landed.name();
-    let mut needs = Vec::new();
-
-    for flag in &landed.flags {
-        let path = flag.rsplit(' ').next().unwrap_or_default();
-        let is_a_doubt = landed.grade == Grade::Doubtful
-            && landed.reasons.iter().any(|doubt| doubt.contains(path));
-        if !is_a_doubt {
-            needs.push(landed.need(flag));
-        }
-    }
-
-    if let Some(caveats) = record.caveats() {
-        needs.push(landed.need(&format!("has a caveat from its worker: {caveats}")));
-    }
-
-    for check in &record.checks {
-        if check.result == Outcome::Skipped {
-            needs.push(Need {
-                what: format!("{name} left a command to you, because {}", check.reason),
-                next: vec![check.command.clone()],
-            });
-        }
-    }
-    needs
+        _ => {}
+    })?;
+    Ok((cycles, undone))
 }
 
 fn headline(
@@ -230,6 +167,14 @@ fn headline(
     let mut count = format!("{} landed", landed.len());
     if !landed.is_empty() {
         count += &format!(" ({})", count_grades(landed));
+    }
+
+    let undone = landed
+        .iter()
+        .filter(|task| task.undone_by.is_some())
+        .count();
+    if undone > 0 {
+        count += &format!(", {undone} of them since undone,");
     }
 
     let time = text::duration(clock::seconds_between(began, ended));
@@ -278,6 +223,8 @@ impl Landed {
             grade: record.shown_grade(),
             reasons: record.reasons().into_iter().map(str::to_owned).collect(),
             commit: commit.to_owned(),
+            work_commit: record.work_commit.as_deref().unwrap_or(commit).to_owned(),
+            undone_by: None,
             files: 0,
             insertions: 0,
             deletions: 0,
@@ -296,12 +243,16 @@ impl Landed {
         self.task.as_deref().unwrap_or(git::short(&self.commit))
     }
 
-    /// Something about it that its commit will show.
-    fn need(&self, what: &str) -> Need {
-        Need {
-            what: format!("{} {what}", self.name()),
-            next: vec![format!("git show {}", git::short(&self.commit))],
-        }
+    /// The signs of weakened tests that no doubt has told of.
+    fn needs(&self) -> Vec<Need> {
+        let is_told = |flag: &&String| {
+            let path = flag.rsplit(' ').next().unwrap_or_default();
+            self.grade == Grade::Doubtful && self.reasons.iter().any(|doubt| doubt.contains(path))
+        };
+        let untold = self.flags.iter().filter(|flag| !is_told(flag));
+        untold
+            .map(|flag| Need::to_look_at(self.name(), format!("{} {flag}", self.name())))
+            .collect()
     }
 
     /// A commit that is gone, rebased away, say, has no figures.

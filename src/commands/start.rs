@@ -49,10 +49,13 @@ pub fn skip(store: &Store, id: &str, reporter: Arc<dyn Reporter>) -> Result<u8> 
     run::run(store.clone(), settings, reporter, work)
 }
 
-/// No agent, and one task in the person's own tree.
-fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
+/// No agent, and one task: in the person's own tree, or on the latest run's own branch.
+pub(super) fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
     let mut settings = Settings::new(Config::load(store.root())?, Crew::default());
     settings.first_task = Some(id.to_owned());
+    settings.branch = Control::open(store.clone())?
+        .branch()
+        .map(|branch| branch.name);
     settings.jobs = 1;
     settings.limits.keep_going = false;
 

@@ -10,6 +10,7 @@ use crate::journal::control::Control;
 use crate::journal::event::Order;
 use crate::process::{self, Process, TICK};
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::text;
 
 /// How long `stop --now` waits for the loop to go.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
@@ -56,11 +57,14 @@ pub fn stop_now(control: &mut Control) -> Result<String> {
 /// running, else by running the command.
 pub fn order_for_task(control: &mut Control, order: Order, id: Option<&str>) -> Result<Outcome> {
     let named = match id {
-        Some(id) => Some(control.store.load()?.get(id)?.id()),
+        Some(id) => Some(control.board()?.get(id)?.id()),
         None => None,
     };
     let is_running = control.is_running()?;
     let task = named.or(control.journal.history.current_task());
+    if order == Order::Retry {
+        refuse_finished(control, task.as_deref())?;
+    }
 
     if is_running {
         return tell_loop(control, order, task).map(Outcome::Told);
@@ -70,6 +74,33 @@ pub fn order_for_task(control: &mut Control, order: Order, id: Option<&str>) -> 
         Order::Skip => run_ourselves(control, &["skip", "--", &require(task)?]),
         _ => run_ourselves(control, &["accept", "--", &require(task)?]),
     }
+}
+
+/// Otherwise the loop would start, and spend its workers on other tasks.
+pub fn refuse_finished(control: &Control, id: Option<&str>) -> Result<()> {
+    let Some(id) = id else {
+        return Ok(());
+    };
+    let task = control.board()?.get(id)?;
+    if task.status() != Status::Done {
+        return Ok(());
+    }
+
+    let id = task.id();
+    let undo = format!(
+        "`ralphloop undo {} WHY` takes its work out",
+        text::quoted(&id)
+    );
+    Err(
+        Error::new(format!("{id} is done, so there is nothing to retry")).hint(format!(
+            "{undo}, and `ralphloop start-task` goes on with other tasks"
+        )),
+    )
+}
+
+/// In a process of its own, whose lock and output are not the caller's.
+pub fn undo(control: &Control, id: &str, why: &str) -> Result<Outcome> {
+    run_ourselves(control, &["undo", "--", id, why])
 }
 
 fn require(task: Option<String>) -> Result<String> {
@@ -112,16 +143,15 @@ fn unblock(control: &Control, id: String) -> Result<()> {
     Ok(())
 }
 
-/// Starts the latest run again, detached, with `task` unblocked.
+/// Starts the latest run again, detached, with `task` unblocked and first.
 fn start_again(control: &Control, task: Option<String>) -> Result<Outcome> {
-    if let Some(id) = task
-        && let Ok(board) = control.store.load()
-        && board.status_of(&id) == Some(&Status::Blocked)
-    {
-        unblock(control, id)?;
-    }
-
     let mut args = vec!["--detach"];
+    if let Some(id) = &task {
+        if control.board()?.status_of(id) == Some(&Status::Blocked) {
+            unblock(control, id.clone())?;
+        }
+        args.extend(["--task", id]);
+    }
     match &control.journal.history.run.start {
         Some(start) => args.extend(start.args.iter().map(String::as_str)),
         None => args.push("start-task"),

@@ -37,12 +37,18 @@ pub fn make_settings(root: &Path) -> Result<String> {
         ),
     };
 
+    let setup = install_command(root).map(|command| {
+        format!("# Prepares a worktree, for --branch and jobs:N.\nsetup = \"{command}\"\n\n")
+    });
+    let setup = setup.unwrap_or_default();
+
     let text = format!(
         "# Settings for ralphloop. `workboard schema config` lists them all.\n\n\
          # agent = \"claude\"\n\
          # retries = 1\n\n\
          # Start no worker that would take your plan's week past this many percent.\n\
          week = 90\n\n\
+         {setup}\
          [checks]\n\
          # Run for every task, after the task's own commands.\n\
          {always}\n"
@@ -87,6 +93,29 @@ pub fn set_always(root: &Path) -> Result<Option<String>> {
         "set `checks.always` in {} to `{command}`, which now runs for every task",
         config::FILE_NAME
     )))
+}
+
+/// What a fresh checkout needs before its tests can run. Cargo and Go fetch theirs by themselves.
+fn install_command(root: &Path) -> Option<&'static str> {
+    let by_file = [
+        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        ("yarn.lock", "yarn install --frozen-lockfile"),
+        ("bun.lock", "bun install --frozen-lockfile"),
+        ("bun.lockb", "bun install --frozen-lockfile"),
+        ("package-lock.json", "npm ci"),
+        ("uv.lock", "uv sync"),
+        ("poetry.lock", "poetry install"),
+        ("Gemfile.lock", "bundle install"),
+        ("composer.lock", "composer install"),
+    ];
+    let found = by_file
+        .into_iter()
+        .find(|(file, _)| root.join(file).exists());
+
+    let package = files::read(&root.join("package.json")).unwrap_or_default();
+    let has_dependencies = regex!(r#"[dD]ependencies"\s*:\s*\{\s*""#).is_match(&package);
+    let unlocked = has_dependencies.then_some("npm install --no-package-lock");
+    found.map(|(_, command)| command).or(unlocked)
 }
 
 fn of(root: &Path) -> Option<&'static str> {

@@ -95,6 +95,10 @@ pub struct Config {
     pub copy: Vec<String>,
     /// A file in the repository that gets each cycle's summary.
     pub progress: Option<String>,
+    /// Land on this branch, from worktrees, and leave the checkout alone.
+    pub branch: Option<String>,
+    /// Push that branch at the end of a run, and open or update its pull request.
+    pub pr: bool,
     /// Push each accepted task.
     pub push: bool,
     /// Pull with rebase before each task.

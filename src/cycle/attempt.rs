@@ -12,10 +12,13 @@ use crate::model::record::Verdict;
 use crate::proof::experiments::earlier_checks;
 use crate::proof::{audit, gate};
 use crate::util::error::Result;
+use crate::util::text;
 use crate::workspace::open_cycle::OpenCycle;
 
 /// How many ready tasks a worker that chooses is shown.
 const CHOICES: usize = 20;
+/// How many bytes of its final message are kept.
+const LAST_WORDS: usize = 1500;
 
 /// Succeeds if it is for the gate to judge.
 pub fn run(
@@ -43,6 +46,10 @@ pub fn run(
 
     let message = &finished.report.message;
     cycle.record.summary = Summary::parse(message);
+    let words = summary::without_block(&text::clean(&text::tail(message, 4 * LAST_WORDS)));
+    if !words.is_empty() {
+        cycle.record.last_words = text::tail(&words, LAST_WORDS);
+    }
     if settings.is_free() {
         cycle.has_promised |= summary::has_promise(message, settings.until.as_deref());
     } else if cycle.task.is_none() {

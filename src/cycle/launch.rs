@@ -138,8 +138,7 @@ pub fn launch(
 fn transcript(cycle: &OpenCycle<'_>, role: &str) -> PathBuf {
     let recorder = &cycle.space.recorder;
     let run = recorder.history(|history| history.runs);
-    let name = format!("transcripts/{run}-{}-{role}.log", cycle.record.cycle);
-    recorder.state.file(&name)
+    recorder.state.transcript(run, cycle.record.cycle, role)
 }
 
 fn with_transcript(mut session: Session, transcript: &str) -> Session {

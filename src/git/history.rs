@@ -50,12 +50,25 @@ impl Git {
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
     }
 
+    /// Whether `branch` is checked out, or is being rebased.
+    pub fn has_branch(&self, branch: &str) -> bool {
+        let rebased = std::fs::read_to_string(self.dir.join("rebase-merge/head-name"));
+        if rebased.is_ok_and(|name| name.trim_end() == format!("refs/heads/{branch}")) {
+            return true;
+        }
+        self.is_on(Some(branch)).unwrap_or(false)
+    }
+
     /// Whether `branch` is still the one that is checked out.
     pub fn is_on(&self, branch: Option<&str>) -> Result<bool> {
         // This is asked before every cycle, and the file can say yes without a process.
         let head = std::fs::read_to_string(self.dir.join("HEAD")).unwrap_or_default();
         if branch.is_some_and(|branch| head == format!("ref: refs/heads/{branch}\n")) {
             return Ok(true);
+        }
+        // With reftable the file names a branch that cannot exist.
+        if branch.is_some() && !head.is_empty() && !head.contains("/.invalid") {
+            return Ok(false);
         }
         Ok(self.branch()?.as_deref() == branch)
     }

@@ -20,6 +20,7 @@ pub use names::{CommitId, Paths, TreeId, short};
 
 use crate::process::tree::ProcessTag;
 use crate::util::error::{Error, Result};
+use crate::util::files;
 
 /// One work tree of a repository.
 #[derive(Debug, Clone)]
@@ -56,6 +57,19 @@ impl Git {
             common: follow(&dir.join("commondir"), "").unwrap_or_else(|| dir.clone()),
             dir,
         })
+    }
+
+    /// Every work tree of the repository, this one among them.
+    pub fn work_trees(&self) -> Vec<Self> {
+        let linked = files::entries(&self.common.join("worktrees")).into_iter();
+        let links = linked.filter_map(|admin| follow(&admin.join("gitdir"), ""));
+        let all = links.chain([self.common.clone(), self.top.join(".git")]);
+        let mut tops: Vec<PathBuf> = all.map(|link| files::folder_of(&link).to_owned()).collect();
+        tops.sort();
+        tops.dedup();
+
+        let trees = tops.iter().filter_map(|top| Self::at(top));
+        trees.filter(|tree| tree.common == self.common).collect()
     }
 
     /// Marks our calls, so that a later run can tell whether one outlived its monitor.

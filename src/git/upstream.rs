@@ -24,7 +24,10 @@ impl Upstream {
         let Some(local) = git.branch()? else {
             return Err(Error::new("no branch is checked out").hint("`git switch main` picks one"));
         };
+        Self::of_branch(git, &local)
+    }
 
+    pub fn of_branch(git: &Git, local: &str) -> Result<Self> {
         let remotes = git.run(&["remote"])?;
         let origin = remotes.lines().find(|remote| *remote == "origin");
         let usual = origin.or(remotes.lines().next()).map(String::from);

@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::branch_board::BranchBoard;
 use super::event::{Checkpoint, Entry, Event, Order, Step};
 use super::log::Journal;
 use super::state::StateFolder;
 use crate::board::store::Store;
-use crate::board::{Change, Task};
+use crate::board::{Board, Change, Task};
 use crate::git::Git;
 use crate::model::Slot;
 use crate::model::identity::Identity;
@@ -38,6 +39,45 @@ impl Control {
             git,
             state,
         })
+    }
+
+    /// The same, or that of another work tree of the repository, if the loop is there.
+    pub fn find(store: Store) -> Result<Self> {
+        let git = Git::find(store.root())?;
+        let board = store.path.strip_prefix(&git.top).ok();
+        let claim = |git: &Git, store: &Store| {
+            let state = StateFolder::of(git, &store.path);
+            let written = state.journal().metadata().and_then(|file| file.modified());
+            (written.is_ok() && state.is_locked(), written.ok())
+        };
+        let (is_running, written) = claim(&git, &store);
+
+        let others = git.work_trees().into_iter().filter_map(|tree| {
+            let path = tree.top.join(board?);
+            let store = Store { path };
+            Some((claim(&tree, &store), store))
+        });
+        match others.max_by_key(|(claim, _)| *claim) {
+            Some(((true, _), other)) if !is_running => Self::open(other),
+            Some(((_, Some(_)), other)) if written.is_none() => Self::open(other),
+            _ => Self::open(store),
+        }
+    }
+
+    /// The latest run's own branch, while that exists.
+    pub fn branch(&self) -> Option<BranchBoard> {
+        let branch = BranchBoard::current(&self.state)?;
+        branch.tip(&self.git).ok()?.map(|_| branch)
+    }
+
+    /// Where the board is, as the loop sees it.
+    pub fn board_store(&self) -> Store {
+        self.branch()
+            .map_or(self.store.clone(), |branch| branch.store)
+    }
+
+    pub fn board(&self) -> Result<Board> {
+        self.board_store().load()
     }
 
     /// The loop's phase now. `each` is shown the entries that are new.
@@ -147,7 +187,7 @@ impl Control {
             return Err(Error::usage("the note is empty")
                 .hint("ralphloop say \"use the helper in src/db.rs\""));
         }
-        let task = task.map(|id| self.store.load()?.get(id)).transpose()?;
+        let task = task.map(|id| self.board()?.get(id)).transpose()?;
         if let Some(task) = &task {
             self.identify(task)?;
         }
@@ -179,6 +219,32 @@ impl Control {
                       so put more in a doc";
         }
         Ok(reply)
+    }
+
+    /// The notes that wait for a worker, numbered from 1.
+    pub fn list_notes(&self) -> String {
+        let notes = self.journal.history.past.notes();
+        if notes.is_empty() {
+            return "no note is waiting".to_owned();
+        }
+
+        let line = |((task, words), number): (&(Option<String>, String), usize)| {
+            let task = task.as_deref().unwrap_or("the next worker");
+            text::line(&format!("{number}. for {task}: {words}"))
+        };
+        let lines: Vec<String> = notes.iter().zip(1..).map(line).collect();
+        lines.join("\n")
+    }
+
+    pub fn withdraw_note(&mut self, number: usize) -> Result<String> {
+        let notes = self.journal.history.past.notes();
+        let Some((task, text)) = notes.into_iter().nth(number.wrapping_sub(1)) else {
+            return Err(Error::usage(format!("there is no note {number}"))
+                .hint("`ralphloop notes` lists them"));
+        };
+        let done = format!("withdrawn: {}", text::fit(&text, 200));
+        self.journal.append(Event::Withdraw { task, text })?;
+        Ok(done)
     }
 
     /// Ties what is stored under a task's id from now on to this task.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::board::Task;
-use crate::git::TreeId;
+use crate::git::{CommitId, TreeId};
 use crate::model::Slot;
 use crate::model::identity::Identity;
 use crate::model::quota::Reading;
@@ -89,6 +89,20 @@ pub enum Event {
         task: String,
         identity: Identity,
     },
+    /// The person has dealt with all that this task needed from them.
+    Ack {
+        task: String,
+    },
+    /// This commit took a task's change out again.
+    Undone {
+        task: String,
+        commit: CommitId,
+    },
+    /// A note is taken back.
+    Withdraw {
+        task: Option<String>,
+        text: String,
+    },
     /// A worker has added these to the `files` of a task.
     Named {
         task: String,
@@ -114,6 +128,9 @@ pub struct Start {
     pub agent_args: Vec<String>,
     #[serde(default)]
     pub shared: bool,
+    /// The branch of its own that it lands on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

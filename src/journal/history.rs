@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Checkpoint, Entry, Event, Order, Start, Step};
+use super::inbox::{Inbox, RUN};
 use super::past::Past;
 use crate::model::Slot;
 use crate::model::identity::Identity;
@@ -27,8 +28,10 @@ pub struct History {
     pub held: BTreeMap<Slot, StoredWork>,
     pub past: Past,
     pub quota: Quota,
-    /// Those of the latest run, and earlier ones that speak of a copy.
-    pub notices: Vec<Notice>,
+    pub inbox: Inbox,
+    /// Those of the latest run, and earlier ones that speak of a copy. Each comes after the task
+    /// that it is about.
+    pub notices: Vec<(String, Notice)>,
     /// By task, the commits that were made on the person's branch for work that is not accepted.
     pub unaccepted: BTreeMap<String, Vec<String>>,
 }
@@ -134,23 +137,40 @@ impl History {
                 self.run.stop = Some(stop);
                 self.run.question = None;
             }
-            Event::Notice(notice) => {
-                self.notices.retain(|known| *known != notice);
-                self.notices.push(notice);
-                if self.notices.len() > MOST_NOTICES {
-                    self.notices.remove(0);
-                }
+            Event::Notice(notice) => self.take_notice(notice),
+            Event::Ack { task } => {
+                self.inbox.ack(&task);
+                self.notices.retain(|(about, _)| *about != task);
             }
+            Event::Undone { task, .. } => self.inbox.ack(&task),
+            Event::Withdraw { task, text } => self.past.withdraw(task.as_deref(), &text),
             Event::Identify { task, identity } => self.past.identify(task, identity),
             Event::Named { task, files } => self.past.name(task, files),
             Event::Forget { task } => self.past.forget(&task),
         }
     }
 
+    fn take_notice(&mut self, notice: Notice) {
+        let tasks: Vec<&str> = self
+            .open
+            .values()
+            .filter_map(|open| open.work.task.as_deref())
+            .collect();
+        let is_its = |task: &&str| tasks.len() == 1 || notice.what.contains(task);
+        let about = tasks.iter().copied().find(is_its).unwrap_or(RUN).to_owned();
+
+        self.notices.retain(|(_, known)| *known != notice);
+        self.notices.push((about, notice));
+        if self.notices.len() > MOST_NOTICES {
+            self.notices.remove(0);
+        }
+    }
+
     fn begin_run(&mut self, start: Start, at: Timestamp) {
         self.runs += 1;
         self.past.begin_run();
-        self.notices.retain(|notice| notice.copy.is_some());
+        self.notices.retain(|(_, notice)| notice.copy.is_some());
+        self.inbox.begin_run();
         self.run = LatestRun {
             start: Some(start),
             started_at: at,
@@ -189,6 +209,7 @@ impl History {
     fn close_cycle(&mut self, slot: Slot, record: Record) {
         self.open.remove(&slot);
         self.past.close_cycle(slot, &record);
+        self.inbox.close_cycle(&record);
         if record.verdict.landed() {
             self.unaccepted
                 .remove(record.task.as_deref().unwrap_or_default());

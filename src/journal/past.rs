@@ -188,6 +188,21 @@ impl Past {
         });
     }
 
+    /// Each with the task that it is for.
+    pub fn notes(&self) -> Vec<(Option<String>, String)> {
+        let notes = self.notes.iter();
+        notes
+            .map(|note| (note.task.clone(), note.text.clone()))
+            .collect()
+    }
+
+    pub(super) fn withdraw(&mut self, task: Option<&str>, text: &str) {
+        let is_it = |note: &Note| note.task.as_deref() == task && note.text == text;
+        if let Some(at) = self.notes.iter().position(is_it) {
+            self.notes.remove(at);
+        }
+    }
+
     /// A worker starts in this slot, with the notes that are for any worker.
     pub(super) fn give_notes(&mut self, slot: Slot) {
         for note in self.notes.iter_mut().filter(|note| note.task.is_none()) {

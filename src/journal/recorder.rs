@@ -93,7 +93,7 @@ impl Recorder {
     }
 
     pub fn notice(&self, notice: Notice) -> Result<()> {
-        if self.history(|history| history.notices.contains(&notice)) {
+        if self.history(|history| history.notices.iter().any(|(_, known)| *known == notice)) {
             return Ok(());
         }
         self.record(Event::Notice(notice))

@@ -72,6 +72,10 @@ impl StateFolder {
         self.file("journal.jsonl")
     }
 
+    pub fn transcript(&self, run: u32, cycle: u32, role: &str) -> PathBuf {
+        self.file(&format!("transcripts/{run}-{cycle}-{role}.log"))
+    }
+
     /// A subfolder that only its owner can read, since copies of secrets may go there.
     pub fn private_folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.file(name);

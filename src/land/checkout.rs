@@ -3,8 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::upstream;
+use crate::board::store::Store;
 use crate::board::{Board, Status, Task};
 use crate::git::upstream::Upstream;
+use crate::journal::recorder::Recorder;
 use crate::model::Slot;
 use crate::model::task_work::TaskWork;
 use crate::util::error::{Error, Result};
@@ -59,32 +61,41 @@ impl Checkout {
         self.home.git.wait_for_locks(self.branch.as_deref())
     }
 
-    /// Marks a task as in progress, unless it has changed since it was chosen, and returns the
-    /// board.
     pub fn claim(&self, slot: Slot, task: &Task, work: &TaskWork) -> Result<Option<Board>> {
         let id = task.id();
         if self.upstream.is_some() {
             upstream::refuse_unaccepted_commits(&self.home, &id)?;
         }
 
-        // The journal comes first, or a crash would leave a task in progress that nobody knows.
-        let recorder = &self.home.recorder;
-        recorder.hold(slot, Some(work))?;
-        let board = self.home.store.mark(|board| {
-            if board.get(&id).ok().as_ref() != Some(task) {
-                return Ok(None);
-            }
-            board.set_status(&id, &Status::InProgress)?;
-            Ok(Some(board.clone()))
-        })?;
-
-        if board.is_none() {
-            recorder.hold(slot, None)?;
-        }
-        Ok(board)
+        claim_on(&self.home.store, &self.home.recorder, slot, task, work)
     }
 
     pub fn holds(&self, id: &str) -> Result<bool> {
         Ok(self.home.store.load()?.status_of(id) == Some(&Status::InProgress))
     }
+}
+
+/// Marks a task as in progress, unless it has changed since it was chosen, and returns the board.
+pub fn claim_on(
+    store: &Store,
+    recorder: &Recorder,
+    slot: Slot,
+    task: &Task,
+    work: &TaskWork,
+) -> Result<Option<Board>> {
+    let id = task.id();
+    // The journal comes first, or a crash would leave a task in progress that nobody knows.
+    recorder.hold(slot, Some(work))?;
+    let board = store.mark(|board| {
+        if board.get(&id).ok().as_ref() != Some(task) {
+            return Ok(None);
+        }
+        board.set_status(&id, &Status::InProgress)?;
+        Ok(Some(board.clone()))
+    })?;
+
+    if board.is_none() {
+        recorder.hold(slot, None)?;
+    }
+    Ok(board)
 }

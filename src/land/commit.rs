@@ -55,6 +55,9 @@ pub fn commit(
     };
     if cycle.work.ownership.has_commits() {
         cycle.record.base = cycle.work.base().cloned();
+        if candidate.changes.is_empty() {
+            cycle.record.work_commit.clone_from(&candidate.base);
+        }
     }
     cycle.begin(Step::Commit, Some(&candidate.tree))?;
     mark_done(cycle)?;
@@ -326,8 +329,8 @@ fn own_files(cycle: &OpenCycle<'_>) -> Result<Paths> {
     Ok(paths)
 }
 
-/// Why it has its grade, and then the trailers. The reasons are indented, so that no test's name
-/// can pass for a trailer or a comment.
+/// What was done, why it has its grade, and then the trailers. The first two are indented, so that
+/// no worker's words and no test's name can pass for a trailer or a comment.
 fn body(cycle: &OpenCycle<'_>) -> String {
     let trailer = cycle.trailer();
     let Some(grade) = cycle.record.grade else {
@@ -335,7 +338,9 @@ fn body(cycle: &OpenCycle<'_>) -> String {
     };
 
     let mut body = String::new();
-    for reason in cycle.record.reasons() {
+    let summary = cycle.work.report().or(cycle.record.summary.as_ref());
+    let done = summary.and_then(|summary| summary.work_done.as_deref());
+    for reason in done.into_iter().chain(cycle.record.reasons()) {
         let lines = text::wrap(reason, "  ", BODY_COLUMNS).join("\n");
         body += &format!("- {}\n", lines.trim_start());
     }

@@ -5,6 +5,7 @@ mod checkout;
 mod commit;
 mod in_place;
 mod leases;
+mod own_branch;
 mod queue;
 mod shared;
 pub mod target;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use branch::LocalBranch;
 use commit::{Committed, Hooks};
 pub use in_place::InPlace;
+pub use own_branch::OwnBranch;
 pub use shared::SharedRemote;
 use target::{CaughtUp, Published, Target};
 

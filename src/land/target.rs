@@ -2,6 +2,7 @@
 
 use std::sync::MutexGuard;
 
+use crate::board::store::Store;
 use crate::board::{Board, Task};
 use crate::git::CommitId;
 use crate::journal::event::Checkpoint;
@@ -41,7 +42,12 @@ pub trait Target: Send + Sync {
     /// The board to choose from.
     fn board(&self) -> Result<Board>;
 
-    /// Whether tasks start from the person's tree and board, rather than a remote's.
+    /// Where that board is kept, if that is here but not in the person's tree.
+    fn store(&self) -> Option<&Store> {
+        None
+    }
+
+    /// Whether tasks start from the person's tree and board.
     fn is_local(&self) -> bool {
         true
     }

@@ -65,6 +65,12 @@ pub struct Record {
     pub tokens: Option<Tokens>,
     /// Where the work began, when the worker made commits of its own before `commit`.
     pub base: Option<CommitId>,
+    /// The last of those, when they hold all of the work and `commit` only the board.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_commit: Option<CommitId>,
+    /// The end of the worker's final message, without its summary.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub last_words: String,
     pub title: String,
     pub model: Option<String>,
     #[schemars(with = "String")]
@@ -93,6 +99,13 @@ impl Record {
     /// The grade of accepted work. Work that was never graded is as good as its checks.
     pub fn shown_grade(&self) -> Grade {
         self.grade.unwrap_or_else(|| Grade::of(&self.checks, &[]))
+    }
+
+    /// The commit to look at for its work.
+    pub fn shown_commit(&self) -> Option<&CommitId> {
+        self.commit
+            .as_ref()
+            .map(|own| self.work_commit.as_ref().unwrap_or(own))
     }
 
     /// Why it has that grade.

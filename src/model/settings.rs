@@ -29,6 +29,15 @@ pub enum Work {
     ByHand,
 }
 
+/// What becomes of a run's own branch at its end.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Delivery {
+    #[default]
+    None,
+    Push,
+    PullRequest,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Limits {
     pub iterations: Option<u32>,
@@ -70,6 +79,7 @@ pub struct Settings {
     pub limits: Limits,
 
     pub first_task: Option<String>,
+    pub group: Option<String>,
     pub agent_picks: bool,
     pub until: Option<String>,
     pub progress: Option<String>,
@@ -93,6 +103,10 @@ pub struct Settings {
     pub jobs: u32,
     pub setup: Option<String>,
     pub copy: Vec<String>,
+    /// The run's own, on which its tasks land.
+    pub branch: Option<String>,
+    pub delivery: Delivery,
+    /// Each task is pushed as it lands.
     pub push: bool,
     pub sync: bool,
     pub shared: bool,
@@ -116,6 +130,14 @@ impl Settings {
                 Some(tasks.saturating_mul(attempts).saturating_mul(2))
             }
             (None, None) => Some(ITERATIONS),
+        };
+
+        let delivery = if config.pr {
+            Delivery::PullRequest
+        } else if config.push && config.branch.is_some() {
+            Delivery::Push
+        } else {
+            Delivery::None
         };
 
         Self {
@@ -151,7 +173,9 @@ impl Settings {
             jobs: config.jobs.unwrap_or(1).max(1),
             setup: config.setup,
             copy: config.copy,
-            push: config.push,
+            push: config.push && config.branch.is_none(),
+            branch: config.branch,
+            delivery,
             sync: config.sync,
             lease: or(config.lease, LEASE),
             ..Self::default()
@@ -168,7 +192,7 @@ impl Settings {
 
     /// Whether tasks run in worktrees rather than in the person's tree.
     pub fn uses_worktrees(&self) -> bool {
-        self.has_tasks() && (self.shared || self.jobs > 1)
+        self.branch.is_some() || (self.has_tasks() && (self.shared || self.jobs > 1))
     }
 
     pub fn permissions(&self, project: &Project, checks: &[Check]) -> Permissions {

@@ -66,6 +66,14 @@ pub fn listen() {
     });
 }
 
+/// Does what the terminal does on Ctrl-Z, for when that key reaches us as a key. Returns once we
+/// have been continued.
+pub fn suspend_group() {
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+    // It is another thread that stops us.
+    std::thread::sleep(6 * TICK);
+}
+
 /// Stops our children and ourselves, and returns once we have been continued.
 fn suspend() {
     stopwatch::paused(|| {

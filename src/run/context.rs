@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::board::store::Store;
 use crate::journal::event::Event;
 use crate::journal::history::Answer;
 use crate::journal::recorder::Recorder;
 use crate::land::target::Target;
-use crate::land::{InPlace, LocalBranch, SharedRemote};
+use crate::land::{InPlace, LocalBranch, OwnBranch, SharedRemote};
 use crate::model::settings::Settings;
 use crate::model::stop::{Phase, Stop};
 use crate::model::{HOME, Slot};
@@ -41,6 +42,8 @@ impl Context {
         let home = Arc::new(home);
         let from_worktrees: Box<dyn Target> = if home.settings.shared {
             Box::new(SharedRemote::connect(home.clone())?)
+        } else if let Some(name) = &home.settings.branch {
+            Box::new(OwnBranch::open(home.clone(), name)?)
         } else {
             Box::new(LocalBranch::new(home.clone())?)
         };
@@ -77,6 +80,11 @@ impl Context {
             HOME => &self.in_place,
             _ => &*self.from_worktrees,
         }
+    }
+
+    /// The board that this run's marks are on. A shared run's is the person's, once it has ended.
+    pub fn store(&self) -> &Store {
+        self.target().store().unwrap_or(&self.home.store)
     }
 
     pub fn next_cycle_number(&self) -> u32 {

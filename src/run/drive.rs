@@ -10,6 +10,7 @@ use super::job::Job;
 use super::roster::Roster;
 use super::scheduler::messages::{Command, Input, JobEvent, JobOrder, Requests};
 use super::scheduler::{Plan, Scheduler};
+use super::select::Wanted;
 use crate::model::Slot;
 use crate::model::stop::Stop;
 use crate::process::{TICK, signals};
@@ -42,7 +43,12 @@ fn schedule(
         roster: Roster::new(names.collect(), settings.crew.fallbacks()),
         is_shared: settings.shared,
     };
-    let mut scheduler = Scheduler::new(plan, cx.slots(), settings.first_task.clone(), clock::now());
+    let wanted = Wanted {
+        first: settings.first_task.clone(),
+        group: settings.group.clone(),
+        ..Wanted::default()
+    };
+    let mut scheduler = Scheduler::new(plan, cx.slots(), wanted, clock::now());
 
     let mut input = Input::Tick;
     loop {

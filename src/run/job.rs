@@ -12,11 +12,12 @@ use crate::board::Task;
 use crate::cycle::{self, Worker};
 use crate::journal::event::Order;
 use crate::journal::history::Answer;
-use crate::land::target::Target;
+use crate::land::target::{Claim, Target};
 use crate::model::Slot;
+use crate::model::judgement::Judgement;
 use crate::model::task_work::TaskWork;
 use crate::proof::audit;
-use crate::util::error::{Result, exit};
+use crate::util::error::{Error, Result, exit};
 use crate::util::sync::lock;
 use crate::workspace::worktree::{self, Tip, clean, furnish};
 use crate::workspace::{Workspace, changes, parked};
@@ -139,7 +140,7 @@ impl<'a> Job<'a> {
 
         let left = match &self.work {
             None => Left::Nothing,
-            Some(_) if !target.is_local() && !target.holds(&outcome.task)? => Left::LostClaim,
+            Some(_) if self.cx.settings.shared && !target.holds(&outcome.task)? => Left::LostClaim,
             Some(work) if is_fresh && !work.has_work() => Left::BareClaim,
             Some(work) => Left::Work {
                 needs_worker: work.needs_worker(),
@@ -154,6 +155,27 @@ impl<'a> Job<'a> {
             cost: outcome.cost,
             left,
         })))
+    }
+
+    /// Gates and lands a task's parked work in a worktree, with no worker.
+    pub fn accept(&mut self, task: &Task) -> Result<Judgement> {
+        let target = self.target();
+        target.check_ready()?;
+        let task = self.cx.store().mark(|board| board.reopen(&task.id()))?;
+        let mut work = TaskWork::of(&task.id(), self.cx.recorder.lineage_of(&task)?);
+        if let Claim::At(tip) = target.claim(self.slot, &task, &work)? {
+            self.start = Some(tip);
+        }
+
+        self.open_worktree(&mut work)?;
+        let space = self
+            .worktree
+            .as_ref()
+            .ok_or_else(|| Error::new("the task has just changed"))?;
+        furnish::furnish(space, &self.cx.home)?;
+        parked::restore(space, &mut work)?;
+        vouch_for(space, &mut work, Some(&task))?;
+        Ok(cycle::run(space, target, work, self.cx.next_cycle_number(), None)?.judgement)
     }
 
     /// Makes the workspace ready for a task. If that fails before any work, the claim is given

@@ -13,16 +13,17 @@ pub mod preflight;
 mod recover;
 mod roster;
 mod scheduler;
-mod select;
+pub mod select;
 
 use std::sync::Arc;
 
 use context::Context;
-pub use job::vouch_for;
+pub use job::{Job, vouch_for};
 
 use crate::agent::Format;
 use crate::board::store::Store;
 use crate::git::Git;
+use crate::journal::branch_board::BranchBoard;
 use crate::journal::event::{Event, Start};
 use crate::journal::reporter::{Reporter, UiEvent};
 use crate::journal::state::StateFolder;
@@ -51,10 +52,13 @@ pub fn run(
     let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
     signals::listen();
 
-    let cx = &Context::new(Workspace::home(store, settings, reporter)?)?;
+    let home = Workspace::home(store.clone(), settings, reporter.clone())?;
+    settle_other_branch(&home, store, reporter)?;
+    let cx = &Context::new(home)?;
     recover::after_earlier_run(cx)?;
     preflight::run(cx)?;
 
+    BranchBoard::set_current(&cx.home.state, cx.settings.branch.as_deref())?;
     let start = start_event(cx);
     let again = command_line(&start.args);
     cx.recorder.record(Event::Run(start))?;
@@ -67,7 +71,8 @@ pub fn run(
         let warning = "warning: the next run will settle what this one left open";
         cx.recorder.say(&format!("{warning}: {}", error.cause));
     }
-    let stop = last_words(cx, stop, &again);
+    let mut stop = last_words(cx, stop, &again);
+    stop.next.extend(how_to_merge(cx));
 
     cx.recorder
         .reporter
@@ -77,6 +82,26 @@ pub fn run(
     let task = cx.recorder.history(|history| history.current_task());
     cx.notify("stopped", task.as_deref(), &stop.reason, Some(&stop));
     Ok(stop.exit)
+}
+
+/// What a killed run left in its worktrees is settled on the branch that it was for.
+fn settle_other_branch(home: &Workspace, store: Store, reporter: Arc<dyn Reporter>) -> Result<()> {
+    let (branch, has_work) = home.recorder.history(|history| {
+        let start = history.run.start.as_ref();
+        let branch = start.and_then(|start| start.branch.clone());
+        (branch, history.held.keys().any(|slot| *slot != HOME))
+    });
+    if !has_work || branch == home.settings.branch {
+        return Ok(());
+    }
+
+    let settings = Settings {
+        branch,
+        shared: false,
+        push: false,
+        ..(*home.settings).clone()
+    };
+    recover::after_earlier_run(&Context::new(Workspace::home(store, settings, reporter)?)?)
 }
 
 fn start_event(cx: &Context) -> Start {
@@ -94,6 +119,7 @@ fn start_event(cx: &Context) -> Start {
             .to_owned(),
         agent_args: settings.agent_args.clone(),
         shared: settings.shared,
+        branch: settings.branch.clone(),
     };
     if !settings.crew.agents.is_empty() {
         return own;
@@ -104,6 +130,7 @@ fn start_event(cx: &Context) -> Start {
     match cx.recorder.history(|history| history.run.start.clone()) {
         Some(earlier) => Start {
             pid: own.pid,
+            branch: own.branch,
             ..earlier
         },
         None => Start {
@@ -148,13 +175,18 @@ fn check_finished_tasks(cx: &Context) -> Result<()> {
             run.last.clone(),
         )
     });
-    if !has_landed || is_tree_busy || signals::interrupted() || !cx.target().is_local() {
+    if !has_landed || is_tree_busy || signals::interrupted() || cx.settings.shared {
         return Ok(());
+    }
+    let mut worktree = None;
+    if cx.settings.branch.is_some() {
+        let tip = cx.home.git.require(cx.target().tip_name())?;
+        worktree = Some(worktree::open_at(&cx.home, &tip)?);
     }
 
     let last = last.filter(|record| record.verdict == Verdict::Accepted);
     let fresh = last.map(|record| record.checks).unwrap_or_default();
-    match earlier_checks::run_all(&cx.home, &fresh) {
+    match earlier_checks::run_all(worktree.as_ref().unwrap_or(&cx.home), &fresh) {
         Err(error) if error.exit == exit::INTERRUPTED => Ok(()),
         ended => ended,
     }
@@ -164,7 +196,7 @@ fn all_done(cx: &Context) -> Option<Stop> {
     if !cx.settings.has_tasks() {
         return None;
     }
-    select::all_done(&cx.home.store.load().ok()?)
+    select::all_done(&cx.store().load().ok()?, cx.settings.group.as_deref())
 }
 
 /// Chooses the one reason to give for stopping, and adds how to go on.
@@ -204,6 +236,25 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
         _ if stop == decide::complete() => stop,
         _ => stop.then(go_on),
     }
+}
+
+fn how_to_merge(cx: &Context) -> Option<String> {
+    let home = &cx.home;
+    let branch = text::quoted(cx.settings.branch.as_ref()?);
+    if home.git.is_ancestor(cx.target().tip_name(), "HEAD").ok()? {
+        return None;
+    }
+
+    let status = home.git.status(&Default::default()).ok()?;
+    let mut changed = status.tracked.iter().chain(&status.untracked);
+    let mut advice = format!("`git merge {branch}`");
+    if changed.any(|path| Some(path) == home.board.as_ref()) {
+        advice = format!("commit the board first, since you have changed it; then {advice}");
+    }
+    if home.git.setting("merge.workboard.driver").ok()?.is_none() {
+        advice += "; `workboard init` has git merge the board task by task";
+    }
+    Some(format!("the work is on the branch {branch}: {advice}"))
 }
 
 /// The command that opens the session of the task that the run ended on.

@@ -70,8 +70,8 @@ pub fn next(
         let Some(task) = choose(cx, &board, &wanted)? else {
             return Ok(Pick::Nothing(why_nothing(cx, &board, &wanted)));
         };
-        let is_named = wanted.first.is_some();
-        if cx.settings.agent_picks && task.status() == Status::Todo && !is_named {
+        let is_named = wanted.is_first(&task.id());
+        if cx.settings.agent_picks && task.status() == Status::Todo && wanted.first.is_none() {
             return Ok(Pick::in_place(TaskWork::default()));
         }
 
@@ -145,7 +145,7 @@ fn sync(cx: &Context, synced_at: &mut Option<Instant>) -> Result<()> {
 fn choose(cx: &Context, board: &Board, wanted: &Wanted) -> Result<Option<Task>> {
     let target = cx.target();
     let mut ours = Vec::new();
-    if target.is_local() {
+    if !cx.settings.shared {
         ours = cx
             .recorder
             .history(|history| history.past.parked.keys().cloned().collect());
@@ -187,7 +187,9 @@ fn why_nothing(cx: &Context, board: &Board, wanted: &Wanted) -> JobEvent {
         return JobEvent::OtherHostsAreInTheWay;
     }
 
-    let stop = select::all_done(board).unwrap_or_else(|| query::why_none(board, None).into());
+    let group = wanted.group.as_deref();
+    let stop =
+        select::all_done(board, group).unwrap_or_else(|| query::why_none(board, group).into());
     JobEvent::NothingLeft(stop)
 }
 
@@ -228,10 +230,7 @@ fn unfinished(cx: &Context, wanted: &Wanted) -> Result<Option<TaskWork>> {
     let status = board.status_of(&id);
     let can_start_again = at.is_some_and(|at| board.is_startable(at)) && left.has_work();
     let is_open = status == Some(&Status::InProgress) || can_start_again;
-    let is_wanted = wanted
-        .first
-        .as_ref()
-        .is_none_or(|first| board.find(first) == at);
+    let is_wanted = at.is_some_and(|at| wanted.covers(&board, at));
     if is_open && is_wanted && settings.has_tasks() && !settings.uses_worktrees() {
         home.store
             .mark(|board| board.set_status(&id, &Status::InProgress))?;

@@ -1,7 +1,7 @@
 //! Finds, before a worker is spent, what would keep its work from landing.
 
 use super::context::Context;
-use crate::board::{Status, Task};
+use crate::board::{Status, Task, query};
 use crate::checks::{self, Proof};
 use crate::git::rehearsal::{self, WORKFLOWS};
 use crate::git::upstream::Upstream;
@@ -10,7 +10,7 @@ use crate::journal::event::Order;
 use crate::journal::history::Answer;
 use crate::journal::state::OUTSIDE;
 use crate::model::settings::Settings;
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Result, exit};
 use crate::util::sync::lock;
 use crate::util::text;
 use crate::workspace::commit::{Subject, commit_paths};
@@ -32,7 +32,7 @@ pub fn require_network() -> Result<()> {
 
 /// Refuses a git, or a repository, that cannot serve these settings.
 pub fn repository(git: &Git, settings: &Settings) -> Result<()> {
-    let uses_worktrees = settings.jobs > 1 || settings.shared;
+    let uses_worktrees = settings.jobs > 1 || settings.shared || settings.branch.is_some();
     if uses_worktrees {
         git.require_version(MERGING_GIT, "working in worktrees")?;
     } else {
@@ -52,7 +52,9 @@ pub fn run(cx: &Context) -> Result<()> {
     repository(&home.git, settings)?;
 
     if !settings.is_free() {
-        let board = home.store.load()?;
+        let board = cx.store().load()?;
+        query::require_group(&board, settings.group.as_deref())
+            .map_err(|error| error.exits(exit::USAGE))?;
         if let Some(id) = settings.first_task.as_ref().filter(|_| !settings.shared) {
             board.require(id)?;
         }

@@ -242,6 +242,12 @@ fn audit_worker(cycle: &mut OpenCycle<'_>, earlier: Option<TreeId>) -> Result<()
         cycle::take_chosen_task(cycle)?;
     }
     cycle.earlier = earlier;
+    let recorder = &cycle.space.recorder;
+    let run = recorder.history(|history| history.runs);
+    let transcript = recorder.state.transcript(run, cycle.record.cycle, "worker");
+    if transcript.exists() {
+        cycle.record.transcript = Some(transcript.display().to_string());
+    }
 
     let audited = audit::after_agent(cycle, false);
     if !cycle.space.is_worktree() {

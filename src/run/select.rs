@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::board::task::overlap;
-use crate::board::{Board, Status, Task};
+use crate::board::{Board, Status, Task, query};
 use crate::model::stop::Stop;
 use crate::util::error::{Result, exit};
 
@@ -13,10 +13,50 @@ use crate::util::error::{Result, exit};
 pub struct Wanted {
     /// `--task`, until it is taken.
     pub first: Option<String>,
+    pub group: Option<String>,
     /// The tasks that other jobs hold, each with its `files`.
     pub busy: BTreeMap<String, Vec<String>>,
     /// Startable tasks that this run leaves alone.
     pub passed_by: BTreeSet<String>,
+}
+
+impl Wanted {
+    pub fn is_first(&self, id: &str) -> bool {
+        self.first
+            .as_ref()
+            .is_some_and(|first| first.trim().to_lowercase() == id.to_lowercase())
+    }
+
+    /// Whether the run is to take a task now, as far as `--task` and `--group` go.
+    pub fn covers(&self, board: &Board, at: usize) -> bool {
+        match self.first.as_ref().and_then(|first| board.find(first)) {
+            Some(first) => board.upstream(first).contains(&at),
+            None => query::in_group(board, at, self.group.as_deref()),
+        }
+    }
+}
+
+/// `--task` after all that it waits for, in the order of work. If that cannot be reached, nothing is
+/// spent on the way there.
+pub fn way_to(board: &Board, id: &str, ours: &[String]) -> Result<Vec<usize>> {
+    let at = board.require(id)?;
+    let rows = board.rows();
+    if rows[at].status == Status::InProgress {
+        return Ok(vec![at]);
+    }
+
+    let needed: BTreeSet<usize> = board.upstream(at).into_iter().collect();
+    let can_run = |at: usize| match rows[at].status {
+        Status::Todo => !rows[at].held,
+        Status::InProgress => ours.contains(&rows[at].id),
+        _ => false,
+    };
+    let way = board.order(|at| needed.contains(&at) && can_run(at));
+    if way.last() != Some(&at) {
+        // For its error.
+        board.clone().claim(Some(id))?;
+    }
+    Ok(way)
 }
 
 /// Among tasks of equal priority.
@@ -28,21 +68,25 @@ pub enum TieBreak {
     LongestChainThenRandom(u64),
 }
 
-/// `--task`, else a task of `ours` to resume, else the best ready one that nobody is in the way of.
+/// `--task` or what it waits for, else a task of `ours` to resume, else the best ready one that nobody is in the way of.
 pub fn choose(
     board: &Board,
     wanted: &Wanted,
     ours: &[String],
     ties: TieBreak,
 ) -> Result<Option<Task>> {
+    let mut way = None;
     if let Some(id) = &wanted.first {
-        let at = board.require(id)?;
-        if board.rows()[at].status != Status::InProgress {
-            // For its error, if the task cannot be started.
-            board.clone().claim(Some(id))?;
+        let under_way: Vec<String> = ours.iter().chain(wanted.busy.keys()).cloned().collect();
+        match way_to(board, id, &under_way)?[..] {
+            [at] => return board.task(at).map(Some),
+            ref longer => way = Some(BTreeSet::from_iter(longer.iter().copied())),
         }
-        return board.task(at).map(Some);
     }
+    let is_wanted = |at: usize| match &way {
+        Some(way) => way.contains(&at),
+        None => query::in_group(board, at, wanted.group.as_deref()),
+    };
 
     let resumable = in_progress(board).filter(|id| ours.contains(id));
     let fresh = ready(board, ties)
@@ -50,6 +94,10 @@ pub fn choose(
         .map(|at| &board.rows()[at].id);
     for id in resumable.chain(fresh) {
         if wanted.passed_by.contains(id) || wanted.busy.contains_key(id) {
+            continue;
+        }
+
+        if !board.find(id).is_some_and(is_wanted) {
             continue;
         }
 
@@ -87,13 +135,17 @@ fn ready(board: &Board, ties: TieBreak) -> Vec<usize> {
     ready
 }
 
-pub fn all_done(board: &Board) -> Option<Stop> {
-    if board.unfinished().next().is_some() {
+pub fn all_done(board: &Board, group: Option<&str>) -> Option<Stop> {
+    if board
+        .unfinished()
+        .any(|at| query::in_group(board, at, group))
+    {
         return None;
     }
-    let reason = match board.rows() {
-        [] => "the board has no tasks",
-        _ => "every task is done",
+    let reason = match (board.rows(), group) {
+        ([], _) => "the board has no tasks".to_owned(),
+        (_, Some(group)) => format!("every task of the group {group} is done"),
+        (_, None) => "every task is done".to_owned(),
     };
     let next = "`ralphloop report` shows what landed; `ralphloop plan \"an idea\"` adds work";
     Some(Stop::new(exit::OK, reason).then(next))

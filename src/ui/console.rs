@@ -5,25 +5,24 @@
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, IsTerminal, Write};
-use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::execute;
+use ratatui::crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::termios::{self, OptionalActions, Termios};
-use rustyline::error::ReadlineError;
-use rustyline::{DefaultEditor, ExternalPrinter};
-use unicode_width::UnicodeWidthStr;
+use rustix::termios::{self, OptionalActions, OutputModes};
 
+use super::line_editor::{LineEditor, PROMPT, is_control};
 use super::{DIM, paint, width};
+use crate::process::signals;
 use crate::util::sync::lock;
 use crate::util::text;
 
-const PROMPT: &str = "> ";
 const MOST_LIVE_LINES: usize = 8;
 /// How often live lines are printed where they cannot be redrawn.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
-const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
 const CLEAR_ROW: &str = "\r\x1b[K";
 
 struct Console {
@@ -39,16 +38,8 @@ struct Console {
 }
 
 struct Prompt {
-    /// The editor prints from a thread of its own, as its printer can block until the next key.
-    printer: Sender<Print>,
-    /// The terminal's modes from before the editor changed them.
-    modes: Termios,
-}
-
-enum Print {
-    Text(String),
-    /// Answers once all that came before is on the screen.
-    Flush(Sender<()>),
+    /// Absent on a terminal that can only print lines, and so edits them itself.
+    editor: Option<LineEditor>,
 }
 
 fn console() -> MutexGuard<'static, Console> {
@@ -99,7 +90,7 @@ pub fn warn(warning: &str) {
     }
 }
 
-fn is_screen() -> bool {
+pub fn is_screen() -> bool {
     std::io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb")
 }
 
@@ -124,7 +115,7 @@ fn erase(rows: usize) -> String {
 }
 
 impl Console {
-    /// Erases `rows` rows, then writes `text` and the live lines.
+    /// Erases `rows` rows, then writes `text`, the live lines and the prompt.
     fn redraw(&self, rows: usize, text: &str) {
         let live: String = self
             .live
@@ -133,8 +124,15 @@ impl Console {
             .collect();
         let screen = format!("{}{text}{live}", erase(rows));
 
-        match &self.prompt {
-            Some(prompt) => drop(prompt.printer.send(Print::Text(screen))),
+        match self
+            .prompt
+            .as_ref()
+            .and_then(|prompt| prompt.editor.as_ref())
+        {
+            Some(editor) => {
+                let (line, cursor) = editor.shown(width());
+                out(&format!("{CLEAR_ROW}{screen}{line}\r\x1b[{cursor}C"));
+            }
             None => out(&screen),
         }
     }
@@ -199,24 +197,16 @@ fn live_as_plain(mut console: MutexGuard<'_, Console>, lines: &[String]) {
 
 /// Takes away the live lines and the prompt, and gives the terminal back as it was.
 pub fn end_live() {
-    close_prompt(0);
-}
-
-/// `below` is how many rows the cursor is under the prompt's.
-fn close_prompt(below: usize) {
     let mut console = console();
-    let mut rows = std::mem::take(&mut console.live).len();
-
-    if let Some(prompt) = console.prompt.take() {
-        let (done, flushed) = mpsc::channel();
-        let _ = prompt.printer.send(Print::Flush(done));
-        let _ = flushed.recv_timeout(Duration::from_secs(1));
-
-        let _ = termios::tcsetattr(std::io::stdin(), OptionalActions::Now, &prompt.modes);
-        out(&format!("{END_BRACKETED_PASTE}{CLEAR_ROW}"));
-        rows += below;
+    let rows = std::mem::take(&mut console.live).len();
+    if console
+        .prompt
+        .take()
+        .is_some_and(|prompt| prompt.editor.is_some())
+    {
+        release_keys();
+        out(CLEAR_ROW);
     }
-
     out(&erase(rows));
 }
 
@@ -228,63 +218,92 @@ pub enum Input {
 
 /// Opens the prompt, and returns what reads from it. `None` if nobody is there.
 pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
-    let modes = termios::tcgetattr(std::io::stdin()).ok()?;
-    if !is_interactive() || console().json {
+    let mut console = console();
+    if !is_interactive() || console.json {
         return None;
     }
 
-    let mut editor = DefaultEditor::new().ok()?;
-    let printer = start_printer(editor.create_external_printer().ok());
-    console().prompt = Some(Prompt { printer, modes });
-
-    Some(move || read_line(&mut editor))
-}
-
-fn start_printer(mut printer: Option<impl ExternalPrinter + Send + 'static>) -> Sender<Print> {
-    let (sender, requests) = mpsc::channel();
-
-    std::thread::spawn(move || {
-        for request in requests {
-            match (request, &mut printer) {
-                (Print::Text(text), Some(printer)) => drop(printer.print(text)),
-                (Print::Text(text), None) => out(&text),
-                (Print::Flush(done), _) => {
-                    // The editor paints in its own thread and does not say when it has finished.
-                    std::thread::sleep(Duration::from_millis(60));
-                    let _ = done.send(());
-                }
-            }
-        }
+    let has_editor = is_screen() && take_keys();
+    console.prompt = Some(Prompt {
+        editor: has_editor.then(LineEditor::default),
     });
-    sender
+    console.redraw(console.live.len(), "");
+
+    Some(move || {
+        let input = if has_editor { edit_line() } else { read_line() };
+        if !matches!(input, Input::Line(_)) {
+            end_live();
+        }
+        input
+    })
 }
 
-fn read_line(editor: &mut DefaultEditor) -> Input {
-    match editor.readline(PROMPT) {
-        Ok(line) => {
-            let _ = editor.add_history_entry(&line);
-            move_above_live_lines(&line);
-            Input::Line(line)
-        }
-        Err(ReadlineError::Signal(_)) => Input::Line(String::new()),
-        Err(error) => {
-            close_prompt(usize::from(is_screen()));
-            match error {
-                ReadlineError::Interrupted => Input::Interrupt,
-                _ => Input::End,
-            }
-        }
+/// Has each key reach us as it is pressed, while a line break still begins a new line.
+fn take_keys() -> bool {
+    if enable_raw_mode().is_err() {
+        return false;
+    }
+    if let Ok(mut modes) = termios::tcgetattr(std::io::stdin()) {
+        modes.output_modes |= OutputModes::OPOST;
+        let _ = termios::tcsetattr(std::io::stdin(), OptionalActions::Now, &modes);
+    }
+    let _ = execute!(std::io::stdout(), EnableBracketedPaste);
+    true
+}
+
+fn release_keys() {
+    let _ = execute!(std::io::stdout(), DisableBracketedPaste);
+    let _ = disable_raw_mode();
+}
+
+fn read_line() -> Input {
+    match std::io::stdin().lock().lines().next() {
+        Some(Ok(line)) => Input::Line(line),
+        _ => Input::End,
     }
 }
 
-/// The editor leaves what was typed under the live lines, but it belongs with the finished ones.
-fn move_above_live_lines(line: &str) {
-    let console = console();
-    let typed = format!("{PROMPT}{}", text::clean(line));
-    let rows: usize = typed.lines().map(|row| row.width() / width() + 1).sum();
+fn edit_line() -> Input {
+    while let Ok(event) = event::read() {
+        if is_control(&event, 'z') {
+            suspend();
+        }
+        let mut console = console();
+        let Some(editor) = console
+            .prompt
+            .as_mut()
+            .and_then(|prompt| prompt.editor.as_mut())
+        else {
+            break;
+        };
+        if is_control(&event, 'c') {
+            return Input::Interrupt;
+        }
+        if is_control(&event, 'd') && editor.is_empty() {
+            break;
+        }
 
-    if is_screen() {
-        console.redraw(console.live.len() + rows, &format!("{typed}\n"));
+        let Some(line) = editor.handle(&event) else {
+            console.redraw(console.live.len(), "");
+            continue;
+        };
+        console.redraw(
+            console.live.len(),
+            &format!("{PROMPT}{}\n", text::clean(&line)),
+        );
+        return Input::Line(line);
+    }
+    Input::End
+}
+
+/// Ctrl-Z. After `bg` the loop goes on with no prompt.
+fn suspend() {
+    end_live();
+    signals::suspend_group();
+    if is_interactive() && take_keys() {
+        console().prompt = Some(Prompt {
+            editor: Some(LineEditor::default()),
+        });
     }
 }
 

@@ -6,20 +6,32 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::narrate;
+use super::page::Page;
 use crate::checks::Check;
-use crate::commands::report::{Landed, Need, Report};
+use crate::commands::needs::Need;
+use crate::commands::report::{Landed, Report};
+use crate::commands::show::{self, Review};
+use crate::journal::control::Control;
 use crate::model::evidence::Evidence;
 use crate::model::record::Record;
 use crate::model::spending::{self, Spending};
 use crate::util::{clock, text};
 
-pub fn page(report: &Report) -> String {
+/// They keep the page small enough to open.
+const MOST_TASKS: usize = 200;
+const DIFF_BYTES: usize = 60_000;
+
+pub fn page(report: &Report, control: &Control) -> String {
     let timeline = Timeline::of(&report.cycles);
-    let cycles = report.cycles.iter().map(|record| cycle(record, &timeline));
+    let cycles = report
+        .cycles
+        .iter()
+        .map(|record| cycle(record, &timeline, report));
     let values = json!({
         "headline": report.headline,
         "needs": report.needs.iter().map(need).collect::<Value>(),
         "landed": report.landed.iter().map(landed).collect::<Value>(),
+        "tasks": tasks(report, control),
         "agents": report.of_agents(),
         "cycles": cycles.collect::<Value>(),
     });
@@ -29,6 +41,29 @@ pub fn page(report: &Report) -> String {
     environment
         .render_named_str("report.html", include_str!("report.html"), Serde(&values))
         .expect("our own template")
+}
+
+/// What `show` has of each task. A task that cannot be read is left out.
+fn tasks(report: &Report, control: &Control) -> Vec<Page> {
+    let board = control.board().ok();
+    let mut cycles: Vec<(&String, Vec<Record>)> = Vec::new();
+    for record in &report.cycles {
+        let Some(id) = &record.task else { continue };
+        match cycles.iter_mut().rfind(|(known, _)| *known == id) {
+            Some((_, records)) => records.push(record.clone()),
+            None => cycles.push((id, vec![record.clone()])),
+        }
+    }
+
+    let page = |(id, records): (&String, Vec<Record>)| {
+        let task = board.as_ref().and_then(|board| board.get(id).ok());
+        let task = task.unwrap_or_else(|| show::as_recorded(&records[0], id));
+        let mut review = Review::with_cycles(control, task, records).ok()?;
+        review.diff = text::head(&review.diff, DIFF_BYTES);
+        Some(Page::of_task(&review))
+    };
+    let earlier = cycles.len().saturating_sub(MOST_TASKS);
+    cycles.into_iter().skip(earlier).filter_map(page).collect()
 }
 
 /// The time from the first cycle's start to the last one's end.
@@ -55,7 +90,7 @@ impl Timeline {
     }
 }
 
-fn cycle(record: &Record, timeline: &Timeline) -> Value {
+fn cycle(record: &Record, timeline: &Timeline, report: &Report) -> Value {
     let when = format!(
         "{}, {}, {}",
         clock::shown(record.started_at),
@@ -77,6 +112,7 @@ fn cycle(record: &Record, timeline: &Timeline) -> Value {
         "task": text::line(record.task.as_deref().unwrap_or_default()),
         "title": text::line(&record.title),
         "verdict": record.verdict,
+        "is_overcome": report.is_overcome(record),
         "outcome": narrate::outcome(record),
         "when": when,
         "left": format!("{left:.2}"),

@@ -5,11 +5,17 @@ pub mod chat;
 pub mod console;
 pub mod graph;
 pub mod html;
+mod line_editor;
 pub mod narrate;
+pub mod page;
+pub mod pager;
 pub mod preview;
 mod report;
 pub mod reporter;
+pub mod screen;
 pub mod status;
+
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 
@@ -32,12 +38,19 @@ pub fn width() -> usize {
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-/// Text in a style, unless stdout is no terminal or `NO_COLOR` is set.
+/// Not if stdout is no terminal, or `NO_COLOR` is set.
+fn has_colour() -> bool {
+    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| {
+        anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+    });
+    *HAS_COLOUR
+}
+
 pub fn paint(text: impl std::fmt::Display, style: Style) -> String {
-    match anstream::AutoStream::choice(&std::io::stdout()) {
-        anstream::ColorChoice::Never => text.to_string(),
-        _ => format!("{style}{text}{style:#}"),
+    if !has_colour() {
+        return text.to_string();
     }
+    format!("{style}{text}{style:#}")
 }
 
 pub fn style_of(verdict: Verdict) -> Style {

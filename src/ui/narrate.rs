@@ -41,6 +41,11 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Ask { question, .. } => Some(paint(text::fit(question, 600), BOLD)),
         Event::Stop(stop) => Some(stopped(stop)),
         Event::Notice(notice) => Some(format!("  {}", text::line(&notice.what))),
+        Event::Undone { task, commit } => Some(format!(
+            "  {} is undone by {}",
+            text::line(task),
+            git::short(commit)
+        )),
         _ => None,
     }
 }
@@ -92,7 +97,7 @@ pub fn outcome(record: &Record) -> String {
     if record.verdict == Verdict::Accepted {
         parts.push(record.shown_grade().to_string());
     }
-    if let Some(commit) = &record.commit {
+    if let Some(commit) = record.shown_commit() {
         parts.push(git::short(commit).to_owned());
     }
     if !record.reason.is_empty() {
@@ -143,7 +148,7 @@ pub fn brief(record: &Record, bytes: usize) -> String {
     text::head(&line, bytes)
 }
 
-fn spent(record: &Record) -> String {
+pub fn spent(record: &Record) -> String {
     let mut spent = Spending::of([record]).in_full();
     if record.repairs > 0 {
         spent.insert(0, text::count(record.repairs as usize, "repair"));
@@ -334,6 +339,12 @@ pub fn settings(settings: &Settings) -> Option<String> {
     if settings.jobs > 1 {
         parts.push(format!("jobs:{}", settings.jobs));
     }
+    parts.extend(
+        settings
+            .branch
+            .iter()
+            .map(|branch| format!("on the branch {branch}")),
+    );
     parts.extend(limits.quota.map(|quota| format!("quota:{}", quota.0)));
     parts.extend(limits.week.map(|week| format!("week:{}", week.0)));
     if settings.sandbox {

@@ -12,12 +12,34 @@ const TABLE_HEAD: &str = "| Task | Title | Grade | Commit | Change | Time | Cost
                           |---|---|---|---|---|---|---|---|";
 
 impl Report {
-    /// A line for each cycle that was not accepted.
-    fn setbacks(&self) -> Vec<String> {
-        let is_setback = |record: &&Record| record.verdict != Verdict::Accepted;
-        let setbacks = self.cycles.iter().filter(is_setback);
+    /// Whether a cycle's task landed after it.
+    pub fn is_overcome(&self, record: &Record) -> bool {
+        let is_later_landing = |later: &Record| {
+            later.task == record.task
+                && later.verdict.landed()
+                && later.started_at >= record.started_at
+        };
+        !record.verdict.landed() && self.cycles.iter().any(is_later_landing)
+    }
 
-        setbacks.map(|record| narrate::brief(record, 400)).collect()
+    /// A line for each cycle that was not accepted, and one for all that were overcome.
+    fn setbacks(&self) -> Vec<String> {
+        let setbacks = self
+            .cycles
+            .iter()
+            .filter(|record| record.verdict != Verdict::Accepted);
+        let (overcome, open): (Vec<&Record>, Vec<&Record>) =
+            setbacks.partition(|record| self.is_overcome(record));
+
+        let mut lines: Vec<String> = open
+            .iter()
+            .map(|record| narrate::brief(record, 400))
+            .collect();
+        if !overcome.is_empty() {
+            let count = text::count(overcome.len(), "setback");
+            lines.push(format!("{count} overcome; `ralphloop log` has every cycle"));
+        }
+        lines
     }
 
     /// How much of each plan is used, and how each agent has done.
@@ -136,9 +158,13 @@ impl Landed {
             time += &format!(" over {} attempts", self.attempts);
         }
 
+        let grade = match &self.undone_by {
+            Some(commit) => format!("undone by {}", git::short(commit)),
+            None => self.grade.to_string(),
+        };
         [
-            self.grade.to_string(),
-            git::short(&self.commit).to_owned(),
+            grade,
+            git::short(&self.work_commit).to_owned(),
             change,
             time,
             self.spent.in_short().join(", "),
@@ -153,7 +179,9 @@ fn escape(text: &str) -> String {
         '>' => "&gt;".to_owned(),
         '&' => "&amp;".to_owned(),
         '@' => "@&#8203;".to_owned(),
-        _ if "\\`*_[]|~#$!".contains(c) => format!("\\{c}"),
+        // "Fixes #7" would close an issue, though its `#` were escaped.
+        '#' => "\\#&#8203;".to_owned(),
+        _ if "\\`*_[]|~$!".contains(c) => format!("\\{c}"),
         _ => c.to_string(),
     };
 

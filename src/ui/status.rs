@@ -91,7 +91,7 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
         lines.push(format!("last: {}", narrate::brief(record, 120)));
     }
 
-    if let Ok(board) = control.store.load() {
+    if let Ok(board) = control.board() {
         lines.push(board_line(&board));
     }
     lines.extend(claims(control, &phase, ask_remote).iter().map(claim_line));
@@ -108,7 +108,7 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     Ok(lines.join("\n"))
 }
 
-fn run_line(run: &LatestRun, phase: &Phase, agent: &str) -> String {
+pub fn run_line(run: &LatestRun, phase: &Phase, agent: &str) -> String {
     let until = if phase.is_live() {
         clock::now()
     } else {
@@ -139,6 +139,13 @@ fn live_lines(control: &Control, phase: &Phase) -> Vec<String> {
         lines.push(format!("now: and {more} more"));
     }
 
+    lines.extend(orders(run, phase));
+    lines
+}
+
+/// What a running loop has been told to do next.
+pub fn orders(run: &LatestRun, phase: &Phase) -> Vec<String> {
+    let mut lines = Vec::new();
     if run.stopping.is_some() {
         lines.push("it stops after this cycle".to_owned());
     }

@@ -103,6 +103,29 @@ pub fn wrap(text: &str, indent: &str, width: usize) -> Vec<String> {
     lines
 }
 
+/// A line as rows of at most `width` columns, with nothing left out. A row ends at a space where it
+/// can.
+pub fn fold(line: &str, width: usize) -> Vec<&str> {
+    let mut rows = Vec::new();
+    let mut rest = line;
+    loop {
+        let mut columns = 0;
+        let overflows = |(at, c): &(usize, char)| {
+            columns += c.width().unwrap_or(0);
+            columns > width && *at > 0
+        };
+        let Some((limit, _)) = rest.char_indices().find(overflows) else {
+            rows.push(rest);
+            return rows;
+        };
+
+        let space = rest[..limit].rfind(' ').filter(|at| *at > limit / 2);
+        let (row, after) = rest.split_at(space.map_or(limit, |at| at + 1));
+        rows.push(row);
+        rest = after;
+    }
+}
+
 /// "1 task", "2 tasks".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -3,6 +3,7 @@
 mod acp;
 mod audit;
 mod board;
+mod branch;
 mod candidate;
 mod control;
 mod copies;
@@ -33,6 +34,7 @@ mod quoted;
 mod reading;
 mod real_agents;
 mod released;
+mod review;
 mod runners;
 mod sessions;
 mod shared;

@@ -151,7 +151,7 @@ fn repaired(agent: &str, command: &str, says: &str) -> ((String, Ran), Vec<Value
     let log = repo.read("../script.json.log");
     let requests = log.lines().flat_map(serde_json::from_str::<Value>);
     let requests = requests
-        .filter(|request| !request["tools"].is_null())
+        .filter(|request| request["tools"].is_array() || request["input"].is_array())
         .collect();
     let mut cell = repo.verdicts();
     if ran.stdout.contains("session is gone") {

@@ -91,6 +91,16 @@ impl Terminal {
         self
     }
 
+    /// Waits until the screen, as a terminal would have drawn it, has these words.
+    fn displays(&mut self, words: &str) -> &mut Self {
+        until(words, || {
+            let mut terminal = vt100::Parser::new(40, 100, 0);
+            terminal.process(&self.screen.lock().unwrap());
+            terminal.screen().contents().contains(words)
+        });
+        self
+    }
+
     fn types(&mut self, keys: &str) -> &mut Self {
         self.keys.write_all(keys.as_bytes()).unwrap();
         self
@@ -291,4 +301,95 @@ fn colour_is_for_terminals_that_want_it() {
         terminal.shows("A Do A").exits(0);
         assert_eq!(terminal.text().contains('\u{1b}'), is_coloured);
     }
+}
+
+#[test]
+fn a_day_from_the_plan_to_the_merge() {
+    let plan = json!([task("A"), task("B").with("depends_on", ["A"])]);
+    let repo = Repo::empty()
+        .commit("README.md", "Notes\n")
+        .claude(&format!(
+            r#"if [ "$RALPH_ROLE" = planner ]; then
+          echo '{plan}' | workboard edit add --from - >/dev/null; echo Two tasks | result; exit
+        fi
+        call "cat $id.md"; signal began; await go; work
+        case $id$prompt in
+          A*'Too plain'*) echo fancy >A.txt; ok ;;
+          A* | *Postgres*) ok 'CAVEATS: Not tried' ;;
+          *) blocked 'Which database?' ;;
+        esac | result"#
+        ));
+    Terminal::open(
+        &repo,
+        "workboard init && ralphloop plan 'A notes app' --yes",
+    )
+    .shows("Two tasks")
+    .exits(0);
+    repo.sh("git add -A && git commit -qm Plan").ok();
+
+    let mut run = Terminal::open(&repo, "ralphloop start-task --branch night");
+    let mut screen = Terminal::open(&repo, "ralphloop ui");
+    screen.displays("$ cat A.md");
+    repo.sh("git switch -qc mine && echo more >>README.md && git commit -qam Mine")
+        .ok();
+    repo.signal("go");
+    run.shows("Type your answer")
+        .enters("why did it stop\r")
+        .shows("reads as a question");
+    run.enters("no\r")
+        .shows("nothing was done")
+        .enters("Use Postgres\r");
+    run.shows("git merge night").exits(0);
+    assert_eq!(repo.verdicts(), "accepted blocked accepted");
+
+    screen
+        .displays("Needs you (2)")
+        .types("G")
+        .displays("+work on A");
+    screen
+        .types("uToo plain\r")
+        .displays("A is undone")
+        .displays("stay done: B");
+    screen
+        .types("g")
+        .displays("todo again")
+        .types("r\r")
+        .displays("That spends workers");
+    screen
+        .types("yes\r")
+        .displays("2 of 2 done")
+        .displays("finished");
+    screen
+        .types("n")
+        .displays("→ ralphloop show B")
+        .types("a")
+        .displays("ticked off");
+    screen.types("q").exits(0);
+
+    repo.sh("git merge -q --no-edit night").ok();
+    assert_eq!(
+        (repo.read("A.txt"), repo.statuses()),
+        ("fancy\n".into(), "done done".into())
+    );
+    repo.report().says("Needs you\n  nothing");
+}
+
+#[test]
+fn closing_the_screen_stops_nothing() {
+    let repo = Repo::of("A").worker("printf 'at \\033]0;evil\\007work\\n'; await go; work; ok");
+    repo.run("--detach").ok();
+    repo.sh("ralphloop ui").exits(2).says("needs a terminal");
+
+    let mut screen = Terminal::open(&repo, "ralphloop ui");
+    screen
+        .displays("at work")
+        .types("p")
+        .displays("pauses after")
+        .types("p")
+        .displays("it resumes");
+    screen.types("\u{3}").exits(0);
+    assert!(!screen.text().contains("evil"));
+
+    repo.signal("go");
+    repo.await_state("finished");
 }

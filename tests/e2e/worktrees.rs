@@ -137,7 +137,7 @@ fn a_worker_in_a_worktree_is_known_on_the_person_s_board_too() {
     let repo = Repo::of("A");
     let board = repo.root.join("docs/workboard.json");
     let repo = repo.worker(&format!(
-        r#"env -i PATH="$PATH" workboard edit set A commands true --board {board:?} 2>"$OUT/said"
+        r#"env -i PATH="$PATH" workboard edit append A commands true --board {board:?} 2>"$OUT/said"
         work; ok"#
     ));
 

@@ -1,13 +1,19 @@
-//! Judges the board that a planner left: it may add valid, unfinished tasks, and do nothing else.
+//! Judges the board that a planner left: it may add valid, unfinished tasks, and change those that
+//! nobody has started if it was asked to revise.
+
+use std::collections::BTreeSet;
 
 use crate::board::{Board, Status, lint, validate};
+use crate::journal::branch_board::BranchBoard;
 use crate::util::error::Error;
-use crate::util::text;
+use crate::util::{files, text};
 use crate::workspace::Workspace;
 
 pub struct Plan {
     /// A line for each new task, in the order of work.
     pub tasks: Vec<String>,
+    /// How the board's text changed, if that was by more than new tasks.
+    pub revision: Option<String>,
     /// What lint finds in them.
     pub findings: Vec<String>,
 }
@@ -28,16 +34,16 @@ impl From<Error> for Refusal {
     }
 }
 
-pub fn examine(space: &Workspace, before: &Board) -> Result<Plan, Refusal> {
+pub fn examine(space: &Workspace, before: &Board, may_revise: bool) -> Result<Plan, Refusal> {
     let store = &space.store;
     let board = store.load()?;
     let changes = before.changes(&board)?;
 
-    let touched: Vec<&String> = changes
-        .iter()
-        .filter(|change| change.before.is_some())
-        .map(|change| &change.id)
-        .collect();
+    let guarded = started_tasks(space, before);
+    let revised = changes.iter().filter(|change| change.before.is_some());
+    let mut touched: Vec<&String> = revised.map(|change| &change.id).collect();
+    let is_revised = !touched.is_empty();
+    touched.retain(|id| !may_revise || guarded.contains(*id));
     if !touched.is_empty() {
         return Err(Refusal::Touched(text::join_limited(touched, 6)));
     }
@@ -45,18 +51,41 @@ pub fn examine(space: &Workspace, before: &Board) -> Result<Plan, Refusal> {
     validate::edit(before, &board, &changes, &store.schema(before)?)?;
     for change in &changes {
         if board.status_of(&change.id) == Some(&Status::Done) {
-            let cause = format!("{} is new, yet marked done", change.id);
+            let state = if change.before.is_none() {
+                "new"
+            } else {
+                "not started"
+            };
+            let cause = format!("{} is {state}, yet marked done", change.id);
             return Err(Refusal::Invalid(cause));
         }
     }
 
     let mut findings = lint::lint(&board, store.root(), &space.settings.checks)?;
-    findings.retain(|finding| before.find(&finding.task).is_none());
+    let changed: BTreeSet<&String> = changes.iter().map(|change| &change.id).collect();
+    findings.retain(|finding| changed.contains(&finding.task));
 
     Ok(Plan {
         tasks: new_tasks(before, &board),
+        revision: is_revised.then(|| before.diff(&board, &files::shown(&store.path))),
         findings: findings.iter().map(lint::Finding::describe).collect(),
     })
+}
+
+/// Those that are under way or done, or have work on a branch.
+pub fn started_tasks(space: &Workspace, board: &Board) -> BTreeSet<String> {
+    let mut started: BTreeSet<String> = space
+        .recorder
+        .history(|history| history.unfinished_tasks().map(str::to_owned).collect());
+
+    let on_branch = BranchBoard::current(&space.state).and_then(|branch| branch.store.load().ok());
+    let rows = board
+        .rows()
+        .iter()
+        .chain(on_branch.iter().flat_map(Board::rows));
+    let rows = rows.filter(|row| matches!(row.status, Status::InProgress | Status::Done));
+    started.extend(rows.map(|row| row.id.clone()));
+    started
 }
 
 /// Those that can never start come last.

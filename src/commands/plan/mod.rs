@@ -9,9 +9,10 @@ use std::sync::Arc;
 use examine::{Plan, Refusal, examine};
 
 use super::{init, test_command};
-use crate::board::Board;
 use crate::board::store::Store;
+use crate::board::{Board, schema};
 use crate::git::{self, Git, Paths};
+use crate::journal::branch_board::BranchBoard;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
 use crate::model::ownership::Ownership;
@@ -22,17 +23,26 @@ use crate::run::preflight;
 use crate::skills::Skill;
 use crate::skills::prompt::escape_mentions;
 use crate::util::error::{Error, Result};
-use crate::util::{files, text};
+use crate::util::files;
+use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_paths};
 use crate::workspace::{Workspace, backup, kept, left_out, snapshot};
 
 const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it, and run \
                             `ralphloop start-task iterations:3`";
 
+const REVISING: &str = "
+
+This is a change of plan. With `workboard edit set`, `append`, `remove`, `split` and `delete` you may \
+also change the tasks that nobody has started. One that is in progress or done must stay as it is: \
+add a task that changes its work. Bring the docs in line.";
+
 pub struct Idea {
     pub text: String,
     /// The spec that it was read from.
     pub file: Option<PathBuf>,
+    /// It may be a change of plan.
+    pub may_revise: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,13 +83,15 @@ pub fn plan(
 
     let plan = match attempt.plan {
         Ok(plan) => plan,
-        Err(refusal) => return Err(refuse(space, &board, refusal)?),
+        Err(refusal) => return Err(refuse(space, &board, refusal, idea)?),
     };
     let last_words = attempt.last_words?;
-    if plan.tasks.is_empty() {
+    if plan.tasks.is_empty() && plan.revision.is_none() {
         return Err(no_task_error(&last_words));
     }
-    present(space, &plan);
+    let mut docs = snapshot::compare(space, &before, &now).files;
+    docs.retain(|path| !space.is_ours(path) && !path.ends_with(schema::FILE_NAME));
+    present(space, &plan, &last_words, &docs);
 
     if let Some(line) = test_command::set_always(store.root())? {
         space.recorder.say(&line);
@@ -114,7 +126,7 @@ fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) 
 
     let examined = |last_words| Attempt {
         last_words,
-        plan: examine(space, board),
+        plan: examine(space, board, idea.may_revise),
     };
     if planner == Planner::Conversation {
         return Ok(examined(planner::converse(space, &brief, idea)));
@@ -132,13 +144,19 @@ fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) 
 }
 
 fn brief(instructions: &str, idea: &Idea) -> String {
+    let mut instructions = instructions.to_owned();
+    if idea.may_revise {
+        let hands_off = regex!(r"Leave existing\s+tasks as they are(\.\s*|, and )");
+        instructions = hands_off.replace_all(&instructions, "").into_owned() + REVISING;
+    }
+
     // A mention that the person typed is meant as one. One in a spec is only text.
-    let idea = match idea.file {
+    let text = match idea.file {
         Some(_) => escape_mentions(&idea.text),
         None => idea.text.clone(),
     };
 
-    format!("{instructions}\n\n# The idea\n\n{idea}")
+    format!("{instructions}\n\n# The idea\n\n{text}")
 }
 
 /// What is wrong with a plan, if a second go could mend it.
@@ -162,20 +180,32 @@ fn keep_overwritten(space: &Workspace, before: &Snapshot, now: &Snapshot) -> Res
 }
 
 /// Puts the board back, keeping the planner's draft.
-fn refuse(space: &Workspace, before: &Board, refusal: Refusal) -> Result<Error> {
+fn refuse(space: &Workspace, before: &Board, refusal: Refusal, idea: &Idea) -> Result<Error> {
     let left = std::fs::read(&space.store.path).unwrap_or_default();
     let draft = space.state.keep("draft.json", &left)?;
+    // The planner's edits have reached a run's own branch as they were made.
+    if let (Some(branch), Ok(left)) = (BranchBoard::current(&space.state), space.store.load()) {
+        branch.take_in(&left, before)?;
+    }
     files::write(&space.store.path, before.text(), before.encoding)?;
 
+    let mut hints = Vec::new();
     let cause = match refusal {
         Refusal::Invalid(cause) => format!("it left an invalid board: {cause}"),
-        Refusal::Touched(ids) => format!("it changed existing tasks: {ids}"),
+        Refusal::Touched(ids) if idea.may_revise => {
+            format!("it changed tasks that are started or finished: {ids}")
+        }
+        Refusal::Touched(ids) => {
+            hints.push("`--revise` lets it change tasks that nobody has started".to_owned());
+            format!("it changed existing tasks: {ids}")
+        }
     };
     let hint = format!(
         "the board is as it was, and the docs stay; the draft is kept at {}",
         files::shown(&draft)
     );
-    Ok(Error::new(format!("the plan is refused, because {cause}")).hint(hint))
+    let error = Error::new(format!("the plan is refused, because {cause}"));
+    Ok(Error { hints, ..error }.hint(hint))
 }
 
 fn no_task_error(last_words: &str) -> Error {
@@ -188,12 +218,23 @@ fn no_task_error(last_words: &str) -> Error {
     Error::new(cause).hint("say more about the idea, and plan again")
 }
 
-fn present(space: &Workspace, plan: &Plan) {
-    let count = text::count(plan.tasks.len(), "new task");
-    let tasks = plan.tasks.join("\n");
-    space
-        .recorder
-        .say(&format!("{count}, in the order of work:\n{tasks}"));
+fn present(space: &Workspace, plan: &Plan, last_words: &str, docs: &Paths) {
+    let say = |words: &str| space.recorder.say(text::clean(words).trim_end());
+    if !last_words.trim().is_empty() {
+        let words = text::indent(&text::tail(last_words.trim(), 3000), "  | ");
+        say(&format!("the planner says:\n{words}"));
+    }
+    if !docs.is_empty() {
+        say(&format!("it wrote {}", text::join_limited(docs, 12)));
+    }
+    if let Some(diff) = &plan.revision {
+        say(diff);
+    }
+    if !plan.tasks.is_empty() {
+        let count = text::count(plan.tasks.len(), "new task");
+        let tasks = plan.tasks.join("\n");
+        say(&format!("{count}, in the order of work:\n{tasks}"));
+    }
 
     for finding in &plan.findings {
         space.recorder.say(finding);

@@ -103,7 +103,8 @@ pub struct Scheduler {
     usage: Usage,
     /// The agent for the next task, once that has been looked for.
     next_agent: Option<usize>,
-    first_task: Option<String>,
+    /// What `--task` and `--group` ask for.
+    wanted: Wanted,
     /// With what a person must do about each.
     passed_by: BTreeMap<String, Stop>,
     /// Why every job must stop. The first reason is the one that is given.
@@ -123,7 +124,7 @@ impl Scheduler {
     pub fn new(
         plan: Plan,
         slots: impl Iterator<Item = Slot>,
-        first_task: Option<String>,
+        wanted: Wanted,
         now: Timestamp,
     ) -> Self {
         Self {
@@ -133,7 +134,7 @@ impl Scheduler {
                 started: now,
                 ..Usage::default()
             },
-            first_task,
+            wanted,
             ..Self::default()
         }
     }
@@ -161,7 +162,9 @@ impl Scheduler {
     ) -> Job {
         match (job, event) {
             (_, JobEvent::Picked(picked)) => {
-                self.first_task = None;
+                if self.wanted.is_first(&picked.task) {
+                    self.wanted.first = None;
+                }
                 self.empty_picks = 0;
                 self.next_agent = None;
                 Job::Ready(Held {
@@ -174,7 +177,7 @@ impl Scheduler {
                 Job::Free
             }
             (_, JobEvent::PassedBy(task, stop)) => {
-                self.first_task = None;
+                self.wanted.first = None;
                 self.passed_by.insert(task, stop);
                 Job::Free
             }
@@ -405,9 +408,9 @@ impl Scheduler {
         }
 
         let wanted = Wanted {
-            first: self.first_task.clone(),
             passed_by: self.passed_by.keys().cloned().collect(),
             busy,
+            ..self.wanted.clone()
         };
         self.is_pick_stale = false;
         self.jobs.insert(slot, Job::Picking);

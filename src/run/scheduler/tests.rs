@@ -22,7 +22,7 @@ impl Story {
         plan.limits.max_wait = Duration::from_hours(1);
         change(&mut plan);
 
-        let scheduler = Scheduler::new(plan, 1..=jobs, None, Timestamp::UNIX_EPOCH);
+        let scheduler = Scheduler::new(plan, 1..=jobs, Wanted::default(), Timestamp::UNIX_EPOCH);
         Self {
             scheduler,
             requests: Requests::default(),

@@ -28,29 +28,39 @@ if the person confirms.
 ACTION: note <what the next worker should be told>
 ACTION: retry <task id>
 ACTION: unblock <task id>
-ACTION: split <task id> <JSON array of pieces, each with a title>";
+ACTION: split <task id> <JSON array of pieces, each with a title>
+ACTION: add <JSON array of tasks, each with title, acceptance_criteria and commands>
+ACTION: priority <task id> <critical|high|medium|low>";
 
 const LONGEST_ANSWER: Duration = Duration::from_mins(5);
 
-/// What the agent proposes, and the person must confirm.
+/// What the person must confirm. Most are the agent's proposals.
 #[derive(Debug)]
 pub enum Action {
     Note(String),
-    Retry(String),
+    Retry(Option<String>),
     Unblock(String),
     Split(String, Value),
+    Add(Value),
+    Prioritise(String, String),
 }
 
 impl Action {
     fn parse(line: &str) -> Option<Self> {
-        let pattern = regex!(r"(?i)^[`* ]*ACTION:\** *(note|retry|unblock|split) +([^<].*?)`*$");
+        let pattern =
+            regex!(r"(?i)^[`* ]*ACTION:\** *(note|retry|unblock|split|add|priority) +([^<].*?)`*$");
         let parts = pattern.captures(line.trim())?;
         let rest = parts[2].trim().to_owned();
 
         Some(match parts[1].to_lowercase().as_str() {
             "note" => Self::Note(rest),
-            "retry" => Self::Retry(rest),
+            "retry" => Self::Retry(Some(rest)),
             "unblock" => Self::Unblock(rest),
+            "add" => Self::Add(json::parse(&rest).ok()?),
+            "priority" => {
+                let (id, level) = rest.split_once(' ')?;
+                Self::Prioritise(id.to_owned(), level.trim().to_owned())
+            }
             _ => {
                 let (id, pieces) = rest.split_once(' ')?;
                 Self::Split(id.to_owned(), json::parse(pieces).ok()?)
@@ -87,7 +97,7 @@ impl Chat {
         let status = head(&status::text(&mut self.control, false)?, 1000);
         let recent = tail(&recent_cycles(&records), 1300);
         let failure = head(&last_failure(&records), 1600);
-        let conversation = tail(&self.conversation.join("\n"), 1900);
+        let conversation = tail(&self.conversation.join("\n"), 1700);
         let question = head(question, 1400);
 
         Ok(format!(

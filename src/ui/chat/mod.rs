@@ -5,7 +5,6 @@
 //! attached from elsewhere.
 
 mod ask;
-mod diff;
 pub mod reporter;
 mod show;
 mod steer;
@@ -15,26 +14,42 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 
 use ask::Action;
 
+use crate::commands::needs;
 use crate::journal::control::Control;
 use crate::journal::event::Order;
 use crate::journal::history::Question;
 use crate::model::settings::Settings;
 use crate::process::{TICK, signals};
 use crate::ui::console::{self, Input};
+use crate::ui::page::Page;
 use crate::ui::{narrate, status};
 use crate::util::error::{Error, Result};
 use crate::util::text::regex;
 
 const PROMPT_CLOSED: &str = "The prompt is closed, and the loop goes on. Ctrl-C interrupts it.";
 
-const HELP: [(&str, &str); 14] = [
+const HELP: [(&str, &str); 19] = [
     ("/status", "where the loop is"),
     ("/log", "[ID]  the cycles so far"),
     ("/why", "[ID]  why it stopped, or what holds a task"),
-    ("/diff", "the unfinished work, or the last commit"),
+    (
+        "/show",
+        "ID  its criteria, its worker's words, the evidence and the diff",
+    ),
+    (
+        "/diff",
+        "[ID]  a task's change, else the unfinished work or the last commit",
+    ),
     ("/checks", "the last checks and their output"),
     ("/next", "the tasks that come next"),
     ("/say", "NOTE  a note for the next worker"),
+    ("/now", "NOTE  interrupt the running worker with a note"),
+    ("/notes", "[N]  list the notes that wait, or take one back"),
+    ("/ack", "ID  tick off what a task needed from you"),
+    (
+        "/undo",
+        "ID [WHY]  take a task's change out, and open it again",
+    ),
     ("/pause", "after this cycle"),
     ("/resume", "go on"),
     ("/retry", "[ID]  unblock the task and try again"),
@@ -53,7 +68,10 @@ pub struct Chat {
     /// For the agent that answers. Without one, the commands still work.
     settings: Result<Settings>,
     conversation: Vec<String>,
+    /// What the next "yes" does.
     proposal: Option<Action>,
+    /// A person is typing, and can be asked to confirm. A script means what it says.
+    is_typed: bool,
 }
 
 impl Chat {
@@ -63,6 +81,7 @@ impl Chat {
             settings,
             conversation: Vec::new(),
             proposal: None,
+            is_typed: console::is_interactive(),
         }
     }
 
@@ -144,14 +163,13 @@ impl Chat {
 
     fn respond(&mut self, line: &str) {
         let line = line.trim().trim_start_matches('\u{feff}');
-        if line.is_empty() {
-            return;
+        if !line.is_empty() {
+            console::say(&self.answer_to(line));
         }
+    }
 
-        match self.reply(line) {
-            Ok(reply) => console::say(&reply),
-            Err(error) => console::say(&error.to_string()),
-        }
+    pub fn answer_to(&mut self, line: &str) -> String {
+        self.reply(line).unwrap_or_else(|error| error.to_string())
     }
 
     fn reply(&mut self, line: &str) -> Result<String> {
@@ -171,10 +189,25 @@ impl Chat {
             return self.run_command(first, rest.trim());
         }
 
-        match self.control.journal.history.run.question.clone() {
+        let question = self.control.journal.history.run.question.clone();
+        let has_choices = question
+            .as_ref()
+            .is_some_and(|question| !question.choices.is_empty());
+        let command = format!("/{}", line.to_lowercase());
+        if !has_choices && (command == "/quit" || HELP.iter().any(|(name, _)| *name == command)) {
+            let cause = format!("nothing was done: did you mean {command}?");
+            return Err(Error::usage(cause).hint("commands begin with a slash, and cost nothing"));
+        }
+
+        match question {
             Some(question) if !line.ends_with('?') => self.answer(&question, line),
             _ => self.ask(line),
         }
+    }
+
+    fn propose(&mut self, action: Action, question: &str) -> Result<String> {
+        self.proposal = Some(action);
+        Ok(format!("{question} (yes/no)"))
     }
 
     fn run_command(&mut self, command: &str, rest: &str) -> Result<String> {
@@ -182,9 +215,14 @@ impl Chat {
 
         match command {
             "/status" => status::text(&mut self.control, false),
-            "/log" => Ok(narrate::log(&self.control.records(id)?, id.is_some(), 20)),
+            "/log" => self.log(id),
+            "/show" => Ok(Page::of_task(&self.review(rest)?).text()),
             "/why" => self.why(id),
-            "/diff" => diff::diff(&self.control),
+            "/diff" => self.diff(id),
+            "/now" => self.control.say_now(rest, None),
+            "/notes" => self.notes(id),
+            "/ack" => needs::ack(&mut self.control, named(rest)?),
+            "/undo" => self.undo(rest),
             "/checks" => self.checks(),
             "/next" => self.next(),
             "/say" => self.note(rest),
@@ -192,7 +230,7 @@ impl Chat {
             "/resume" => self.order(Order::Resume),
             "/stop" if rest.ends_with("now") => self.order(Order::StopNow),
             "/stop" => self.order(Order::Stop),
-            "/retry" => self.order_for_task(Order::Retry, id),
+            "/retry" => self.retry(id),
             "/accept" => self.order_for_task(Order::Accept, id),
             "/skip" => self.order_for_task(Order::Skip, id),
             "/help" => {
@@ -213,8 +251,29 @@ impl Chat {
             return Err(Error::usage("that is none of the choices").hint(hint));
         }
 
+        if question.choices.is_empty() && reads_as_question(line) {
+            let asking = "That reads as a question: end it with `?` to ask it. Or is it your answer, \
+                          to be sent to a worker?";
+            return self.propose(Action::Note(line.to_owned()), asking);
+        }
         self.control.say(line, task)
     }
+}
+
+fn reads_as_question(line: &str) -> bool {
+    let opening = regex!(concat!(
+        r"(?i)^(why|what|whats|how|which|who|where|huh|explain|show me|tell me|any idea",
+        r"|(is|are|was|were|does|did|can|could|should|would|will|has|have|do|when) ",
+        r"(it|the|this|that|there|you|we|i|they|did|is))\b"
+    ));
+    opening.is_match(line) && !regex!(r"(?i)^do (it|the|this|that)\b").is_match(line)
+}
+
+fn named(id: &str) -> Result<&str> {
+    if id.is_empty() {
+        return Err(Error::usage("which task?").hint("name it, as in /show AUTH-01"));
+    }
+    Ok(id)
 }
 
 /// Prints what the loop has journalled since the last call, and what it is doing now.

@@ -1,16 +1,48 @@
-//! The commands that only look: `/why`, `/checks` and `/next`.
+//! The commands that only look: they change nothing, and cost nothing.
 
-use super::Chat;
+use super::{Chat, named};
 use crate::board::{Status, query};
+use crate::commands::diff;
+use crate::commands::show::Review;
 use crate::ui::narrate;
 use crate::util::error::Result;
 use crate::util::text;
 
+const DIFF_BYTES: usize = 20_000;
+
 impl Chat {
+    pub(super) fn review(&self, id: &str) -> Result<Review> {
+        let mut review = Review::of(&self.control, &self.control.board()?, named(id)?)?;
+        review.diff = text::head(&review.diff, DIFF_BYTES);
+        Ok(review)
+    }
+
+    pub(super) fn diff(&self, id: Option<&str>) -> Result<String> {
+        let Some(id) = id else {
+            return diff::latest(&self.control);
+        };
+        let review = self.review(id)?;
+        if review.diff.is_empty() {
+            return Ok(format!(
+                "{} has changed nothing",
+                text::line(&review.task.id())
+            ));
+        }
+        Ok(text::clean(&review.diff).into_owned())
+    }
+
+    pub(super) fn log(&self, id: Option<&str>) -> Result<String> {
+        let records = self.control.records(id)?;
+        if let Some(id) = id.filter(|_| records.is_empty()) {
+            self.control.board()?.require(id)?;
+        }
+        Ok(narrate::log(&records, id.is_some(), 20))
+    }
+
     pub(super) fn why(&mut self, id: Option<&str>) -> Result<String> {
         let why = match id {
             Some(id) => {
-                let board = self.control.store.load()?;
+                let board = self.control.board()?;
                 query::why(&board, board.require(id)?)?.describe()
             }
             None => self.control.phase()?.to_string(),
@@ -38,7 +70,7 @@ impl Chat {
     }
 
     pub(super) fn next(&self) -> Result<String> {
-        let board = self.control.store.load()?;
+        let board = self.control.board()?;
         let rows = board.rows();
 
         // Tasks in progress are ordered too, so that those which wait for them are reached.

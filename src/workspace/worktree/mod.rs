@@ -120,6 +120,15 @@ pub fn open(home: &Workspace, slot: Slot, commit: &str) -> Result<Workspace> {
     })
 }
 
+/// The first slot's worktree, as a task would find it at `commit`.
+pub fn open_at(home: &Workspace, commit: &str) -> Result<Workspace> {
+    let worktree = open(home, 1, commit)?;
+    clean::clean(&worktree)?;
+    worktree.git.force_checkout(commit)?;
+    furnish::furnish(&worktree, home)?;
+    Ok(worktree)
+}
+
 /// Makes a bare checkout, with no hook run and nothing set up.
 pub fn add(git: &Git, top: &Path, commit: &str) -> Result<()> {
     let folder = files::folder_of(top);

@@ -1,9 +1,9 @@
-//! `/diff`: the work that is under way, wherever it lies, else what the run left on a branch, else
-//! its last commit.
+//! A task's change as a patch, wherever that lies: in a tree, on a branch, or in commits.
 
 use crate::git::index::OwnIndex;
-use crate::git::{Git, TreeId};
+use crate::git::{CommitId, Git, TreeId};
 use crate::journal::control::Control;
+use crate::model::record::{Record, Verdict};
 use crate::model::task_work::TaskWork;
 use crate::model::{HOME, kinds};
 use crate::util::error::Result;
@@ -18,8 +18,9 @@ struct Diff<'a> {
     patch: String,
 }
 
-pub fn diff(control: &Control) -> Result<String> {
-    let mut diffs = under_way(control)?;
+/// The work that is under way, else what the run left on a branch, else its last commit.
+pub fn latest(control: &Control) -> Result<String> {
+    let mut diffs = under_way(control, None)?;
     if diffs.is_empty() {
         let Some(diff) = left_behind(control)? else {
             return Ok("no task has changed anything".to_owned());
@@ -36,11 +37,76 @@ pub fn diff(control: &Control) -> Result<String> {
     Ok(shown.join("\n\n"))
 }
 
-fn under_way(control: &Control) -> Result<Vec<Diff<'_>>> {
+/// The commits of a task that has landed.
+pub struct Landing {
+    /// What its work began from. The first commit of all has nothing.
+    pub base: Option<CommitId>,
+    pub commit: CommitId,
+}
+
+impl Landing {
+    /// By its `records`, or else by its trailer in the history of `tip`.
+    pub fn of(git: &Git, id: &str, records: &[Record], tip: &str) -> Result<Option<Self>> {
+        let record = records
+            .iter()
+            .rfind(|record| record.verdict == Verdict::Accepted);
+        let recorded = record.and_then(|record| record.commit.as_ref());
+        let (commit, base) = match recorded
+            .map(|commit| git.resolve(commit))
+            .transpose()?
+            .flatten()
+        {
+            Some(commit) => (Some(commit), record.and_then(|record| record.base.clone())),
+            None => (git.find_trailer(&format!("Task: {id}"), None, tip)?, None),
+        };
+
+        let Some(commit) = commit else {
+            return Ok(None);
+        };
+        let base = base.or(git.resolve(&format!("{commit}^"))?);
+        Ok(Some(Self { base, commit }))
+    }
+
+    pub fn base_or_nothing(&self, git: &Git) -> Result<String> {
+        match &self.base {
+            Some(base) => Ok(base.to_string()),
+            None => Ok(git.empty_tree()?.to_string()),
+        }
+    }
+
+    pub fn patch(&self, control: &Control) -> Result<String> {
+        let git = &control.git;
+        patch(
+            control,
+            git,
+            &["diff", &self.base_or_nothing(git)?, &self.commit],
+        )
+    }
+}
+
+/// The change of a task that has not landed. Empty if it has none.
+pub fn unfinished(control: &Control, id: &str) -> Result<String> {
+    if let Some(diff) = under_way(control, Some(id))?.pop() {
+        return Ok(diff.patch);
+    }
+    match control.journal.history.past.parked.get(id) {
+        Some(Some(branch)) if control.git.resolve(branch)?.is_some() => patch(
+            control,
+            &control.git,
+            &["diff", &format!("{branch}^"), branch],
+        ),
+        _ => Ok(String::new()),
+    }
+}
+
+fn under_way<'c>(control: &'c Control, id: Option<&str>) -> Result<Vec<Diff<'c>>> {
     let home = &control.git;
     let mut diffs = Vec::new();
 
     for (slot, stored) in &control.journal.history.held {
+        if id.is_some_and(|id| id != stored.id()) {
+            continue;
+        }
         let top = if *slot == HOME {
             home.top.clone()
         } else {
@@ -77,7 +143,7 @@ fn left_behind(control: &Control) -> Result<Option<Diff<'_>>> {
         }
     }
 
-    let Some(commit) = records.last().and_then(|last| last.commit.as_ref()) else {
+    let Some(commit) = records.last().and_then(Record::shown_commit) else {
         return Ok(None);
     };
     let patch = patch(control, home, &["show", "--format=%h %s", commit])?;
@@ -89,7 +155,8 @@ fn patch(control: &Control, git: &Git, command: &[&str]) -> Result<String> {
     let board = control.git.name(&control.store.path);
     let exclusion = board.map(|board| format!(":(exclude,literal){board}"));
 
-    let mut args = command.to_vec();
+    let mut args = vec!["-c", "core.quotePath=false"];
+    args.extend(command);
     args.extend(["--no-ext-diff", "--no-color", "--stat", "--patch", "--"]);
     if let Some(exclusion) = &exclusion {
         args.push(exclusion);

@@ -1,0 +1,174 @@
+//! "Needs you": each thing that waits for the person, once, with the command that settles it.
+
+use serde::Serialize;
+
+use crate::board::{Board, Status};
+use crate::journal::control::Control;
+use crate::journal::event::Event;
+use crate::journal::history::History;
+use crate::journal::inbox::{Item, RUN};
+use crate::model::record::Notice;
+use crate::model::stop::{Phase, State};
+use crate::util::error::{Error, Result, exit};
+use crate::util::text;
+
+const MOST_BLOCKED: usize = 30;
+
+#[derive(Debug, Serialize)]
+pub struct Need {
+    /// What `ralphloop ack` takes to tick it off.
+    pub about: String,
+    pub what: String,
+    pub next: Vec<String>,
+}
+
+impl Need {
+    fn new(about: &str, what: String, next: Vec<String>) -> Self {
+        Self {
+            about: about.to_owned(),
+            what,
+            next,
+        }
+    }
+
+    pub fn to_look_at(about: &str, what: String) -> Self {
+        let id = text::quoted(about);
+        let next = format!("ralphloop show {id}, then ralphloop ack {id} or ralphloop undo {id}");
+        Self::new(about, what, vec![next])
+    }
+
+    fn of_item(item: &Item) -> Self {
+        match &item.owed {
+            Some(command) => {
+                let next = vec![command.clone(), then_ack(&item.about)];
+                Self::new(&item.about, item.what.clone(), next)
+            }
+            None => Self::to_look_at(&item.about, item.what.clone()),
+        }
+    }
+
+    fn of_notice((about, notice): &(String, Notice)) -> Option<Self> {
+        // Deleting a copy is also how a person says that they are done with it.
+        if let Some(copy) = &notice.copy
+            && std::fs::symlink_metadata(copy).is_err()
+        {
+            return None;
+        }
+
+        let mut next = notice.next.clone();
+        next.push(then_ack(about));
+        Some(Self::new(about, notice.what.clone(), next))
+    }
+}
+
+fn then_ack(about: &str) -> String {
+    format!("then: ralphloop ack {}", text::quoted(about))
+}
+
+/// Doubts come first.
+pub fn of(control: &Control, phase: &Phase, board: Option<&Board>) -> Vec<Need> {
+    let history = &control.journal.history;
+    let items = history.inbox.items.iter();
+    let mut blocked = board
+        .map(|board| of_blocked_tasks(history, board))
+        .unwrap_or_default();
+
+    let mut needs: Vec<Need> = items
+        .clone()
+        .filter(|item| item.is_doubt)
+        .map(Need::of_item)
+        .collect();
+    if let Some(need) = of_run(history, phase, board, &blocked) {
+        blocked.retain(|other| other.about != need.about);
+        needs.push(need);
+    }
+    needs.extend(history.notices.iter().filter_map(Need::of_notice));
+    needs.extend(blocked);
+    needs.extend(items.filter(|item| !item.is_doubt).map(Need::of_item));
+    needs
+}
+
+/// Why the run stopped or waits, unless all went well or that has been settled since.
+fn of_run(
+    history: &History,
+    phase: &Phase,
+    board: Option<&Board>,
+    blocked: &[Need],
+) -> Option<Need> {
+    let run = &history.run;
+    let Some(stop) = &run.stop else {
+        let about = history.asked_task().unwrap_or(RUN.to_owned());
+        let is_waiting = phase.state == State::Interrupted || run.question.is_some();
+        let is_open = is_waiting && !history.inbox.is_acked(&about);
+        return is_open.then(|| Need::new(&about, phase.to_string(), Vec::new()));
+    };
+
+    // The reason for a stop over a task begins with its id.
+    let first_word = stop.reason.split(' ').next().unwrap_or_default();
+    let status = board.and_then(|board| board.status_of(first_word));
+    let about = if status.is_some() { first_word } else { RUN };
+    let was_blocked = stop.reason.starts_with(&format!("{about} is blocked: "));
+
+    let is_settled = match status {
+        Some(Status::Done) => true,
+        Some(status) => was_blocked && *status != Status::Blocked,
+        None => stop.reason.starts_with("nothing is startable") && !blocked.is_empty(),
+    };
+    if stop.exit == exit::OK || is_settled || history.inbox.is_acked(about) {
+        return None;
+    }
+
+    let mut next = stop.next.clone();
+    next.retain(|next| !next.contains("ralphloop report"));
+    Some(Need::new(
+        about,
+        format!("The loop stopped: {}", stop.reason),
+        next,
+    ))
+}
+
+fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
+    let rows = board.rows();
+    let is_open =
+        |at: &usize| rows[*at].status == Status::Blocked && !history.inbox.is_acked(&rows[*at].id);
+    let blocked = (0..rows.len()).filter(is_open).take(MOST_BLOCKED);
+
+    let mut needs = Vec::new();
+    for task in blocked.filter_map(|at| board.task(at).ok()) {
+        let reasons = task.list("blocked_by").join("; ");
+        let what = format!("{} is blocked: {reasons}", task.id());
+
+        let id = text::quoted(&task.id());
+        let answer = format!("ralphloop say --task {id} \"your answer\"");
+        let next = vec![format!("{answer} && workboard edit unblock {id}")];
+        needs.push(Need::new(&task.id(), what, next));
+    }
+    needs
+}
+
+/// Ticks off all that a task needed.
+pub fn ack(control: &mut Control, id: &str) -> Result<String> {
+    let phase = control.phase()?;
+    let board = control.board();
+    let mut needs = of(control, &phase, board.as_ref().ok());
+    needs.retain(|need| need.about.eq_ignore_ascii_case(id));
+
+    let task = match needs.first() {
+        Some(need) => need.about.clone(),
+        None if id == RUN => id.to_owned(),
+        None => board?
+            .get(id)
+            .map_err(|error: Error| error.hint("`ralphloop report` shows what needs you"))?
+            .id(),
+    };
+    control.journal.append(Event::Ack { task: task.clone() })?;
+
+    let mut lines: Vec<String> = needs
+        .iter()
+        .map(|need| format!("ticked off: {}", text::fit(&need.what, 200)))
+        .collect();
+    if lines.is_empty() {
+        lines.push(format!("{} needs nothing from you", text::line(&task)));
+    }
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,97 @@
+//! What landed work still needs from the person. It stays, across runs, until they tick it off or
+//! the work is undone.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::checks::Outcome;
+use crate::git;
+use crate::model::evidence::Kind;
+use crate::model::record::{Record, Verdict};
+
+/// What belongs to no task is ticked off under this name.
+pub const RUN: &str = "run";
+const MOST_ITEMS: usize = 500;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    /// Its task, or a free prompt's commit.
+    pub about: String,
+    pub what: String,
+    /// A command that the person is to run.
+    pub owed: Option<String>,
+    pub is_doubt: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Inbox {
+    pub items: Vec<Item>,
+    /// The tasks that were ticked off since their last cycle.
+    acked: BTreeSet<String>,
+}
+
+impl Inbox {
+    pub(super) fn close_cycle(&mut self, record: &Record) {
+        let commit = record.commit.as_deref().map(git::short);
+        let Some(about) = record.task.as_deref().or(commit) else {
+            return;
+        };
+        self.acked.remove(about);
+        if record.verdict != Verdict::Accepted {
+            return;
+        }
+
+        let mut add = |what: String, owed: Option<&String>, is_doubt: bool| {
+            let item = Item {
+                about: about.to_owned(),
+                what: format!("{about} {what}"),
+                owed: owed.cloned(),
+                is_doubt,
+            };
+            if !self.items.contains(&item) {
+                self.items.push(item);
+            }
+        };
+        for found in record.evidence.iter().filter(|found| found.is_doubt()) {
+            // What a fresh clone showed has a notice of its own, with the remedy.
+            if found.kind != Kind::FreshClone {
+                add(format!("is doubtful: {}", found.detail), None, true);
+            }
+        }
+        if let Some(caveats) = record.caveats() {
+            add(
+                format!("has a caveat from its worker: {caveats}"),
+                None,
+                false,
+            );
+        }
+        for check in record
+            .checks
+            .iter()
+            .filter(|check| check.result == Outcome::Skipped)
+        {
+            let what = format!("left a command to you, because {}", check.reason);
+            add(what, Some(&check.command), false);
+        }
+
+        // A command that is owed is the last thing to be forgotten.
+        while self.items.len() > MOST_ITEMS {
+            let remark = self.items.iter().position(|item| item.owed.is_none());
+            self.items.remove(remark.unwrap_or(0));
+        }
+    }
+
+    pub(super) fn begin_run(&mut self) {
+        self.acked.remove(RUN);
+    }
+
+    pub(super) fn ack(&mut self, about: &str) {
+        self.items.retain(|item| item.about != about);
+        self.acked.insert(about.to_owned());
+    }
+
+    pub fn is_acked(&self, about: &str) -> bool {
+        self.acked.contains(about)
+    }
+}

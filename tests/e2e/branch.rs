@@ -1,0 +1,154 @@
+//! `--branch`: the loop has a branch of its own, and the person keeps their checkout.
+
+use crate::harness::*;
+
+const ON_NIGHT: &str = "--branch night";
+
+fn landed_on(repo: &Repo, branch: &str) -> String {
+    let ids = repo.git(&format!(
+        "log --reverse --format='%(trailers:key=Task,valueonly)' {branch}"
+    ));
+    ids.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_person_edits_commits_and_switches_while_it_runs_and_it_merges_clean() {
+    let repo = Repo::of("A B").worker("signal began; await go; work; ok");
+    repo.sh("workboard init && git add -A && git commit -qm init")
+        .ok();
+    let running = repo.start(ON_NIGHT);
+    repo.await_signal("began");
+
+    repo.sh("git switch -qc mine && echo mine >mine && git add mine && git commit -qm mine")
+        .ok();
+    repo.write("A.txt.draft", "draft");
+    repo.sh("workboard edit add --id C --title More --command 'test -f C.txt'")
+        .ok();
+    repo.sh("workboard edit set B title Renamed").ok();
+    repo.sh("git worktree add -q --detach ../other && cd ../other && ralphloop status")
+        .says("running");
+    let board = repo.read("docs/workboard.json");
+    repo.signal("go");
+    running
+        .finish()
+        .ok()
+        .says("B: Renamed")
+        .says("commit the board first");
+
+    assert_eq!(landed_on(&repo, "night"), "A B C");
+    assert_eq!(repo.read("docs/workboard.json"), board);
+    assert!(!repo.has("A.txt") && repo.has("A.txt.draft"));
+    repo.sh("git commit -qm board docs && git merge -q --no-edit night")
+        .ok();
+    assert_eq!(repo.statuses(), "done done done");
+}
+
+#[test]
+fn a_question_is_answered_from_the_checkout_and_the_branch_is_continued() {
+    let repo = Repo::of("A B").worker(
+        "work; case $id$prompt in B*Postgres* | A*) ok ;; *) blocked 'Which database?' ;; esac",
+    );
+    repo.run(ON_NIGHT).exits(3);
+    assert_eq!(repo.git("status --porcelain"), "");
+    repo.report().says("B is blocked: Which database?");
+
+    repo.sh("ralphloop say --task B Postgres && workboard edit unblock B")
+        .ok();
+    repo.run(&format!("{ON_NIGHT} jobs:2")).ok();
+
+    assert_eq!(repo.launches(), "A B B");
+    assert_eq!(landed_on(&repo, "night"), "A B");
+    assert_eq!(repo.statuses(), "todo todo");
+}
+
+#[test]
+fn work_is_accepted_and_undone_on_the_branch() {
+    let repo = Repo::of("A").worker("work; summary FAILURE");
+    repo.run(ON_NIGHT).exits(1);
+
+    repo.sh("ralphloop accept A").ok();
+    assert_eq!(landed_on(&repo, "night"), "A");
+    repo.sh("ralphloop show A").says("+work on A");
+
+    repo.sh("ralphloop undo A too plain").ok().says("on night");
+    assert_eq!(repo.git("diff --name-only HEAD night"), "");
+    assert_eq!(repo.git("status --porcelain"), "");
+    repo.run(ON_NIGHT).exits(1);
+    assert!(repo.noted("prompt").contains("too plain"));
+}
+
+#[test]
+fn nothing_lands_on_a_branch_that_is_checked_out() {
+    let repo = Repo::of("A").worker("signal began; await go; work; ok");
+    let running = repo.start(ON_NIGHT);
+    repo.await_signal("began");
+    repo.git("switch -q night");
+    repo.signal("go");
+    running.finish().exits(3).says("is checked out");
+    assert_eq!(repo.git("status --porcelain"), "");
+
+    repo.git("switch -q -");
+    repo.run(ON_NIGHT).ok();
+    assert_eq!(
+        (repo.launches(), landed_on(&repo, "night")),
+        ("A".into(), "A".into())
+    );
+}
+
+#[test]
+fn a_killed_run_is_settled_on_its_own_branch_whatever_comes_next() {
+    let repo = Repo::of("A B").worker("work; once hang && hang; ok");
+    let running = repo.start(ON_NIGHT);
+    repo.await_signal("pid");
+    running.send(Signal::KILL);
+
+    repo.run("--task B tasks:1").ok();
+    assert_eq!(repo.statuses(), "todo done");
+    assert_eq!(repo.git("show ralph/A:A.txt"), "work on A");
+
+    repo.run(&format!("{ON_NIGHT} tasks:1")).ok();
+    assert_eq!(landed_on(&repo, "night"), "A");
+}
+
+#[test]
+fn one_pull_request_is_opened_and_then_updated() {
+    let repo = Repo::of("A B")
+        .with_remote()
+        .worker("work; ok 'CAVEATS: fixes #1, @all <b>'");
+    let flags = format!("{ON_NIGHT} --pr tasks:1");
+    repo.run("--pr").exits(2).says("--branch");
+
+    let repo = repo.program(
+        "gh",
+        r#"echo "$1 $2" >>"$OUT/gh"
+        case $2 in
+          list) [ -e "$OUT/body" ] && echo '[{"url":"https://example.com/pull/1"}]' || echo '[]' ;;
+          *) while [ "$1" != --body-file ]; do shift; done; cp "$2" "$OUT/body"; echo URL ;;
+        esac"#,
+    );
+    repo.run(&flags).ok().says("opened URL");
+    repo.run(&flags)
+        .ok()
+        .says("updated https://example.com/pull/1");
+
+    assert_eq!(repo.noted("gh"), "pr list\npr create\npr list\npr edit\n");
+    assert_eq!(landed_on(&repo, "origin/night"), "A B");
+    let body = repo.noted("body");
+    assert!(body.contains("| A |") && body.contains("| B |"));
+    assert!(!body.contains("#1") && !body.contains("@all") && !body.contains("<b>"));
+}
+
+#[test]
+fn without_gh_it_says_so_first_and_prints_the_command() {
+    let repo = Repo::of("A").with_remote();
+    let ran = repo.run(&format!("{ON_NIGHT} --pr")).ok();
+    ran.says("`gh` is not installed")
+        .says("next: gh pr create --head night");
+}
+
+#[test]
+fn init_finds_what_a_worktree_must_install() {
+    let repo = Repo::of("A").commit("package-lock.json", "{}");
+    repo.sh("workboard init").ok();
+    assert!(repo.read("ralphloop.toml").contains("setup = \"npm ci\""));
+}
