@@ -22,7 +22,7 @@ fn the_person_edits_commits_and_switches_while_it_runs_and_it_merges_clean() {
     repo.sh("git switch -qc mine && echo mine >mine && git add mine && git commit -qm mine")
         .ok();
     repo.write("A.txt.draft", "draft");
-    repo.sh("workboard edit add --id C --title More --command 'test -f C.txt'")
+    repo.sh("workboard edit add --id C --title More --depends-on B --command 'test -f C.txt'")
         .ok();
     repo.sh("workboard edit set B title Renamed").ok();
     repo.sh("git worktree add -q --detach ../other && cd ../other && ralphloop status")

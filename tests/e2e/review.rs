@@ -111,7 +111,7 @@ fn undo_takes_out_the_change_alone_and_the_reason_reaches_the_next_worker() {
     repo.report().says("undone by");
     repo.sh("ralphloop undo A").exits(1).says("nothing to undo");
 
-    repo.run("tasks:1").ok();
+    repo.run("tasks:1 --task A").ok();
     assert!(repo.noted("prompt").contains("Too plain"));
 }
 

@@ -161,8 +161,10 @@ impl Reading<'_> {
     }
 
     fn missing_tests(&self, check: &Check) -> Option<String> {
-        let without = &self.without_for(check)?.tally;
-        if check.tally.counts()?.ran() >= without.counts()?.ran() {
+        let run = self.without_for(check)?;
+        let without = &run.tally;
+        // pytest counts a subtest only when it fails.
+        if run.output.contains("SUBFAIL") || check.tally.counts()?.ran() >= without.counts()?.ran() {
             return None;
         }
 
