@@ -95,10 +95,12 @@ pub fn checklist(data: &[u8]) {
     let schema = Schema::ours();
     let empty = Board::empty();
     let mut board = empty.clone();
+    let origin = checklist::Origin::default();
 
-    import::add(&mut board, &schema, checklist::read(&text)).expect("it imports");
+    import::add(&mut board, &schema, checklist::read(&text, &origin)).expect("it imports");
     assert!(validate::in_graph_since(&empty, &board).is_empty());
 
-    let again = import::add(&mut board, &schema, checklist::read(&text)).expect("it imports");
+    let again =
+        import::add(&mut board, &schema, checklist::read(&text, &origin)).expect("it imports");
     assert_eq!(again.added, [""; 0]);
 }

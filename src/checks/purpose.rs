@@ -29,7 +29,7 @@ impl Purpose {
         Self::of_line(&check.command)
     }
 
-    fn of_line(line: &str) -> Self {
+    pub fn of_line(line: &str) -> Self {
         let commands = shell::all(line);
         let each = commands
             .iter()

@@ -10,7 +10,7 @@ use super::{Context, Reply};
 use crate::agent::summary::Summary;
 use crate::board::import::{self, Format};
 use crate::board::store::Draft;
-use crate::board::{Board, merge, schema};
+use crate::board::{Board, Status, Task, merge, schema};
 use crate::commands::{editor, init};
 use crate::config::Config;
 use crate::journal::event::Entry;
@@ -150,7 +150,7 @@ pub fn import(
     dry_run: bool,
 ) -> Result<Reply> {
     let store = &context.store;
-    let (format, source) = import::read(path, format)?;
+    let (format, source) = import::read(path, format, store.root())?;
     let add = |board: &mut Board, schema: &schema::Schema| import::add(board, schema, source);
 
     let (outcome, draft) = if dry_run && !store.exists() {
@@ -184,15 +184,33 @@ pub fn import(
         }
 
         lines.extend(outcome.notes.iter().take(30).map(|note| text::line(note)));
-        if outcome.added.len() > outcome.done {
-            lines.push(String::from(
-                "next: imported tasks have no `commands` to prove them; \
-                 `workboard lint` lists what each lacks",
-            ));
-        }
+        lines.extend(next_step(&draft.after, &outcome.added));
 
         lines.join("\n")
     }))
+}
+
+fn next_step(board: &Board, added: &[String]) -> Option<String> {
+    let open = added
+        .iter()
+        .filter(|id| board.status_of(id) != Some(&Status::Done));
+    let open: Vec<Task> = open.filter_map(|id| board.get(id).ok()).collect();
+    let unchecked = open
+        .iter()
+        .filter(|task| task.list("commands").is_empty())
+        .count();
+
+    let advice = match unchecked {
+        _ if open.is_empty() => return None,
+        0 => "read the `commands` that the plan gave, which the loop will run".to_owned(),
+        _ if unchecked == open.len() => {
+            "imported tasks have no `commands` to prove them".to_owned()
+        }
+        _ => format!("no `commands` prove {unchecked} of the open tasks"),
+    };
+    Some(format!(
+        "next: {advice}; `workboard lint` lists what each lacks"
+    ))
 }
 
 /// A line for each of the first tasks that an import would add.

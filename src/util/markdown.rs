@@ -1,7 +1,7 @@
 //! The parts of a Markdown file that skills and imports need: front matter, sections and list
 //! items.
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use serde_json::Value;
 
 use crate::util::error::{Error, Result};
@@ -21,7 +21,14 @@ pub fn front_matter(text: &str) -> Result<(Value, &str)> {
         return Ok((Value::Null, text));
     };
 
-    let yaml = block.get(1).map_or("", |yaml| yaml.as_str());
+    let value = yaml(block.get(1).map_or("", |yaml| yaml.as_str())).map_err(|error| {
+        let cause = error.cause.replacen("it", "its front matter", 1);
+        Error::new(cause).hint("mend the lines between the two `---`")
+    })?;
+    Ok((value, &text[block[0].len()..]))
+}
+
+pub fn yaml(yaml: &str) -> Result<Value> {
     // People write `assignee: @dev`, `description: Use when: asked` and tabs. YAML allows none of
     // them.
     let mended = || {
@@ -38,15 +45,82 @@ pub fn front_matter(text: &str) -> Result<(Value, &str)> {
 
     let value = serde_saphyr::from_str(yaml)
         .or_else(|error| serde_saphyr::from_str(&mended()).map_err(|_| error));
-    let value = value.map_err(|error: serde_saphyr::Error| {
+    value.map_err(|error: serde_saphyr::Error| {
         let cause = error.to_string();
-        Error::new(format!(
-            "its front matter is not YAML: {}",
-            text::fit(cause.lines().next().unwrap_or_default(), 160)
-        ))
-        .hint("mend the lines between the two `---`")
-    })?;
-    Ok((value, &text[block[0].len()..]))
+        let first_line = cause.lines().next().unwrap_or_default();
+        Error::new(format!("it is not YAML: {}", text::fit(first_line, 160)))
+    })
+}
+
+/// Models put a ` ```bash ` block inside a ` ```markdown ` one. CommonMark ends the outer block with
+/// the inner, and takes the rest of the file for code. This makes such an outer fence longer.
+pub fn with_nested_fences(text: &str) -> String {
+    let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
+    // The lines of the fences that are open, outermost first.
+    let mut open: Vec<usize> = Vec::new();
+    let mut has_inner = false;
+
+    for at in 0..lines.len() {
+        let Some(language) = lines[at].trim().strip_prefix("```") else {
+            continue;
+        };
+        if language.contains('`') {
+            continue;
+        }
+
+        if open.is_empty() || !language.is_empty() {
+            has_inner = !open.is_empty();
+            open.push(at);
+        } else if let Some(start) = open.pop()
+            && open.is_empty()
+            && has_inner
+        {
+            lines[start] = lines[start].replacen("```", "````", 1);
+            lines[at] = lines[at].replacen("```", "````", 1);
+        }
+    }
+    lines.concat()
+}
+
+pub enum Block<'a> {
+    Line(&'a str),
+    Code { language: String, text: String },
+}
+
+/// The lines of a text, with each fenced block as one piece.
+pub fn blocks(text: &str) -> Vec<Block<'_>> {
+    let mut blocks = Vec::new();
+    let mut read = 0;
+    let mut is_fenced = false;
+
+    for (event, span) in Parser::new(text).into_offset_iter() {
+        match (event, blocks.last_mut()) {
+            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {
+                blocks.extend(
+                    text[read.min(span.start)..span.start]
+                        .lines()
+                        .map(Block::Line),
+                );
+                blocks.push(Block::Code {
+                    language: language.to_lowercase(),
+                    text: String::new(),
+                });
+                read = span.end;
+                is_fenced = true;
+            }
+            (Event::Text(code), Some(Block::Code { text, .. })) if is_fenced => *text += &code,
+            _ => is_fenced = false,
+        }
+    }
+
+    blocks.extend(text[read..].lines().map(Block::Line));
+    blocks
+}
+
+/// The first text between backticks, and what follows it.
+pub fn code_span(line: &str) -> Option<(&str, &str)> {
+    let (_, rest) = line.split_once('`')?;
+    rest.split_once('`')
 }
 
 pub struct Section<'a> {

@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// Imports twice into a new board, and returns each task as "id status priority dependencies".
-fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
+pub fn imported(repo: &Repo, path: &str, said: &[&str]) -> Vec<String> {
     repo.sh(&format!("workboard import {path} --dry-run"))
         .ok()
         .says("would import");

@@ -1,103 +1,329 @@
-//! Markdown checklists: `fix_plan.md`, `IMPLEMENTATION_PLAN.md`, Spec Kit's `tasks.md`.
+//! Markdown plans. Where there are headings such as `### Task 3: …`, those are the tasks. Elsewhere
+//! each checkbox is one, as in `fix_plan.md` and the `tasks.md` of Spec Kit and Kiro.
 
-use super::{Item, Parent, Source, priority, slug};
-use crate::util::markdown;
+use foldhash::HashMap;
+
+use super::checkbox::{Checkbox, Pace};
+use super::sequence::Sequence;
+use super::{Item, Parent, Source, details, priority, slug, status, wording};
+use crate::board::Status;
+use crate::util::markdown::{self, Section};
 use crate::util::text::{self, regex};
 
-pub fn read(text: &str) -> Source {
-    let mut source = Source::default();
-    let text = &markdown::tidy(text);
-    let mut headings: Vec<(usize, &str)> = Vec::new();
-    for section in markdown::sections(text) {
-        headings.retain(|(level, _)| *level < section.level);
-        headings.push((section.level, section.heading));
-        let above = || headings.iter().rev().map(|(_, heading)| *heading);
-        let is_priority = |heading: &&str| {
-            regex!(r"(?i)^\W*(\w+ priority|priority\W+\w+|p[0-4]\b|critical\W*$)").is_match(heading)
-        };
-        let level = above().filter(is_priority).find_map(priority);
-        let phase = above().find_map(|h| {
-            regex!(r"(?i)^\W*((phase|milestone|stage|sprint|step) +\d+|M\d+)\b").captures(h)
-        });
-        let group = phase.map_or_else(|| "PLAN".to_owned(), |phase| slug(&phase[1]));
-        // For each list item, the task that it is or lies within.
-        let mut owners: Vec<Option<usize>> = Vec::new();
-        for entry in markdown::items(section.body) {
-            let owner = entry.parent.and_then(|parent| owners[parent]);
-            match (entry.checked, owner) {
-                (Some(done), _) if !entry.text.is_empty() => {
-                    let state = done.to_string();
-                    let parent = owner.map(Parent::Item);
-                    source.items.push(Item {
-                        state,
-                        priority: level,
-                        group: group.clone(),
-                        parent,
-                        ..item(&entry.text)
-                    });
-                    owners.push(Some(source.items.len() - 1));
-                    continue;
-                }
-                (_, Some(owner)) => {
-                    source.items[owner].description += &format!("\n- {}", entry.text)
-                }
-                _ if regex!(r"^\[[-~/>!?]\] ").is_match(&entry.text) => {
-                    source.lose("items whose box is neither `[ ]` nor `[x]`")
-                }
-                _ => {}
-            }
-
-            owners.push(owner);
-        }
-    }
-    source
+/// The plan's own file.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub name: String,
+    /// From the top of the repository, if it lies within.
+    pub path: Option<String>,
 }
 
-fn item(source: &str) -> Item {
-    let id_of = |id: &str| {
-        id.strip_prefix('#')
-            .map_or_else(|| id.to_owned(), |number| format!("PLAN-{number}"))
-    };
-    let named = regex!(
-        r"^(?:\*\*|\[)?(#\d+|T\d{2,}[a-z]?|[A-Z][A-Z0-9]*-\d{2,})(?::?\*\*|\])?[:.]?\s+(?:[-–—] )?"
-    )
-    .captures(source);
-    // `SHA-256 hashing` and `ISO-8601 dates` begin with a word, not an id.
-    let named = named.filter(|named| !regex!(r"^(SHA|ISO|UTF|RFC|AES|CRC)-").is_match(&named[1]));
-    let rest = &source[named.as_ref().map_or(0, |named| named[0].len())..];
-    let rest = regex!(r"^(\[(P|US\d+)\]\s*)+").replace(rest, "");
-    let spec = regex!(r"\s*\(specs?: *([^)]+)\)");
-    let first_line = spec
-        .replace_all(rest.lines().next().unwrap_or_default(), "")
-        .replace("**", "");
-    let title = match first_line.split_once(" — ") {
-        Some((lead, _)) if first_line.len() > 100 => lead,
-        _ => &first_line,
-    };
-    let stated = regex!(r"(?i)depends on:? *((?:(?:#|T|[A-Z][A-Z0-9]*-)\d+[a-z]?(?:[, ]|and)*)+)")
-        .captures_iter(&rest);
-    let ids = |list: regex_lite::Captures<'_>| -> Vec<String> {
-        list[1]
-            .split([',', ' '])
-            .filter(|word| word.contains(|c: char| c.is_ascii_digit()))
-            .map(id_of)
-            .collect()
+impl Origin {
+    /// What the ids of its tasks begin with: `DARK-MODE`, for `2026-01-05-dark-mode-plan.md`.
+    fn series(&self) -> String {
+        let name = slug(self.name.rsplit_once('.').map_or("", |(stem, _)| stem));
+        let is_telling = |word: &&str| {
+            word.starts_with(char::is_alphabetic)
+                && !["PLAN", "IMPLEMENTATION", "TASKS", "ADD", "THE"].contains(word)
+        };
+
+        match name
+            .split(['-', '_'])
+            .filter(is_telling)
+            .take(2)
+            .collect::<Vec<_>>()
+        {
+            words if words.is_empty() => "PLAN".to_owned(),
+            words => words.join("-"),
+        }
+    }
+}
+
+/// The tasks of one parent, or of none, so far.
+#[derive(Default)]
+struct Row<'a> {
+    sequence: Sequence,
+    latest: Option<(Pace, Option<&'a str>)>,
+}
+
+struct Reader<'a> {
+    origin: &'a Origin,
+    source: Source,
+    has_task_headings: bool,
+    /// The headings above what is being read, outermost first, with their levels.
+    headings: Vec<(usize, &'a str)>,
+    rows: HashMap<Option<usize>, Row<'a>>,
+    /// The open tasks that have a number, for `1.2` to find `1`.
+    numbered: HashMap<String, usize>,
+    /// The commands that the plan asks of every task.
+    commands: Vec<String>,
+}
+
+pub fn read(text: &str, origin: &Origin) -> Source {
+    let text = markdown::with_nested_fences(&markdown::tidy(text));
+    let sections = markdown::sections(&text);
+    let is_task = |section: &Section<'_>| wording::task(section.heading).is_some();
+    // A file that is named `# Task 7: …` and has only boxes below is a checklist.
+    let is_title = |at: usize| at == 1 && sections[1].level == 1;
+    let mut reader = Reader {
+        origin,
+        source: Source::default(),
+        has_task_headings: (0..sections.len()).any(|at| is_task(&sections[at]) && !is_title(at)),
+        headings: Vec::new(),
+        rows: HashMap::default(),
+        numbered: HashMap::default(),
+        commands: Vec::new(),
     };
 
-    Item {
-        id: named.map(|named| id_of(&named[1])).unwrap_or_default(),
-        title: text::fit(title, 200),
-        waits_for: stated.flat_map(ids).collect(),
-        docs: spec
-            .captures_iter(&rest)
-            .flat_map(|found| {
-                found[1]
-                    .split(',')
-                    .map(|doc| doc.trim().to_owned())
-                    .collect::<Vec<_>>()
-            })
-            .collect(),
-        description: rest.into_owned(),
-        ..Item::default()
+    let mut rest = sections.as_slice();
+    while let Some((section, after)) = rest.split_first() {
+        reader.headings.retain(|(level, _)| *level < section.level);
+        reader.headings.push((section.level, section.heading));
+
+        let below = after.iter().take_while(|inner| inner.level > section.level);
+        let holds_tasks = below.clone().any(is_task);
+        let own = &after[..below.take_while(|inner| !is_task(inner)).count()];
+        let is_one = reader.has_task_headings && is_task(section);
+        if is_one && !(holds_tasks && section.body.trim().is_empty()) {
+            reader.task(section, own);
+            rest = &after[own.len()..];
+        } else {
+            reader.section(section);
+            rest = after;
+        }
     }
+
+    reader.note_fenced_tasks(&text);
+    reader.finish()
+}
+
+impl<'a> Reader<'a> {
+    /// The headings above, innermost first.
+    fn above(&self) -> impl Iterator<Item = &'a str> {
+        self.headings.iter().rev().map(|(_, heading)| *heading)
+    }
+
+    fn phase(&self) -> Option<&'a str> {
+        self.above()
+            .find(|heading| wording::phase(heading).is_some())
+    }
+
+    fn set_aside_by(&self) -> Option<&'a str> {
+        let mut sections = self
+            .above()
+            .filter(|heading| wording::task(heading).is_none());
+        sections.find(|heading| wording::sets_section_aside(heading))
+    }
+
+    fn id_of(&self, number: &str) -> String {
+        match number {
+            id if regex!(r"^(US-|TASK-|STORY-|T-?)\d").is_match(id) => id.to_owned(),
+            number => format!("{}-{number:0>2}", self.origin.series()),
+        }
+    }
+
+    fn task(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
+        let Some(heading) = wording::task(section.heading) else {
+            return;
+        };
+        let mut body = section.body.to_owned();
+        body.extend(below.iter().map(|inner| inner.whole));
+        let body = regex!(r"(\n\s*---+)*\s*$").replace(&body, "");
+
+        let stated = regex!(r"(?im)^\W*(?:depends on|dependencies|blocked by)\W*:(.*)$");
+        let named = regex!(r"\b((?:US-|TASK-|STORY-|T-?)\d+)|(?i:tasks?|and|,) #?(\d+(?:\.\d+)*)");
+        let list = stated.captures(&body).and_then(|stated| stated.get(1));
+        let waits_for = named
+            .captures_iter(list.map_or("", |list| list.as_str()))
+            .filter_map(|named| Some(self.id_of(named.get(1).or(named.get(2))?.as_str())));
+
+        let title = regex!(r"\*\*|~~|✅|\[P\]").replace_all(heading.title, "");
+        let is_aside = wording::sets_aside(heading.title) || wording::sets_aside(section.heading);
+        let item = Item {
+            id: self.id_of(heading.number),
+            title: text::fit(&title, 200),
+            state: state_of(section.heading, &body),
+            set_aside: is_aside.then(|| "the plan marks it as not for now".to_owned()),
+            group: self.origin.series(),
+            waits_for: waits_for.collect(),
+            docs: Vec::from_iter(self.origin.path.clone()),
+            description: body.trim().to_owned(),
+            ..Item::default()
+        };
+
+        let pace = if section.heading.contains("[P]") {
+            Pace::Parallel
+        } else {
+            Pace::InTurn
+        };
+        self.add(item, None, pace);
+    }
+
+    fn section(&mut self, section: &Section<'_>) {
+        if wording::lists_commands(section.heading) {
+            self.commands.extend(details::commands(section.body));
+            return;
+        }
+
+        let heading = text::fit(section.heading, 40);
+        let is_aside = self.set_aside_by().is_some();
+        let is_beside_tasks = self.has_task_headings && self.phase().is_none() && !is_aside;
+        let is_closing = self.above().any(wording::lists_criteria);
+        let (work, criteria) = split_off_criteria(section.body);
+
+        if is_closing || is_beside_tasks {
+            self.lose_boxes(
+                section.body,
+                &format!("boxes under `{heading}`, which are no tasks"),
+            );
+        } else {
+            self.lose_boxes(
+                &criteria,
+                &format!("criteria under `{heading}`, which are no tasks"),
+            );
+            self.boxes(&work, is_aside.then_some(&heading));
+        }
+    }
+
+    fn lose_boxes(&mut self, text: &str, what: &str) {
+        for _ in markdown::items(text).iter().filter_map(Checkbox::of) {
+            self.source.lose(what);
+        }
+    }
+
+    /// Under a heading that sets work `aside`, an item without a box is still counted.
+    fn boxes(&mut self, text: &str, aside: Option<&String>) {
+        // Each task, and the place among these of its parent.
+        let mut found: Vec<(Item, Pace, Option<usize>)> = Vec::new();
+        // For each list item, the task that it is or lies within.
+        let mut owners: Vec<Option<usize>> = Vec::new();
+
+        for entry in markdown::items(text) {
+            let mut owner = entry.parent.and_then(|parent| owners[parent]);
+            match (Checkbox::of(&entry), owner, aside) {
+                (Some(checkbox), ..) => {
+                    found.push((checkbox.item(), checkbox.pace(), owner));
+                    owner = Some(found.len() - 1);
+                }
+                (None, Some(owner), _) => {
+                    found[owner].0.description += &format!("\n- {}", entry.text)
+                }
+                (None, None, Some(heading)) if entry.parent.is_none() => self
+                    .source
+                    .lose(format!("items without a box under `{heading}`")),
+                _ => {}
+            }
+            owners.push(owner);
+        }
+
+        let first = self.source.items.len();
+        for (item, pace, parent) in found {
+            let number = regex!(r"^\d+(\.\d+)*")
+                .find(&item.title)
+                .filter(|_| pace != Pace::Free);
+            let number = number.map(|number| number.as_str().to_owned());
+            let above = number.as_ref().and_then(|number| number.rsplit_once('.'));
+            let by_number = above.and_then(|(above, _)| self.numbered.get(above).copied());
+
+            if let Some(number) = number {
+                self.numbered.remove(&number);
+                if status(&item.state) != Some(Status::Done) {
+                    self.numbered.insert(number, self.source.items.len());
+                }
+            }
+            self.add(item, parent.map(|at| first + at).or(by_number), pace);
+        }
+    }
+
+    fn add(&mut self, mut item: Item, parent: Option<usize>, pace: Pace) {
+        let phase = self.phase();
+        let stated = self
+            .above()
+            .filter(|heading| wording::states_priority(heading));
+        item.priority = stated.filter_map(priority).next();
+        item.parent = parent.map(Parent::Item);
+        if let Some(name) = phase.and_then(wording::phase) {
+            item.group = slug(name);
+        }
+        if let Some(heading) = self.set_aside_by() {
+            item.set_aside = Some(format!(
+                "the plan has it under `{}`",
+                text::fit(heading, 60)
+            ));
+        }
+        details::fill(&mut item);
+
+        if pace != Pace::Free || (phase.is_some() && parent.is_none()) {
+            let row = self.rows.entry(parent).or_default();
+            if pace == Pace::InTurn || row.latest != Some((pace, phase)) {
+                row.sequence.begin_step();
+            }
+            row.latest = Some((pace, phase));
+            row.sequence.add(self.source.items.len(), &mut item);
+        }
+        self.source.items.push(item);
+    }
+
+    /// A fence that is never closed hides the tasks after it.
+    fn note_fenced_tasks(&mut self, text: &str) {
+        let ids: foldhash::HashSet<String> = self
+            .source
+            .items
+            .iter()
+            .map(|item| item.id.clone())
+            .collect();
+        let headings = text.lines().filter_map(|line| line.strip_prefix("##"));
+
+        for heading in headings.filter_map(|heading| wording::task(heading)) {
+            let is_sample = !heading.number.contains(|c: char| c.is_ascii_digit());
+            if self.has_task_headings && !is_sample && !ids.contains(&self.id_of(heading.number)) {
+                let number = heading.number;
+                self.source.lose(format!(
+                    "the heading of task {number}, which is empty or in a code block"
+                ));
+            }
+        }
+    }
+
+    fn finish(mut self) -> Source {
+        for item in &mut self.source.items {
+            item.commands.extend(self.commands.iter().cloned());
+        }
+        if self.has_task_headings && self.origin.path.is_none() {
+            self.source
+                .lose("the text around the tasks, as the plan is no file of this repository");
+        }
+        self.source
+    }
+}
+
+/// A task heading's state: from its own mark, a `Status:` line, or the boxes of its steps.
+fn state_of(heading: &str, body: &str) -> String {
+    let stated = regex!(r"(?im)^[-*_ ]*status[*_]*:[^\w\n]*([a-z][a-z' _-]*[a-z])").captures(body);
+    let entries = markdown::items(body);
+    let boxes: Vec<bool> = entries.iter().filter_map(|entry| entry.checked).collect();
+
+    if wording::says_done(heading) || (!boxes.is_empty() && !boxes.contains(&false)) {
+        return "done".to_owned();
+    }
+    let known = stated.map(|stated| stated[1].to_owned());
+    known
+        .filter(|word| status(word) != Some(Status::Todo))
+        .unwrap_or_default()
+}
+
+/// A section's text, apart from the lists that follow a line such as `**Exit criteria:**`.
+fn split_off_criteria(body: &str) -> (String, String) {
+    let mut work = String::new();
+    let mut criteria = String::new();
+    let mut is_inside = false;
+
+    for line in body.split_inclusive('\n') {
+        let is_paragraph = !regex!(r"^(\s|([-*+]|\d+[.)])\s)").is_match(line);
+        if is_paragraph {
+            is_inside = wording::lists_criteria(line.trim());
+        }
+        if is_inside { &mut criteria } else { &mut work }.push_str(line);
+    }
+    (work, criteria)
 }

@@ -3,12 +3,18 @@
 
 mod backlog;
 mod beads;
+mod checkbox;
 pub mod checklist;
+mod details;
 mod github;
+mod links;
 mod plan;
 mod prd;
+mod ralphy;
+mod sequence;
 mod taskmaster;
 mod todo;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -35,7 +41,7 @@ pub enum Format {
     /// A folder of *.pending.md, *.processing.md and *.completed.md
     #[value(alias = "todo-folder")]
     Todo,
-    /// A Markdown checklist
+    /// A Markdown plan: task headings, or checkboxes
     #[value(alias = "markdown")]
     Checklist,
     /// Backlog.md: the backlog folder
@@ -44,6 +50,9 @@ pub enum Format {
     /// The JSON that `gh issue list --json` prints
     #[value(alias = "gh")]
     Github,
+    /// ralphy: tasks.yaml
+    #[value(alias = "yaml")]
+    Ralphy,
 }
 
 /// A piece of work as its source has it.
@@ -57,10 +66,16 @@ pub struct Item {
     state: String,
     priority: Option<&'static str>,
     group: String,
+    /// Why it is not to be started, when the plan has it as optional or for later.
+    set_aside: Option<String>,
     waits_for: Vec<String>,
+    /// The items that the plan's order puts before it.
+    follows: Vec<usize>,
     parent: Option<Parent>,
     criteria: Vec<String>,
     docs: Vec<String>,
+    files: Vec<String>,
+    commands: Vec<String>,
     /// An epic: it holds work rather than being work.
     container: bool,
 }
@@ -99,7 +114,8 @@ impl Source {
 const FIELD: &str = "field ";
 
 /// Reads `path`, which is a file, the folder of a format, or a project that holds one of those.
-pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
+/// `root` is the top of the repository whose board is to get the tasks.
+pub fn read(path: &Path, format: Option<Format>, root: &Path) -> Result<(Format, Source)> {
     let path = &if path.is_dir() {
         within(path, format)?
     } else {
@@ -124,7 +140,8 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
             Format::Taskmaster => json::parse(&text).map(|value| taskmaster::read(&value)),
             Format::Prd => json::parse(&text).map(|value| prd::read(&value)),
             Format::Github => json::parse(&text).map(|value| github::read(&value)),
-            Format::Checklist => Ok(checklist::read(&text)),
+            Format::Checklist => Ok(checklist::read(&text, &origin(path, root))),
+            Format::Ralphy => ralphy::read(&text),
             Format::Todo => todo::read(path),
             Format::Backlog => backlog::read(path),
         };
@@ -136,23 +153,53 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<(Format, Source)> {
     };
 
     match read()? {
-        (_, Source { items, .. }) if items.is_empty() => {
-            Err(unknown(format!("found no task in {}", files::shown(path))))
-        }
+        (_, Source { items, .. }) if items.is_empty() => Err(shapeless(
+            format!("found no task in {}", files::shown(path)),
+            path,
+        )),
         found => Ok(found),
     }
 }
 
+fn origin(path: &Path, root: &Path) -> checklist::Origin {
+    let within_root = || {
+        let whole = path.canonicalize().ok().filter(|whole| whole.is_file())?;
+        let relative = whole.strip_prefix(root.canonicalize().ok()?).ok()?;
+        Some(relative.to_string_lossy().into_owned())
+    };
+
+    checklist::Origin {
+        name: files::name_of(path),
+        path: within_root(),
+    }
+}
+
+const NAME_THE_FORMAT: &str = "check the path, or name the format: \
+    --from beads|taskmaster|prd|todo|checklist|backlog|github|ralphy";
+
 fn unknown(cause: String) -> Error {
-    Error::new(cause).hint(
-        "check the path, or name the format: --from \
-             beads|taskmaster|prd|todo|checklist|backlog|github",
-    )
+    Error::new(cause).hint(NAME_THE_FORMAT)
+}
+
+/// For a file that may well be a plan, though of no shape that we know.
+fn shapeless(cause: String, path: &Path) -> Error {
+    let file = if path.is_file() {
+        files::shown(path)
+    } else {
+        "FILE".to_owned()
+    };
+    let argument = text::quoted(&format!("@{file}"));
+
+    Error::new(cause)
+        .hint(format!(
+            "an agent can turn any plan into tasks: ralphloop plan {argument}"
+        ))
+        .hint(NAME_THE_FORMAT)
 }
 
 fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
     std::fs::read_dir(folder).to("read", folder)?;
-    let places: [(Format, &[&str]); 6] = [
+    let places: [(Format, &[&str]); 7] = [
         (Format::Todo, &[".", "todo"]),
         (Format::Backlog, &["backlog", ".backlog", "."]),
         (Format::Beads, &["issues.jsonl", ".beads/issues.jsonl"]),
@@ -164,7 +211,11 @@ fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
                 ".taskmaster/tasks/tasks.json",
             ],
         ),
-        (Format::Prd, &["prd.json", "scripts/ralph/prd.json"]),
+        (
+            Format::Prd,
+            &["prd.json", "scripts/ralph/prd.json", "feature_list.json"],
+        ),
+        (Format::Ralphy, &["tasks.yaml", "tasks.yml"]),
         (
             Format::Checklist,
             &[
@@ -205,6 +256,13 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
     if todo::state_of(&name).is_some() {
         return Ok(Format::Todo);
     }
+    let begins_as_yaml = regex!(r"\A(\s*(#.*|---)\n)*\s*tasks:").is_match(text);
+    if name.ends_with(".yaml")
+        || name.ends_with(".yml")
+        || (begins_as_yaml && !name.ends_with(".md"))
+    {
+        return Ok(Format::Ralphy);
+    }
     if name.ends_with(".md")
         || !(name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain))
     {
@@ -230,12 +288,13 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
     match &value[0] {
         first if first.get("number").is_some() => Ok(Format::Github),
         first if first.get("issue_type").is_some() => Ok(Format::Beads),
+        _ if ralphy::is_one(&value) => Ok(Format::Ralphy),
         _ if prd::is_one(&value) => Ok(Format::Prd),
         _ if taskmaster::is_one(&value) => Ok(Format::Taskmaster),
-        _ => Err(unknown(format!(
-            "{} is JSON, but of no known format",
-            files::shown(path)
-        ))),
+        _ => Err(shapeless(
+            format!("{} is JSON, but of no known format", files::shown(path)),
+            path,
+        )),
     }
 }
 
@@ -243,12 +302,15 @@ fn detect(path: &Path, text: &str) -> Result<Format> {
 fn status(state: &str) -> Option<Status> {
     Some(
         match state.to_lowercase().replace([' ', '-', '_'], "").as_str() {
-            "done" | "closed" | "completed" | "complete" | "merged" | "true" => Status::Done,
+            "done" | "closed" | "completed" | "complete" | "merged" | "true" | "passing"
+            | "passed" | "implemented" | "finished" | "verified" | "resolved" => Status::Done,
             "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => {
                 Status::InProgress
             }
-            "blocked" | "deferred" | "onhold" => Status::Blocked,
-            "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" => return None,
+            "blocked" | "deferred" | "onhold" | "skipped" | "skip" | "optional" | "future"
+            | "outofscope" | "postponed" | "paused" | "icebox" => Status::Blocked,
+            "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" | "wontfix"
+            | "abandoned" | "dropped" | "obsolete" => return None,
             _ => Status::Todo,
         },
     )

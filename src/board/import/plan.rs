@@ -1,16 +1,19 @@
 //! Turns imported items into tasks: distinct ids, flat dependencies, and nothing that the board has
 //! already.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{FIELD, Item, Parent, Source, slug, status};
+use super::links::Links;
+use super::{FIELD, Item, Source, slug, status};
 use crate::board::add::{Numbering, complete};
 use crate::board::schema::Schema;
 use crate::board::{Board, Status, Task};
 use crate::util::error::Result;
-use crate::util::text;
+use crate::util::{json, text};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
@@ -24,139 +27,164 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
-pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Outcome> {
+pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome> {
+    let Source { items, mut lost } = source;
     let mut outcome = Outcome::default();
-    let mut states: Vec<Option<Status>> = source
-        .items
-        .iter()
-        .map(|item| status(&item.state))
-        .collect();
-    for state in source
-        .items
-        .iter()
-        .filter(|item| status(&item.state).is_none())
-        .map(|i| i.state.clone())
-        .collect::<Vec<_>>()
-    {
-        source.lose(format!("items in the state `{state}`"));
-    }
+    let own_states: Vec<Option<Status>> = items.iter().map(|item| status(&item.state)).collect();
+    outcome.notes.extend(unknown_states(&items));
 
-    let items = &source.items;
-    let known = text::regex!(r"(?i)^(|open|pending|to.?do|false|backlog|new)$");
-    let odd = items
-        .iter()
-        .map(|item| &item.state)
-        .filter(|state| status(state) == Some(Status::Todo) && !known.is_match(state));
-    let odd: std::collections::BTreeSet<&String> = odd.collect();
-    outcome.notes.extend((!odd.is_empty()).then(|| {
-        format!(
-            "unknown states were taken as todo: {}",
-            text::join_limited(odd, 8)
-        )
-    }));
-    let links = Links::of(items, &states, &mut outcome.notes);
-    for at in 0..items.len() {
-        if states[at].is_some()
-            && links
-                .ancestors(at)
-                .any(|parent| states[parent] == Some(Status::Done))
-        {
-            states[at] = Some(Status::Done);
-        }
-    }
-
-    let ids = identify(board, schema, items, &states, &mut outcome);
-    let mut tasks = Vec::new();
-    let waits = links.flatten(items, &mut outcome.notes);
+    let links = Links::of(&items, &own_states, &mut outcome.notes);
+    let ids = identify(board, schema, &items, &own_states, &mut outcome);
+    let waits = links.flatten(&items, &mut outcome.notes);
     let parents: HashSet<usize> = links.parents.iter().flatten().copied().collect();
+
+    let mut tasks = Vec::new();
+    let mut held = Vec::new();
     for (at, item) in items.iter().enumerate() {
         let (id, is_new) = &ids[at];
-        let Some(state) = &states[at] else {
+        let ancestors: Vec<&Item> = links.ancestors(at).map(|above| &items[above]).collect();
+        let Some((state, mut hold)) = standing(item, &ancestors) else {
+            *lost
+                .entry(format!("items in the state `{}`", item.state))
+                .or_default() += 1;
             continue;
         };
-
         if !is_new {
             continue;
         }
+
+        if hold.is_some() {
+            held.push(id);
+        } else if state == Status::Todo && item.container && !parents.contains(&at) {
+            let note = format!("{id} is an epic with no children, so `blocked_by` holds it");
+            outcome.notes.push(note);
+            hold = Some("an epic with no children: split it, or unblock it".to_owned());
+        }
+
+        let priority = item
+            .priority
+            .or(ancestors.iter().find_map(|above| above.priority));
+        let group = Some(slug(&item.group)).filter(|group| !group.is_empty());
+        let depends_on = waits[at].iter().map(|other| ids[*other].0.as_str());
+        let fields: [(&str, Value); 9] = [
+            ("description", item.description.trim().into()),
+            ("priority", priority.into()),
+            ("group_id", group.unwrap_or("TASK".into()).into()),
+            ("depends_on", depends_on.collect()),
+            ("blocked_by", Vec::from_iter(hold).into()),
+            ("acceptance_criteria", item.criteria.clone().into()),
+            ("docs", distinct(&item.docs)),
+            ("files", distinct(&item.files)),
+            ("commands", distinct(&item.commands)),
+        ];
 
         let mut task = Task::default();
         task.set("id", id.as_str());
         task.set("title", title_of(item));
         task.set("status", state.as_str());
-        let priority = std::iter::once(at)
-            .chain(links.ancestors(at))
-            .find_map(|at| items[at].priority);
-        let hold = match state {
-            Status::Blocked => Some(format!("it was `{}` where it came from", item.state)),
-            Status::Todo if item.container && !parents.contains(&at) => {
-                outcome.notes.push(format!(
-                    "{id} is an epic with no children, so `blocked_by` holds it"
-                ));
-                Some("an epic with no children: split it, or unblock it".to_owned())
+        for (field, value) in fields {
+            if schema.allows(field) && !json::strings(&value).is_empty() {
+                task.set(field, value);
             }
-            _ => None,
-        };
-
-        let fields: [(&str, Value); 7] = [
-            ("description", item.description.trim().into()),
-            ("priority", priority.into()),
-            (
-                "group_id",
-                Some(slug(&item.group))
-                    .filter(|group| !group.is_empty())
-                    .unwrap_or("TASK".into())
-                    .into(),
-            ),
-            (
-                "depends_on",
-                waits[at]
-                    .iter()
-                    .map(|other| ids[*other].0.as_str())
-                    .collect(),
-            ),
-            ("blocked_by", Vec::from_iter(hold).into()),
-            ("acceptance_criteria", item.criteria.clone().into()),
-            ("docs", item.docs.clone().into()),
-        ];
-        for (field, value) in fields
-            .into_iter()
-            .filter(|(f, value)| schema.allows(f) && !crate::util::json::strings(value).is_empty())
-        {
-            task.set(field, value);
         }
 
-        if item.criteria.is_empty()
-            && schema.field("acceptance_criteria")["minItems"].as_u64() > Some(0)
-        {
+        let needs_criteria = schema.field("acceptance_criteria")["minItems"].as_u64() > Some(0);
+        if item.criteria.is_empty() && needs_criteria {
             task.set("acceptance_criteria", vec![title_of(item)]);
         }
 
         complete(&mut task, board, schema);
         outcome.added.push(id.clone());
-        outcome.done += usize::from(*state == Status::Done);
+        outcome.done += usize::from(state == Status::Done);
         outcome.dependencies += waits[at].len();
         tasks.push(task);
     }
 
-    let (fields, others): (Vec<_>, Vec<_>) = source
-        .lost
-        .iter()
-        .partition(|(what, _)| what.starts_with(FIELD));
-    outcome.notes.extend(
-        others
-            .iter()
-            .map(|(what, times)| format!("not carried: {what} ({times})")),
-    );
-    if !fields.is_empty() {
-        let names = fields.iter().map(|(what, _)| &what[FIELD.len()..]);
+    if !held.is_empty() {
         outcome.notes.push(format!(
-            "not carried: the fields {}",
-            text::join_limited(names, 20)
+            "blocked, as optional, deferred or held in the plan: {}; \
+             `workboard edit unblock ID` frees one",
+            text::join_limited(held, 12)
         ));
     }
+    outcome.notes.extend(losses(&lost));
 
     board.insert(board.rows().len(), &tasks)?;
     Ok(outcome)
+}
+
+/// An item's status on the board, and why it is blocked if it is. One that stays out has none.
+fn standing(item: &Item, ancestors: &[&Item]) -> Option<(Status, Option<String>)> {
+    let own = status(&item.state)?;
+    let blocked = |reason: String| Some((Status::Blocked, Some(reason)));
+    let is_done = |item: &&Item| status(&item.state) == Some(Status::Done);
+
+    if let Some(reason) = item.set_aside.as_ref().filter(|_| own != Status::Done) {
+        return blocked(reason.clone());
+    }
+    if ancestors.iter().any(is_done) || own == Status::Done {
+        return Some((Status::Done, None));
+    }
+    if own == Status::Blocked {
+        return blocked(format!("it was `{}` where it came from", item.state));
+    }
+
+    for above in ancestors {
+        let title = text::fit(&title_of(above), 60);
+        if above.set_aside.is_some() {
+            return blocked(format!("it is part of \"{title}\", which is set aside"));
+        }
+        if matches!(status(&above.state), None | Some(Status::Blocked)) {
+            return blocked(format!(
+                "it is part of \"{title}\", which was `{}`",
+                above.state
+            ));
+        }
+    }
+    Some((own, None))
+}
+
+fn unknown_states(items: &[Item]) -> Option<String> {
+    let known = text::regex!(
+        r"(?i)^(|open|pending|to.?do|false|backlog|new|not.?started|planned|ready|failing|failed)$"
+    );
+    let is_odd = |state: &&String| status(state) == Some(Status::Todo) && !known.is_match(state);
+    let odd: BTreeSet<&String> = items
+        .iter()
+        .map(|item| &item.state)
+        .filter(is_odd)
+        .collect();
+
+    let listed = text::join_limited(&odd, 8);
+    (!odd.is_empty()).then(|| format!("unknown states were taken as todo: {listed}"))
+}
+
+fn losses(lost: &BTreeMap<String, usize>) -> Vec<String> {
+    let mut notes = Vec::new();
+    let mut fields = Vec::new();
+    for (what, times) in lost {
+        match what.strip_prefix(FIELD) {
+            Some(field) => fields.push(field),
+            None => notes.push(format!("not carried: {what} ({times})")),
+        }
+    }
+
+    if !fields.is_empty() {
+        notes.push(format!(
+            "not carried: the fields {}",
+            text::join_limited(fields, 20)
+        ));
+    }
+    notes
+}
+
+fn distinct(entries: &[String]) -> Value {
+    let mut seen = HashSet::default();
+    entries
+        .iter()
+        .filter(|entry| seen.insert(*entry))
+        .cloned()
+        .collect()
 }
 
 fn title_of(item: &Item) -> String {
@@ -264,107 +292,4 @@ fn identify(
         )
     }));
     ids
-}
-
-/// The source's edges, by position.
-struct Links {
-    parents: Vec<Option<usize>>,
-    waits: Vec<Vec<usize>>,
-}
-
-impl Links {
-    fn of(items: &[Item], states: &[Option<Status>], notes: &mut Vec<String>) -> Self {
-        let live = || (0..items.len()).filter(|at| states[*at].is_some());
-        let by_id: HashMap<String, usize> = live()
-            .rev()
-            .map(|at| (items[at].id.to_lowercase(), at))
-            .collect();
-        let mut links = Self {
-            parents: vec![None; items.len()],
-            waits: vec![Vec::new(); items.len()],
-        };
-        let mut dangling = Vec::new();
-        for at in live() {
-            let mut find = |id: &String, relation: &str| {
-                let found = if id.is_empty() {
-                    None
-                } else {
-                    by_id.get(&id.to_lowercase()).copied()
-                };
-
-                if found.is_none() {
-                    dangling.push(format!("{} {relation} {id}", items[at].id));
-                }
-                found
-            };
-
-            links.waits[at] = items[at]
-                .waits_for
-                .iter()
-                .filter_map(|id| find(id, "waits for"))
-                .collect();
-            let parent = match &items[at].parent {
-                Some(Parent::Id(id)) => find(id, "is part of"),
-                Some(Parent::Item(parent)) => states[*parent].as_ref().map(|_| *parent),
-                None => None,
-            };
-
-            links.parents[at] = parent.filter(|parent| {
-                *parent != at && links.ancestors(*parent).all(|above| above != at)
-            });
-        }
-
-        notes.extend((!dangling.is_empty()).then(|| {
-            format!(
-                "dropped dangling edges: {}",
-                text::join_limited(&dangling, 12)
-            )
-        }));
-        links
-    }
-
-    fn ancestors(&self, at: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.parents[at], |parent| self.parents[*parent])
-    }
-
-    /// A parent waits for its children, and they for what it waits for. An edge that would close a
-    /// cycle is dropped.
-    fn flatten(&self, items: &[Item], notes: &mut Vec<String>) -> Vec<Vec<usize>> {
-        let all = || 0..items.len();
-        let children = all().filter_map(|child| Some((self.parents[child]?, child, false)));
-        let own = all().flat_map(|at| self.waits[at].iter().map(move |other| (at, *other, true)));
-        let inherited = all().flat_map(|at| {
-            self.ancestors(at)
-                .flat_map(|p| &self.waits[p])
-                .map(move |other| (at, *other, false))
-        });
-        let mut waits = vec![Vec::new(); items.len()];
-        let mut awaited = vec![false; items.len()];
-        for (at, other, stated) in children.chain(own).chain(inherited) {
-            if at == other || (awaited[at] && reaches(&waits, other, at)) {
-                notes.extend(stated.then(|| {
-                    format!(
-                        "dropped an edge that makes a cycle: {} waits for {}",
-                        items[at].id, items[other].id
-                    )
-                }));
-            } else if !waits[at].contains(&other) {
-                waits[at].push(other);
-                awaited[other] = true;
-            }
-        }
-        waits
-    }
-}
-
-fn reaches(waits: &[Vec<usize>], from: usize, to: usize) -> bool {
-    let mut stack = vec![from];
-    let mut seen = HashSet::default();
-    while let Some(at) = stack.pop()
-        && !seen.contains(&to)
-    {
-        stack.extend(waits[at].iter().filter(|next| seen.insert(**next)));
-    }
-
-    seen.contains(&to)
 }

@@ -1,17 +1,46 @@
-//! `prd.json`: user stories with `passes`, or a bare list of features.
+//! `prd.json`: user stories with `passes`, or a list of features with `passes` or `status`.
 
 use serde_json::Value;
 
-use super::{Item, Source, elements, paragraphs, priority};
+use super::sequence::Sequence;
+use super::{Item, Source, details, elements, paragraphs, priority, status};
+use crate::board::Status;
 use crate::util::json::{prose, strings};
 
-/// The keys under which a file may hold its stories.
-const LIST_KEYS: [&str; 5] = [
+// The names under which files hold each thing.
+const LIST: &[&str] = &[
     "userStories",
     "user_stories",
     "stories",
     "features",
     "tasks",
+];
+const TITLE: &[&str] = &["title", "name"];
+const TEXT: &[&str] = &["description", "notes", "details"];
+const PASSES: &[&str] = &["passes", "completed", "done"];
+const SET_ASIDE: &[&str] = &["skip", "skipped", "optional", "deferred"];
+const WAITS: &[&str] = &["dependsOn", "depends_on", "dependencies"];
+const CRITERIA: &[&str] = &[
+    "acceptanceCriteria",
+    "acceptance_criteria",
+    "acceptance",
+    "steps",
+];
+const COMMANDS: &[&str] = &[
+    "verifyCommand",
+    "verifyCommands",
+    "verify_command",
+    "testCommand",
+    "test_command",
+];
+const OTHERS: &[&str] = &[
+    "id",
+    "status",
+    "blocked",
+    "priority",
+    "category",
+    "files",
+    "parallel_group",
 ];
 
 fn first<'a>(record: &'a Value, names: &[&str]) -> &'a Value {
@@ -25,66 +54,126 @@ fn stories(file: &Value) -> &[Value] {
     elements(if file.is_array() {
         file
     } else {
-        first(file, &LIST_KEYS)
+        first(file, LIST)
     })
 }
 
 pub fn is_one(file: &Value) -> bool {
+    // Task Master's tasks have a `status` too, and always a `title`.
+    let may_be_task_master = file.is_array() || file.get("tasks").is_some();
+    let is_feature = |story: &Value| {
+        let is_unlike_it = story.get("title").is_none() || story.get("category").is_some();
+        story.get("status").is_some() && (!may_be_task_master || is_unlike_it)
+    };
+    let is_ours = |story: &Value| story.get("commands").is_some();
+
+    let mut stories = stories(file).iter();
     file.get("userStories").is_some()
-        || stories(file)
-            .iter()
-            .any(|story| story.get("passes").is_some())
+        || stories
+            .any(|story| story.get("passes").is_some() || (is_feature(story) && !is_ours(story)))
 }
 
 pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
-    let mut stories: Vec<&Value> = stories(file)
-        .iter()
-        .filter(|story| story.is_object())
-        .collect();
+    let (mut stories, others): (Vec<&Value>, Vec<&Value>) =
+        stories(file).iter().partition(|story| story.is_object());
+    for _ in others {
+        source.lose("entries that are not objects");
+    }
+
     // A number is a rank, not a level: it is the only statement of order.
     stories.sort_by_key(|story| {
         prose(&story["priority"])
             .parse::<f64>()
             .map_or(i64::MAX, |rank| (rank * 1000.0) as i64)
     });
-    for story in stories {
-        let id = prose(&story["id"]);
-        let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
-        source.items.push(Item {
-            title: prose(first(story, &["title", "name"])),
-            description: paragraphs(story, &["description", "notes"]),
-            state: prose(first(story, &["passes", "status"])),
-            priority: priority(&prose(&story["priority"])),
-            group: story["category"].as_str().unwrap_or(series).to_owned(),
-            waits_for: strings(first(story, &["dependsOn", "depends_on", "dependencies"])),
-            criteria: strings(first(
-                story,
-                &["acceptanceCriteria", "acceptance_criteria", "steps"],
-            )),
-            id,
-            ..Item::default()
-        });
-        let carried = &[
-            "id",
-            "title",
-            "name",
-            "description",
-            "notes",
-            "passes",
-            "status",
-            "priority",
-            "category",
-            "dependsOn",
-            "depends_on",
-            "dependencies",
-            "acceptanceCriteria",
-            "acceptance_criteria",
-            "steps",
-        ];
-        source.lose_fields(story, carried);
+
+    let carried = [
+        TITLE, TEXT, PASSES, SET_ASIDE, WAITS, CRITERIA, COMMANDS, OTHERS,
+    ]
+    .concat();
+    for story in &stories {
+        let mut item = item(story);
+        for command in [story, file]
+            .iter()
+            .flat_map(|of| strings(first(of, COMMANDS)))
+        {
+            if details::is_check(&command) {
+                item.commands.push(command);
+            } else {
+                source.lose("commands that are no checks");
+            }
+        }
+
+        source.items.push(item);
+        source.lose_fields(story, &carried);
     }
 
-    source.lose_fields(file, &LIST_KEYS);
+    order_groups(&stories, &mut source.items);
+    source.lose_fields(file, &[LIST, COMMANDS].concat());
     source
+}
+
+fn item(story: &Value) -> Item {
+    let id = prose(&story["id"]);
+    let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+    let mark = SET_ASIDE.iter().find(|name| story[**name] == true);
+
+    Item {
+        title: prose(first(story, TITLE)),
+        description: paragraphs(story, TEXT),
+        state: state(story),
+        set_aside: mark.map(|name| format!("it was marked `{name}` where it came from")),
+        priority: priority(&prose(&story["priority"])),
+        group: story["category"].as_str().unwrap_or(series).to_owned(),
+        waits_for: strings(first(story, WAITS)),
+        criteria: strings(first(story, CRITERIA)),
+        files: strings(&story["files"]),
+        id,
+        ..Item::default()
+    }
+}
+
+/// `passes` says whether it is done. `status` may say more of one that is not.
+fn state(story: &Value) -> String {
+    let passes = prose(first(story, PASSES));
+    let word = prose(&story["status"]);
+    let is_done = |state: &str| status(state) == Some(Status::Done);
+
+    if is_done(&passes) || (!passes.is_empty() && is_done(&word)) {
+        passes
+    } else if story["blocked"] == true {
+        "blocked".to_owned()
+    } else if word.is_empty() {
+        passes
+    } else {
+        word
+    }
+}
+
+/// Each `parallel_group` waits for the one before. A task with none runs alone, where it stands.
+fn order_groups(stories: &[&Value], items: &mut [Item]) {
+    let mut latest = 0;
+    let mut places = Vec::new();
+    for (at, story) in stories.iter().enumerate() {
+        match prose(&story["parallel_group"]).parse::<u64>() {
+            Ok(0) | Err(_) => places.push(((latest, Some(at)), at)),
+            Ok(group) => {
+                latest = latest.max(group);
+                places.push(((group, None), at));
+            }
+        }
+    }
+    if latest == 0 {
+        return;
+    }
+
+    places.sort();
+    let mut sequence = Sequence::default();
+    for step in places.chunk_by(|one, other| one.0 == other.0) {
+        sequence.begin_step();
+        for (_, at) in step {
+            sequence.add(*at, &mut items[*at]);
+        }
+    }
 }

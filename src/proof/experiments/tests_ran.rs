@@ -164,7 +164,8 @@ impl Reading<'_> {
         let run = self.without_for(check)?;
         let without = &run.tally;
         // pytest counts a subtest only when it fails.
-        if run.output.contains("SUBFAIL") || check.tally.counts()?.ran() >= without.counts()?.ran() {
+        if run.output.contains("SUBFAIL") || check.tally.counts()?.ran() >= without.counts()?.ran()
+        {
             return None;
         }
 

@@ -1,0 +1,363 @@
+//! Reads a task's files, checks and criteria from its text in a Markdown plan.
+
+use super::Item;
+use crate::checks::purpose::Purpose;
+use crate::checks::{flaws, shell};
+use crate::util::markdown::{self, Block};
+use crate::util::text::{self, regex};
+
+/// What a label, such as `**Files:**`, says of what follows it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Label {
+    Files,
+    Criteria,
+    Commands,
+    Expected,
+    Other,
+}
+
+impl Label {
+    /// The label that a line begins with, and the rest of the line.
+    fn of(line: &str) -> Option<(Self, &str)> {
+        let heading = regex!(r"^#+\s+([A-Za-z][A-Za-z /]*)()$");
+        let labelled = regex!(r"^[#*_\s]*([A-Za-z][A-Za-z /()-]{0,40}?)[*_]*(?::[*_]*|\*\*$)(.*)$");
+        let found = heading.captures(line).or_else(|| labelled.captures(line))?;
+
+        let files = regex!(concat!(
+            r"(?i)^(files?( to .*| changed| touched| affected)?|(affected|key|new) files",
+            r"|create|modify|update|edit|delete|remove|rename|tests?)$"
+        ));
+        let criteria = regex!(r"(?i)^((acceptance|success)( criteria)?|done when)$");
+        let commands = regex!(concat!(
+            r"(?i)^((re-?|then )?run( .*)?|commands?|checks?",
+            r"|(verify|verification|validate|validation|test)( commands?| with)?)$"
+        ));
+        let kinds = [
+            (files, Self::Files),
+            (criteria, Self::Criteria),
+            (commands, Self::Commands),
+            (regex!(r"(?i)^expect"), Self::Expected),
+        ];
+        let kind = kinds
+            .iter()
+            .find(|(words, _)| words.is_match(found[1].trim()));
+        let rest = found.get(2).map_or("", |rest| rest.as_str().trim());
+        Some((kind.map_or(Self::Other, |(_, label)| *label), rest))
+    }
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    files: Vec<String>,
+    criteria: Vec<String>,
+    commands: Vec<String>,
+    /// The first line of the step that is being read.
+    step: &'a str,
+    /// The label that the next list items or code block belong to.
+    under: Option<Label>,
+    /// Where the commands begin that an `Expected:` line would speak of.
+    unjudged: usize,
+}
+
+/// Fills in what the item's description says of its files, criteria and commands.
+pub(super) fn fill(item: &mut Item) {
+    let reader = Reader::of(&item.description, None);
+    item.files = reader.files;
+    item.criteria = reader.criteria;
+    item.commands = reader.commands;
+}
+
+/// The checks of a section that lists nothing else.
+pub(super) fn commands(text: &str) -> Vec<String> {
+    Reader::of(&format!("Run:\n{text}"), Some(Label::Commands)).commands
+}
+
+impl<'a> Reader<'a> {
+    /// With `always`, every line stands under that label.
+    fn of(text: &'a str, always: Option<Label>) -> Self {
+        let mut reader = Self::default();
+        for block in markdown::blocks(text) {
+            reader.under = always.or(reader.under);
+            match block {
+                Block::Line(line) if line.trim().is_empty() => {}
+                Block::Line(line) => reader.line(line.trim(), always),
+                Block::Code { language, text } => reader.code(&language, &text),
+            }
+        }
+        reader
+    }
+
+    fn line(&mut self, line: &'a str, always: Option<Label>) {
+        let bullet = regex!(r"^(?:[-*+]|\d+[.)])\s+(\[.\]\s+)?").captures(line);
+        let said = &line[bullet.as_ref().map_or(0, |bullet| bullet[0].len())..];
+        let has_box = bullet
+            .as_ref()
+            .is_some_and(|bullet| bullet.get(1).is_some());
+        let is_step = regex!(r"(?i)^\W*step \d").is_match(said);
+        let label = Label::of(said).filter(|_| always.is_none());
+
+        let begins_list = label.is_some_and(|(kind, rest)| kind != Label::Other && rest.is_empty());
+        let is_listed = bullet.is_some() && !is_step && !begins_list;
+        let list = self
+            .under
+            .filter(|under| is_listed && !(has_box && *under == Label::Files));
+        if is_step || (has_box && list.is_none()) || line.starts_with('#') {
+            self.step = said;
+            self.unjudged = self.commands.len();
+        }
+
+        self.under = list;
+        match (label, list) {
+            (Some((kind, "")), None) => self.under = Some(kind),
+            (_, Some(Label::Criteria)) => self.criteria.push(text::line(said)),
+            (Some((Label::Expected, rest)), _) => self.expect(rest),
+            (Some((Label::Commands, rest)), _) => self.stated_command(rest),
+            (Some((Label::Criteria, rest)), _) => self.criteria.push(text::line(rest)),
+            (Some((Label::Files, rest)), _) => self.files.extend(paths(rest)),
+            (_, Some(Label::Files)) if !is_for_reading(said) => self.files.extend(paths(said)),
+            (_, Some(Label::Commands)) => self.stated_command(said),
+            _ => self.mentioned_command(said),
+        }
+    }
+
+    /// What follows `Run:`. Several spans are one command each, unless they are alternatives.
+    fn stated_command(&mut self, said: &str) {
+        let Some((first, mut rest)) = markdown::code_span(said) else {
+            if Purpose::of_line(said) != Purpose::Other {
+                self.add([said]);
+            }
+            return;
+        };
+
+        let mut commands = vec![first];
+        while regex!(r"^\s*(,|;|&&)?\s*(and |then )*`").is_match(rest)
+            && let Some((command, after)) = markdown::code_span(rest)
+        {
+            commands.push(command);
+            rest = after;
+        }
+
+        // "Verify: `parse` returns null" names no command.
+        let is_bare_name = |span: &&str| !span.contains([' ', '/']) && !proves(span);
+        commands.retain(|span| !is_bare_name(span) || *span == "make");
+        self.add(commands);
+        self.expect(rest);
+    }
+
+    /// "Run `make test`, which must pass".
+    fn mentioned_command(&mut self, said: &str) {
+        let runs = regex!(r"(?i)\b(run|verify|check|confirm)\b[^`]{0,40}`").find(said);
+        let span = runs.and_then(|runs| markdown::code_span(&said[runs.start()..]));
+        let is_command = |span: &str| span.contains(' ') || regex!(r"^[a-z]+$").is_match(span);
+
+        if let Some((command, _)) = span.filter(|(span, _)| proves(span) && is_command(span))
+            && !regex!(r"(?i)\b(not|never|don't) run\b").is_match(said)
+        {
+            self.add([command]);
+            self.expect(said);
+        }
+    }
+
+    fn code(&mut self, language: &str, code: &str) {
+        let under = self.under.take();
+        if under == Some(Label::Expected) {
+            return self.expect(code.lines().next().unwrap_or_default());
+        }
+
+        let is_shell = ["", "bash", "sh", "shell", "zsh", "console"].contains(&language);
+        let is_script = regex!(r"(?m)<<|^#!|^\s*(for|while|if|case) |\(\) *\{").is_match(code);
+        let is_stated = under == Some(Label::Commands);
+        let verifies = regex!(r"(?i)\b(run|verif|check|confirm|validat)").is_match(self.step);
+        if !is_shell || is_script || !(is_stated || verifies) {
+            return;
+        }
+
+        let has_prompts = regex!(r"(?m)^\s*\$ ").is_match(code);
+        let mut setting = String::new();
+        self.unjudged = self.commands.len();
+        for line in code.replace("\\\n", " ").lines().map(str::trim) {
+            let command = line.strip_prefix("$ ").unwrap_or(line);
+            if let Some(comment) = line.strip_prefix('#') {
+                self.expect(comment);
+            } else if line.is_empty() || (has_prompts && command == line) {
+                continue;
+            } else if regex!(r"^(cd|export|source|\.) [^&;]*$").is_match(command) {
+                setting += &format!("{command} && ");
+            } else if (is_stated || proves(command)) && is_check(command) {
+                self.keep(&format!("{setting}{command}"));
+            }
+        }
+    }
+
+    fn add<'b>(&mut self, commands: impl IntoIterator<Item = &'b str>) {
+        self.unjudged = self.commands.len();
+        for command in commands.into_iter().filter(|command| is_check(command)) {
+            self.keep(command);
+        }
+    }
+
+    fn keep(&mut self, command: &str) {
+        if !foretells_failure(self.step) {
+            self.commands.push(command.trim().to_owned());
+        }
+    }
+
+    /// Takes in what the plan expects of the latest commands.
+    fn expect(&mut self, expected: &str) {
+        let fails = regex!(r"(?i)^\W*(expected\W*)?(fail(s|ure)?|red|(compil\w+ )?error)\b");
+        let finds_nothing = regex!(r"(?i)\b(no (output|match|result|hit)|nothing|empty)");
+
+        if fails.is_match(expected) || foretells_failure(expected) {
+            self.commands.truncate(self.unjudged);
+        } else if finds_nothing.is_match(expected)
+            && let Some(search) = self.commands[self.unjudged..].last_mut()
+            && regex!(r"^(git )?(grep|rg) [^&;]*$").is_match(search)
+            && shell::split(search).len() == 1
+        {
+            search.insert_str(0, "! ");
+        }
+    }
+}
+
+fn foretells_failure(said: &str) -> bool {
+    let fails = regex!(concat!(
+        r"(?i:\b(it|they|them|tests?|to|should|must|will) (still )?fails?\b|\bfailing test",
+        r"|\b(verify|confirm|expect|see) (the )?failure)|\b(RED|FAIL)\b"
+    ));
+    let passes = regex!(r"(?i)\bpass|\bgreen\b|\b(no|0|fix( any| the)?) (tests? )?fail");
+    let Some(failure) = fails.find(said) else {
+        return false;
+    };
+    passes
+        .find(said)
+        .is_none_or(|pass| pass.start() > failure.end() + 10)
+}
+
+fn proves(command: &str) -> bool {
+    matches!(
+        Purpose::of_line(command),
+        Purpose::Test | Purpose::Lint | Purpose::Build
+    )
+}
+
+/// Whether the gate can use it: it can fail, it ends by itself, and it is not part of the work.
+pub(super) fn is_check(line: &str) -> bool {
+    let works = regex!(concat!(
+        r"^(sudo|mkdir|rm|rmdir|mv|cp|ln|touch|chmod|open|kill|pkill|tree|gh|sed -i)\b",
+        r"|^git( -C \S+)? (add|commit|push|pull|checkout|switch|merge|rebase|reset|restore|stash",
+        r"|tag|mv|rm|init|clone|worktree|status|log|branch)\b",
+        r"|^\S+( run| pip| mod| -m pip)? (install|i|add|remove|uninstall|get|init|new|create",
+        r"|dev|start|serve|watch|preview)(\s|$)",
+        r"|\s(--watch|--reload|runserver)(\s|$)"
+    ));
+    let is_unfinished = regex!(r"<[a-z][\w -]*>|\s\.\.\.(\s|$)|…|[^&]&\s*$").is_match(line);
+    let is_setting = regex!(r"^[\w.-]+( = |: )").is_match(line);
+    let commands = shell::split(line);
+    let does_work = commands
+        .iter()
+        .any(|command| works.is_match(&command.words.join(" ")));
+
+    !(commands.is_empty()
+        || does_work
+        || is_unfinished
+        || is_setting
+        || flaws::is_prose(line)
+        || flaws::cannot_fail(line))
+}
+
+fn is_for_reading(entry: &str) -> bool {
+    regex!(r"(?i)^\W*(reference|read|see|check|review|none)\b[^./]*(:|$)").is_match(entry)
+}
+
+/// The paths of a list, without their line numbers and what is said of them.
+fn paths(said: &str) -> Vec<String> {
+    let listed = regex!(r"\s+(\(|[-–—] )").split(said).next().unwrap_or(said);
+    let pieces: Vec<&str> = if listed.contains('`') {
+        listed.split('`').skip(1).step_by(2).collect()
+    } else {
+        listed.split([',', ' ']).collect()
+    };
+
+    let is_path = regex!(r"^[^\s:]*(/|\.\w+$|file$|^LICENSE$)[^\s:]*$");
+    pieces
+        .into_iter()
+        .map(|piece| regex!(r"(:|#L)\d[\d,L-]*$").replace(piece, "").into_owned())
+        .filter(|piece| is_path.is_match(piece))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checks_of_a_task() {
+        let cases: [(&str, &[&str]); 18] = [
+            ("Run: `pytest -q`\nExpected: PASS", &["pytest -q"]),
+            ("Run: `pytest -q`\n\nExpected: FAIL, no such module", &[]),
+            ("**Step 2: See it fail**\n\nRun: `pytest -q`", &[]),
+            (
+                "**Step 2: Make the failing test pass**\n\nRun: `pytest`",
+                &["pytest"],
+            ),
+            (
+                "Run: `go vet ./...`\nExpected: no errors, 0 tests fail",
+                &["go vet ./..."],
+            ),
+            ("Run:\n```bash\ngit add -A\ngit commit -m x\n```", &[]),
+            ("Run: `npm test && git commit -am x`", &[]),
+            (
+                "Run: `npm install left-pad`\nRun: `npm run dev`\nRun: `mkdir -p a`",
+                &[],
+            ),
+            ("Run: `curl localhost:<port>/up`", &[]),
+            (
+                "**Step 4: Verify**\n```sh\ncd web\nnpm test\nls\n```",
+                &["cd web && npm test"],
+            ),
+            ("**Step 1: Write the guide**\n```sh\nnpm test\n```", &[]),
+            ("Run:\n```\n$ make check\nall ok\n```", &["make check"]),
+            (
+                "Run: `grep -r old src`\nExpected: no matches",
+                &["! grep -r old src"],
+            ),
+            (
+                "- **Verify**: `make lint` and `make test`",
+                &["make lint", "make test"],
+            ),
+            ("- **Verify**: `parse` returns null", &[]),
+            ("- [ ] verify: `cache = true` turns it on", &[]),
+            (
+                "- [ ] run `go test ./x` - must pass before task 2",
+                &["go test ./x"],
+            ),
+            ("- [ ] Check that `test_login.py` has a docstring", &[]),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(Reader::of(text, None).commands, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_files_of_a_task() {
+        let cases: [(&str, &[&str]); 5] = [
+            (
+                "**Files:**\n- Create: `a/b.py`\n- Modify: `c.py:10-20`",
+                &["a/b.py", "c.py"],
+            ),
+            (
+                "**Files:**\n- Reference: `a.py`\n- `Makefile` (see `b.mk`)",
+                &["Makefile"],
+            ),
+            ("- **Files**: src/a.ts, src/b.ts", &["src/a.ts", "src/b.ts"]),
+            (
+                "#### Files\n\n- `a.rs`\n\nThen:\n- `b.rs` is left alone",
+                &["a.rs"],
+            ),
+            ("```\nFiles: a.py\n```", &[]),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(Reader::of(text, None).files, expected, "{text}");
+        }
+    }
+}

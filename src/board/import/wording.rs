@@ -1,0 +1,129 @@
+//! What the headings and marks of a Markdown plan say about the work under them.
+
+use crate::util::text::regex;
+
+/// A heading that is a task, such as `Task 3: Store a note` or `US-001: Sign in`.
+pub(super) struct TaskHeading<'a> {
+    /// `3`, or a whole id such as `US-001`.
+    pub number: &'a str,
+    pub title: &'a str,
+}
+
+pub(super) fn task(heading: &str) -> Option<TaskHeading<'_>> {
+    let found = regex!(concat!(
+        r"^(?:\[.\]|[^\w])*(?:(?i:task|iteration)\s+#?([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)",
+        r"|(?i:task\s+)?((?:US-|TASK-|STORY-|T-?)\d+))\b[*\]]*\s*(?:[:.)–—-]+\**\s*)?(.*)$"
+    ))
+    .captures(heading)?;
+
+    Some(TaskHeading {
+        number: found.get(1).or(found.get(2))?.as_str(),
+        title: found.get(3)?.as_str(),
+    })
+}
+
+/// `Phase 2`, of `Phase 2: Storage`.
+pub(super) fn phase(heading: &str) -> Option<&str> {
+    let found = regex!(r"(?i)^\W*((phase|milestone|stage|sprint|step) +\d+|M\d+)\b");
+    Some(found.captures(heading)?.get(1)?.as_str())
+}
+
+pub(super) fn states_priority(heading: &str) -> bool {
+    regex!(r"(?i)^\W*(\w+ priority|priority\W+\w+|p[0-4]\b|critical\W*$)").is_match(heading)
+}
+
+pub(super) fn lists_commands(heading: &str) -> bool {
+    regex!(r"(?i)^\W*(validation|verification|test) commands?\W*$").is_match(heading)
+}
+
+/// Whether what follows says when the work is over, rather than what to do.
+pub(super) fn lists_criteria(heading: &str) -> bool {
+    regex!(concat!(
+        r"(?i)^[^a-z]*(overall |final |phase \d+ )?",
+        r"((success|acceptance|completion|exit|done) criteria|definition of done|done when",
+        r"|(validation|verification|completion|final|review) checklist)",
+        r"( checklist)?\W*(\(.*\)\W*)?$"
+    ))
+    .is_match(heading)
+}
+
+const NOT_NOW: &str = "optional|future|deferred|skipped|skip|postponed|on hold|cancell?ed\
+    |out[ -]of[ -]scope|not in scope|non-goals?|nice[ -]to[ -]haves?|stretch|someday|later|icebox\
+    |post-mvp|won'?t (do|fix)";
+
+/// Whether the work under a heading is not to be done now. "Optional chaining" is no such heading.
+pub(super) fn sets_section_aside(heading: &str) -> bool {
+    const PHASE: &str = r"(phase|milestone|stage) [\d+]+\W+";
+    const THINGS: &str = "work|tasks?|items?|features?|enhancements?|improvements?|ideas?|goals?\
+        |extras?|phases?|considerations?|extensions?|follow-ups?|plans?|polish|for [a-z0-9]+";
+
+    let whole = regex!(&format!(
+        r"(?i)^[^a-z]*({PHASE})?(({NOT_NOW})( and| or|\W)*)+({THINGS})?\W*([:(].*)?$"
+    ));
+    whole.is_match(heading) || sets_aside(heading)
+}
+
+/// Whether a title is struck out, or marked as in `(optional)` and `Deferred: …`.
+pub(super) fn sets_aside(title: &str) -> bool {
+    let marks = [
+        regex!(&format!(
+            r"(?i)[(\[]\W*({NOT_NOW})( work)?\s*([)\]:,]|[-–—] )"
+        )),
+        regex!(&format!(r"(?i)^[\W\d]*({NOT_NOW})\**:")),
+        regex!(&format!(r"(?i)[-–—] ({NOT_NOW})\W*$")),
+        regex!(r"^[\d. ]*~~.*~~"),
+    ];
+    // In "Add `due` (optional) to the form" it is the field that is optional.
+    let is_at_an_end = |mark: regex_lite::Match<'_>| {
+        let has_words = |text: &str| text.contains(char::is_alphabetic);
+        let is_closed = mark.as_str().ends_with([')', ']']);
+        !has_words(&title[..mark.start()]) || !is_closed || !has_words(&title[mark.end()..])
+    };
+    marks
+        .iter()
+        .filter_map(|mark| mark.find(title))
+        .any(is_at_an_end)
+}
+
+pub(super) fn says_done(heading: &str) -> bool {
+    regex!(r"✅|✓|✔|\[[xX]\]|(?i:[(\[](done|completed?)[)\]])|\b(DONE|COMPLETED?)\W*$")
+        .is_match(heading)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn task_headings() {
+        for (heading, expected) in [
+            ("Task 3: Store a note", Some(("3", "Store a note"))),
+            ("[x] Task 1.2 - Sign in", Some(("1.2", "Sign in"))),
+            ("US-001: Sign in", Some(("US-001", "Sign in"))),
+            ("Task list", None),
+            ("Tasks", None),
+            ("Phase 1: Setup", None),
+        ] {
+            assert_eq!(
+                task(heading).map(|task| (task.number, task.title)),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn sections_that_are_set_aside() {
+        for (heading, expected) in [
+            ("Future Enhancements", true),
+            ("🚫 Out of scope", true),
+            ("Phase 4: Polish (optional)", true),
+            ("5. Nice to have (after launch)", true),
+            ("Deferred / future work", true),
+            ("Optional chaining", false),
+            ("Phase 2: Future-proof the schema", false),
+            ("Skip list", false),
+        ] {
+            assert_eq!(sets_section_aside(heading), expected, "{heading}");
+        }
+    }
+}
