@@ -1,5 +1,6 @@
 //! `workboard` beside jq and Backlog.md, doing the same jobs.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -218,4 +219,23 @@ pub fn speed() {
             );
         }
     }
+}
+
+/// No task is done. Each waits for 20 earlier ones, and lists three of 500 files.
+pub fn lint() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut tasks = realistic(10_000, false);
+    for (n, task) in tasks.iter_mut().enumerate() {
+        let before: BTreeSet<String> = (0..n.min(20))
+            .map(|_| format!("T-{}", random.usize(..n)))
+            .collect();
+        let files = [(); 3].map(|()| format!("src/part_{}.rs", random.usize(..500)));
+        task["status"] = json!("todo");
+        task["depends_on"] = json!(before);
+        task["files"] = json!(files);
+    }
+
+    let repo = Repo::new(tasks);
+    let time = median(|_| repo.command("workboard lint --json; [ $? = 1 ]"));
+    println!("`lint --json` on 10,000 tasks of 20 dependencies each: {time:.0} ms");
 }

@@ -10,14 +10,17 @@ mod board;
 mod harness;
 mod monitor;
 mod scale;
+mod screen;
 
 fn main() {
     let wanted: Vec<String> = std::env::args()
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 8] = [
         ("board", board::speed),
+        ("lint", board::lint),
+        ("screen", screen::screen),
         ("cycle", monitor::cycle),
         ("scale", scale::scale),
         ("memory", monitor::memory),

@@ -24,6 +24,9 @@ pub const PROGRAM: &str = "workboard-query";
 const SECONDS: u64 = 10;
 const MEMORY: u64 = 512 << 20;
 
+/// The child's exit code for a [`Refusal`]. Lower ones come with an answer.
+const REFUSED: i32 = 5;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Expression {
     Jq(jq::Query),
@@ -74,7 +77,12 @@ impl Limits {
     }
 }
 
-pub fn run(board: &Board, expression: &Expression, environment: Environment) -> Result<String> {
+/// What to print, and the exit code that the query asks for.
+pub fn run(
+    board: &Board,
+    expression: &Expression,
+    environment: Environment,
+) -> Result<(String, u8)> {
     let limits = Limits::of(board);
     let mut input = serde_json::to_vec(expression).expect("our own types are JSON");
     input.push(b'\n');
@@ -98,7 +106,10 @@ pub fn run(board: &Board, expression: &Expression, environment: Environment) -> 
 
     let output = child.output().to("start", "the query")?;
     let cause = match output.ending {
-        Ending::Exited(0) => return Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        Ending::Exited(code @ 0..REFUSED) => {
+            let text = String::from_utf8_lossy(&output.stdout).into_owned();
+            return Ok((text, code as u8));
+        }
         Ending::TimedOut | Ending::Killed(SIGXCPU) => {
             let seconds = limits.seconds;
             format!("the query was stopped at its limit of {seconds} seconds")
@@ -132,15 +143,15 @@ struct Refusal {
 /// The child's side of [`run`]: what it is to print, and its exit code.
 pub fn answer(input: impl Read) -> (String, u8) {
     match evaluate(input) {
-        Ok(answer) => (answer, exit::OK),
+        Ok(answer) => answer,
         Err(Error { cause, hints, .. }) => {
             let refusal = serde_json::to_string(&Refusal { cause, hints });
-            (refusal.expect("our own types are JSON"), exit::FAILED)
+            (refusal.expect("our own types are JSON"), REFUSED as u8)
         }
     }
 }
 
-fn evaluate(input: impl Read) -> Result<String> {
+fn evaluate(input: impl Read) -> Result<(String, u8)> {
     let input = std::io::read_to_string(input).to("read", "the query")?;
     let (expression, board) = input.split_once('\n').unwrap_or_default();
     let expression = serde_json::from_str(expression)
@@ -148,6 +159,6 @@ fn evaluate(input: impl Read) -> Result<String> {
 
     match expression {
         Expression::Jq(query) => jq::evaluate(board, &query),
-        Expression::Path(path) => jsonpath::evaluate(board, &path),
+        Expression::Path(path) => Ok((jsonpath::evaluate(board, &path)?, exit::OK)),
     }
 }

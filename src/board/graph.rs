@@ -189,6 +189,36 @@ impl Board {
             self.dependencies(at).filter(|other| !self.is_done(*other))
         })
     }
+
+    /// For each pair of places in `order`, whether the first task waits for the second, however
+    /// indirectly. One pass answers 128 pairs, each as a bit that flows from task to task.
+    pub fn waits_for(&self, order: &[usize], pairs: &[(usize, usize)]) -> Vec<bool> {
+        let place_of: foldhash::HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
+        let places_before = |at: &usize| -> Vec<usize> {
+            let places = self.dependencies(*at).filter_map(|at| place_of.get(&at));
+            places.copied().collect()
+        };
+        let before: Vec<Vec<usize>> = order.iter().map(places_before).collect();
+
+        let mut answers = Vec::new();
+        for batch in pairs.chunks(u128::BITS as usize) {
+            let first = batch.iter().map(|pair| pair.1).min().unwrap_or(0);
+            let last = batch.iter().map(|pair| pair.0).max().unwrap_or(0);
+            let mut reached = vec![0_u128; order.len()];
+            for (bit, (_, earlier)) in batch.iter().enumerate() {
+                reached[*earlier] |= 1 << bit;
+            }
+            for place in first..=last {
+                for earlier in &before[place] {
+                    reached[place] |= reached[*earlier];
+                }
+            }
+
+            let bits = batch.iter().enumerate();
+            answers.extend(bits.map(|(bit, (later, _))| reached[*later] >> bit & 1 == 1));
+        }
+        answers
+    }
 }
 
 /// All that can be reached from `start`, nearest first.

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::lint_commands::Commands;
-use super::task::covers;
+use super::task::Listed;
 use super::{Board, Status, Task};
 use crate::config::Checks;
 use crate::util::error::Result;
@@ -16,6 +16,8 @@ use crate::util::text;
 const MOST_CRITERIA: usize = 12;
 const MOST_FILES: usize = 12;
 const MOST_BYTES: usize = 8000;
+
+const SHARED_FILE: &str = "shared-file";
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -26,6 +28,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// One job takes tasks one after the other, whatever files they share.
+    pub fn matters(&self, jobs: u32) -> bool {
+        self.code != SHARED_FILE || jobs > 1
+    }
+
     pub fn describe(&self) -> String {
         format!(
             "{} [{}] {}\n  {}",
@@ -68,26 +75,12 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
         .unfinished()
         .map(|at| Ok((at, board.task(at)?)))
         .collect::<Result<_>>()?;
-    let planned: BTreeSet<String> = tasks
-        .iter()
-        .flat_map(|(_, task)| task.list("files"))
-        .collect();
-    let is_there = |doc: &str| {
-        let path = doc.split('#').next().unwrap_or(doc).trim();
-        let folder = path
-            .split(['*', '?'])
-            .next()
-            .filter(|stem| *stem != path)
-            .map(|stem| stem.rsplit_once('/').unwrap_or_default().0);
-        path.contains("://")
-            || root.join(folder.unwrap_or(path)).exists()
-            || planned.iter().any(|file| covers(file, path))
-    };
+    let missing = missing_docs(&tasks, root);
 
     let mut commands = Commands::new(root, checks, &tasks);
     let mut findings: Vec<(usize, Finding)> = Vec::new();
     for (at, task) in &tasks {
-        let found = alone(board, task, &mut commands, &is_there);
+        let found = alone(board, task, &mut commands, &missing);
         findings.extend(found.into_iter().map(|finding| (*at, finding)));
     }
 
@@ -97,11 +90,31 @@ pub fn lint(board: &Board, root: &Path, checks: &Checks) -> Result<Vec<Finding>>
     Ok(findings.into_iter().map(|(_, finding)| finding).collect())
 }
 
+/// The docs that do not exist, and that no task will write.
+fn missing_docs(tasks: &[(usize, Task)], root: &Path) -> HashSet<String> {
+    let listed = |field: &str| -> HashSet<String> {
+        let lists = tasks.iter().map(|(_, task)| task.list(field));
+        lists.flatten().collect()
+    };
+    let planned = Listed::of(listed("files"));
+
+    let mut docs = listed("docs");
+    docs.retain(|doc| {
+        let path = doc.split('#').next().unwrap_or(doc).trim();
+        let fixed_part = match path.split_once(['*', '?']) {
+            Some((stem, _)) => stem.rsplit_once('/').unwrap_or_default().0,
+            None => path,
+        };
+        !(path.contains("://") || root.join(fixed_part).exists() || planned.covers(path))
+    });
+    docs
+}
+
 fn alone(
     board: &Board,
     task: &Task,
     commands: &mut Commands<'_>,
-    is_there: &dyn Fn(&str) -> bool,
+    missing_docs: &HashSet<String>,
 ) -> Vec<Finding> {
     let id = text::quoted(&task.id());
     let mut findings = Vec::new();
@@ -125,7 +138,11 @@ fn alone(
         add(code, reason, remedy);
     }
 
-    for doc in task.list("docs").iter().filter(|doc| !is_there(doc)) {
+    for doc in task
+        .list("docs")
+        .iter()
+        .filter(|doc| missing_docs.contains(*doc))
+    {
         let remedy = format!(
             "write it, or: workboard edit remove {id} docs {}",
             text::quoted(doc)
@@ -238,42 +255,46 @@ fn shared_files(board: &Board, tasks: &[(usize, Task)]) -> Vec<(usize, Finding)>
     let order = board.order(|_| true);
     let by_place: HashMap<usize, &Task> = tasks.iter().map(|(at, task)| (*at, task)).collect();
     let mut latest = HashMap::<String, usize>::default();
-    let mut findings = Vec::new();
-    // In order of work, each user of a file need only wait for the one before it.
-    for (at, task) in order
-        .into_iter()
-        .filter_map(|at| Some((at, by_place.get(&at)?)))
-    {
-        let mut files = task.list("files");
-        files.retain(|file| Path::new(file).extension().is_some() || !file.contains('/'));
-        let mut reported = HashSet::from_iter(board.dependencies(at).chain([at]));
-        for file in files
-            .iter()
-            .map(|file| file.trim_start_matches("./"))
-            .filter(|file| !file.ends_with('/'))
-        {
-            let Some(other) = latest.insert(file.to_owned(), at) else {
-                continue;
-            };
+    let mut pairs = Vec::new();
+    let mut shared = Vec::new();
 
-            if reported.insert(other) && !board.upstream(at).contains(&other) {
-                let other = text::quoted(&board.rows()[other].id);
-                let reason = format!("it can run together with {other}, and both list {file}");
-                let remedy = format!(
-                    "if order matters: workboard edit append {} depends_on {other}",
-                    text::quoted(&task.id())
-                );
-                findings.push((
-                    at,
-                    Finding {
-                        code: "shared-file",
-                        task: task.id(),
-                        reason,
-                        remedy,
-                    },
-                ));
+    // In order of work, each user of a file need only wait for the one before it.
+    for (place, at) in order.iter().enumerate() {
+        let mut seen = HashSet::from_iter(board.dependencies(*at).chain([*at]));
+        for file in single_files(by_place[at]) {
+            if let Some(earlier) = latest.insert(file.clone(), place)
+                && seen.insert(order[earlier])
+            {
+                pairs.push((place, earlier));
+                shared.push((*at, order[earlier], file));
             }
         }
     }
-    findings
+
+    let finding = |(at, other, file): (usize, usize, String)| {
+        let task = board.rows()[at].id.clone();
+        let other = text::quoted(&board.rows()[other].id);
+        let id = text::quoted(&task);
+        let finding = Finding {
+            code: SHARED_FILE,
+            reason: format!("it can run together with {other}, and both list {file}"),
+            remedy: format!("if order matters: workboard edit append {id} depends_on {other}"),
+            task,
+        };
+        (at, finding)
+    };
+    let unordered = shared.into_iter().zip(board.waits_for(&order, &pairs));
+    unordered
+        .filter(|(_, waits)| !waits)
+        .map(|(shared, _)| finding(shared))
+        .collect()
+}
+
+fn single_files(task: &Task) -> impl Iterator<Item = String> {
+    let is_file = |file: &String| {
+        let looks_like_one = Path::new(file).extension().is_some() || !file.contains('/');
+        looks_like_one && !file.ends_with('/')
+    };
+    let files = task.list("files").into_iter().filter(is_file);
+    files.map(|file| file.trim_start_matches("./").to_owned())
 }

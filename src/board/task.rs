@@ -220,37 +220,48 @@ impl Task {
 
 /// Whether an entry of `files` or `docs`, which may be a file, a folder or a glob, covers `path`.
 pub fn covers(entry: &str, path: &str) -> bool {
-    let tidy = |path: &str| {
-        path.trim()
-            .trim_start_matches("./")
-            .trim_end_matches('/')
-            .to_owned()
-    };
+    Listed::of([entry]).covers(path)
+}
 
-    let entry = tidy(entry);
-    let path = tidy(path);
-    // Literally first: `app/[slug]/page.tsx` is a file's name, not a character class.
-    if entry == "."
-        || path
-            .strip_prefix(&entry)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    {
-        return true;
+/// Entries of `files`, made ready to be asked about many paths.
+pub struct Listed {
+    /// Globs too: `app/[slug]/page.tsx` is a file's name, not a character class.
+    names: foldhash::HashSet<String>,
+    globs: Vec<globset::GlobMatcher>,
+}
+
+impl Listed {
+    pub fn of(entries: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let names: foldhash::HashSet<String> = entries
+            .into_iter()
+            .map(|entry| tidy(entry.as_ref()).to_owned())
+            .collect();
+        let glob = |name: &String| {
+            globset::GlobBuilder::new(name)
+                .literal_separator(true)
+                .build()
+        };
+        let globs = names
+            .iter()
+            .filter(|name| name.contains(['*', '?', '[', '{', '\\']))
+            .filter_map(|name| Some(glob(name).ok()?.compile_matcher()))
+            .collect();
+
+        Self { names, globs }
     }
 
-    if !entry.contains(['*', '?', '{']) {
-        return false;
+    pub fn covers(&self, path: &str) -> bool {
+        let path = tidy(path);
+        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let is_listed = |part: &str| {
+            self.names.contains(part) || self.globs.iter().any(|glob| glob.is_match(part))
+        };
+        self.names.contains(".") || folders.chain([path]).any(is_listed)
     }
+}
 
-    let glob = globset::GlobBuilder::new(&entry)
-        .literal_separator(true)
-        .build();
-    glob.is_ok_and(|glob| {
-        let glob = glob.compile_matcher();
-        std::path::Path::new(&path)
-            .ancestors()
-            .any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
-    })
+fn tidy(path: &str) -> &str {
+    path.trim().trim_start_matches("./").trim_end_matches('/')
 }
 
 /// An entry of one list of files that covers, or is covered by, an entry of the other.

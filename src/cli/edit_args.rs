@@ -98,7 +98,10 @@ pub struct New {
 #[group(id = "one")]
 pub struct One {
     /// What is to be done
-    #[arg(long, required_unless_present = "from", allow_hyphen_values = true)]
+    #[arg(value_name = "TITLE", required_unless_present_any = ["from", "title"])]
+    named: Option<String>,
+    /// The same, also for a title that begins with a dash
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "named")]
     title: Option<String>,
     /// [default: the next of the group]
     #[arg(long)]
@@ -140,7 +143,7 @@ impl One {
     fn task(self) -> Result<Value> {
         let texts = [
             ("id", self.id),
-            ("title", self.title),
+            ("title", self.title.or(self.named)),
             ("description", self.description),
             ("status", self.status),
             ("priority", self.priority),

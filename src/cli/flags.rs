@@ -26,6 +26,11 @@ const LIMITS: [&str; 9] = [
 /// The flags that belong to one start of a run, and are not typed again.
 const PASSING_FLAGS: &[&str] = &["task", "detach", "json"];
 
+const PROOF: &str = "More or less proof";
+const WORKERS: &str = "What a worker may do";
+const PROMPTS: &str = "Your own prompts and skills";
+const SERVER: &str = "Remotes and servers";
+
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Limits (each may also be written as a word, like iterations:3)")]
 pub struct Limits {
@@ -66,7 +71,7 @@ fn dollars(text: &str) -> Result<f64, String> {
 }
 
 #[derive(Debug, Clone, Default, Args)]
-#[command(next_help_heading = "The loop")]
+#[command(next_help_heading = "Everyday options")]
 pub struct RunArgs {
     /// Start with this task, after any that it waits for; or adopt one that is in progress
     #[arg(long, value_name = "ID", add = task_ids())]
@@ -89,67 +94,67 @@ pub struct RunArgs {
     /// Park a task that is blocked or out of retries on the branch ralph/ID, and go on
     #[arg(long)]
     pub keep_going: bool,
-    /// The longest that one worker may take [default: 60m]
-    #[arg(long, value_name = "60m")]
-    pub timeout: Option<Length>,
-    /// The longest wait for a usage limit to reset [default: 6h]
-    #[arg(long, value_name = "6h")]
-    pub max_wait: Option<Length>,
-    /// Start although checks.always fails before any work
-    #[arg(long)]
-    pub allow_red: bool,
-    /// Start no task that would be unverified
-    #[arg(long)]
-    pub require_checks: bool,
-    /// Reject work that is graded doubtful
-    #[arg(long)]
-    pub strict: bool,
-    /// Run each check once, with no experiments and no earlier tasks' checks
-    #[arg(long, conflicts_with = "mutants")]
-    pub quick: bool,
-    /// Plant this many small faults in each task's new lines, to see whether its checks notice
-    #[arg(long, value_name = "N")]
-    pub mutants: Option<u32>,
-    /// Have a second, read-only worker judge the diff
-    #[arg(long)]
-    pub review: bool,
-    /// Run a task's checks before its worker too; if they pass, it is only partly verified
-    #[arg(long)]
-    pub fail_first: bool,
-    /// Lift the agent's permission checks
-    #[arg(long)]
-    pub yolo: bool,
-    /// Run workers and checks under bubblewrap
-    #[arg(long)]
-    pub sandbox: bool,
-    /// The line that ends a free prompt's loop [default: RALPH_DONE]
-    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
-    pub until: Option<String>,
-    /// Append each cycle's summary to this file, and give its end to the next worker
-    #[arg(long, value_name = "FILE")]
-    pub progress: Option<String>,
-    /// Who chooses among the ready tasks
-    #[arg(long, value_name = "WHO", value_parser = ["monitor", "agent"])]
-    pub pick: Option<String>,
-    /// When nothing is startable, wait for new tasks
-    #[arg(long)]
-    pub watch: bool,
-    /// Pull with rebase before each task, when the tree is clean
-    #[arg(long)]
-    pub sync: bool,
-    /// Push each accepted task, never by force
-    #[arg(long)]
-    pub push: bool,
-    /// Work the board together with other clones, through the git remote
-    #[arg(long)]
-    pub shared: bool,
-    /// How long a claim of --shared lasts if its host dies [default: 2m]
-    #[arg(long, value_name = "2m")]
-    pub lease: Option<Length>,
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub agent: AgentArgs,
+    /// Reject work that is graded doubtful
+    #[arg(long, help_heading = PROOF)]
+    pub strict: bool,
+    /// Run each check once, with no experiments and no earlier tasks' checks
+    #[arg(long, conflicts_with = "mutants", help_heading = PROOF)]
+    pub quick: bool,
+    /// Start no task that would be unverified
+    #[arg(long, help_heading = PROOF)]
+    pub require_checks: bool,
+    /// Start although checks.always fails before any work
+    #[arg(long, help_heading = PROOF)]
+    pub allow_red: bool,
+    /// Plant this many small faults in each task's new lines, to see whether its checks notice
+    #[arg(long, value_name = "N", help_heading = PROOF)]
+    pub mutants: Option<u32>,
+    /// Have a second, read-only worker judge the diff
+    #[arg(long, help_heading = PROOF)]
+    pub review: bool,
+    /// Run a task's checks before its worker too; if they pass, it is only partly verified
+    #[arg(long, help_heading = PROOF)]
+    pub fail_first: bool,
+    /// The longest that one worker may take [default: 60m]
+    #[arg(long, value_name = "60m", help_heading = WORKERS)]
+    pub timeout: Option<Length>,
+    /// The longest wait for a usage limit to reset [default: 6h]
+    #[arg(long, value_name = "6h", help_heading = WORKERS)]
+    pub max_wait: Option<Length>,
+    /// Lift the agent's permission checks
+    #[arg(long, help_heading = WORKERS)]
+    pub yolo: bool,
+    /// Run workers and checks under bubblewrap
+    #[arg(long, help_heading = WORKERS)]
+    pub sandbox: bool,
+    /// The line that ends a free prompt's loop [default: RALPH_DONE]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = PROMPTS)]
+    pub until: Option<String>,
+    /// Append each cycle's summary to this file, and give its end to the next worker
+    #[arg(long, value_name = "FILE", help_heading = PROMPTS)]
+    pub progress: Option<String>,
+    /// Who chooses among the ready tasks
+    #[arg(long, value_name = "WHO", value_parser = ["monitor", "agent"], help_heading = PROMPTS)]
+    pub pick: Option<String>,
+    /// When nothing is startable, wait for new tasks
+    #[arg(long, help_heading = SERVER)]
+    pub watch: bool,
+    /// Pull with rebase before each task, when the tree is clean
+    #[arg(long, help_heading = SERVER)]
+    pub sync: bool,
+    /// Push each accepted task, never by force
+    #[arg(long, help_heading = SERVER)]
+    pub push: bool,
+    /// Work the board together with other clones, through the git remote
+    #[arg(long, help_heading = SERVER)]
+    pub shared: bool,
+    /// How long a claim of --shared lasts if its host dies [default: 2m]
+    #[arg(long, value_name = "2m", help_heading = SERVER)]
+    pub lease: Option<Length>,
     /// The flags, the agent's aside, that belong to the run rather than to this start of it.
     #[arg(skip)]
     pub lasting: Vec<String>,

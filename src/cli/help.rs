@@ -102,3 +102,31 @@ fn add_examples(mut command: clap::Command, path: &str, all: &[(&str, &str)]) ->
         add_examples(inner, path.trim_start(), all)
     })
 }
+
+/// Headings, each with the names of its commands.
+pub type Groups = [(&'static str, &'static str)];
+
+/// Lists the commands under several headings, where clap knows only one. That hides them from
+/// completions and man pages, so the result is only for printing help.
+pub fn grouped(program: clap::Command, groups: &Groups) -> clap::Command {
+    let header = *program.get_styles().get_header();
+    let literal = *program.get_styles().get_literal();
+    let mut listing = String::new();
+
+    for (heading, names) in groups {
+        listing += &format!("{header}{heading}:{header:#}\n");
+        for name in names.split(' ') {
+            let command = program.find_subcommand(name);
+            let about = command.and_then(clap::Command::get_about);
+            let about = about.expect("each command has its help");
+            listing += &format!("  {literal}{name:11}{literal:#}  {about}\n");
+        }
+        listing += "\n";
+    }
+
+    let template =
+        format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{{all-args}}{{after-help}}");
+    program
+        .help_template(template)
+        .mut_subcommands(|command| command.hide(true))
+}

@@ -64,7 +64,8 @@ pub fn lint(context: &Context, fix: bool) -> Result<Reply> {
         }
     }
 
-    let findings = lint::lint(&context.board()?, store.root(), &config.checks)?;
+    let mut findings = lint::lint(&context.board()?, store.root(), &config.checks)?;
+    findings.retain(|finding| context.json || finding.matters(config.jobs.unwrap_or(1)));
     if findings.is_empty() {
         last += "no findings";
     } else {

@@ -192,10 +192,10 @@ fn parse_query(what: &str, arguments: &Value) -> Result<Query> {
         "next" => Ok(Query::Next {
             group: optional(arguments, "group"),
         }),
-        "show" => Ok(Query::Show {
+        "show" => Ok(Query::Show(query::Show {
             id: required(arguments, "id")?,
             fields: Vec::new(),
-        }),
+        })),
         "why" => Ok(Query::Why {
             id: required(arguments, "id")?,
         }),
@@ -244,7 +244,7 @@ impl Server {
 
     /// The filter gets no environment, so that it cannot read the server's secrets.
     fn evaluate(&self, expression: &Expression) -> Result<String> {
-        let answer = bounded::run(&self.0.store.load()?, expression, Environment::Empty)?;
+        let (answer, _) = bounded::run(&self.0.store.load()?, expression, Environment::Empty)?;
         Ok(text::head(&answer, 100_000))
     }
 }

@@ -38,7 +38,12 @@ use crate::util::{files, text};
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
-    main(workboard::bare, workboard::command, workboard::run)
+    main(
+        workboard::bare,
+        workboard::command,
+        workboard::for_help,
+        workboard::run,
+    )
 }
 
 /// Runs the `ralphloop` program on this process's arguments. Started under the name `workboard`,
@@ -48,7 +53,12 @@ pub fn ralphloop() -> ExitCode {
         return workboard();
     }
 
-    main(ralphloop::command, ralphloop::command, ralphloop::run)
+    main(
+        ralphloop::command,
+        ralphloop::command,
+        ralphloop::for_help,
+        ralphloop::run,
+    )
 }
 
 fn is_started_as(name: &str) -> bool {
@@ -60,6 +70,7 @@ fn is_started_as(name: &str) -> bool {
 fn main(
     bare: fn() -> clap::Command,
     command: fn() -> clap::Command,
+    for_help: fn() -> clap::Command,
     run: fn(&ArgMatches) -> Result<Reply>,
 ) -> ExitCode {
     if is_started_as(bounded::PROGRAM) {
@@ -75,7 +86,7 @@ fn main(
 
     let matches = bare()
         .try_get_matches()
-        .unwrap_or_else(|_| command().get_matches());
+        .unwrap_or_else(|_| for_help().get_matches());
 
     finish(run(&matches))
 }

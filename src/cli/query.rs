@@ -23,14 +23,7 @@ pub enum Query {
         group: Option<String>,
     },
     /// One task
-    Show {
-        /// The task
-        #[arg(add = task_ids())]
-        id: String,
-        /// Only these fields
-        #[arg(long, value_delimiter = ',', value_name = "A,B")]
-        fields: Vec<String>,
-    },
+    Show(Show),
     /// A line a task: the unfinished ones, unless --all or --status
     List(Filter),
     /// What holds a task: its root causes
@@ -50,13 +43,25 @@ pub enum Query {
     },
 }
 
+#[derive(Debug, clap::Args)]
+pub struct Show {
+    /// The task
+    #[arg(add = task_ids())]
+    pub id: String,
+    /// Only these fields
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub fields: Vec<String>,
+}
+
 pub fn run(context: &Context, query: Query) -> Result<Reply> {
     let board = context.board()?;
 
     match query {
         Query::Next { group } => next(context, &board, group.as_deref()),
-        Query::Show { id, fields } if fields.is_empty() => Ok(show(context, &board.get(&id)?)),
-        Query::Show { id, fields } => show_fields(context, &board, &id, &fields),
+        Query::Show(Show { id, fields }) if fields.is_empty() => {
+            Ok(show(context, &board.get(&id)?))
+        }
+        Query::Show(Show { id, fields }) => show_fields(context, &board, &id, &fields),
         Query::List(filter) => list(context, &board, &filter),
         Query::Why { id } => {
             let why = query::why(&board, board.require(&id)?)?;
@@ -69,7 +74,8 @@ pub fn run(context: &Context, query: Query) -> Result<Reply> {
 }
 
 fn evaluate(board: &Board, expression: &Expression) -> Result<Reply> {
-    bounded::run(board, expression, Environment::Inherited).map(Reply::raw)
+    let (text, code) = bounded::run(board, expression, Environment::Inherited)?;
+    Ok(Reply::raw(text).exits(code))
 }
 
 fn next(context: &Context, board: &Board, group: Option<&str>) -> Result<Reply> {

@@ -6,7 +6,7 @@ use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
 use super::agent::AgentArgs;
 use super::flags::RunArgs;
-use super::help::{self, task_ids};
+use super::help::{self, Groups, task_ids};
 use super::start::{self, PlanArgs};
 use super::{Context, Global, Reply, follow, parsed, review};
 use crate::config::Length;
@@ -101,7 +101,7 @@ enum Command {
     },
     /// Talk to a running or ended loop, on a terminal or through a pipe
     Chat(AgentArgs),
-    /// Gate and commit the work now in the tree, with no worker
+    /// Check and commit the work now in the tree, with no worker
     Accept {
         /// The task
         #[arg(add = task_ids())]
@@ -186,6 +186,20 @@ ui: ralphloop ui
 completions: source <(ralphloop completions bash)
 man: ralphloop man ~/.local/share/man/man1
 "#;
+
+const GROUPS: &Groups = &[
+    ("Every day", "demo plan status ui report show ack undo"),
+    (
+        "Steering a running loop",
+        "say notes pause resume stop chat",
+    ),
+    ("When it has halted", "doctor log accept skip"),
+    ("For scripts and shells", "wait completions man"),
+];
+
+pub fn for_help() -> clap::Command {
+    help::grouped(command(), GROUPS)
+}
 
 pub fn command() -> clap::Command {
     help::with_examples(Cli::command(), EXAMPLES)

@@ -136,6 +136,19 @@ fn the_reference_is_true_and_each_command_has_an_example() {
     assert_generated("docs/commands.md", &page);
 }
 
+#[test]
+fn help_lists_every_command() {
+    for mut program in [ralphloop::for_help(), workboard::for_help()] {
+        let help = program.render_help().to_string();
+        for name in program.get_subcommands().map(clap::Command::get_name) {
+            assert!(
+                name == "help" || help.contains(&format!("\n  {name} ")),
+                "{name}"
+            );
+        }
+    }
+}
+
 /// The file only ever grows: a line that was released must stay true.
 #[test]
 fn no_released_command_or_flag_is_missing() {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
-use super::help::{self, task_ids};
+use super::help::{self, Groups, task_ids};
 use super::{Context, Global, Reply, edit, edit_args, inspect, mcp, parsed, query, setup};
 use crate::board::import::Format;
+use crate::board::query::Filter;
 use crate::util::error::Result;
 
 /// A task board for coding agents: short answers, and edits that change only the bytes they must
@@ -21,6 +22,18 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// List the unfinished tasks; short for `query list`
+    List(Filter),
+    /// Show one task; short for `query show`
+    Show(query::Show),
+    /// Add a task; short for `edit add`
+    Add {
+        #[command(flatten)]
+        task: Box<edit_args::New>,
+        /// Print the diff, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Ask the board a question. This never runs a command
     #[command(subcommand)]
     Query(query::Query),
@@ -32,7 +45,7 @@ enum Command {
         #[arg(long, global = true)]
         dry_run: bool,
     },
-    /// Run a task's checks as the gate does
+    /// Run a task's checks as ralphloop would
     Verify {
         /// The task
         #[arg(add = task_ids())]
@@ -78,7 +91,7 @@ enum Command {
         #[arg(long)]
         all: bool,
     },
-    /// Set up a repository: the board, the skills, instructions, settings and the merge driver
+    /// Set up a repository: the board, skills, instructions, settings and merge driver
     Init {
         /// Replace skills that shadow ours, keeping a backup
         #[arg(long)]
@@ -134,7 +147,10 @@ enum Skills {
 }
 
 const EXAMPLES: &str = "
-: workboard query next
+: workboard list
+list: workboard list --ready
+show: workboard show AUTH-01
+add: workboard add \"Log out\" --command \"npm test\"
 query: workboard query list --ready
 query next: workboard query next --group AUTH
 query show: workboard query show AUTH-01 --fields status,commands
@@ -176,6 +192,13 @@ completions: source <(workboard completions bash)
 man: workboard man ~/.local/share/man/man1
 ";
 
+const GROUPS: &Groups = &[
+    ("Every day", "init list show add import lint verify"),
+    ("For agents and scripts", "query edit mcp"),
+    ("Looking closer", "board graph validate prompt"),
+    ("Setting up", "skills merge schema completions man"),
+];
+
 pub fn bare() -> clap::Command {
     Cli::command()
 }
@@ -184,11 +207,20 @@ pub fn command() -> clap::Command {
     help::with_examples(Cli::command(), EXAMPLES)
 }
 
+pub fn for_help() -> clap::Command {
+    help::grouped(command().override_usage("workboard <COMMAND>"), GROUPS)
+}
+
 pub fn run(matches: &ArgMatches) -> Result<Reply> {
     let cli: Cli = parsed(matches);
     let context = &Context::of(&cli.global)?;
 
     match cli.command {
+        Command::List(filter) => query::run(context, query::Query::List(filter)),
+        Command::Show(task) => query::run(context, query::Query::Show(task)),
+        Command::Add { task, dry_run } => {
+            edit::run(context, edit_args::Command::Add(task), dry_run)
+        }
         Command::Query(query) => query::run(context, query),
         Command::Edit { command, dry_run } => edit::run(context, command, dry_run),
         Command::Verify { id, done } => inspect::verify(context, &id, done),

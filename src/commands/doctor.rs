@@ -160,7 +160,13 @@ fn examine_board(store: &Store, board: &Board, config: &Config) -> [Finding; 5] 
         .and_then(|schema| validate::all(board, &schema))
         .and_then(|errors| require_none(errors.len(), "error", "workboard validate"));
     let plan = lint::lint(board, root, &config.checks)
-        .and_then(|findings| require_none(findings.len(), "finding", "workboard lint"));
+        .map(|findings| {
+            findings
+                .iter()
+                .filter(|found| found.matters(config.jobs.unwrap_or(1)))
+                .count()
+        })
+        .and_then(|count| require_none(count, "finding", "workboard lint"));
     let next = query::next(board, None).map(|at| board.rows()[at].id.clone());
 
     [

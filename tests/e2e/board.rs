@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::*;
 
-fn plan() -> Repo {
+pub fn plan() -> Repo {
     let of = |id: &str, priority| {
         task(id)
             .with("priority", priority)
@@ -103,79 +103,6 @@ fn text_lists_are_cut_and_json_lists_are_not() {
         ),
         (81, 20)
     );
-}
-
-#[test]
-fn jq_prints_what_jq_would() {
-    let repo = plan();
-    for (args, expected) in [
-        (
-            "-r '.tasks[:2][] | [.id, .nothing, \"a\\tb\"] | @tsv'",
-            "AUTH-01\t\ta\\tb\nAUTH-02\t\ta\\tb",
-        ),
-        ("-r '[1, \"a\\\"b\", null] | @csv'", "1,\"a\"\"b\","),
-        (
-            "-c --arg s done '[.tasks[] | select(.status | IN($s, \"x\")) | .id]'",
-            "[\"AUTH-01\"]",
-        ),
-        (
-            "-c '.tasks | INDEX(.id) | keys | [length / 7, (4 / 2 | tostring)]'",
-            "[1,\"2\"]",
-        ),
-        (
-            "-c '{a: 1, b: 2, c: 3} | del(.a), setpath([\"d\", \"e\"]; 1).d'",
-            "{\"b\":2,\"c\":3}\n{\"e\":1}",
-        ),
-        (
-            "'[\"a\", null, 1] | join(\"-\"), {k: [1]}'",
-            "\"a--1\"\n{\n  \"k\": [\n    1\n  ]\n}",
-        ),
-        ("'$ENV.TZ, halt, 2'", "\"UTC\""),
-    ] {
-        assert_eq!(
-            repo.sh(&format!("workboard query jq {args}"))
-                .ok()
-                .stdout
-                .trim_end(),
-            expected,
-            "{args}"
-        );
-    }
-    assert_eq!(
-        repo.sh("workboard query path '$.tasks[?@.status == \"done\"].id'")
-            .json(),
-        json!(["AUTH-01"])
-    );
-    repo.sh("workboard query jq '.tasks['")
-        .exits(1)
-        .says("not valid");
-    repo.sh("workboard query jq '.tasks + 1'")
-        .exits(1)
-        .says("the filter failed");
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_filter_may_recurse_deeply_but_not_take_all_memory() {
-    let repo = plan();
-
-    repo.sh("workboard query jq 'def f: if . == 0 then 0 else 1 + (. - 1 | f) end; 20000 | f'")
-        .ok()
-        .says("20000");
-    repo.sh("workboard query jq '\"0123456789\" * 100000000 | length'")
-        .exits(1)
-        .says("stopped at its limit of 512 MB of memory");
-}
-
-#[test]
-fn a_filter_that_never_ends_is_stopped() {
-    let repo = plan();
-    let runs = ["def f: 1 + f; f", "last(repeat(1))"]
-        .map(|filter| repo.spawn(&format!("workboard query jq '{filter}'")));
-
-    for running in runs {
-        running.finish().exits(1).says("stopped at its limit");
-    }
 }
 
 #[test]
@@ -437,4 +364,19 @@ fn a_long_chain_overflows_no_stack() {
     .exits(1)
     .says("T30000: it is ready")
     .says("cycle");
+}
+
+#[test]
+fn add_list_and_show_need_no_longer_words() {
+    let repo = Repo::of("A");
+
+    repo.sh("workboard add 'Log out' --id OUT --command 'npm test'")
+        .ok();
+    repo.sh("workboard add 'Log in' --dry-run").ok();
+
+    repo.sh("workboard list")
+        .ok()
+        .says("Log out")
+        .never_says("Log in");
+    repo.sh("workboard show OUT").ok().says("npm test");
 }

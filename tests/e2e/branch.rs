@@ -71,7 +71,7 @@ fn work_is_accepted_and_undone_on_the_branch() {
     repo.sh("ralphloop show A").says("+work on A");
 
     repo.sh("ralphloop undo A too plain").ok().says("on night");
-    assert_eq!(repo.git("diff --name-only HEAD night"), "");
+    assert_eq!(repo.git("diff -I last_updated HEAD night"), "");
     assert_eq!(repo.git("status --porcelain"), "");
     repo.run(ON_NIGHT).exits(1);
     assert!(repo.noted("prompt").contains("too plain"));

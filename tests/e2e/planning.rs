@@ -236,7 +236,11 @@ fn lint_finds_each_kind_of_bad_task_and_leaves_finished_ones_alone() {
         "no-criteria no-check cannot-fail manual-command missing-doc too-big stale-blocker \
          duplicate shared-file"
     );
-    repo.sh("workboard lint --fix").says("freed STALE");
+    repo.sh("workboard lint --fix")
+        .says("freed STALE")
+        .never_says("shared-file");
+    repo.sh("echo 'jobs = 2' >ralphloop.toml; workboard lint")
+        .says("shared-file");
     assert_eq!(
         (
             &repo.task("STALE")["status"],
@@ -248,4 +252,20 @@ fn lint_finds_each_kind_of_bad_task_and_leaves_finished_ones_alone() {
         .sh("workboard lint")
         .ok()
         .says("no findings");
+}
+
+#[test]
+fn a_shared_file_is_no_finding_for_tasks_that_wait_for_each_other_indirectly() {
+    // Every second task lists the file, and the chain is broken once.
+    let link = |n: usize| {
+        let before = (n != 0 && n != 500).then(|| format!("T{}", n - 1));
+        task(&format!("T{n}"))
+            .with("depends_on", Vec::from_iter(before))
+            .with("files", [["a.rs"], ["src/"]][n % 2])
+    };
+    let findings = Repo::new((0..600).map(link))
+        .sh("workboard lint --json")
+        .json();
+
+    assert_eq!(column(findings.as_array().unwrap(), "task"), "T500");
 }

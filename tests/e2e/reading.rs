@@ -21,7 +21,7 @@ fn three_iterations_make_three_proven_commits() {
     );
     assert_eq!(
         repo.git("log -1 --format=%B"),
-        "Add C\n\n- `test -f C.txt` fails without the change\n\nProof: proven\nTask: C"
+        "Add C\n\n- wrote C\n- `test -f C.txt` fails without the change\n\nProof: proven\nTask: C"
     );
     assert_eq!(
         (repo.files_of("HEAD"), repo.git("status --porcelain")),

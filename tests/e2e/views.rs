@@ -83,8 +83,8 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
     let order = [
         "(a.test.js:1)",
         "B is blocked",
-        "deletes the test file",
         "vercel deploy",
+        "deletes the test file",
         "Landed",
     ]
     .map(|words| {

@@ -63,7 +63,8 @@ pub fn examine(space: &Workspace, before: &Board, may_revise: bool) -> Result<Pl
 
     let mut findings = lint::lint(&board, store.root(), &space.settings.checks)?;
     let changed: BTreeSet<&String> = changes.iter().map(|change| &change.id).collect();
-    findings.retain(|finding| changed.contains(&finding.task));
+    findings
+        .retain(|finding| changed.contains(&finding.task) && finding.matters(space.settings.jobs));
 
     Ok(Plan {
         tasks: new_tasks(before, &board),

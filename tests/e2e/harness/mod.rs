@@ -3,6 +3,7 @@
 mod fresh_clone;
 mod ran;
 pub mod real_agent;
+mod terminal;
 
 use std::fs;
 use std::io::Write;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 pub use ran::{Ran, Running};
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 
 pub const BOARD: &str = "docs/workboard.json";
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
