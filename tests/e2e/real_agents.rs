@@ -142,22 +142,25 @@ fn push(agent: &str) -> (String, Ran) {
     (cell.to_owned(), ran)
 }
 
-/// Also gives the model's requests that offer tools.
 fn repaired(agent: &str, command: &str, says: &str) -> ((String, Ran), Vec<Value>) {
     let then = json!({"commands": ["touch A.txt"], "says": SUCCESS});
     let script = json!({"commands": [command], "says": says, "then": then});
     let (repo, ran) = RealAgent::new(agent, Repo::of("A"), &script).run("iterations:1");
 
-    let log = repo.read("../script.json.log");
-    let requests = log.lines().flat_map(serde_json::from_str::<Value>);
-    let requests = requests
-        .filter(|request| request["tools"].is_array() || request["input"].is_array())
-        .collect();
     let mut cell = repo.verdicts();
     if ran.stdout.contains("session is gone") {
         cell += ", afresh";
     }
-    ((cell, ran), requests)
+    ((cell, ran), requests(&repo))
+}
+
+/// The model's requests that offer tools.
+fn requests(repo: &Repo) -> Vec<Value> {
+    let log = repo.read("../script.json.log");
+    let requests = log.lines().flat_map(serde_json::from_str::<Value>);
+    requests
+        .filter(|request| request["tools"].is_array() || request["input"].is_array())
+        .collect()
 }
 
 /// A request's parts in their order, as the service's cache sees them.
@@ -188,11 +191,39 @@ fn a_repair_repeats_the_earlier_request_and_adds_little() {
             let (before, repair) = (parts(&requests[1]), parts(&requests[2]));
             assert_eq!(before, repair[..before.len()], "{agent}");
 
-            let first = requests[0].to_string().len();
             let added = repair[before.len()..].concat().len();
-            println!("{agent}: the first request has {first} bytes, and a repair adds {added}");
-            assert!(agent != "claude" || first <= 28_000);
+            let afresh = added_by_a_retry(agent, command, says);
+            println!("{agent}, `{command}`: a repair adds {added} bytes, and a retry {afresh}");
+            assert!(added < afresh, "{agent}");
         }
+    }
+}
+
+/// The bytes of a fresh worker's first request, from where it parts from the earlier worker's.
+fn added_by_a_retry(agent: &str, command: &str, says: &str) -> usize {
+    let script = json!({"commands": [command], "says": says});
+    let (repo, _) = RealAgent::new(agent, Repo::of("A"), &script).run("repairs:0 retries:1");
+
+    let requests = requests(&repo);
+    let (before, retry) = (parts(&requests[1]), parts(&requests[2]));
+    let shared = before.iter().zip(&retry).take_while(|(a, b)| a == b);
+    retry[shared.count()..].concat().len()
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn a_lean_launch_sends_less() {
+    for agent in ["claude", "codex", "gemini", "copilot", "opencode"] {
+        let [lean, whole] = ["", "all_tools = true"].map(|setting| {
+            let script = json!({"commands": ["touch A.txt"], "says": SUCCESS});
+            let repo = Repo::of("A").config(setting);
+            let (repo, _) = RealAgent::new(agent, repo, &script).run("iterations:1");
+            requests(&repo)[0].to_string().len()
+        });
+
+        println!("{agent}: the first request has {lean} bytes, and {whole} with all_tools");
+        assert!(lean < whole, "{agent}");
+        assert!(agent != "claude" || lean <= 28_000);
     }
 }
 
