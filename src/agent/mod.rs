@@ -15,6 +15,7 @@ mod opencode;
 pub mod permissions;
 pub mod quota;
 pub mod repeats;
+pub mod replay;
 mod report;
 mod rollout;
 pub mod steps;

@@ -64,6 +64,15 @@ struct Call {
 }
 
 impl Report {
+    /// Of a session that has spent so much already.
+    pub fn after(cost: Option<f64>, tokens: Option<Tokens>) -> Self {
+        Self {
+            cost,
+            tokens,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn apply(&mut self, event: AgentEvent) {
         match event {
             AgentEvent::Working => self.patience = None,

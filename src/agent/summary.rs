@@ -199,8 +199,9 @@ fn values(lines: &[&str]) -> [String; FIELDS.len()] {
             let is_exact = field[1] == name;
 
             // "Status: codes are mapped" in a wrapped value is not a second STATUS.
+            let is_among_caveats = current.is_some_and(|at: usize| FIELDS[at] == "CAVEATS");
             if let Some(at) = FIELDS.iter().position(|known| *known == name)
-                && (is_exact || values[at].is_empty())
+                && (is_exact || (values[at].is_empty() && !is_among_caveats))
             {
                 values[at] = text::head(&field[2], 1000);
                 current = Some(at);

@@ -251,6 +251,7 @@ pub fn append(board: &mut Board, schema: &Schema, tasks: &Value) -> Result<Vec<T
             .rows()
             .iter()
             .map(|row| &*row.id)
+            .chain(board.ids_elsewhere.iter().map(String::as_str))
             .chain(named.iter().map(|id| &**id)),
     );
     let groups: HashSet<String> = (0..board.rows().len())

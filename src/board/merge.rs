@@ -204,6 +204,15 @@ fn merge_objects(
             {
                 Some(mine.max(other).as_str().into())
             }
+            // One side opened it, and the other went on to finish it.
+            (_, Some(mine), Some(other))
+                if field == "status"
+                    && [(mine, other), (other, mine)]
+                        .into_iter()
+                        .any(is_todo_and_done) =>
+            {
+                Some("done".into())
+            }
             (was, Some(Value::Object(mine)), Some(Value::Object(other))) => {
                 let was = was.and_then(Value::as_object).cloned().unwrap_or_default();
                 Some(
@@ -246,6 +255,10 @@ fn merge_objects(
         merged.extend(value.map(|value| (field.clone(), value)));
     }
     merged
+}
+
+fn is_todo_and_done((one, other): (&Value, &Value)) -> bool {
+    one == "todo" && other == "done"
 }
 
 /// Board order breaks ties between priorities, so a reordering of theirs carries over.

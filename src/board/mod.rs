@@ -49,6 +49,8 @@ use crate::util::text;
 pub struct Board {
     text: String,
     pub encoding: Encoding,
+    /// Ids that a new task must not be given, since another branch has them.
+    pub ids_elsewhere: Vec<String>,
     outline: scan::Outline,
     index: OnceLock<Index>,
     /// The first task with each id in lower case, for ids that were typed in another.
@@ -62,6 +64,7 @@ impl Clone for Board {
         Self {
             text,
             encoding: self.encoding,
+            ids_elsewhere: self.ids_elsewhere.clone(),
             outline: self.outline.clone(),
             index: OnceLock::new(),
             folded: OnceLock::new(),
@@ -83,6 +86,7 @@ impl Board {
         Ok(Self {
             text,
             encoding,
+            ids_elsewhere: Vec::new(),
             outline,
             index: OnceLock::new(),
             folded: OnceLock::new(),

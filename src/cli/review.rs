@@ -104,6 +104,13 @@ pub fn undo(context: &Context, id: &str, why: &str) -> Result<Reply> {
         again += &format!(" --branch {}", text::quoted(branch));
     }
     said += ", and is todo again";
+    if !undone.other_commits.is_empty() {
+        said += &format!(
+            "\nit also takes out what was committed while the task ran: {}\n\
+             if one of those is yours, `git cherry-pick` it",
+            text::join_limited(&undone.other_commits, 20)
+        );
+    }
     if !undone.dependents.is_empty() {
         let dependents = text::line(&text::join_limited(&undone.dependents, 20));
         said += &format!("\nthese finished tasks depend on it, and stay done: {dependents}");

@@ -34,11 +34,11 @@ impl RunArgs {
         words.lay_over(&mut config);
         self.lay_over(&mut config);
 
-        if self.limits.has_quota() || words.has_quota() {
-            require_quota_reports(&agent)?;
-        }
         let is_chosen = self.agent.overrules(&config);
         let crew = Crew::new(agent, &config, is_chosen)?;
+        if self.limits.has_quota() || words.has_quota() {
+            crew.first_choices().try_for_each(require_quota_reports)?;
+        }
         if config.cost.is_some() {
             require_cost_reports(&crew.agents)?;
         }
@@ -152,6 +152,7 @@ fn work_of(word: &str, store: &Store, skills_folder: &str, commands: &[&str]) ->
         return prompt_file(path);
     }
     if word.trim().contains(char::is_whitespace) {
+        refuse_quoted_command(word, commands)?;
         return Ok(Work::Prompt(word.to_owned()));
     }
 
@@ -160,6 +161,20 @@ fn work_of(word: &str, store: &Store, skills_folder: &str, commands: &[&str]) ->
         Some(skill) => Ok(Work::Prompt(skill.body)),
         None => Err(unknown_word(word, store, commands)),
     }
+}
+
+/// Such as "show AUTH-01" or "start-task iterations:3".
+fn refuse_quoted_command(prompt: &str, commands: &[&str]) -> Result<()> {
+    let mut words = prompt.split_whitespace();
+    let first = words.next().unwrap_or_default();
+    let argument = text::regex!(r"^(--[a-z-]+|[a-z]+:\S+|[A-Za-z]+-\d\w*)$");
+
+    let is_command = first == "start-task" || commands.contains(&first);
+    if is_command && words.all(|word| argument.is_match(word)) {
+        let cause = format!("`{}` is a command, but in quotes", text::fit(prompt, 60));
+        return Err(Error::usage(cause).hint("leave the quotes out"));
+    }
+    Ok(())
 }
 
 fn prompt_file(path: PathBuf) -> Result<Work> {

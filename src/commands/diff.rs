@@ -67,6 +67,15 @@ impl Landing {
         Ok(Some(Self { base, commit }))
     }
 
+    /// The hash and subject of each commit before its last.
+    pub fn other_commits(&self, git: &Git) -> Result<Vec<String>> {
+        let Some(base) = &self.base else {
+            return Ok(Vec::new());
+        };
+        let range = format!("{base}..{}", self.commit);
+        git.log(&["--format=%h %s", "--skip=1", &range])
+    }
+
     pub fn base_or_nothing(&self, git: &Git) -> Result<String> {
         match &self.base {
             Some(base) => Ok(base.to_string()),

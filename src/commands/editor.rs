@@ -30,7 +30,13 @@ pub fn change<T>(
     }
 
     let locked = store.lock()?;
-    let (value, draft) = locked.draft(change)?;
+    let branch = branch_for(store);
+    let (value, draft) = locked.draft(|board, schema| {
+        if let Some(Ok(there)) = branch.as_ref().map(|branch| branch.store.load()) {
+            board.ids_elsewhere = there.rows().iter().map(|row| row.id.clone()).collect();
+        }
+        change(board, schema)
+    })?;
     if let Some(own) = &caller.task {
         refuse_forbidden(&draft, own)?;
     }
@@ -42,8 +48,8 @@ pub fn change<T>(
         {
             let state = StateFolder::of(&git, &store.path);
             state.receipt(&draft.changes);
-            if let Some(branch) = BranchBoard::current(&state) {
-                let _ = branch.take_in(&draft.before, &draft.after);
+            if let Some(branch) = branch {
+                let _ = branch.take_in(&git, &draft.before, &draft.after);
             }
             // The edit is made, and git's directory may well be read-only here.
             let _ = Control::note_edits(store, &draft.changes);
@@ -71,7 +77,7 @@ fn refuse_forbidden(draft: &Draft, own_task: &str) -> Result<()> {
 /// nothing to theirs may still mean something there.
 pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>, Draft)> {
     let own = apply_to(store, edits, dry_run);
-    let Some(branch) = branch_for(store, dry_run) else {
+    let Some(branch) = branch_for(store).filter(|_| !dry_run) else {
         return own;
     };
     // What is added has reached it as a change already.
@@ -93,12 +99,12 @@ pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>,
     }
 }
 
-fn branch_for(store: &Store, dry_run: bool) -> Option<BranchBoard> {
-    let state = StateFolder::of(&Git::find(store.root()).ok()?, &store.path);
-    let branch = BranchBoard::current(&state)?;
+/// The run's own branch that a person's edits are to reach.
+fn branch_for(store: &Store) -> Option<BranchBoard> {
+    let branch = BranchBoard::for_edits(&Git::find(store.root()).ok()?, &store.path)?;
     let caller = Caller::of(&store.path);
     let is_persons = caller.task.is_none() && !caller.is_read_only;
-    (is_persons && !dry_run).then_some(branch)
+    is_persons.then_some(branch)
 }
 
 fn edit_branch(store: &Store, branch: &BranchBoard, edits: &[Edit]) -> Result<(Vec<Task>, Draft)> {

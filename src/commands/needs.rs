@@ -8,6 +8,7 @@ use crate::journal::event::Event;
 use crate::journal::history::History;
 use crate::journal::inbox::{Item, RUN};
 use crate::model::record::Notice;
+use crate::model::session::Session;
 use crate::model::stop::{Phase, State};
 use crate::util::error::{Error, Result, exit};
 use crate::util::text;
@@ -103,10 +104,8 @@ fn of_run(
         return is_open.then(|| Need::new(&about, phase.to_string(), Vec::new()));
     };
 
-    // The reason for a stop over a task begins with its id.
-    let first_word = stop.reason.split(' ').next().unwrap_or_default();
-    let status = board.and_then(|board| board.status_of(first_word));
-    let about = if status.is_some() { first_word } else { RUN };
+    let status = board.and_then(|board| board.status_of(stop.task()));
+    let about = if status.is_some() { stop.task() } else { RUN };
     let was_blocked = stop.reason.starts_with(&format!("{about} is blocked: "));
 
     let is_settled = match status {
@@ -140,7 +139,10 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
 
         let id = text::quoted(&task.id());
         let answer = format!("ralphloop say --task {id} \"your answer\"");
-        let next = vec![format!("{answer} && workboard edit unblock {id}")];
+        let mut next = vec![format!("{answer} && workboard edit unblock {id}")];
+        if let Some(command) = history.past.session(&task.id()).and_then(Session::takeover) {
+            next.push(format!("to talk to its worker, run `{command}`"));
+        }
         needs.push(Need::new(&task.id(), what, next));
     }
     needs

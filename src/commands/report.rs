@@ -13,6 +13,7 @@ use crate::git::{self, CommitId, Git};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
+use crate::journal::inbox::RUN;
 use crate::model::evidence::Grade;
 use crate::model::record::{Record, Verdict};
 use crate::model::spending::{self, Spending};
@@ -74,10 +75,15 @@ pub struct Landed {
 impl Report {
     pub fn of(control: &mut Control, scope: Scope) -> Result<Self> {
         let phase = control.phase()?;
-        let (cycles, undone) = cycles_in(control, scope)?;
+        let (mut cycles, undone) = cycles_in(control, scope)?;
 
         let mut landed = Vec::new();
         let mut needs = needs::of(control, &phase, control.board().ok().as_ref());
+        if scope == Scope::Branch {
+            drop_merged(control, &mut cycles)?;
+            let is_in_it = |id: &str| cycles.iter().any(|record| record.is_of(id));
+            needs.retain(|need| need.about == RUN || is_in_it(&need.about));
+        }
         for record in &cycles {
             if record.verdict == Verdict::Accepted
                 && let Some(commit) = &record.commit
@@ -110,6 +116,30 @@ impl Report {
             cycles,
         })
     }
+}
+
+/// Drops the cycles up to the last whose commit a pull request of the branch would not show.
+fn drop_merged(control: &Control, cycles: &mut Vec<Record>) -> Result<()> {
+    let Some(branch) = control.branch() else {
+        return Ok(());
+    };
+    let base = branch.about().made_from.unwrap_or("HEAD".to_owned());
+    let since = |base: &str| {
+        let range = format!("{base}..{}", branch.full_name());
+        control.git.log(&["--format=%H", &range])
+    };
+    let shown = since(&format!("{base}@{{upstream}}"))
+        .or_else(|_| since(&base))
+        .or_else(|_| since("HEAD"))?;
+
+    let is_gone = |commit: &CommitId| !shown.contains(&commit.to_string());
+    let last_gone = cycles
+        .iter()
+        .rposition(|record| record.commit.as_ref().is_some_and(is_gone));
+    if let Some(last) = last_gone {
+        cycles.drain(..=last);
+    }
+    Ok(())
 }
 
 /// With the commit that undid each of theirs.

@@ -36,6 +36,8 @@ pub struct Undone {
     pub branch: Option<String>,
     /// The finished tasks that depend on it, however indirectly.
     pub dependents: Vec<String>,
+    /// Commits that were made while it ran. They count as its own, so their changes went too.
+    pub other_commits: Vec<String>,
 }
 
 pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> Result<Undone> {
@@ -61,7 +63,10 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
 
     // Once the person has merged it, or squashed it, it is undone where they are.
     let is_done_here = store.load()?.status_of(&task.id()) == Some(&Status::Done);
-    let branch = control.branch().filter(|_| !is_done_here);
+    let is_only_looking = control.git.branch()?.is_none();
+    let branch = control
+        .branch()
+        .filter(|_| !is_done_here || is_only_looking);
     let commit = match &branch {
         Some(branch) => undo_on_branch(&home, branch, &task, &landing, why)?,
         None => undo_here(&home, &task, &landing, why)?,
@@ -82,6 +87,7 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
     control.say(&note, Some(&task.id()))?;
 
     Ok(Undone {
+        other_commits: landing.other_commits(&control.git)?,
         dependents: finished_dependents(&board, board.require(id)?),
         task: task.id(),
         commit,
@@ -127,7 +133,7 @@ fn undo_here(home: &Workspace, task: &Task, landing: &Landing, why: &str) -> Res
     let before = home.store.load()?;
     let commit = take_out(home, task, landing, why)?;
     if let Some(branch) = BranchBoard::current(&home.state) {
-        branch.take_in(&before, &home.store.load()?)?;
+        branch.take_in(&home.git, &before, &home.store.load()?)?;
     }
     Ok(commit)
 }
@@ -248,6 +254,9 @@ fn commit(
         "- This takes out the change of {}.\n",
         git::short(&landing.commit)
     );
+    for other in landing.other_commits(&space.git)? {
+        body += &format!("- And that of {}\n", text::fit(&other, 58));
+    }
     if !why.is_empty() {
         body += &format!("- {}\n", text::wrap(why, "  ", 72).join("\n").trim_start());
     }

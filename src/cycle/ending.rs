@@ -20,6 +20,8 @@ pub struct Outcome {
     pub has_changed: bool,
     pub has_promised: bool,
     pub cost: f64,
+    /// A worker whose session is over never said what it cost.
+    pub has_untold_cost: bool,
 }
 
 pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> {
@@ -45,7 +47,8 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
     }
     record.reason = text::line(&judgement.reason);
     record.detail.clone_from(&judgement.detail);
-    let seconds = clock::seconds_between(record.started_at, clock::now());
+    let ended = cycle.cut_off_at.unwrap_or_else(clock::now);
+    let seconds = clock::seconds_between(record.started_at, ended).max(0.0);
     record.seconds = (seconds * 1000.0).round() / 1000.0;
     // A worktree's progress file would be thrown away with its next checkout.
     if !verdict.landed() && !space.is_worktree() {
@@ -74,6 +77,7 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
         has_changed: cycle.has_changed,
         has_promised: cycle.has_promised,
         cost,
+        has_untold_cost: cycle.has_untold_cost && verdict == Verdict::Failed,
     })
 }
 

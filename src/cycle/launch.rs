@@ -1,7 +1,7 @@
 //! Runs an agent within a cycle, watches it, and records what it spent.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::circles::{Circles, MOST_REPEATS};
@@ -10,7 +10,9 @@ use crate::agent::permissions::Permissions;
 use crate::agent::quota::{Gauge, Window};
 use crate::agent::worker::{self, Finished, News, Request, Resumed};
 use crate::agent::{Agent, Report};
+use crate::agent::{Format, replay};
 use crate::journal::event::Event;
+use crate::journal::history::History;
 use crate::model::quota::{self, Reading, Shares};
 use crate::model::record::{Notice, Record, add_cost};
 use crate::model::session::Session;
@@ -129,6 +131,8 @@ pub fn launch(
         cycle.session = session;
     }
 
+    cycle.has_untold_cost |= report.has_model_spoken && report.cost == earlier.cost;
+
     let record = &mut cycle.record;
     count(record, report, &earlier, &shares);
     record.transcript.get_or_insert(shown);
@@ -149,6 +153,29 @@ fn with_transcript(mut session: Session, transcript: &str) -> Session {
         transcripts.remove(0);
     }
     session
+}
+
+/// Counts what the worker of a killed monitor had spent, as far as its `transcript` tells.
+pub fn count_cut_off(cycle: &mut OpenCycle<'_>, transcript: &Path) -> Result<()> {
+    let space = cycle.space;
+    let in_use = |history: &History| history.past.session_in_use(space.slot).cloned();
+    let Some(mut session) = space.recorder.history(in_use) else {
+        return Ok(());
+    };
+    let Some(adapter) = Format::named(&session.format).adapter() else {
+        return Ok(());
+    };
+
+    let before = || Report::after(session.cost, session.tokens);
+    let report = replay::last_launch(adapter, transcript, before);
+    count(&mut cycle.record, &report, &session, &Shares::new());
+
+    session.cost = report.cost;
+    session.tokens = report.tokens;
+    space.recorder.record(Event::Session {
+        slot: space.slot,
+        session: Box::new(session),
+    })
 }
 
 /// A report's totals are those of its whole session, of which the `earlier` part has been counted.

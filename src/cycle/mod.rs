@@ -13,7 +13,7 @@ mod session;
 
 pub use attempt::take_chosen_task;
 pub use ending::{Outcome, close};
-pub use launch::Worker;
+pub use launch::{Worker, count_cut_off};
 
 use crate::board::Board;
 use crate::land::target::Target;

@@ -6,7 +6,8 @@ use super::prompt::Occasion;
 use super::{attempt, opening};
 use crate::git::Paths;
 use crate::model::evidence::Evidence;
-use crate::model::judgement::{Judgement, NotLanded};
+use crate::model::judgement::{Judgement, Limit, NotLanded};
+use crate::model::quota::Reading;
 use crate::model::record::Verdict;
 use crate::proof::candidate::Candidate;
 use crate::proof::{self, Proven};
@@ -15,36 +16,72 @@ use crate::util::{clock, files, text};
 use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{layout, parked};
 
+/// Whether the cycle has a repair left, and a session to ask for it.
 pub fn is_possible(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> bool {
-    let settings = &cycle.space.settings;
+    // A cycle that began at the gate may have another agent, whose fresh worker gets a brief.
+    let has_launched = cycle.record.transcript.is_some();
     let has_session = cycle.session.as_ref().is_some_and(|session| {
-        session.id.is_some() && session.agent == worker.agent.name && !session.is_spent
-    });
-    let is_paid = cycle.space.recorder.history(|history| {
-        let mut readings = history.quota.readings(clock::now());
-        readings.any(|reading| reading.agent == worker.agent.name && reading.gauge.is_paid)
+        let is_ours = session.agent == worker.agent.name || !has_launched;
+        session.id.is_some() && is_ours && !session.is_spent
     });
 
     has_session
-        && cycle.record.repairs < settings.repairs
+        && cycle.record.repairs < cycle.space.settings.repairs
         && !cycle.work.is_vouched_for()
-        && !(is_paid && settings.limits.has_quota())
-        && worker
-            .left_after(&cycle.record)
-            .is_none_or(|left| left > 0.0)
 }
 
+/// The limit that a repair must wait for, if there is one. It is no fault of the task.
+fn withheld(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> Option<Judgement> {
+    let left = worker.left_after(&cycle.record);
+    if left.is_some_and(|left| left <= 0.0) {
+        return Some(Judgement {
+            limit: Limit::Budget,
+            ..Judgement::new(
+                Verdict::Limited,
+                "its part of `cost:` is spent before a repair",
+            )
+        });
+    }
+    if !cycle.space.settings.limits.has_quota() {
+        return None;
+    }
+
+    let resets = cycle.space.recorder.history(|history| {
+        let readings = history.quota.readings(clock::now());
+        let own = readings.filter(|reading| reading.agent == worker.agent.name);
+        own.filter(|reading| reading.gauge.is_paid)
+            .map(Reading::ends)
+            .max()
+    })?;
+    Some(Judgement {
+        resets: Some(resets),
+        ..Judgement::new(Verdict::Limited, "its repair would be paid extra usage")
+    })
+}
+
+/// After a limit the worker's report stands, so the next cycle finds the fault again at no cost.
 pub fn run(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
     found: &Judgement,
 ) -> Result<(), NotLanded> {
+    if let Some(limit) = withheld(cycle, worker) {
+        return Err(limit.standing().into());
+    }
+
     let reason = text::fit(&found.reason, 200);
     cycle.say(&format!("back to the worker for a repair: {reason}"));
     cycle.record.repairs += 1;
 
+    let report = cycle.work.report().cloned();
     let board = opening::reopen(cycle, worker)?;
-    attempt::run(cycle, worker, board, Occasion::Repair(found))
+    match attempt::run(cycle, worker, board, Occasion::Repair(found)) {
+        Err(NotLanded::Judged(limit)) if limit.verdict == Verdict::Limited => {
+            cycle.work.set_report(report);
+            Err(limit.standing().into())
+        }
+        ended => ended,
+    }
 }
 
 /// Has the worker mend the doubts that it can. If that goes wrong, the work lands as it was.
@@ -55,6 +92,7 @@ pub fn doubts(
 ) -> Result<Proven, NotLanded> {
     while let Some(found) = mendable(&cycle.record.evidence)
         && is_possible(cycle, worker)
+        && withheld(cycle, worker).is_none()
     {
         let report = cycle.work.report().cloned();
 
@@ -66,6 +104,11 @@ pub fn doubts(
             Err(NotLanded::Judged(failure)) if is_only_the_repairs(&failure) => failure,
             Err(ended) => return Err(ended),
         };
+
+        if is_worth_waiting_for(cycle, &failure) {
+            go_back_to(cycle, proven.candidate())?;
+            return Err(NotLanded::Judged(failure));
+        }
 
         let reason = text::fit(&failure.reason, 200);
         cycle.say(&format!(
@@ -86,6 +129,14 @@ fn mendable(evidence: &[Evidence]) -> Option<Judgement> {
 
     let reason = format!("the checks pass, but {first}");
     Some(Judgement::rejected(reason).showing(&rest.join("\n")))
+}
+
+fn is_worth_waiting_for(cycle: &OpenCycle<'_>, failure: &Judgement) -> bool {
+    let latest = clock::after(clock::now(), cycle.space.settings.limits.max_wait);
+
+    failure.verdict == Verdict::Limited
+        && failure.limit != Limit::Budget
+        && failure.resets.is_none_or(|resets| resets <= latest)
 }
 
 /// A fault of the account will meet the next worker too, and halt the loop then.

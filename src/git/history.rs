@@ -118,9 +118,8 @@ impl Git {
         let format = "--format=%H %(trailers:key=Task,valueonly,separator=%x20)";
         for commit in self.log(&[format, SEARCHED_COMMITS, "HEAD"])? {
             if let Some((commit, id)) = commit.trim().split_once(' ')
-                && ids.iter().any(|wanted| wanted == id)
+                && ids.iter().take(MOST_TASKS).any(|wanted| wanted == id)
                 && !files.contains_key(id)
-                && files.len() < MOST_TASKS
             {
                 let listing = ["--format=", "--name-only", "--diff-filter=d", "-1", commit];
                 files.insert(id.to_owned(), self.log(&listing)?);
@@ -140,7 +139,7 @@ impl Git {
             .concat())
     }
 
-    fn log(&self, args: &[&str]) -> Result<Vec<String>> {
+    pub fn log(&self, args: &[&str]) -> Result<Vec<String>> {
         let log = ["log", "--no-show-signature", "-z"];
         self.call(&[&log, args, &["--"]].concat()).records()
     }

@@ -50,6 +50,28 @@ impl BranchBoard {
         Some(Self::of(state, &name)).filter(|board| board.store.exists())
     }
 
+    /// That of this work tree's latest run, unless a loop is running only in another.
+    pub fn for_edits(git: &Git, board: &Path) -> Option<Self> {
+        let own = StateFolder::of(git, board);
+        let elsewhere = Self::running_elsewhere(git, board).next();
+        elsewhere
+            .filter(|_| !own.is_locked())
+            .or_else(|| Self::current(&own))
+    }
+
+    pub fn running_elsewhere(git: &Git, board: &Path) -> impl Iterator<Item = Self> {
+        let board = board.strip_prefix(&git.top).unwrap_or(board);
+        let others = git
+            .work_trees()
+            .into_iter()
+            .filter(|tree| tree.top != git.top);
+
+        others
+            .map(move |tree| StateFolder::of(&tree, &tree.top.join(board)))
+            .filter(StateFolder::is_locked)
+            .filter_map(|state| Self::current(&state))
+    }
+
     pub fn set_current(state: &StateFolder, name: Option<&str>) -> Result<()> {
         let Some(name) = name else {
             let _ = std::fs::remove_file(state.file(CURRENT));
@@ -84,19 +106,23 @@ impl BranchBoard {
         files::write(&self.file("about.json"), &json, Encoding::Utf8)
     }
 
-    /// The person's board, as far as the copy has taken it in.
-    pub fn persons(&self) -> Store {
+    /// The board of the branch that the person is on, as far as the copy has taken it in. Each of
+    /// their branches has its own, since a switch is no edit.
+    pub fn persons(&self, git: &Git) -> Store {
+        let head = std::fs::read(git.dir.join("HEAD")).unwrap_or_default();
+        let key = xxhash_rust::xxh3::xxh3_64(&head);
         Store {
-            path: self.file("persons.json"),
+            path: self.file(&format!("persons-{key:016x}.json")),
         }
     }
 
-    /// Takes in what the person has changed between two versions of their board.
-    pub fn take_in(&self, before: &Board, after: &Board) -> Result<merge::Outcome> {
-        let outcome = self
-            .store
-            .mark(|board| merge::merge(before, board, after))?;
-        files::write(&self.persons().path, after.text(), after.encoding)?;
-        Ok(outcome)
+    /// Takes in an edit that the person has just made.
+    pub fn take_in(&self, git: &Git, before: &Board, after: &Board) -> Result<()> {
+        for store in [&self.store, &self.persons(git)] {
+            if store.exists() {
+                store.mark(|board| merge::merge(before, board, after))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -91,6 +91,15 @@ impl Past {
         self.sessions.get(id)
     }
 
+    pub fn session_in_use(&self, slot: Slot) -> Option<&Session> {
+        self.sessions_in_use.get(&slot)
+    }
+
+    /// Each with its task.
+    pub fn sessions(&self) -> impl Iterator<Item = (&String, &Session)> {
+        self.sessions.iter()
+    }
+
     pub(super) fn use_session(&mut self, slot: Slot, session: Session) {
         self.sessions_in_use.insert(slot, session);
     }

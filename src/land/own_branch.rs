@@ -9,10 +9,12 @@ use super::target::{CaughtUp, Claim, Published, Target};
 use crate::board::store::Store;
 use crate::board::{Board, Status, Task, merge};
 use crate::git::CommitId;
+use crate::git::upstream::Upstream;
 use crate::journal::branch_board::{About, BranchBoard};
 use crate::journal::event::Checkpoint;
 use crate::model::Slot;
 use crate::model::judgement::{Judgement, NotLanded};
+use crate::model::settings::Delivery;
 use crate::model::task_work::TaskWork;
 use crate::util::error::{Error, Result};
 use crate::util::sync::lock;
@@ -29,7 +31,7 @@ pub struct OwnBranch {
 }
 
 impl OwnBranch {
-    /// Makes the branch from the head, if it is not there.
+    /// Makes the branch, if it is not there: from the remote's, or else from the head.
     pub fn open(home: Arc<Workspace>, name: &str) -> Result<Self> {
         let board = BranchBoard::of(&home.state, name);
         let branch = Self {
@@ -40,8 +42,13 @@ impl OwnBranch {
         };
 
         let persons = branch.home.store.load()?;
+        branch.refuse_second_loop()?;
+        let pushed = branch.fetch();
         if branch.board.tip(&branch.home.git)?.is_none() {
-            branch.make()?;
+            branch.make(pushed.as_ref())?;
+        }
+        if !branch.home.settings.crew.agents.is_empty() {
+            branch.bring_up_to_date(pushed.as_ref())?;
         }
         if !branch.board.store.exists() {
             let tip = branch.home.git.require(&branch.full_name)?;
@@ -54,9 +61,66 @@ impl OwnBranch {
         Ok(branch)
     }
 
-    fn make(&self) -> Result<()> {
+    fn refuse_second_loop(&self) -> Result<()> {
+        let name = &self.board.name;
+        let mut others = BranchBoard::running_elsewhere(&self.home.git, &self.home.store.path);
+        if !others.any(|other| other.name == *name) {
+            return Ok(());
+        }
+
+        let cause = format!("a loop in another work tree is already running on {name}");
+        Err(Error::new(cause).hint("`ralphloop status` shows it, and `ralphloop stop` ends it"))
+    }
+
+    /// The remote's tip, for a run that will push. A remote that is away fails the push instead.
+    fn fetch(&self) -> Option<CommitId> {
+        if self.home.settings.delivery == Delivery::None {
+            return None;
+        }
+
+        let upstream = Upstream {
+            branch: self.full_name.clone(),
+            ..Upstream::of_branch(&self.home.git, &self.board.name).ok()?
+        };
+        upstream.fetch(&self.home.git).ok()?
+    }
+
+    /// Follows what others have `pushed` to it, and the branch that it has been merged into.
+    fn bring_up_to_date(&self, pushed: Option<&CommitId>) -> Result<()> {
         let git = &self.home.git;
-        let head = git.resolve("HEAD")?.ok_or_else(|| {
+        if let Some(pushed) = pushed
+            && !git.is_ancestor(pushed, &self.full_name)?
+            && !self.fast_forward(pushed)?
+        {
+            let name = text::quoted(&self.board.name);
+            let cause =
+                format!("{name} has diverged from the remote's, which would refuse its push");
+            return Err(Error::needs_person(cause)
+                .hint("merge the remote's into it, or choose another name for the branch"));
+        }
+
+        if git.branch()? == self.board.about().made_from {
+            self.fast_forward(&git.require("HEAD")?)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether it could.
+    fn fast_forward(&self, to: &CommitId) -> Result<bool> {
+        let git = &self.home.git;
+        let tip = git.require(&self.full_name)?;
+        if !git.is_ancestor(&tip, to)? {
+            return Ok(false);
+        }
+
+        self.check_ready()?;
+        git.run(&["update-ref", "-m", "ralphloop", &self.full_name, to, &tip])?;
+        Ok(true)
+    }
+
+    fn make(&self, pushed: Option<&CommitId>) -> Result<()> {
+        let git = &self.home.git;
+        let head = pushed.cloned().or(git.resolve("HEAD")?).ok_or_else(|| {
             Error::new("a branch is made from a commit, and this repository has none")
                 .hint("commit the plan first")
         })?;
@@ -81,12 +145,19 @@ impl OwnBranch {
 
         let mut before = None;
         if about.parted_at == parted_at {
-            before = self.board.persons().load().ok();
+            before = self.board.persons(git).load().ok();
         }
         let before = before.or_else(|| self.board_at(parted_at.as_ref()?));
+        let before = before.unwrap_or_else(Board::empty);
         let outcome = self
             .board
-            .take_in(&before.unwrap_or_else(Board::empty), persons)?;
+            .store
+            .mark(|board| merge::merge(&before, board, persons))?;
+        files::write(
+            &self.board.persons(git).path,
+            persons.text(),
+            persons.encoding,
+        )?;
         for line in outcome.conflicts.iter().chain(&outcome.notes) {
             let line = text::line(line);
             let said = format!("between the branch's board (ours) and yours (theirs): {line}");

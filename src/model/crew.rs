@@ -59,6 +59,12 @@ impl Crew {
         1..self.agents.len() - self.routes.len()
     }
 
+    /// The run's own agent, and those of its routes.
+    pub fn first_choices(&self) -> impl Iterator<Item = &Agent> {
+        let routed = self.agents.iter().skip(self.fallbacks().end);
+        self.agents.first().into_iter().chain(routed)
+    }
+
     /// A position in [`Self::agents`].
     pub fn agent_for(&self, task: &Task) -> usize {
         let route = self.routes.iter().position(|route| takes(route, task));

@@ -171,7 +171,7 @@ impl Judgement {
                 };
                 Stop::new(exit::FAILED, format!("{id} {ended}: {reason}")).then(format!(
                     "`ralphloop log {task}` shows why; `ralphloop accept {task}` checks it again \
-                     in your tree, where you can mend it"
+                     once you have mended it"
                 ))
             }
         }

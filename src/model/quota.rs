@@ -112,6 +112,12 @@ impl Quota {
         (landed > 0 && total > 0.0).then(|| total / f64::from(landed))
     }
 
+    /// In dollars, of the latest cycles.
+    pub fn dearest(&self) -> Option<f64> {
+        let costs = self.spent.iter().filter_map(|spent| spent.cost);
+        costs.filter(|cost| *cost > 0.0).reduce(f64::max)
+    }
+
     /// Such as "claude 5h 12%, 7d 41%".
     pub fn describe(&self, now: Timestamp) -> Option<String> {
         let mut parts = Vec::new();

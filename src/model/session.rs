@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Format;
 use crate::agent::Tokens;
 use crate::util::clock;
 
@@ -40,9 +41,18 @@ impl Session {
     pub fn id_for(&self, fresh: &Self) -> Option<&str> {
         let is_same_worker =
             self.agent == fresh.agent && self.model == fresh.model && self.folder == fresh.folder;
-        let is_warm = fresh.used_at < clock::after(self.used_at, WARM_FOR);
-        let can_go_on = is_same_worker && is_warm && !self.is_spent;
+        let can_go_on = is_same_worker && self.is_warm(fresh.used_at);
         self.id.as_deref().filter(|_| can_go_on)
+    }
+
+    pub fn is_warm(&self, now: Timestamp) -> bool {
+        self.id.is_some() && !self.is_spent && now < clock::after(self.used_at, WARM_FOR)
+    }
+
+    /// The command that opens it for the person.
+    pub fn takeover(&self) -> Option<String> {
+        let adapter = Format::named(&self.format).adapter()?;
+        Some(format!("{}{}", adapter.takeover, self.id.as_ref()?))
     }
 
     /// Notes that it is told this, and says whether that is news.

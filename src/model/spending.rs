@@ -11,6 +11,9 @@ pub struct Spending {
     pub cost_usd: Option<f64>,
     pub tokens: Option<Tokens>,
     pub quota: Shares,
+    /// Some of the tokens are not in the cost.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unpriced_tokens: bool,
 }
 
 impl Spending {
@@ -25,6 +28,7 @@ impl Spending {
     pub fn add(&mut self, record: &Record) {
         self.cost_usd = add_cost(self.cost_usd, record.cost_usd);
         if let Some(tokens) = record.tokens {
+            self.has_unpriced_tokens |= record.cost_usd.is_none();
             self.tokens = Some(self.tokens.unwrap_or_default().plus(tokens));
         }
         for (window, share) in &record.quota {
@@ -49,6 +53,10 @@ impl Spending {
 
     /// Its share of the plan, and its cost or else its tokens. Empty if none is known.
     pub fn in_short(&self) -> Vec<String> {
+        if self.has_unpriced_tokens {
+            return self.in_full();
+        }
+
         let mut parts = self.shares();
         parts.extend(self.cost().or_else(|| self.tokens()));
         parts

@@ -106,6 +106,11 @@ impl Stop {
         )
     }
 
+    /// The reason for a stop over a task begins with its id. For any other, this is no id.
+    pub fn task(&self) -> &str {
+        self.reason.split(' ').next().unwrap_or_default()
+    }
+
     pub fn state(&self) -> State {
         match self.exit {
             exit::OK => State::Finished,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use super::context::Context;
@@ -11,11 +12,13 @@ use super::roster::Roster;
 use super::scheduler::messages::{Command, Input, JobEvent, JobOrder, Requests};
 use super::scheduler::{Plan, Scheduler};
 use super::select::Wanted;
+use crate::journal::past::Past;
 use crate::model::Slot;
 use crate::model::stop::Stop;
 use crate::process::{TICK, signals};
 use crate::util::clock;
 use crate::util::error::exit;
+use crate::workspace::worktree;
 
 pub fn drive(cx: &Context) -> Stop {
     std::thread::scope(|scope| {
@@ -73,7 +76,21 @@ fn requests(cx: &Context) -> Requests {
             || history.run.stopping == Some(crate::journal::event::Order::StopNow),
         skip: history.run.skip.clone(),
         quota: history.quota.clone(),
+        warm: warm_sessions(cx, &history.past),
     })
+}
+
+fn warm_sessions(cx: &Context, past: &Past) -> BTreeMap<Slot, String> {
+    let now = clock::now();
+    let mut warm = BTreeMap::new();
+
+    for (task, session) in past.sessions().filter(|(_, session)| session.is_warm(now)) {
+        let worktrees = worktree::folder(&cx.home);
+        let holds_it =
+            |slot: &Slot| Path::new(&session.folder).starts_with(worktrees.join(slot.to_string()));
+        warm.extend(cx.slots().find(holds_it).map(|slot| (slot, task.clone())));
+    }
+    warm
 }
 
 /// Carries out a job's orders. Whatever goes wrong, the scheduler gets its answer.

@@ -7,6 +7,7 @@ use super::pick::{self, Pick};
 use super::scheduler::messages::{Cycled, JobEvent, JobOrder, Left, Picked, Reply};
 use super::select::Wanted;
 use super::{park, preflight};
+use crate::agent::Agent;
 use crate::agent::summary::{Status, Summary};
 use crate::board::Task;
 use crate::cycle::{self, Worker};
@@ -19,6 +20,7 @@ use crate::model::task_work::TaskWork;
 use crate::proof::audit;
 use crate::util::error::{Error, Result, exit};
 use crate::util::sync::lock;
+use crate::util::text;
 use crate::workspace::worktree::{self, Tip, clean, furnish};
 use crate::workspace::{Workspace, changes, parked};
 
@@ -72,7 +74,11 @@ impl<'a> Job<'a> {
         Ok(Some(match order {
             JobOrder::Pick(_) | JobOrder::Look(_) => unreachable!("it was carried out above"),
             JobOrder::Cycle { agent, budget } => {
-                let agent = &self.cx.settings.crew.agents[agent];
+                let crew = &self.cx.settings.crew;
+                if crew.fallbacks().contains(&agent) && work.needs_worker() {
+                    self.announce_fallback(&crew.agents[agent], &work);
+                }
+                let agent = &crew.agents[agent];
                 self.cycle(work, Worker { agent, budget })?
             }
             JobOrder::Ask(question) => self.ask(work, &question)?,
@@ -89,6 +95,15 @@ impl<'a> Job<'a> {
                 return Ok(None);
             }
         }))
+    }
+
+    fn announce_fallback(&self, agent: &Agent, work: &TaskWork) {
+        let model = agent.model.as_deref().unwrap_or_default();
+        let name = format!("{} {model}", agent.name);
+        let task = work.task().unwrap_or("the prompt");
+
+        let line = format!("the fallback {} takes {task}", name.trim_end());
+        self.cx.recorder.say(&text::line(&line));
     }
 
     fn pick(&mut self, wanted: Wanted) -> Result<JobEvent> {
@@ -138,6 +153,11 @@ impl<'a> Job<'a> {
             *lock(&self.cx.baseline) = Some(Ok(()));
         }
 
+        let mut cost = outcome.cost;
+        if let Some(budget) = worker.budget.filter(|_| outcome.has_untold_cost) {
+            cost = cost.max(self.assume_cost(budget));
+        }
+
         let left = match &self.work {
             None => Left::Nothing,
             Some(_) if self.cx.settings.shared && !target.holds(&outcome.task)? => Left::LostClaim,
@@ -152,9 +172,21 @@ impl<'a> Job<'a> {
             had_worker: outcome.had_worker,
             has_changed: outcome.has_changed,
             has_promised: outcome.has_promised,
-            cost: outcome.cost,
+            cost,
             left,
         })))
+    }
+
+    /// So that `cost:` holds: as much as the dearest of the latest cycles, or else its `budget`.
+    fn assume_cost(&self, budget: f64) -> f64 {
+        let recorder = &self.cx.recorder;
+        let dearest = recorder.history(|history| history.quota.dearest());
+        let assumed = dearest.unwrap_or(budget).min(budget);
+
+        recorder.say(&format!(
+            "  its worker never said what it cost, so ${assumed:.2} counts towards `cost:`"
+        ));
+        assumed
     }
 
     /// Gates and lands a task's parked work in a worktree, with no worker.

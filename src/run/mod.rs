@@ -20,7 +20,6 @@ use std::sync::Arc;
 use context::Context;
 pub use job::{Job, vouch_for};
 
-use crate::agent::Format;
 use crate::board::store::Store;
 use crate::git::Git;
 use crate::journal::branch_board::BranchBoard;
@@ -29,7 +28,7 @@ use crate::journal::reporter::{Reporter, UiEvent};
 use crate::journal::state::StateFolder;
 use crate::model::HOME;
 use crate::model::record::Verdict;
-use crate::model::settings::Settings;
+use crate::model::settings::{Delivery, Settings};
 use crate::model::stop::Stop;
 use crate::process::signals;
 use crate::proof::candidate;
@@ -99,6 +98,7 @@ fn settle_other_branch(home: &Workspace, store: Store, reporter: Arc<dyn Reporte
         branch,
         shared: false,
         push: false,
+        delivery: Delivery::None,
         ..(*home.settings).clone()
     };
     recover::after_earlier_run(&Context::new(Workspace::home(store, settings, reporter)?)?)
@@ -206,12 +206,19 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
     } else {
         stop
     };
-    let stop = match takeover(cx) {
+    let stop = match takeover(cx, &stop) {
         Some(command) if stop.exit != exit::OK => {
             stop.then(format!("to talk to its worker, run `{command}`"))
         }
         _ => stop,
     };
+    let stop = match mendable_branch(cx, &stop) {
+        Some(branch) => stop.then(format!(
+            "its work is on {branch}: commit what you mend there"
+        )),
+        None => stop,
+    };
+
     let go_on = format!("to go on, run {again}");
     let parked = cx.recorder.history(|history| history.run.parked.clone());
     let has_parked = !parked.is_empty() && cx.settings.has_tasks() && cx.settings.limits.keep_going;
@@ -238,6 +245,15 @@ fn last_words(cx: &Context, stop: Stop, again: &str) -> Stop {
     }
 }
 
+/// Under `--branch`, failed work never comes into the person's tree.
+fn mendable_branch(cx: &Context, stop: &Stop) -> Option<String> {
+    if cx.settings.branch.is_none() || stop.exit != exit::FAILED {
+        return None;
+    }
+    cx.recorder
+        .history(|history| history.past.parked.get(stop.task()).cloned()?)
+}
+
 fn how_to_merge(cx: &Context) -> Option<String> {
     let home = &cx.home;
     let branch = text::quoted(cx.settings.branch.as_ref()?);
@@ -258,12 +274,20 @@ fn how_to_merge(cx: &Context) -> Option<String> {
 }
 
 /// The command that opens the session of the task that the run ended on.
-fn takeover(cx: &Context) -> Option<String> {
+fn takeover(cx: &Context, stop: &Stop) -> Option<String> {
     cx.recorder.history(|history| {
-        let task = history.run.last.as_ref()?.task.clone().unwrap_or_default();
-        let session = history.past.session(&task)?;
-        let adapter = Format::named(&session.format).adapter()?;
-        Some(format!("{}{}", adapter.takeover, session.id.as_ref()?))
+        let last = history
+            .run
+            .last
+            .as_ref()?
+            .task
+            .as_deref()
+            .unwrap_or_default();
+        let session = history
+            .past
+            .session(stop.task())
+            .or(history.past.session(last));
+        session?.takeover()
     })
 }
 

@@ -1,11 +1,13 @@
 //! Finds, before a worker is spent, what would keep its work from landing.
 
 use super::context::Context;
+use crate::board::Board;
 use crate::board::{Status, Task, query};
 use crate::checks::{self, Proof};
 use crate::git::rehearsal::{self, WORKFLOWS};
 use crate::git::upstream::Upstream;
 use crate::git::{Git, Paths};
+use crate::journal::branch_board::BranchBoard;
 use crate::journal::event::Order;
 use crate::journal::history::Answer;
 use crate::journal::state::OUTSIDE;
@@ -58,6 +60,7 @@ pub fn run(cx: &Context) -> Result<()> {
         if let Some(id) = settings.first_task.as_ref().filter(|_| !settings.shared) {
             board.require(id)?;
         }
+        refuse_to_redo(cx, &board)?;
     }
     if settings.push || settings.sync {
         let upstream = Upstream::of(&home.git)?;
@@ -83,15 +86,44 @@ pub fn run(cx: &Context) -> Result<()> {
     Ok(())
 }
 
+/// A run without `--branch` would not see what the last one finished on its own.
+fn refuse_to_redo(cx: &Context, board: &Board) -> Result<()> {
+    if cx.settings.branch.is_some() || cx.settings.crew.agents.is_empty() {
+        return Ok(());
+    }
+    let Some(branch) = BranchBoard::current(&cx.home.state) else {
+        return Ok(());
+    };
+    if branch.tip(&cx.home.git)?.is_none() {
+        return Ok(());
+    }
+
+    let there = branch.store.load()?;
+    let unfinished = board.unfinished().map(|at| &board.rows()[at].id);
+    let is_done_there = |id: &&String| there.status_of(id) == Some(&Status::Done);
+    let ids = text::join_limited(unfinished.filter(is_done_there), 5);
+    if ids.is_empty() {
+        return Ok(());
+    }
+
+    let name = text::quoted(&branch.name);
+    let cause = format!("this run would do again what is finished on the branch {name}: {ids}");
+    Err(Error::needs_person(cause).hint(format!(
+        "go on there with `--branch {name}`, or `git merge {name}` first, or delete that branch"
+    )))
+}
+
 pub fn warn_of_unkept_quota(cx: &Context) {
-    if let Some(agent) = cx.settings.crew.agents.first()
-        && cx.settings.limits.has_quota()
-        && !agent.reports_quota()
-    {
+    if !cx.settings.limits.has_quota() {
+        return;
+    }
+
+    let agents = cx.settings.crew.first_choices();
+    for agent in agents.filter(|agent| !agent.reports_quota()) {
         let name = agent.shown_name();
-        let line =
-            format!("warning: {name} reports no quota, so that of ralphloop.toml is not kept");
-        cx.recorder.say(&line);
+        cx.recorder.say_once(&format!(
+            "warning: {name} reports no quota, so that of ralphloop.toml is not kept"
+        ));
     }
 }
 

@@ -213,6 +213,7 @@ fn close_cycle(cx: &Context, space: &Workspace, checkpoint: Checkpoint) -> Resul
         checkpoint.record.clone(),
         checkpoint.task.clone(),
     );
+    cycle.cut_off_at = last_heartbeat(cx);
 
     if checkpoint.step == Step::Commit
         && let Some(commit) = cx.target_of(space.slot).find_landed(&cycle, &checkpoint)?
@@ -237,6 +238,12 @@ fn close_cycle(cx: &Context, space: &Workspace, checkpoint: Checkpoint) -> Resul
     cycle::close(cycle, judgement).map(drop)
 }
 
+/// There is one only if the last monitor was killed.
+fn last_heartbeat(cx: &Context) -> Option<jiff::Timestamp> {
+    let file = cx.home.state.file(HEARTBEAT).metadata().ok()?;
+    file.modified().ok()?.try_into().ok()
+}
+
 fn audit_worker(cycle: &mut OpenCycle<'_>, earlier: Option<TreeId>) -> Result<(), NotLanded> {
     if cycle.work.task().is_none() && cycle.space.settings.agent_picks {
         cycle::take_chosen_task(cycle)?;
@@ -247,6 +254,7 @@ fn audit_worker(cycle: &mut OpenCycle<'_>, earlier: Option<TreeId>) -> Result<()
     let transcript = recorder.state.transcript(run, cycle.record.cycle, "worker");
     if transcript.exists() {
         cycle.record.transcript = Some(transcript.display().to_string());
+        cycle::count_cut_off(cycle, &transcript)?;
     }
 
     let audited = audit::after_agent(cycle, false);

@@ -14,6 +14,8 @@ pub struct Wanted {
     /// `--task`, until it is taken.
     pub first: Option<String>,
     pub group: Option<String>,
+    /// The task whose session can go on only in this job's worktree.
+    pub warm: Option<String>,
     /// The tasks that other jobs hold, each with its `files`.
     pub busy: BTreeMap<String, Vec<String>>,
     /// Startable tasks that this run leaves alone.
@@ -92,7 +94,10 @@ pub fn choose(
     let fresh = ready(board, ties)
         .into_iter()
         .map(|at| &board.rows()[at].id);
-    for id in resumable.chain(fresh) {
+    let mut candidates: Vec<&String> = resumable.chain(fresh).collect();
+    candidates.sort_by_key(|id| Some(*id) != wanted.warm.as_ref());
+
+    for id in candidates {
         if wanted.passed_by.contains(id) || wanted.busy.contains_key(id) {
             continue;
         }

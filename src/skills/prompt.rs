@@ -159,11 +159,11 @@ fn task_line(board: &Board, at: usize) -> String {
     escape_mentions(&text::head(&text::line(&line), 80))
 }
 
+/// As many whole paths as fit.
 fn path_list(paths: &[String], bytes: usize) -> String {
-    text::head(
-        &escape_mentions(&text::line(&text::join_limited(paths, 6))),
-        bytes,
-    )
+    let list = |most| escape_mentions(&text::join_limited(paths, most));
+    let fitting = (1..=6).rev().map(list).find(|list| list.len() <= bytes);
+    fitting.unwrap_or_else(|| text::head(&list(1), bytes))
 }
 
 fn files_line(around: &Surroundings) -> String {

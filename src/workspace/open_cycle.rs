@@ -39,6 +39,10 @@ pub struct OpenCycle<'a> {
     pub session: Option<Session>,
     /// Its agent can go on with a session.
     pub can_resume: bool,
+    /// A worker ended without saying what it had cost.
+    pub has_untold_cost: bool,
+    /// When its monitor was killed, if it was.
+    pub cut_off_at: Option<jiff::Timestamp>,
 }
 
 impl<'a> OpenCycle<'a> {
@@ -56,6 +60,8 @@ impl<'a> OpenCycle<'a> {
             denial: None,
             session: None,
             can_resume: false,
+            has_untold_cost: false,
+            cut_off_at: None,
         }
     }
 

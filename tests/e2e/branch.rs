@@ -107,7 +107,7 @@ fn a_killed_run_is_settled_on_its_own_branch_whatever_comes_next() {
     assert_eq!(repo.git("show ralph/A:A.txt"), "work on A");
 
     repo.run(&format!("{ON_NIGHT} tasks:1")).ok();
-    assert_eq!(landed_on(&repo, "night"), "A");
+    assert_eq!(landed_on(&repo, "night"), "B A");
 }
 
 #[test]
@@ -151,4 +151,81 @@ fn init_finds_what_a_worktree_must_install() {
     let repo = Repo::of("A").commit("package-lock.json", "{}");
     repo.sh("workboard init").ok();
     assert!(repo.read("ralphloop.toml").contains("setup = \"npm ci\""));
+}
+
+#[test]
+fn looking_at_the_branch_changes_nothing_that_was_not_asked_for() {
+    let repo = Repo::of("A B C");
+    repo.run(&format!("{ON_NIGHT} tasks:2")).ok();
+
+    repo.git("switch -q --detach night");
+    repo.sh("workboard edit set C priority high && git checkout -q .")
+        .ok();
+    repo.sh("ralphloop undo B").ok().says("on night");
+    repo.git("switch -q -");
+    repo.run(ON_NIGHT).ok();
+
+    assert_eq!(repo.launches(), "A B C B");
+}
+
+#[test]
+fn another_worktree_starts_no_second_loop_and_its_edits_reach_the_first() {
+    let repo = Repo::of("A B").worker("signal began; await go; work; ok");
+    let running = repo.start(ON_NIGHT);
+    repo.await_signal("began");
+
+    repo.git("worktree add -q -b mine ../other");
+    repo.sh("cd ../other && ralphloop start-task --agent-cmd worker --branch night")
+        .exits(1)
+        .says("already running on night");
+    repo.sh("cd ../other && workboard edit block B 'Not yet'")
+        .ok();
+    repo.signal("go");
+
+    running.finish().exits(3);
+    assert_eq!(repo.launches(), "A");
+}
+
+#[test]
+fn the_persons_new_task_gets_an_id_that_the_branch_has_not_used() {
+    let repo = Repo::of("T-1").worker("workboard add Theirs --group T; work; ok");
+    repo.run(&format!("{ON_NIGHT} tasks:1")).ok();
+
+    repo.sh("workboard add Mine --group T").ok().says("T-3");
+}
+
+#[test]
+fn an_unblocked_task_merges_clean_and_a_merged_branch_goes_on_from_the_head() {
+    let repo = Repo::of("A B");
+    repo.sh("workboard init && workboard edit block A Key && git add -A && git commit -qm init")
+        .ok();
+    repo.sh("workboard edit unblock A").ok();
+    repo.run(&format!("{ON_NIGHT} tasks:1")).ok();
+    repo.run("")
+        .exits(3)
+        .says("finished on the branch night: A");
+
+    repo.sh("git commit -qam board && git merge -q --no-edit night")
+        .ok();
+    let repo = repo.commit("mine", "mine");
+    repo.run(ON_NIGHT).ok();
+
+    assert_eq!(repo.launches(), "A B");
+    assert_eq!(repo.git("show night:mine"), "mine");
+}
+
+#[test]
+fn a_pushed_branch_is_continued_and_its_pull_request_tells_only_of_what_is_new() {
+    let repo = Repo::of("A B C").with_remote();
+    let flags = format!("{ON_NIGHT} --pr tasks:1");
+    repo.run(&flags).ok();
+    repo.sh("git merge -q night && git push -q").ok();
+    repo.run(&flags).ok();
+
+    repo.git("branch -qD night");
+    repo.run(&flags).ok();
+
+    assert_eq!(repo.launches(), "A B C");
+    let body = repo.sh("cat .git/ralphloop/main/*/branches/*/pull-request.md");
+    body.says("| B |").says("| C |").never_says("| A |");
 }

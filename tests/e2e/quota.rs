@@ -155,3 +155,22 @@ fn a_time_of_day_ends_the_run() {
     repo.run("time:07:00").ok().says("time:07:00 is reached");
     assert_eq!(repo.launches(), "A");
 }
+
+#[test]
+fn the_cost_limit_holds_though_a_worker_dies_without_telling_its_cost() {
+    let repo = Repo::of("A").claude("call ls; kill -9 $$");
+
+    repo.sh(&format!("{START} cost:1 retries:3"))
+        .ok()
+        .says("$1.00 counts towards");
+    assert_eq!(repo.launches(), "A");
+}
+
+#[test]
+fn a_task_whose_share_is_unknown_is_left_out_of_the_mean() {
+    let repo = Repo::of("A B").claude("[ $id = A ] && used 0.1 && used 0.2; work; ok | result");
+
+    repo.sh(START).ok();
+    repo.sh("ralphloop report --all")
+        .says("a landed task took 10% of 7d");
+}

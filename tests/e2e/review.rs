@@ -102,7 +102,10 @@ fn undo_takes_out_the_change_alone_and_the_reason_reaches_the_next_worker() {
     let before = repo.git("rev-parse HEAD");
     repo.write("draft", "mine");
 
-    repo.sh("ralphloop undo A 'Too plain'").ok().says("B, C");
+    repo.sh("ralphloop undo A 'Too plain'")
+        .ok()
+        .says("B, C")
+        .says(" Own\n");
 
     assert_eq!(repo.git("rev-parse HEAD~"), before);
     assert_eq!(repo.statuses(), "todo done done todo");
@@ -167,6 +170,14 @@ fn a_revision_is_shown_as_a_diff_and_spares_what_is_started() {
 }
 
 #[test]
+fn a_list_of_caveats_is_kept_whole() {
+    let repo = Repo::of("A").worker("work; ok 'CAVEATS:\n- Docs: thin\n- Work done: by guess'");
+
+    repo.run("").ok();
+    repo.report().says("Docs: thin - Work done: by guess");
+}
+
+#[test]
 fn a_run_keeps_to_what_was_asked_for() {
     let grouped = |task: Value| task.with("group_id", "UI");
     let board = [
@@ -208,12 +219,16 @@ fn nothing_typed_by_mistake_spends_a_worker() {
 
     repo.feed(
         "ralphloop chat",
-        "/retry AUTH-01\n/retry\nstatus\n/diff AUTH-01\n/diff AUTH-1\n",
+        "/retry AUTH-01\n/retry\nstatus\nexit\nralphloop show B\n/diff AUTH-01\n/diff AUTH-1\n",
     )
     .says("AUTH-01 is done, so there is nothing to retry")
     .says("did you mean /status?")
+    .says("did you mean /quit?")
+    .says("did you mean /show B?")
     .says("+work on AUTH-01")
     .says("did you mean `AUTH-01`");
+    repo.sh("ralphloop 'show AUTH-01' --agent-cmd worker")
+        .exits(2);
     assert_eq!(repo.launches(), "AUTH-01 B");
 }
 

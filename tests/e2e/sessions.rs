@@ -198,3 +198,79 @@ fn the_prompt_has_nothing_to_unlearn_and_says_what_is_there() {
     assert!(prompt.contains("A: Do A (changed A.txt)"));
     assert!(!prompt.contains("override") && !prompt.contains("--done"));
 }
+
+#[test]
+fn a_repair_that_a_limit_holds_back_blames_no_task_and_comes_later() {
+    for first in ["echo >other; ok", "work; echo Done"] {
+        let repo = Repo::of("A").claude(&format!(
+            r#"if [ "$resumed" ]; then work; ok; else {first}; fi | result"#
+        ));
+
+        repo.sh(&format!("{START} cost:0.5 --keep-going")).ok();
+        assert_eq!(repo.verdicts(), "limited");
+
+        repo.sh(START).ok();
+        assert_eq!(sessions(&repo), "s1 s1");
+    }
+}
+
+#[test]
+fn what_a_limit_interrupted_the_repair_of_reaches_the_next_worker() {
+    let doubtful = "work; echo 'def test_a(): pass' >test_a.py";
+    for (first, found) in [("echo >other", "A.txt"), (doubtful, "asserts nothing")] {
+        let repo = Repo::of("A")
+            .config("fallback = 'claude:small'")
+            .claude(&format!(
+                r#"case $n in
+                  1) {first}; ok | result ;;
+                  2) used 0.5 '"status":"rejected","rateLimitType":"seven_day_opus",'; limited ;;
+                  *) work; rm -f test_a.py; ok | result ;;
+                esac"#
+            ));
+
+        repo.sh(START).ok();
+
+        assert_eq!(repo.verdicts(), "limited accepted");
+        assert!(repo.noted("told-3").contains(found));
+    }
+}
+
+#[test]
+fn the_worker_of_a_killed_monitor_is_counted_but_not_the_time_after() {
+    let used = r#"{"type":"assistant","message":{"id":"m","usage":{"input_tokens":900}}}"#;
+    let repo = Repo::of("A").claude(&format!(
+        r#"if [ "$n" = 1 ]; then echo '{used}'; call ls; hang; else work; ok | result; fi"#
+    ));
+    let running = repo.spawn(START);
+    repo.await_signal("pid");
+    repo.sh("until grep -rqs '\"event\":\"session\"' .git/ralphloop; do sleep 0.05; done");
+    running.send(Signal::KILL);
+
+    repo.advance(30_000);
+    repo.sh(START).ok();
+
+    let cut_off = repo.sh("ralphloop log --json A | head -n 1").json();
+    assert_eq!(cut_off["tokens"]["input"], 900);
+    assert!(cut_off["seconds"].as_f64().unwrap() < 30_000.0);
+}
+
+#[test]
+fn with_jobs_an_answered_task_gets_its_own_worktree_back() {
+    let repo = Repo::new([
+        task("A"),
+        task("B"),
+        task("C").with("depends_on", json!(["A"])),
+    ])
+    .claude(
+        r#"if [ "$id$resumed" = B ]; then signal asked; blocked 'Which key?'
+        else await asked; work; ok; fi | result"#,
+    );
+    repo.sh(&format!("{START} jobs:2 iterations:2"))
+        .exits(3)
+        .says("claude --resume");
+
+    repo.sh("workboard edit unblock B").ok();
+    repo.sh(&format!("{START} jobs:2"))
+        .ok()
+        .says("session goes on");
+}

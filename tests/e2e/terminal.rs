@@ -226,7 +226,7 @@ fn a_day_from_the_plan_to_the_merge() {
     screen
         .types("n")
         .displays("→ ralphloop show B")
-        .types("a")
+        .types("a\r")
         .displays("ticked off");
     screen.types("q").exits(0);
 

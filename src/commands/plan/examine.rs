@@ -34,16 +34,20 @@ impl From<Error> for Refusal {
     }
 }
 
-pub fn examine(space: &Workspace, before: &Board, may_revise: bool) -> Result<Plan, Refusal> {
+pub fn examine(
+    space: &Workspace,
+    before: &Board,
+    started: &BTreeSet<String>,
+    may_revise: bool,
+) -> Result<Plan, Refusal> {
     let store = &space.store;
     let board = store.load()?;
     let changes = before.changes(&board)?;
 
-    let guarded = started_tasks(space, before);
     let revised = changes.iter().filter(|change| change.before.is_some());
     let mut touched: Vec<&String> = revised.map(|change| &change.id).collect();
     let is_revised = !touched.is_empty();
-    touched.retain(|id| !may_revise || guarded.contains(*id));
+    touched.retain(|id| !may_revise || started.contains(*id));
     if !touched.is_empty() {
         return Err(Refusal::Touched(text::join_limited(touched, 6)));
     }

@@ -6,7 +6,7 @@ mod planner;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use examine::{Plan, Refusal, examine};
+use examine::{Plan, Refusal, examine, started_tasks};
 
 use super::{init, test_command};
 use crate::board::store::Store;
@@ -124,9 +124,11 @@ fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) 
     space.recorder.say(&text::line(&line));
     signals::listen();
 
+    // Deleting a task also makes the journal forget that it was started.
+    let started = started_tasks(space, board);
     let examined = |last_words| Attempt {
         last_words,
-        plan: examine(space, board, idea.may_revise),
+        plan: examine(space, board, &started, idea.may_revise),
     };
     if planner == Planner::Conversation {
         return Ok(examined(planner::converse(space, &brief, idea)));
@@ -185,7 +187,7 @@ fn refuse(space: &Workspace, before: &Board, refusal: Refusal, idea: &Idea) -> R
     let draft = space.state.keep("draft.json", &left)?;
     // The planner's edits have reached a run's own branch as they were made.
     if let (Some(branch), Ok(left)) = (BranchBoard::current(&space.state), space.store.load()) {
-        branch.take_in(&left, before)?;
+        branch.take_in(&space.git, &left, before)?;
     }
     files::write(&space.store.path, before.text(), before.encoding)?;
 

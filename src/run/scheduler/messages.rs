@@ -1,5 +1,7 @@
 //! What the scheduler hears, and what it says.
 
+use std::collections::BTreeMap;
+
 use crate::model::Slot;
 use crate::model::judgement::Judgement;
 use crate::model::quota::Quota;
@@ -15,6 +17,8 @@ pub struct Requests {
     /// The task to park.
     pub skip: Option<String>,
     pub quota: Quota,
+    /// By slot, a task whose session can go on only there.
+    pub warm: BTreeMap<Slot, String>,
 }
 
 #[derive(Debug)]

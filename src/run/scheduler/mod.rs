@@ -369,9 +369,11 @@ impl Scheduler {
 
     fn start_new_work(&mut self, requests: &Requests, now: Timestamp) {
         let is_free = |job: &Job| matches!(job, Job::Free);
-        let Some((&slot, _)) = self.jobs.iter().find(|(_, job)| is_free(job)) else {
+        let mut slots = requests.warm.keys().chain(self.jobs.keys());
+        let Some(&slot) = slots.find(|slot| self.jobs.get(slot).is_some_and(is_free)) else {
             return;
         };
+        self.wanted.warm = requests.warm.get(&slot).cloned();
 
         let stop = match self.turn(requests, None, now) {
             Turn::Stop(stop) => stop,

@@ -193,8 +193,7 @@ impl Chat {
         let has_choices = question
             .as_ref()
             .is_some_and(|question| !question.choices.is_empty());
-        let command = format!("/{}", line.to_lowercase());
-        if !has_choices && (command == "/quit" || HELP.iter().any(|(name, _)| *name == command)) {
+        if !has_choices && let Some(command) = slip_for(line) {
             let cause = format!("nothing was done: did you mean {command}?");
             return Err(Error::usage(cause).hint("commands begin with a slash, and cost nothing"));
         }
@@ -228,8 +227,9 @@ impl Chat {
             "/say" => self.note(rest),
             "/pause" => self.order(Order::Pause),
             "/resume" => self.order(Order::Resume),
-            "/stop" if rest.ends_with("now") => self.order(Order::StopNow),
-            "/stop" => self.order(Order::Stop),
+            "/stop" if rest.trim_start_matches('-') == "now" => self.order(Order::StopNow),
+            "/stop" if rest.is_empty() => self.order(Order::Stop),
+            "/stop" => Err(Error::usage("/stop takes only `now`").hint("nothing was done")),
             "/retry" => self.retry(id),
             "/accept" => self.order_for_task(Order::Accept, id),
             "/skip" => self.order_for_task(Order::Skip, id),
@@ -258,6 +258,24 @@ impl Chat {
         }
         self.control.say(line, task)
     }
+}
+
+/// The command that some words were probably meant to be.
+fn slip_for(line: &str) -> Option<String> {
+    if regex!(r"(?i)^:?(q|q!|wq|quit|exit|bye)$").is_match(line) {
+        return Some("/quit".to_owned());
+    }
+
+    let of_the_shell = regex!(r"^(?:ralphloop|workboard)(?: query| edit)? ([a-z-]+)( \S+)?$");
+    let (word, id) = match of_the_shell.captures(line) {
+        Some(parts) => (parts[1].to_owned(), parts.get(2).map(|id| id.as_str())),
+        None => (line.to_lowercase(), None),
+    };
+    let command = format!("/{word}");
+    if HELP.iter().any(|(name, _)| *name == command) {
+        return Some(command + id.unwrap_or_default());
+    }
+    of_the_shell.is_match(line).then(|| "/help".to_owned())
 }
 
 fn reads_as_question(line: &str) -> bool {

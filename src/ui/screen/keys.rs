@@ -1,5 +1,5 @@
-//! What each key does. One that would spend a worker or make a commit only writes its command in
-//! the chat line, for Enter to confirm.
+//! What each key does. One that cannot be taken back only writes its command in the chat line, for
+//! Enter to confirm.
 
 use ratatui::crossterm::event::{Event, KeyCode};
 
@@ -30,8 +30,8 @@ pub fn handle(view: &mut View, event: &Event) -> Option<Wish> {
         KeyCode::Char('q') => return Some(Wish::Quit),
         KeyCode::Char('p') if view.control.journal.history.run.paused => return say("/resume"),
         KeyCode::Char('p') => return say("/pause"),
-        KeyCode::Char('s') => return say("/stop"),
-        KeyCode::Char('a') => return say(&format!("/ack {id}")),
+        KeyCode::Char('s') => begin_typing(view, "/stop"),
+        KeyCode::Char('a') => begin_typing(view, &format!("/ack {id}")),
         KeyCode::Char('?') => return say("/help"),
         KeyCode::Char('u') => begin_typing(view, &format!("/undo {id} ")),
         KeyCode::Char('r') => begin_typing(view, &format!("/retry {id}")),
@@ -74,7 +74,7 @@ fn type_in(view: &mut View, event: &Event) -> Option<Wish> {
     view.is_typing = false;
     match line.trim() {
         "" => None,
-        "/quit" => Some(Wish::Quit),
+        "/quit" | "q" => Some(Wish::Quit),
         line => say(line),
     }
 }
