@@ -237,7 +237,7 @@ fn what_a_limit_interrupted_the_repair_of_reaches_the_next_worker() {
 
 #[test]
 fn the_worker_of_a_killed_monitor_is_counted_but_not_the_time_after() {
-    let used = r#"{"type":"assistant","message":{"id":"m","usage":{"input_tokens":900}}}"#;
+    let used = r#"{"type":"assistant","message":{"id":"m","usage":{"input_tokens":900,"output_tokens":1}}}"#;
     let repo = Repo::of("A").claude(&format!(
         r#"if [ "$n" = 1 ]; then echo '{used}'; call ls; hang; else work; ok | result; fi"#
     ));
