@@ -12,6 +12,7 @@ mod endings;
 mod expressions;
 mod formats;
 mod grades;
+mod guide;
 mod harness;
 mod hooks;
 mod import;

@@ -174,6 +174,11 @@ fn parts(request: &Value) -> Vec<String> {
 
     // A message of one text is sent as a list while it has a cache marker.
     let plain = |mut part: Value| {
+        // Codex gives each item a new id and time, which are not its content.
+        if let Some(fields) = part.as_object_mut() {
+            fields.shift_remove("id");
+            fields.shift_remove("internal_chat_message_metadata_passthrough");
+        }
         if let Some(text) = part.get("content").and_then(Value::as_str) {
             part["content"] = json!([{"type": "text", "text": text}]);
         }
