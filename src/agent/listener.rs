@@ -1,4 +1,5 @@
-//! Listens to a running agent. Its output goes to a transcript as it comes, and is never held whole.
+//! Listens to a running agent. Its output goes to a transcript as it comes, and is never held
+//! whole.
 
 use std::time::Duration;
 

@@ -12,9 +12,9 @@ use crate::util::text::regex;
 
 /// What bash runs by itself.
 const BUILTINS: &str = ". : [ [[ alias bg break builtin cd command compgen continue declare echo \
-    eval exec exit export false getopts hash jobs kill let local mapfile popd printf pushd pwd read \
-    readarray readonly return set shift shopt source test time trap true type typeset ulimit umask \
-    unset wait";
+    eval exec exit export false getopts hash jobs kill let local mapfile popd printf pushd pwd \
+    read readarray readonly return set shift shopt source test time trap true type typeset ulimit \
+    umask unset wait";
 
 /// Whether a line is a sentence, such as "Page lists all five colours".
 pub fn is_prose(line: &str) -> bool {

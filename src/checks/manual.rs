@@ -281,7 +281,8 @@ fn named(name: &str) -> Option<&'static str> {
     let first = *parts.first()?;
     let last = *parts.last()?;
 
-    // `test:seed`, `migrations:check` and `seed_test.py` test the seeding; `test-and-deploy` does both.
+    // `test:seed`, `migrations:check` and `seed_test.py` test the seeding; `test-and-deploy` does
+    // both.
     let says_test = has(TESTING, first) || has(TESTING, last);
     let is_test = says_test && !has(&parts, "and");
 

@@ -132,7 +132,8 @@ pub struct RunArgs {
     #[arg(long, help_heading = WORKERS)]
     pub sandbox: bool,
     /// The line that ends a free prompt's loop [default: RALPH_DONE]
-    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = PROMPTS)]
+    #[arg(long, value_name = "TEXT", help_heading = PROMPTS)]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub until: Option<String>,
     /// Append each cycle's summary to this file, and give its end to the next worker
     #[arg(long, value_name = "FILE", help_heading = PROMPTS)]
@@ -227,7 +228,10 @@ pub fn take_limits(words: &mut Vec<String>) -> Result<Limits> {
         if !LIMITS.contains(&name) {
             return Err(Error::usage(format!("there is no limit `{name}`"))
                 .suggest(name, LIMITS)
-                .hint("the limits are iterations:N tasks:N retries:N repairs:N jobs:N time:2h quota:80 week:90 cost:5"));
+                .hint(
+                    "the limits are iterations:N tasks:N retries:N repairs:N jobs:N time:2h \
+                       quota:80 week:90 cost:5",
+                ));
         }
         flags.push(format!("--{name}={value}"));
     }

@@ -130,6 +130,12 @@ fn list(context: &Context, board: &Board, filter: &Filter) -> Result<Reply> {
         return Ok(Reply::text(rows.to_string()));
     }
     if found.is_empty() {
+        let is_finished = board.unfinished().next().is_none() && !board.rows().is_empty();
+        if is_finished && !filter.all {
+            return Ok(Reply::text(
+                "no task matches; all are done, and `--all` lists them",
+            ));
+        }
         return Ok(Reply::text("no task matches"));
     }
 

@@ -148,7 +148,8 @@ fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
     })
 }
 
-/// The task of `--task` after those that it waits for, then those that an earlier run left unfinished.
+/// The task of `--task` after those that it waits for, then those that an earlier run left
+/// unfinished.
 fn first_tasks(store: &Store, board: &Board, settings: &Settings) -> Result<Vec<usize>> {
     let is_in_progress = |at: usize| board.rows()[at].status == Status::InProgress;
     let mut ours = Vec::new();

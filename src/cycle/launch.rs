@@ -336,7 +336,8 @@ impl Watch<'_, '_> {
         if wants_quota && self.windows_read.is_empty() {
             let name = &self.agent.name;
             space.recorder.say_once(&format!(
-                "  warning: the quota of {name} is unknown, since it gave no record that we can read"
+                "  warning: the quota of {name} is unknown, since it gave no record \
+                 that we can read"
             ));
         }
 

@@ -66,6 +66,8 @@ pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasio
     let mut notes = notes(cycle);
     notes.retain(|note| session.tell(note));
     let errand = errand(cycle);
+    let lacks_summary =
+        matches!(occasion, Occasion::Repair(found) if found.verdict == Verdict::Failed);
 
     FollowUp {
         found: match occasion {
@@ -74,7 +76,7 @@ pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasio
         },
         task: session.tell(&errand).then_some(&errand),
         notes: &notes,
-        lacks_summary: matches!(occasion, Occasion::Repair(found) if found.verdict == Verdict::Failed),
+        lacks_summary,
     }
     .render()
 }

@@ -13,7 +13,8 @@ use crate::util::text::{self, regex};
 /// GitHub guards this folder by a permission of its own.
 pub const WORKFLOWS: &str = ".github/workflows/";
 
-/// The remote's words, if it will take no commit on `tip` that adds the file `path`, or none at all.
+/// The remote's words, if it will take no commit on `tip` that adds the file `path`, or none at
+/// all.
 pub fn refusal(
     git: &Git,
     upstream: &Upstream,

@@ -215,8 +215,8 @@ impl Control {
             .handoff(&id.unwrap_or_default())
             .notes;
         if waiting.iter().map(|note| note.len() + 3).sum::<usize>() > NOTE_BYTES {
-            reply += "; warning: a prompt may have room for only the last 1,000 bytes of its notes, \
-                      so put more in a doc";
+            reply += "; warning: a prompt may have room for only the last 1,000 bytes of its \
+                      notes, so put more in a doc";
         }
         Ok(reply)
     }

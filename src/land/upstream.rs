@@ -221,7 +221,8 @@ pub fn push(
                     refusal.cause
                 );
                 return Err(Error::new(cause).hint(
-                    "mend that, or leave out --push; the next run commits the work without a worker",
+                    "mend that, or leave out --push; the next run commits the work \
+                     without a worker",
                 ));
             }
         }

@@ -38,8 +38,8 @@ impl Wanted {
     }
 }
 
-/// `--task` after all that it waits for, in the order of work. If that cannot be reached, nothing is
-/// spent on the way there.
+/// `--task` after all that it waits for, in the order of work. If that cannot be reached, nothing
+/// is spent on the way there.
 pub fn way_to(board: &Board, id: &str, ours: &[String]) -> Result<Vec<usize>> {
     let at = board.require(id)?;
     let rows = board.rows();
@@ -70,7 +70,8 @@ pub enum TieBreak {
     LongestChainThenRandom(u64),
 }
 
-/// `--task` or what it waits for, else a task of `ours` to resume, else the best ready one that nobody is in the way of.
+/// `--task` or what it waits for, else a task of `ours` to resume, else the best ready one that
+/// nobody is in the way of.
 pub fn choose(
     board: &Board,
     wanted: &Wanted,

@@ -171,8 +171,8 @@ impl<'s> Helpers<'s> {
         nodes.any(|node| self.is_assertion(node, &parameters, depth))
     }
 
-    /// `t.Errorf(…)`, `done(error)` and an inherited `self.compare(…)` all may fail the test, and so
-    /// may whatever is handed `t`.
+    /// `t.Errorf(…)`, `done(error)` and an inherited `self.compare(…)` all may fail the test, and
+    /// so may whatever is handed `t`.
     fn uses_context(&self, call: Node<'_>, names: &[&str], parameters: &[&str]) -> bool {
         let harmless = regex!(concat!(
             r"^(Logf?|Parallel|Helper|Cleanup|TempDir|Setenv|Run|Skip\w*|subTest|addCleanup",

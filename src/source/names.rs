@@ -10,7 +10,8 @@ pub fn is_test_file(path: &str) -> bool {
         r"|spec|cypress|\w+[-_.][Tt]ests|Tests|test[-_](utils?|helpers?|support|data))/"
     ));
     let by_name = regex!(concat!(
-        r"(^|/)(test_[^/]*\.\w+|(tests?|conftest|setupTests|test[-_]?(utils?|helpers?|support))\.\w+",
+        r"(^|/)(test_[^/]*\.\w+|(tests?|conftest|setupTests",
+        r"|test[-_]?(utils?|helpers?|support))\.\w+",
         r"|[^/]*[._-](tests?|spec|cy|test-d)\.\w+|\w+Tests?\.(java|kt|cs|php|swift)",
         r"|[^/]*\.(snap|bats|golden|expected|approved\.\w+))$"
     ));

@@ -28,8 +28,7 @@ pub fn text(preview: &Preview, settings: &Settings) -> String {
 
     lines.extend(forecast_line(preview, settings));
 
-    let argv: Vec<String> = preview.argv.iter().map(|word| text::quoted(word)).collect();
-    lines.push(format!("argv: {}", text::clean(&argv.join(" "))));
+    lines.push(argv_line(&preview.argv));
 
     // Only a built-in agent is told its permissions.
     let agent = &settings.crew.agents[0];
@@ -40,6 +39,22 @@ pub fn text(preview: &Preview, settings: &Settings) -> String {
 
     lines.push("This was a dry run: nothing was changed.".to_owned());
     lines.join("\n")
+}
+
+/// An agent's hundreds of permission rules would bury the tasks.
+fn argv_line(argv: &[String]) -> String {
+    let is_rule = |word: &&String| word.starts_with("Bash(") || word.contains("shell(");
+    let (rules, others): (Vec<&String>, Vec<&String>) = argv.iter().partition(is_rule);
+    let words: Vec<String> = others.into_iter().map(|word| text::quoted(word)).collect();
+
+    let mut line = format!("argv: {}", text::clean(&words.join(" ")));
+    if !rules.is_empty() {
+        line += &format!(
+            " (less {} permission rules, which `--json` has)",
+            rules.len()
+        );
+    }
+    line
 }
 
 fn forecast_line(preview: &Preview, settings: &Settings) -> Option<String> {

@@ -52,8 +52,8 @@ pub fn yaml(yaml: &str) -> Result<Value> {
     })
 }
 
-/// Models put a ` ```bash ` block inside a ` ```markdown ` one. CommonMark ends the outer block with
-/// the inner, and takes the rest of the file for code. This makes such an outer fence longer.
+/// Models put a ` ```bash ` block inside a ` ```markdown ` one. CommonMark ends the outer block
+/// with the inner, and takes the rest of the file for code. This makes such an outer fence longer.
 pub fn with_nested_fences(text: &str) -> String {
     let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
     // The lines of the fences that are open, outermost first.

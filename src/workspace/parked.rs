@@ -88,8 +88,8 @@ pub fn require_room_for_branches(git: &Git) -> Result<()> {
     if git.resolve("refs/heads/ralph")?.is_none() {
         return Ok(());
     }
-    let cause = "unfinished work is kept on branches under ralph/, which git cannot make beside the \
-                 branch named ralph";
+    let cause = "unfinished work is kept on branches under ralph/, which git cannot make beside \
+                 the branch named ralph";
     Err(Error::needs_person(cause).hint("`git branch -m ralph ralph-work` renames it"))
 }
 

@@ -157,3 +157,57 @@ fn prose_is_refused_with_the_command_that_plans_from_it() {
     .exits(1)
     .says("ralphloop plan @idea.md");
 }
+
+#[test]
+fn work_that_is_no_task_is_told_of() {
+    let plan = "## Phase 1: Schema\nMake the table.\n## Phase 2: API\n- [ ] List\n- Export\n";
+    let said = ["`Phase 1: Schema`, which has no box", "items without a box"];
+
+    assert_eq!(imported(&with_file("a.md", plan), "a.md", &said).len(), 1);
+}
+
+#[test]
+fn work_that_is_left_for_later_is_not_startable_and_holds_nothing_up() {
+    let held = [
+        "### Task 1: A\n**Status:** Skipped",
+        "### Optional Task 1: A\nText",
+        "### Task 1: A\n> Deferred to v2. Leave it.",
+        "### Task 1: A - SKIPPED, not needed\nText",
+    ];
+    for first in held {
+        let repo = with_file("a.md", &format!("{first}\n\n### Task 2: B\nText\n"));
+        let tasks = imported(&repo, "a.md", &[]);
+        assert_eq!(
+            tasks,
+            ["A-01 blocked medium", "A-02 todo medium"],
+            "{first}"
+        );
+    }
+
+    let story = r#"{"userStories":[{"id":"A","title":"B (optional)","passes":false}]}"#;
+    let bead = r#"{"id":"A","title":"B","status":"open","defer_until":"2999-01-01T00:00:00Z"}"#;
+    for (path, text) in [("prd.json", story), ("issues.jsonl", bead)] {
+        let tasks = imported(&with_file(path, text), path, &[]);
+        assert_eq!(tasks, ["A blocked medium"]);
+    }
+}
+
+#[test]
+fn a_task_is_known_by_its_plan_as_well_as_its_number() {
+    let repo = with_file("a.md", "### Task 1: Store\nOne\n### Task 2: Docs\nTwo\n");
+    repo.sh("workboard import a.md").ok();
+    repo.write(
+        "a.md",
+        "### Task 1: Store\nOne\n### Task 2: Index\nNew\n### Task 3: Docs\nTwo\n",
+    );
+    repo.sh("workboard import a.md").says("imported 1 task");
+
+    for feature in ["one", "two"] {
+        let path = format!("specs/{feature}/tasks.md");
+        repo.write(&path, "- [ ] T001 Make the model in src/model.py\n");
+        let import = format!("workboard import {path}");
+        repo.sh(&import).says("imported 1 task");
+        repo.sh(&import).says("imported 0 tasks");
+    }
+    assert_eq!(repo.task("T001")["files"], json!(["src/model.py"]));
+}

@@ -1,7 +1,7 @@
 //! The real agent CLIs against a scripted model. `.ci/agents` installs them and runs this.
 //!
-//! Each agent's results must be its column of the table in docs/agents.md. `CASE=push` runs only the
-//! rows with that word.
+//! Each agent's results must be its column of the table in docs/agents.md. `CASE=push` runs only
+//! the rows with that word.
 
 use crate::harness::real_agent::RealAgent;
 use crate::harness::*;

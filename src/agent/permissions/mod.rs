@@ -19,10 +19,10 @@ use crate::util::text;
 const READING_GIT: &str = "status diff log show blame grep ls-files rev-parse";
 
 /// What every worker may run, apart by commas.
-const EVERYDAY: &str = "workboard, cd, pwd, ls, tree, cat, head, tail, wc, grep, rg, find, diff, cmp, \
-    sort, uniq, cut, tr, sed, awk, jq, echo, printf, test, true, which, file, stat, du, date, sleep, \
-    basename, dirname, mktemp, mkdir, rmdir, touch, cp, mv, rm, ln, chmod, tee, sh, bash, ./*, \
-    scripts/*, bin/*, git mv, git rm, git restore, git checkout --";
+const EVERYDAY: &str = "workboard, cd, pwd, ls, tree, cat, head, tail, wc, grep, rg, find, diff, \
+    cmp, sort, uniq, cut, tr, sed, awk, jq, echo, printf, test, true, which, file, stat, du, date, \
+    sleep, basename, dirname, mktemp, mkdir, rmdir, touch, cp, mv, rm, ln, chmod, tee, sh, bash, \
+    ./*, scripts/*, bin/*, git mv, git rm, git restore, git checkout --";
 
 /// A shell's own script would get past every other rule.
 const NEVER: [&str; 3] = ["git push", "sh -c", "bash -c"];

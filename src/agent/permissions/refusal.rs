@@ -67,7 +67,8 @@ impl Permissions {
         format!("denied `{}`; {remedy}", text::fit(action, 80))
     }
 
-    /// What would let an agent do what it was refused, which is a command, or a tool and its subject.
+    /// What would let an agent do what it was refused, which is a command, or a tool and its
+    /// subject.
     fn remedy(&self, action: &str, root: &Path) -> String {
         let permit = |rule: &str| format!("`allow = [{rule:?}]` in ralphloop.toml permits that");
         let first = action.split(' ').next().unwrap_or_default();

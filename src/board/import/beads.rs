@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, priority};
+use crate::util::clock;
 use crate::util::error::{Error, Result};
 use crate::util::json::{self, prose};
 
@@ -42,6 +43,7 @@ pub fn read(text: &str) -> Result<Source> {
                 .filter(|(parent, _)| ids.contains(*parent))
                 .map(|(parent, _)| Parent::Id(parent.into())),
             criteria: criteria(&prose(&issue["acceptance_criteria"])),
+            set_aside: deferral(issue),
             container: issue["issue_type"] == "epic",
             id,
             ..Item::default()
@@ -80,6 +82,11 @@ pub fn read(text: &str) -> Result<Source> {
     }
 
     Ok(source)
+}
+
+fn deferral(issue: &Value) -> Option<String> {
+    let until: jiff::Timestamp = prose(&issue["defer_until"]).parse().ok()?;
+    (until > clock::now()).then(|| format!("it was deferred until {until}"))
 }
 
 fn lines(text: &str) -> Result<Vec<Value>> {

@@ -10,6 +10,9 @@ use crate::board::Status;
 use crate::util::markdown::{self, Section};
 use crate::util::text::{self, regex};
 
+/// Each feature of Spec Kit has a file of this name, whose ids begin again at `T001`.
+pub(super) const SPEC_KIT: &str = "tasks.md";
+
 /// The plan's own file.
 #[derive(Debug, Default)]
 pub struct Origin {
@@ -88,6 +91,9 @@ pub fn read(text: &str, origin: &Origin) -> Source {
             reader.task(section, own);
             rest = &after[own.len()..];
         } else {
+            if !holds_tasks {
+                reader.note_phase_without_work(section, own);
+            }
             reader.section(section);
             rest = after;
         }
@@ -138,7 +144,9 @@ impl<'a> Reader<'a> {
             .filter_map(|named| Some(self.id_of(named.get(1).or(named.get(2))?.as_str())));
 
         let title = regex!(r"\*\*|~~|✅|\[P\]").replace_all(heading.title, "");
-        let is_aside = wording::sets_aside(heading.title) || wording::sets_aside(section.heading);
+        let is_aside = wording::sets_aside(heading.title)
+            || wording::sets_aside(section.heading)
+            || wording::opens_by_setting_aside(&body);
         let item = Item {
             id: self.id_of(heading.number),
             title: text::fit(&title, 200),
@@ -181,7 +189,16 @@ impl<'a> Reader<'a> {
                 &criteria,
                 &format!("criteria under `{heading}`, which are no tasks"),
             );
-            self.boxes(&work, is_aside.then_some(&heading));
+            self.boxes(&work, (is_aside || has_box(&work)).then_some(&heading));
+        }
+    }
+
+    fn note_phase_without_work(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
+        let mut parts = std::iter::once(section).chain(below);
+        if wording::phase(section.heading).is_some() && !parts.any(|part| has_box(part.body)) {
+            let heading = text::fit(section.heading, 40);
+            self.source
+                .lose(format!("`{heading}`, which has no box and no task heading"));
         }
     }
 
@@ -191,8 +208,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Under a heading that sets work `aside`, an item without a box is still counted.
-    fn boxes(&mut self, text: &str, aside: Option<&String>) {
+    /// With a `heading` to tell of them by, the items without a box are counted as lost.
+    fn boxes(&mut self, text: &str, heading: Option<&String>) {
         // Each task, and the place among these of its parent.
         let mut found: Vec<(Item, Pace, Option<usize>)> = Vec::new();
         // For each list item, the task that it is or lies within.
@@ -200,7 +217,7 @@ impl<'a> Reader<'a> {
 
         for entry in markdown::items(text) {
             let mut owner = entry.parent.and_then(|parent| owners[parent]);
-            match (Checkbox::of(&entry), owner, aside) {
+            match (Checkbox::of(&entry), owner, heading) {
                 (Some(checkbox), ..) => {
                     found.push((checkbox.item(), checkbox.pace(), owner));
                     owner = Some(found.len() - 1);
@@ -252,6 +269,10 @@ impl<'a> Reader<'a> {
             ));
         }
         details::fill(&mut item);
+        if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
+            item.docs.extend(self.origin.path.clone());
+            item.files.extend(details::paths_in_title(&item.title));
+        }
 
         if pace != Pace::Free || (phase.is_some() && parent.is_none()) {
             let row = self.rows.entry(parent).or_default();
@@ -295,6 +316,12 @@ impl<'a> Reader<'a> {
         }
         self.source
     }
+}
+
+fn has_box(text: &str) -> bool {
+    markdown::items(text)
+        .iter()
+        .any(|entry| Checkbox::of(entry).is_some())
 }
 
 /// A task heading's state: from its own mark, a `Status:` line, or the boxes of its steps.

@@ -67,6 +67,12 @@ pub(super) fn fill(item: &mut Item) {
     item.commands = reader.commands;
 }
 
+/// Spec Kit names a task's files in its one line: "Create the model in src/album.py".
+pub(super) fn paths_in_title(title: &str) -> Vec<String> {
+    let named = regex!(r"\bin `?([\w.@-]+(?:/[\w.@\[\]-]+)+\.\w+)").captures_iter(title);
+    named.map(|path| path[1].to_owned()).collect()
+}
+
 /// The checks of a section that lists nothing else.
 pub(super) fn commands(text: &str) -> Vec<String> {
     Reader::of(&format!("Run:\n{text}"), Some(Label::Commands)).commands
@@ -205,18 +211,29 @@ impl<'a> Reader<'a> {
     /// Takes in what the plan expects of the latest commands.
     fn expect(&mut self, expected: &str) {
         let fails = regex!(r"(?i)^\W*(expected\W*)?(fail(s|ure)?|red|(compil\w+ )?error)\b");
-        let finds_nothing = regex!(r"(?i)\b(no (output|match|result|hit)|nothing|empty)");
+        let finds_nothing = regex!(r"(?i)\b(no (output|match|result|hit)|nothing|empty)|^\W*0\W*$");
+        let searches = regex!(r"^((?:cd [^&;]* && )?)((?:git )?(?:grep|rg) [^&;]*)$");
 
-        if fails.is_match(expected) || foretells_failure(expected) {
+        if fails.is_match(expected) || tells_of_an_error(expected) || foretells_failure(expected) {
             self.commands.truncate(self.unjudged);
         } else if finds_nothing.is_match(expected)
             && let Some(search) = self.commands[self.unjudged..].last_mut()
-            && regex!(r"^(git )?(grep|rg) [^&;]*$").is_match(search)
-            && shell::split(search).len() == 1
+            && let Some(parts) = searches.captures(search)
+            && shell::split(&parts[2]).len() == 1
         {
-            search.insert_str(0, "! ");
+            *search = format!("{}! {}", &parts[1], &parts[2]);
         }
     }
+}
+
+/// What only a command that fails would show.
+fn tells_of_an_error(expected: &str) -> bool {
+    regex!(concat!(
+        r"(?i)\bexit(s|ed)?( with)?( an?)?( exit)?( code| status)?\W+([1-9]|non-?zero)",
+        r"|\bnon-?zero (exit|status)|\b[1-9]\d* (tests? )?fail(s|ed|ing|ures?)\b",
+        r"|^\W*(\w+(error|exception)\b|no such file|cannot find|undefined\b|command not found)",
+    ))
+    .is_match(expected)
 }
 
 fn foretells_failure(said: &str) -> bool {
@@ -281,7 +298,11 @@ fn paths(said: &str) -> Vec<String> {
     let is_path = regex!(r"^[^\s:]*(/|\.\w+$|file$|^LICENSE$)[^\s:]*$");
     pieces
         .into_iter()
-        .map(|piece| regex!(r"(:|#L)\d[\d,L-]*$").replace(piece, "").into_owned())
+        .map(|piece| {
+            regex!(r"(:|#L)\d[\d,L-]*$")
+                .replace(piece, "")
+                .replace('\\', "/")
+        })
         .filter(|piece| is_path.is_match(piece))
         .collect()
 }
@@ -292,7 +313,24 @@ mod tests {
 
     #[test]
     fn the_checks_of_a_task() {
-        let cases: [(&str, &[&str]); 18] = [
+        let cases: [(&str, &[&str]); 26] = [
+            ("Run: `./cli --bad`\nExpected: exit code 2, with usage", &[]),
+            (
+                "Run: `./cli --bad`\nExpected: says no, and exits non-zero",
+                &[],
+            ),
+            ("Run: `./cli -h`\nExpected: exits 0", &["./cli -h"]),
+            ("Run: `npm test`\nExpected: 2 failed, 3 passed", &[]),
+            ("Run: `npm test`\nExpected: ImportError: no x", &[]),
+            (
+                "Run: `ls a/old.py`\nExpected: No such file or directory",
+                &[],
+            ),
+            ("Run: `grep -c a b`\nExpected: 0", &["! grep -c a b"]),
+            (
+                "Run: `cd a && rg b`\nExpected: nothing",
+                &["cd a && ! rg b"],
+            ),
             ("Run: `pytest -q`\nExpected: PASS", &["pytest -q"]),
             ("Run: `pytest -q`\n\nExpected: FAIL, no such module", &[]),
             ("**Step 2: See it fail**\n\nRun: `pytest -q`", &[]),
@@ -340,7 +378,8 @@ mod tests {
 
     #[test]
     fn the_files_of_a_task() {
-        let cases: [(&str, &[&str]); 5] = [
+        let cases: [(&str, &[&str]); 6] = [
+            (r"Modify: `src\a.cs`", &["src/a.cs"]),
             (
                 "**Files:**\n- Create: `a/b.py`\n- Modify: `c.py:10-20`",
                 &["a/b.py", "c.py"],

@@ -73,12 +73,13 @@ impl Links {
     }
 
     /// A parent waits for its children, but for those set aside, and they for what it waits for. An
-    /// edge that would close a cycle is dropped, and what a plan states goes before what it implies.
+    /// edge that would close a cycle is dropped, and what a plan states goes before what it
+    /// implies.
     pub fn flatten(&self, items: &[Item], notes: &mut Vec<String>) -> Vec<Vec<usize>> {
         let all = || 0..items.len();
         let is_live = |at: &usize| status(&items[*at].state).is_some();
         let children = all()
-            .filter(|child| is_live(child) && items[*child].set_aside.is_none())
+            .filter(|child| is_live(child) && !items[*child].is_left_for_later())
             .filter_map(|child| Some((self.parents[child].filter(is_live)?, child, false)));
         let implied = all().flat_map(|at| {
             std::iter::once(at)

@@ -80,6 +80,14 @@ pub struct Item {
     container: bool,
 }
 
+impl Item {
+    /// Work that will not be done now holds nothing up. Work that is only stuck does.
+    fn is_left_for_later(&self) -> bool {
+        let is_stuck = regex!(r"(?i)^(blocked|on.?hold|paused)$").is_match(&self.state);
+        self.set_aside.is_some() || (status(&self.state) == Some(Status::Blocked) && !is_stuck)
+    }
+}
+
 #[derive(Debug)]
 enum Parent {
     Id(String),

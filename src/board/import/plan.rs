@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::links::Links;
-use super::{FIELD, Item, Source, slug, status};
+use super::{FIELD, Item, Source, checklist, slug, status};
 use crate::board::add::{Numbering, complete};
 use crate::board::schema::Schema;
 use crate::board::{Board, Status, Task};
@@ -200,6 +200,16 @@ fn title_of(item: &Item) -> String {
         .unwrap_or_default()
 }
 
+fn is_of_another_feature(item: &Item, docs: &[String]) -> bool {
+    let is_plan = |doc: &&String| doc.ends_with(checklist::SPEC_KIT);
+    let plans = item
+        .docs
+        .iter()
+        .find(is_plan)
+        .zip(docs.iter().find(is_plan));
+    plans.is_some_and(|(own, other)| own != other)
+}
+
 /// Each item's id on the board, and whether it is new there. A task counts as the item when it has
 /// the item's title and an id that began as the item's, so a source that starts its numbering again
 /// is not mistaken for one.
@@ -240,13 +250,27 @@ fn identify(
         }
 
         let twins = by_title.entry(title_of(item)).or_default();
+        let docs_of = |id: &str| {
+            board
+                .get(id)
+                .map(|task| task.list("docs"))
+                .unwrap_or_default()
+        };
+        let has_its_id = |twin: &&str| {
+            twin.starts_with(id.as_str()) && !is_of_another_feature(item, &docs_of(twin))
+        };
+        let is_renumbered = |twin: &&str| !item.docs.is_empty() && docs_of(twin) == item.docs;
         let twin = twins
             .iter()
-            .position(|twin| twin.starts_with(id.as_str()))
+            .position(has_its_id)
+            .or_else(|| twins.iter().position(is_renumbered))
             .map(|at| twins.remove(at).to_owned());
         let reworded = || {
             board.get(id).ok().filter(|t| {
-                !item.description.is_empty() && t.text("description") == item.description.trim()
+                let has_its_text = t.text("description") == item.description.trim();
+                has_its_text
+                    && !item.description.is_empty()
+                    && !is_of_another_feature(item, &t.list("docs"))
             })
         };
 

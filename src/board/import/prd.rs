@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::sequence::Sequence;
-use super::{Item, Source, details, elements, paragraphs, priority, status};
+use super::{Item, Source, details, elements, paragraphs, priority, status, wording};
 use crate::board::Status;
 use crate::util::json::{prose, strings};
 
@@ -119,11 +119,19 @@ fn item(story: &Value) -> Item {
     let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
     let mark = SET_ASIDE.iter().find(|name| story[**name] == true);
 
+    let title = prose(first(story, TITLE));
+    let is_for_later =
+        wording::sets_aside(&title) || wording::sets_section_aside(&prose(&story["priority"]));
+    let set_aside = match mark {
+        Some(name) => Some(format!("it was marked `{name}` where it came from")),
+        None => is_for_later.then(|| "the plan marks it as not for now".to_owned()),
+    };
+
     Item {
-        title: prose(first(story, TITLE)),
+        title,
         description: paragraphs(story, TEXT),
         state: state(story),
-        set_aside: mark.map(|name| format!("it was marked `{name}` where it came from")),
+        set_aside,
         priority: priority(&prose(&story["priority"])),
         group: story["category"].as_str().unwrap_or(series).to_owned(),
         waits_for: strings(first(story, WAITS)),

@@ -31,7 +31,7 @@ impl Sequence {
             Some(first) if self.before.len() > WIDEST_STEP => item.follows.push(*first),
             _ => item.follows.extend(&self.before),
         }
-        if item.set_aside.is_none() {
+        if !item.is_left_for_later() {
             self.current.push(at);
         }
     }

@@ -11,7 +11,8 @@ pub(super) struct TaskHeading<'a> {
 
 pub(super) fn task(heading: &str) -> Option<TaskHeading<'_>> {
     let found = regex!(concat!(
-        r"^(?:\[.\]|[^\w])*(?:(?i:task|iteration)\s+#?([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)",
+        r"^(?:\[.\]|[^\w])*(?i:(?:optional|stretch|future)\W+)?",
+        r"(?:(?i:task|iteration)\s+#?([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)",
         r"|(?i:task\s+)?((?:US-|TASK-|STORY-|T-?)\d+))\b[*\]]*\s*(?:[:.)–—-]+\**\s*)?(.*)$"
     ))
     .captures(heading)?;
@@ -49,7 +50,7 @@ pub(super) fn lists_criteria(heading: &str) -> bool {
 
 const NOT_NOW: &str = "optional|future|deferred|skipped|skip|postponed|on hold|cancell?ed\
     |out[ -]of[ -]scope|not in scope|non-goals?|nice[ -]to[ -]haves?|stretch|someday|later|icebox\
-    |post-mvp|won'?t (do|fix)";
+    |post-mvp|won'?t (do|fix|have)|blocked";
 
 /// Whether the work under a heading is not to be done now. "Optional chaining" is no such heading.
 pub(super) fn sets_section_aside(heading: &str) -> bool {
@@ -71,6 +72,8 @@ pub(super) fn sets_aside(title: &str) -> bool {
         )),
         regex!(&format!(r"(?i)^[\W\d]*({NOT_NOW})\**:")),
         regex!(&format!(r"(?i)[-–—] ({NOT_NOW})\W*$")),
+        regex!(r"[-–—] (SKIPPED|DEFERRED|CANCELL?ED|BLOCKED)\b"),
+        regex!(&format!(r"(?i)^\W*({NOT_NOW})\W+task \d")),
         regex!(r"^[\d. ]*~~.*~~"),
     ];
     // In "Add `due` (optional) to the form" it is the field that is optional.
@@ -83,6 +86,15 @@ pub(super) fn sets_aside(title: &str) -> bool {
         .iter()
         .filter_map(|mark| mark.find(title))
         .any(is_at_an_end)
+}
+
+/// Whether a task's text opens as in "Deferred to v2." or "Optional: if time permits".
+pub(super) fn opens_by_setting_aside(body: &str) -> bool {
+    regex!(concat!(
+        r"(?i)^\W*(optional|(deferred|postponed|skipped|out of scope)( (to|until|for) [\w ]+)?)",
+        r"[*_]*[:.]"
+    ))
+    .is_match(body)
 }
 
 pub(super) fn says_done(heading: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Reads counts and names of tests from what a check prints.
 //!
-//! It goes by the output alone, so a runner is known behind `npm test`, `make test` or a script, and
-//! no check has to be run in another way than its author wrote.
+//! It goes by the output alone, so a runner is known behind `npm test`, `make test` or a script,
+//! and no check has to be run in another way than its author wrote.
 
 mod cargo;
 mod go;

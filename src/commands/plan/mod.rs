@@ -33,9 +33,9 @@ const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it
 
 const REVISING: &str = "
 
-This is a change of plan. With `workboard edit set`, `append`, `remove`, `split` and `delete` you may \
-also change the tasks that nobody has started. One that is in progress or done must stay as it is: \
-add a task that changes its work. Bring the docs in line.";
+This is a change of plan. With `workboard edit set`, `append`, `remove`, `split` and `delete` you \
+may also change the tasks that nobody has started. One that is in progress or done must stay as it \
+is: add a task that changes its work. Bring the docs in line.";
 
 pub struct Idea {
     pub text: String,

@@ -1,4 +1,5 @@
-//! One file of a task's change: what it is to the tests, what it held before, and what it holds now.
+//! One file of a task's change: what it is to the tests, what it held before, and what it holds
+//! now.
 
 use crate::git::Git;
 use crate::git::objects::Entry;

@@ -27,7 +27,8 @@ fn declared_by<'t>(source: &Source, statement: Node<'t>) -> Option<Part<'t>> {
     let callee = callee.split(['(', '`', '<']).next()?;
     let declarer = regex!(concat!(
         r"^([xf]?)(?:test\.|t\.)?(test|it|specify|describe|suite|context)",
-        r"((?:\s*\.(?:only|skip|todo|fixme|fails|failing|skipIf|runIf|each|for|concurrent|serial))*)$"
+        r"((?:\s*\.(?:only|skip|todo|fixme|fails|failing",
+        r"|skipIf|runIf|each|for|concurrent|serial))*)$"
     ));
     let words = declarer.captures(callee)?;
 

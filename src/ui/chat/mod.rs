@@ -252,8 +252,8 @@ impl Chat {
         }
 
         if question.choices.is_empty() && reads_as_question(line) {
-            let asking = "That reads as a question: end it with `?` to ask it. Or is it your answer, \
-                          to be sent to a worker?";
+            let asking = "That reads as a question: end it with `?` to ask it. Or is it your \
+                          answer, to be sent to a worker?";
             return self.propose(Action::Note(line.to_owned()), asking);
         }
         self.control.say(line, task)

@@ -6,7 +6,8 @@ use ratatui::crossterm::event::{Event, KeyCode};
 use super::view::View;
 use crate::ui::line_editor::{is_control, pressed};
 
-pub const HELP: &str = "↑↓ task  space scroll  t steps  n need  a ack  u undo  r retry  p pause  s stop  : chat  q quit";
+pub const HELP: &str = "↑↓ task  space scroll  t steps  n need  a ack  u undo  r retry  \
+    p pause  s stop  : chat  q quit";
 pub const SHORT_HELP: &str =
     "t steps  n need  a ack  u undo  r retry  p pause  s stop  : chat  q quit";
 pub const HELP_WHILE_TYPING: &str =
