@@ -233,6 +233,7 @@ pub fn lint() {
         task["status"] = json!("todo");
         task["depends_on"] = json!(before);
         task["files"] = json!(files);
+        task["commands"] = json!([format!("test -f out/part_{n}.txt")]);
     }
 
     let repo = Repo::new(tasks);

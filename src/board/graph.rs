@@ -191,8 +191,10 @@ impl Board {
     }
 
     /// For each pair of places in `order`, whether the first task waits for the second, however
-    /// indirectly. One pass answers 128 pairs, each as a bit that flows from task to task.
+    /// indirectly. One pass asks after 128 places, each as a bit that flows from task to task.
     pub fn waits_for(&self, order: &[usize], pairs: &[(usize, usize)]) -> Vec<bool> {
+        const WIDTH: usize = u128::BITS as usize;
+
         let place_of: foldhash::HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
         let places_before = |at: &usize| -> Vec<usize> {
             let places = self.dependencies(*at).filter_map(|at| place_of.get(&at));
@@ -200,22 +202,30 @@ impl Board {
         };
         let before: Vec<Vec<usize>> = order.iter().map(places_before).collect();
 
-        let mut answers = Vec::new();
-        for batch in pairs.chunks(u128::BITS as usize) {
-            let first = batch.iter().map(|pair| pair.1).min().unwrap_or(0);
-            let last = batch.iter().map(|pair| pair.0).max().unwrap_or(0);
+        let mut passes = vec![Vec::new(); order.len().div_ceil(WIDTH)];
+        for (number, (later, earlier)) in pairs.iter().enumerate() {
+            passes[earlier / WIDTH].push((number, *later, *earlier));
+        }
+
+        let bit = |place: usize| 1_u128 << (place % WIDTH);
+        let mut answers = vec![false; pairs.len()];
+        for (pass, asked) in passes.iter().enumerate() {
+            let Some(last) = asked.iter().map(|(_, later, _)| *later).max() else {
+                continue;
+            };
+
             let mut reached = vec![0_u128; order.len()];
-            for (bit, (_, earlier)) in batch.iter().enumerate() {
-                reached[*earlier] |= 1 << bit;
+            for (_, _, earlier) in asked {
+                reached[*earlier] = bit(*earlier);
             }
-            for place in first..=last {
+            for place in pass * WIDTH..=last {
                 for earlier in &before[place] {
                     reached[place] |= reached[*earlier];
                 }
             }
-
-            let bits = batch.iter().enumerate();
-            answers.extend(bits.map(|(bit, (later, _))| reached[*later] >> bit & 1 == 1));
+            for (number, later, earlier) in asked {
+                answers[*number] = reached[*later] & bit(*earlier) != 0;
+            }
         }
         answers
     }
@@ -231,4 +241,36 @@ fn reach<I: Iterator<Item = usize>>(start: usize, neighbours: impl Fn(usize) -> 
         next += 1;
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn many_pairs_at_once_get_the_answers_of_one_at_a_time() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let task = |n: usize| {
+            let before = (0..n.min(2)).map(|_| format!("T{}", random.usize(..n)));
+            let before: Vec<String> = before.collect();
+            json!({"id": format!("T{n}"), "status": "todo", "depends_on": before})
+        };
+        let tasks: Value = (0..300).map(task).collect();
+        let board = Board::from_bytes(tasks.to_string().into_bytes()).unwrap();
+        let order = board.order(|_| true);
+        assert_eq!(order.len(), 300);
+
+        let mut pairs = Vec::new();
+        let mut expected = Vec::new();
+        for (later, at) in order.iter().enumerate() {
+            let upstream = board.upstream(*at);
+            for (earlier, other) in order[..later].iter().enumerate() {
+                pairs.push((later, earlier));
+                expected.push(upstream.contains(other));
+            }
+        }
+        assert!(board.waits_for(&order, &pairs) == expected);
+    }
 }

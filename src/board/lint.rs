@@ -5,6 +5,7 @@ use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::lint_commands::Commands;
 use super::task::Listed;
@@ -203,17 +204,13 @@ fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
     let mut shortened = HashMap::<_, &Task>::default();
     let mut findings = Vec::new();
     for (at, task) in tasks {
-        let title = words(&task.title());
-        let without = |word: &String| {
-            title
-                .iter()
-                .filter(|other| *other != word)
-                .cloned()
-                .collect::<BTreeSet<String>>()
-        };
+        // A set of words is known by the sum of their hashes, so leaving one out is a subtraction.
+        let hash = |word: &String| u128::from(xxh3_64(word.as_bytes()));
+        let hashes: Vec<u128> = words(&task.title()).iter().map(hash).collect();
+        let title: u128 = hashes.iter().sum();
 
-        let shorter: Vec<_> = match title.len() {
-            4..40 => title.iter().map(without).collect(),
+        let shorter: Vec<u128> = match hashes.len() {
+            4..40 => hashes.iter().map(|word| title - word).collect(),
             _ => Vec::new(),
         };
         let twin = whole
@@ -221,7 +218,7 @@ fn duplicates(tasks: &[(usize, Task)]) -> Vec<(usize, Finding)> {
             .or_else(|| shortened.get(&title))
             .or_else(|| shorter.iter().find_map(|t| whole.get(t)));
         if let Some(twin) = twin
-            && !title.is_empty()
+            && !hashes.is_empty()
         {
             let reason = format!(
                 "its title is nearly that of {}: {}",

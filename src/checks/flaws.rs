@@ -83,6 +83,10 @@ pub fn missing_program(check: &Check) -> Option<String> {
 
 /// What a line looks for, if it is a search that passes by finding something.
 pub fn sought_text(line: &str) -> Option<String> {
+    if !line.contains("grep") && !line.contains("rg") {
+        return None;
+    }
+
     let commands = shell::split(line);
     let [search] = &commands[..] else { return None };
     let arguments = match &search.words[..] {
@@ -106,11 +110,12 @@ pub fn cannot_fail(line: &str) -> bool {
         return false;
     };
 
-    let may_leave_early = shell::split(line).iter().any(|command| {
+    let may_leave_early = |command: &Simple| {
         ["exit", "set", "return"].contains(&command.words[0].as_str())
             && command.words != ["exit", "0"]
-    });
-    !may_leave_early && script::deciding_lines(line, &program).all(list_passes)
+    };
+    script::deciding_lines(line, &program).all(list_passes)
+        && !shell::split(line).iter().any(may_leave_early)
 }
 
 fn list_passes(list: &CompoundList) -> bool {
