@@ -37,7 +37,7 @@ pub struct News<'a> {
 pub(super) enum Reader<'a> {
     Text,
     Events(&'static Adapter),
-    Acp(acp::Client<'a>),
+    Acp(Box<acp::Client<'a>>),
 }
 
 pub(super) struct Heard {

@@ -203,13 +203,16 @@ fn reader<'a>(request: &Request<'a>) -> Reader<'a> {
     match request.agent.format {
         Format::Text => Reader::Text,
         Format::Events(adapter) => Reader::Events(adapter),
-        Format::Acp => Reader::Acp(acp::Client::new(acp::Errand {
-            prompt: request.prompt,
-            permissions: request.permissions,
-            root: &request.exec.root,
-            model: request.model.filter(|_| !request.agent.is_told_model()),
-            session: request.session.map(|session| session.id),
-        })),
+        Format::Acp => {
+            let errand = acp::Errand {
+                prompt: request.prompt,
+                permissions: request.permissions,
+                root: &request.exec.root,
+                model: request.model.filter(|_| !request.agent.is_told_model()),
+                session: request.session.map(|session| session.id),
+            };
+            Reader::Acp(Box::new(acp::Client::new(errand)))
+        }
     }
 }
 

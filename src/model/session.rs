@@ -80,7 +80,9 @@ mod tests {
 
     #[test]
     fn only_a_warm_session_of_the_same_worker_goes_on() {
-        let changes: [(fn(&mut Session), i64, bool); 7] = [
+        type Change = fn(&mut Session);
+
+        let changes: [(Change, i64, bool); 7] = [
             (|_| {}, 3599, true),
             (|_| {}, 3600, false),
             (|session| session.id = None, 0, false),

@@ -48,6 +48,8 @@ fn every_quoted_command_works() {
         .collect();
     all.sort();
     all.dedup();
+    // The screen needs a terminal, and has tests on one.
+    all.retain(|line| line != "ralphloop ui");
     assert!(all.len() > 40);
     for line in all {
         let repo = Repo::new([task("ID")

@@ -295,7 +295,7 @@ impl<'a> Reader<'a> {
             .collect();
         let headings = text.lines().filter_map(|line| line.strip_prefix("##"));
 
-        for heading in headings.filter_map(|heading| wording::task(heading)) {
+        for heading in headings.filter_map(wording::task) {
             let is_sample = !heading.number.contains(|c: char| c.is_ascii_digit());
             if self.has_task_headings && !is_sample && !ids.contains(&self.id_of(heading.number)) {
                 let number = heading.number;

@@ -141,6 +141,10 @@ fn compile(code: &str, variables: &[String]) -> Result<Filter<Data>> {
         args: Vec::new(),
         body,
     };
+    #[expect(
+        clippy::map_identity,
+        reason = "it shortens their lifetime to that of `main`"
+    )]
     let definitions = jaq_core::defs()
         .chain(jaq_std::defs())
         .chain(jaq_json::defs())
