@@ -69,6 +69,9 @@ fn every_quoted_command_works() {
             repo.signal("hold");
             (repo.spawn("ralphloop start-task"), repo.await_signal("pid")).0
         });
+        if line.starts_with("ralphloop undo") {
+            repo.run("iterations:1").ok();
+        }
         // Without a terminal, planning needs `--yes`; and `wait` would take its whole timeout.
         let line = line
             .replace("--timeout 100", "--timeout 0")
