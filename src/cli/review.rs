@@ -20,7 +20,7 @@ use crate::util::text;
 
 pub fn show(context: &Context, id: &str) -> Result<Reply> {
     let control = context.control()?;
-    let review = Review::of(&control, &control.board()?, id)?;
+    let review = Review::of(&control, id)?;
     if context.json {
         return Ok(Reply::json(&review));
     }

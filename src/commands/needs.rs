@@ -85,6 +85,9 @@ pub fn of(control: &Control, phase: &Phase, board: Option<&Board>) -> Vec<Need> 
     }
     needs.extend(history.notices.iter().filter_map(Need::of_notice));
     needs.extend(blocked);
+    if let Some(board) = board {
+        needs.extend(of_earlier_branches(control, board));
+    }
     needs.extend(items.filter(|item| !item.is_doubt).map(Need::of_item));
     needs
 }
@@ -144,6 +147,25 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
             next.push(format!("to talk to its worker, run `{command}`"));
         }
         needs.push(Need::new(&task.id(), what, next));
+    }
+    needs
+}
+
+/// The questions that were left on other branches, of tasks that this run has not taken up.
+fn of_earlier_branches(control: &Control, board: &Board) -> Vec<Need> {
+    let mut needs: Vec<Need> = Vec::new();
+    for (branch, earlier) in control.earlier_branches() {
+        for Need { about, what, .. } in of_blocked_tasks(&control.journal.history, &earlier) {
+            let is_listed = needs.iter().any(|need| need.about == about);
+            if is_listed || board.status_of(&about) != Some(&Status::Todo) {
+                continue;
+            }
+
+            let id = text::quoted(&about);
+            let answer = format!("ralphloop say --task {id} \"your answer\"");
+            let what = format!("On the branch {}, {what}", branch.name);
+            needs.push(Need::new(&about, what, vec![answer, then_ack(&about)]));
+        }
     }
     needs
 }

@@ -23,8 +23,9 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn of(control: &Control, board: &Board, id: &str) -> Result<Self> {
-        let (task, cycles) = task_and_cycles(control, board, id)?;
+    pub fn of(control: &Control, id: &str) -> Result<Self> {
+        let (_, board) = control.place_of(id)?;
+        let (task, cycles) = task_and_cycles(control, &board, id)?;
         Self::with_cycles(control, task, cycles)
     }
 

@@ -52,9 +52,9 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
     control.git.require_version(MERGING_GIT, "`undo`")?;
     signals::listen();
 
-    let board = control.board()?;
+    let (branch, board) = control.place_of(id)?;
     let task = board.get(id)?;
-    let landing = landing_of(&control, &task)?;
+    let landing = landing_of(&control, branch.as_ref(), &task)?;
     let home = Arc::new(Workspace::home(
         store.clone(),
         settings_by_hand(store, id)?,
@@ -64,9 +64,7 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
     // Once the person has merged it, or squashed it, it is undone where they are.
     let is_done_here = store.load()?.status_of(&task.id()) == Some(&Status::Done);
     let is_only_looking = control.git.branch()?.is_none();
-    let branch = control
-        .branch()
-        .filter(|_| !is_done_here || is_only_looking);
+    let branch = branch.filter(|_| !is_done_here || is_only_looking);
     let commit = match &branch {
         Some(branch) => undo_on_branch(&home, branch, &task, &landing, why)?,
         None => undo_here(&home, &task, &landing, why)?,
@@ -95,7 +93,7 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
     })
 }
 
-fn landing_of(control: &Control, task: &Task) -> Result<Landing> {
+fn landing_of(control: &Control, branch: Option<&BranchBoard>, task: &Task) -> Result<Landing> {
     let id = task.id();
     let quoted = text::quoted(&id);
     if task.status() != Status::Done {
@@ -105,9 +103,7 @@ fn landing_of(control: &Control, task: &Task) -> Result<Landing> {
         )));
     }
 
-    let tip = control
-        .branch()
-        .map_or("HEAD".to_owned(), |branch| branch.full_name());
+    let tip = branch.map_or("HEAD".to_owned(), BranchBoard::full_name);
     let landing = Landing::of(&control.git, &id, &control.records(Some(&id))?, &tip)?;
     landing.ok_or_else(|| {
         Error::new(format!("no commit has the trailer `Task: {id}`")).hint(format!(

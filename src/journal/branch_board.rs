@@ -17,6 +17,7 @@ use crate::util::files::{self, Encoding};
 
 /// It names the latest run's branch, and is absent if that run had none.
 const CURRENT: &str = "branch";
+const ABOUT: &str = "about.json";
 
 pub struct BranchBoard {
     pub name: String,
@@ -25,12 +26,22 @@ pub struct BranchBoard {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct About {
+    /// The branch's own name.
+    #[serde(default)]
+    pub name: String,
     /// The branch that it was made from.
     pub made_from: Option<String>,
     /// The commit whose board the copy has taken in.
     pub tip: Option<CommitId>,
     /// Where the person's history and the branch's parted, when their board was last taken in.
     pub parted_at: Option<CommitId>,
+}
+
+impl About {
+    fn read(folder: &Path) -> Self {
+        let bytes = std::fs::read(folder.join(ABOUT)).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
 }
 
 impl BranchBoard {
@@ -48,6 +59,18 @@ impl BranchBoard {
     pub fn current(state: &StateFolder) -> Option<Self> {
         let name = std::fs::read_to_string(state.file(CURRENT)).ok()?;
         Some(Self::of(state, &name)).filter(|board| board.store.exists())
+    }
+
+    /// Those of this work tree's runs on other branches than the latest's.
+    pub fn earlier(state: &StateFolder) -> Vec<Self> {
+        let current = Self::current(state).map(|board| board.name);
+        let folders = files::entries(&state.file("branches"));
+        let names = folders.iter().map(|folder| About::read(folder).name);
+        names
+            .filter(|name| Some(name) != current.as_ref())
+            .map(|name| Self::of(state, &name))
+            .filter(|board| board.store.exists())
+            .collect()
     }
 
     /// That of this work tree's latest run, unless a loop is running only in another.
@@ -97,13 +120,12 @@ impl BranchBoard {
     }
 
     pub fn about(&self) -> About {
-        let bytes = std::fs::read(self.file("about.json")).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        About::read(self.folder())
     }
 
     pub fn save_about(&self, about: &About) -> Result<()> {
         let json = serde_json::to_string(about).expect("it is JSON");
-        files::write(&self.file("about.json"), &json, Encoding::Utf8)
+        files::write(&self.file(ABOUT), &json, Encoding::Utf8)
     }
 
     /// The board of the branch that the person is on, as far as the copy has taken it in. Each of

@@ -9,11 +9,11 @@ use super::event::{Checkpoint, Entry, Event, Order, Step};
 use super::log::Journal;
 use super::state::StateFolder;
 use crate::board::store::Store;
-use crate::board::{Board, Change, Task};
-use crate::git::Git;
+use crate::board::{Board, Change, Status, Task};
+use crate::git::{CommitId, Git};
 use crate::model::Slot;
 use crate::model::identity::Identity;
-use crate::model::record::Record;
+use crate::model::record::{Record, Verdict};
 use crate::model::stop::{Phase, State};
 use crate::process::TICK;
 use crate::util::error::{Error, IoContext, Result};
@@ -68,6 +68,53 @@ impl Control {
     pub fn branch(&self) -> Option<BranchBoard> {
         let branch = BranchBoard::current(&self.state)?;
         branch.tip(&self.git).ok()?.map(|_| branch)
+    }
+
+    /// The branches of earlier runs that still exist, each with its board.
+    pub fn earlier_branches(&self) -> impl Iterator<Item = (BranchBoard, Board)> {
+        let branches = BranchBoard::earlier(&self.state).into_iter();
+        branches.filter_map(|branch| {
+            branch.tip(&self.git).ok()??;
+            let board = branch.store.load().ok()?;
+            Some((branch, board))
+        })
+    }
+
+    /// The branch and board to review a task on: the latest run's, unless its work lies unmerged
+    /// on an earlier run's.
+    pub fn place_of(&self, id: &str) -> Result<(Option<BranchBoard>, Board)> {
+        let latest = self.board()?;
+        if latest.status_of(id) != Some(&Status::Done)
+            && let Some(commit) = self.standing_commit(id)?
+        {
+            let is_on = |tip: &str| self.git.is_ancestor(&commit, tip).unwrap_or(false);
+            let mut earlier = self.earlier_branches();
+            if let Some((branch, board)) = earlier.find(|(branch, _)| is_on(&branch.full_name()))
+                && !is_on("HEAD")
+            {
+                return Ok((Some(branch), board));
+            }
+        }
+        Ok((self.branch(), latest))
+    }
+
+    /// The commit that a task last landed as, unless that was undone.
+    fn standing_commit(&self, id: &str) -> Result<Option<CommitId>> {
+        let mut commit = None;
+        self.journal.replay(0, |event| match event {
+            Event::Cycle { record, .. } if record.is_of(id) => {
+                commit = record
+                    .commit
+                    .filter(|_| record.verdict == Verdict::Accepted);
+            }
+            Event::Undone { task, .. } | Event::Forget { task }
+                if task.eq_ignore_ascii_case(id) =>
+            {
+                commit = None;
+            }
+            _ => {}
+        })?;
+        Ok(commit)
     }
 
     /// Where the board is, as the loop sees it.

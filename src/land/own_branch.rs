@@ -164,6 +164,7 @@ impl OwnBranch {
             self.home.recorder.say(&said);
         }
 
+        about.name.clone_from(&self.board.name);
         about.parted_at = parted_at;
         self.board.save_about(&about)
     }

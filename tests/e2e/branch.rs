@@ -44,6 +44,37 @@ fn the_person_edits_commits_and_switches_while_it_runs_and_it_merges_clean() {
 }
 
 #[test]
+fn an_earlier_branch_keeps_its_questions_and_its_tasks_can_be_undone() {
+    let repo =
+        Repo::of("A B C").worker("work; case $id in B) blocked 'Which database?' ;; *) ok ;; esac");
+    repo.run(ON_NIGHT).exits(3);
+    repo.run("--branch other --task C iterations:1").ok();
+
+    let question = "On the branch night, B is blocked: Which database?";
+    repo.report().says(question);
+    repo.sh("ralphloop ack B").ok().says(question);
+    repo.report().never_says("Which database?");
+
+    repo.sh("ralphloop show A")
+        .ok()
+        .says("A.txt")
+        .never_says("todo");
+    repo.sh("ralphloop undo A").ok().says("--branch night");
+    repo.sh("git cat-file -e night:A.txt").exits(128);
+    assert_eq!(landed_on(&repo, "other"), "C");
+    assert_eq!(repo.git("status --porcelain"), "");
+
+    repo.run(&format!("{ON_NIGHT} iterations:1")).ok();
+    assert_eq!(landed_on(&repo, "night"), "A A");
+
+    // Once it is merged, the branch's own board no longer speaks for the task.
+    repo.sh("git merge -q night").ok();
+    repo.run("--task C iterations:1").ok();
+    repo.sh("ralphloop undo A").ok().never_says("night");
+    repo.sh("ralphloop undo A").says("nothing to undo");
+}
+
+#[test]
 fn a_question_is_answered_from_the_checkout_and_the_branch_is_continued() {
     let repo = Repo::of("A B").worker(
         "work; case $id$prompt in B*Postgres* | A*) ok ;; *) blocked 'Which database?' ;; esac",

@@ -12,7 +12,7 @@ const DIFF_BYTES: usize = 20_000;
 
 impl Chat {
     pub(super) fn review(&self, id: &str) -> Result<Review> {
-        let mut review = Review::of(&self.control, &self.control.board()?, named(id)?)?;
+        let mut review = Review::of(&self.control, named(id)?)?;
         review.diff = text::head(&review.diff, DIFF_BYTES);
         Ok(review)
     }
