@@ -7,6 +7,7 @@ use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::History;
 use crate::journal::inbox::{Item, RUN};
+use crate::model::judgement::how_to_answer;
 use crate::model::record::Notice;
 use crate::model::session::Session;
 use crate::model::stop::{Phase, State};
@@ -141,7 +142,7 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
         let what = format!("{} is blocked: {reasons}", task.id());
 
         let id = text::quoted(&task.id());
-        let answer = format!("ralphloop say --task {id} \"your answer\"");
+        let answer = how_to_answer(&task.id());
         let mut next = vec![format!("{answer} && workboard edit unblock {id}")];
         if let Some(command) = history.past.session(&task.id()).and_then(Session::takeover) {
             next.push(format!("to talk to its worker, run `{command}`"));
@@ -154,17 +155,19 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
 /// The questions that were left on other branches, of tasks that this run has not taken up.
 fn of_earlier_branches(control: &Control, board: &Board) -> Vec<Need> {
     let mut needs: Vec<Need> = Vec::new();
-    for (branch, earlier) in control.earlier_branches() {
+    for branch in control.earlier_branches() {
+        let Ok(earlier) = branch.store.load() else {
+            continue;
+        };
         for Need { about, what, .. } in of_blocked_tasks(&control.journal.history, &earlier) {
             let is_listed = needs.iter().any(|need| need.about == about);
             if is_listed || board.status_of(&about) != Some(&Status::Todo) {
                 continue;
             }
 
-            let id = text::quoted(&about);
-            let answer = format!("ralphloop say --task {id} \"your answer\"");
+            let next = vec![how_to_answer(&about), then_ack(&about)];
             let what = format!("On the branch {}, {what}", branch.name);
-            needs.push(Need::new(&about, what, vec![answer, then_ack(&about)]));
+            needs.push(Need::new(&about, what, next));
         }
     }
     needs

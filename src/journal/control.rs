@@ -70,14 +70,11 @@ impl Control {
         branch.tip(&self.git).ok()?.map(|_| branch)
     }
 
-    /// The branches of earlier runs that still exist, each with its board.
-    pub fn earlier_branches(&self) -> impl Iterator<Item = (BranchBoard, Board)> {
-        let branches = BranchBoard::earlier(&self.state).into_iter();
-        branches.filter_map(|branch| {
-            branch.tip(&self.git).ok()??;
-            let board = branch.store.load().ok()?;
-            Some((branch, board))
-        })
+    /// The branches of earlier runs that still exist.
+    pub fn earlier_branches(&self) -> Vec<BranchBoard> {
+        let mut branches = BranchBoard::earlier(&self.state);
+        branches.retain(|branch| matches!(branch.tip(&self.git), Ok(Some(_))));
+        branches
     }
 
     /// The branch and board to review a task on: the latest run's, unless its work lies unmerged
@@ -85,17 +82,32 @@ impl Control {
     pub fn place_of(&self, id: &str) -> Result<(Option<BranchBoard>, Board)> {
         let latest = self.board()?;
         if latest.status_of(id) != Some(&Status::Done)
-            && let Some(commit) = self.standing_commit(id)?
+            && let Some(branch) = self.earlier_branch_with(id)?
+            && let Ok(board) = branch.store.load()
         {
-            let is_on = |tip: &str| self.git.is_ancestor(&commit, tip).unwrap_or(false);
-            let mut earlier = self.earlier_branches();
-            if let Some((branch, board)) = earlier.find(|(branch, _)| is_on(&branch.full_name()))
-                && !is_on("HEAD")
-            {
-                return Ok((Some(branch), board));
-            }
+            return Ok((Some(branch), board));
         }
         Ok((self.branch(), latest))
+    }
+
+    /// The earlier run's branch on which a task's work lies unmerged.
+    fn earlier_branch_with(&self, id: &str) -> Result<Option<BranchBoard>> {
+        let earlier = self.earlier_branches();
+        // Finding the commit reads the whole journal.
+        if earlier.is_empty() {
+            return Ok(None);
+        }
+        let Some(commit) = self.standing_commit(id)? else {
+            return Ok(None);
+        };
+
+        let is_on = |tip: &str| self.git.is_ancestor(&commit, tip).unwrap_or(false);
+        if is_on("HEAD") {
+            return Ok(None);
+        }
+        Ok(earlier
+            .into_iter()
+            .find(|branch| is_on(&branch.full_name())))
     }
 
     /// The commit that a task last landed as, unless that was undone.

@@ -8,6 +8,11 @@ use crate::board::Status;
 use crate::util::error::{Error, exit};
 use crate::util::text;
 
+/// The command that answers a task's question.
+pub fn how_to_answer(id: &str) -> String {
+    format!("ralphloop say --task {} \"your answer\"", text::quoted(id))
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Judgement {
     pub verdict: Verdict,
@@ -158,7 +163,7 @@ impl Judgement {
             )
             .then("ralphloop say \"your answer\""),
             (Verdict::Blocked, _) => {
-                let answer = format!("ralphloop say --task {task} \"your answer\"");
+                let answer = how_to_answer(id);
                 Stop::new(exit::NEEDS_PERSON, format!("{id} is blocked: {reason}"))
                     .then(format!("{answer} && workboard edit unblock {task}"))
             }
