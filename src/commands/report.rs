@@ -126,7 +126,7 @@ fn drop_merged(control: &Control, cycles: &mut Vec<Record>) -> Result<()> {
     let base = branch.about().made_from.unwrap_or("HEAD".to_owned());
     let since = |base: &str| {
         let range = format!("{base}..{}", branch.full_name());
-        control.git.log(&["--format=%H", &range])
+        control.git.log(&["--format=%H", "--first-parent", &range])
     };
     let shown = since(&format!("{base}@{{upstream}}"))
         .or_else(|_| since(&base))

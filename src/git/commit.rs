@@ -71,17 +71,27 @@ impl Git {
     /// Puts another tree in the place of the head's, under the same message and with no hook.
     pub fn replace_head(&self, head: &str, tree: &str, parent: Option<&str>) -> Result<CommitId> {
         let message = self.message_of(head)?;
-        let mut args = vec!["commit-tree", "-m", &message, tree];
-        if let Some(parent) = parent {
+        let commit = self.commit_without_hooks(tree, parent.as_slice(), &message)?;
+        self.move_head(head, Some(&commit))?;
+        Ok(commit)
+    }
+
+    /// Signed, if the person's commits are. No branch moves.
+    pub fn commit_without_hooks(
+        &self,
+        tree: &str,
+        parents: &[&str],
+        message: &str,
+    ) -> Result<CommitId> {
+        let mut args = vec!["commit-tree", "-m", message, tree];
+        for parent in parents {
             args.extend(["-p", parent]);
         }
         if self.is_enabled("commit.gpgsign")? {
             args.push("--gpg-sign");
         }
 
-        let commit = CommitId(self.run(&args)?);
-        self.move_head(head, Some(&commit))?;
-        Ok(commit)
+        self.run(&args).map(CommitId)
     }
 
     /// Moves the branch, if it is still at `from`. No file changes, and neither does the index.

@@ -100,8 +100,28 @@ impl OwnBranch {
         }
 
         if git.branch()? == self.board.about().made_from {
-            self.fast_forward(&git.require("HEAD")?)?;
+            let head = git.require("HEAD")?;
+            if !self.fast_forward(&head)? {
+                self.follow_squash(&head)?;
+            }
         }
+        Ok(())
+    }
+
+    /// After a squash or a rebase, `head` has the branch's changes without its commits. A merge
+    /// joins the two again, so that the next push needs no force.
+    fn follow_squash(&self, head: &CommitId) -> Result<()> {
+        let git = &self.home.git;
+        let tip = git.require(&self.full_name)?;
+        let tree = git.tree_of(head)?;
+        let merged = git.merge(head, &tip)?;
+        if merged.tree != tree || !merged.conflicts.is_empty() {
+            return Ok(());
+        }
+
+        let message = format!("Merge branch '{}', whose changes are in", self.board.name);
+        let joined = git.commit_without_hooks(&tree, &[head, &tip], &message)?;
+        self.fast_forward(&joined)?;
         Ok(())
     }
 

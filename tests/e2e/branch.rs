@@ -260,3 +260,24 @@ fn a_pushed_branch_is_continued_and_its_pull_request_tells_only_of_what_is_new()
     let body = repo.sh("cat .git/ralphloop/main/*/branches/*/pull-request.md");
     body.says("| B |").says("| C |").never_says("| A |");
 }
+
+#[test]
+fn a_squashed_branch_goes_on_from_the_head_and_needs_no_forced_push() {
+    let repo = Repo::of("A B").with_remote();
+    let flags = format!("{ON_NIGHT} --pr tasks:1");
+    repo.run(&flags).ok();
+    repo.sh("git merge -q --squash night && git commit -qm squashed")
+        .ok();
+    let repo = repo.commit("mine", "mine");
+    repo.git("push -q");
+
+    repo.run(&flags).ok().says("pushed night");
+
+    assert_eq!(repo.launches(), "A B");
+    assert_eq!(
+        repo.git("diff --name-only HEAD...night"),
+        "B.txt\ndocs/workboard.json"
+    );
+    let body = repo.sh("cat .git/ralphloop/main/*/branches/*/pull-request.md");
+    body.says("| B |").never_says("| A |");
+}
