@@ -118,12 +118,16 @@ impl Quota {
         costs.filter(|cost| *cost > 0.0).reduce(f64::max)
     }
 
-    /// Such as "claude 5h 12%, 7d 41%".
+    /// Such as "claude 5h 12%, 7d 41%". An old reading has its time, since the person may have used
+    /// more since.
     pub fn describe(&self, now: Timestamp) -> Option<String> {
         let mut parts = Vec::new();
         let mut agent = "";
         for reading in self.readings(now) {
             let mut part = format!("{} {}", reading.gauge.window, percent(reading.gauge.used));
+            if now > clock::after(reading.read_at, FRESH_FOR) {
+                part += &format!(" at {}", clock::shown(reading.read_at));
+            }
             if reading.agent != agent {
                 agent = &reading.agent;
                 part = format!("{agent} {part}");
@@ -176,7 +180,11 @@ mod tests {
             assert_eq!(quota.gain(&new, is_watched), expected, "{new:?}");
         }
         let at = |second| Timestamp::from_second(second).unwrap();
-        assert_eq!(quota.describe(at(8999)).unwrap(), "claude 5h 10%");
+        assert_eq!(quota.describe(at(60)).unwrap(), "claude 5h 10%");
+        assert_eq!(
+            quota.describe(at(8999)).unwrap(),
+            format!("claude 5h 10% at {}", clock::shown(at(0)))
+        );
         assert_eq!(quota.describe(at(9000)), None);
     }
 }
