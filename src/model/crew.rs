@@ -1,9 +1,9 @@
 //! The agents of a run, and which of them a task goes to.
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 
 use crate::agent::Agent;
-use crate::board::Task;
+use crate::board::{Board, Task};
 use crate::config::{Config, Route};
 use crate::util::error::{Error, Result};
 
@@ -11,7 +11,7 @@ use crate::util::error::{Error, Result};
 pub struct Crew {
     /// The run's own agent, then its fallbacks, then one for each route.
     pub agents: Vec<Agent>,
-    routes: Vec<Route>,
+    routes: Vec<Filter>,
 }
 
 impl Crew {
@@ -41,7 +41,7 @@ impl Crew {
             let agent = agent.map_err(|error| error.within(format!("route {number}")))?;
             if !is_chosen {
                 crew.agents.push(agent);
-                crew.routes.push(route.clone());
+                crew.routes.push(Filter::of(route));
             }
         }
         Ok(crew)
@@ -67,8 +67,28 @@ impl Crew {
 
     /// A position in [`Self::agents`].
     pub fn agent_for(&self, task: &Task) -> usize {
-        let route = self.routes.iter().position(|route| takes(route, task));
+        let (id, group, priority) = (task.id(), task.text("group_id"), task.text("priority"));
+        let mut routes = self.routes.iter();
+        let route = routes.position(|route| route.takes(&id, &group, &priority));
         route.map_or(0, |route| self.fallbacks().end + route)
+    }
+
+    pub fn has_routes(&self) -> bool {
+        !self.routes.is_empty()
+    }
+
+    /// The numbers, from 1, of the routes that match no task.
+    pub fn idle_routes(&self, board: &Board) -> Vec<usize> {
+        let is_used = |route: &Filter| {
+            board.rows().iter().enumerate().any(|(at, row)| {
+                let group = board.label(at, "group_id");
+                route.takes(&row.id, &group, &board.label(at, "priority"))
+            })
+        };
+
+        let numbered = self.routes.iter().zip(1..);
+        let idle = numbered.filter(|(route, _)| !is_used(route));
+        idle.map(|(_, number)| number).collect()
     }
 }
 
@@ -92,18 +112,53 @@ fn routed(route: &Route, first: &Agent, config: &Config) -> Result<Agent> {
     Ok(agent)
 }
 
-fn takes(route: &Route, task: &Task) -> bool {
-    let allows = |patterns: &[String], value: String| {
-        patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, &value))
-    };
-    allows(&route.group, task.text("group_id"))
-        && allows(&route.priority, task.text("priority"))
-        && allows(&route.id, task.id())
+/// Which tasks a route is for.
+#[derive(Debug, Clone)]
+struct Filter {
+    id: Patterns,
+    group: Patterns,
+    priority: Patterns,
 }
 
-fn matches(pattern: &str, value: &str) -> bool {
-    let glob = GlobBuilder::new(pattern).case_insensitive(true).build();
-    pattern == value || glob.is_ok_and(|glob| glob.compile_matcher().is_match(value))
+impl Filter {
+    fn of(route: &Route) -> Self {
+        Self {
+            id: Patterns::of(&route.id),
+            group: Patterns::of(&route.group),
+            priority: Patterns::of(&route.priority),
+        }
+    }
+
+    fn takes(&self, id: &str, group: &str, priority: &str) -> bool {
+        self.id.allow(id) && self.group.allow(group) && self.priority.allow(priority)
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Patterns {
+    names: Vec<String>,
+    globs: Vec<GlobMatcher>,
+}
+
+impl Patterns {
+    fn of(names: &[String]) -> Self {
+        let compile = |name: &String| {
+            let glob = GlobBuilder::new(name).case_insensitive(true).build();
+            glob.ok().map(|glob| glob.compile_matcher())
+        };
+
+        Self {
+            names: names.to_vec(),
+            globs: names.iter().filter_map(compile).collect(),
+        }
+    }
+
+    /// With none, any value is allowed.
+    fn allow(&self, value: &str) -> bool {
+        self.names.is_empty()
+            || self.names.iter().any(|name| name == value)
+            || self.globs.iter().any(|glob| glob.is_match(value))
+    }
 }
 
 #[cfg(test)]

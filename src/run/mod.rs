@@ -20,6 +20,7 @@ use std::sync::Arc;
 use context::Context;
 pub use job::{Job, vouch_for};
 
+use crate::board::Status;
 use crate::board::store::Store;
 use crate::git::Git;
 use crate::journal::branch_board::BranchBoard;
@@ -59,18 +60,19 @@ pub fn run(
 
     BranchBoard::set_current(&cx.home.state, cx.settings.branch.as_deref())?;
     let start = start_event(cx);
-    let again = command_line(&start.args);
+    let args = start.args.clone();
     cx.recorder.record(Event::Run(start))?;
     cx.recorder.reporter.report(UiEvent::Begun(&cx.settings));
 
     preflight::warn_of_unkept_quota(cx);
+    preflight::warn_of_idle_routes(cx);
 
     let stop = attendant::attend(cx, || work(cx));
     if let Err(error) = tidy_up(cx) {
         let warning = "warning: the next run will settle what this one left open";
         cx.recorder.say(&format!("{warning}: {}", error.cause));
     }
-    let mut stop = last_words(cx, stop, &again);
+    let mut stop = last_words(cx, stop, &command_to_go_on(cx, args));
     stop.next.extend(how_to_merge(cx));
 
     cx.recorder
@@ -289,6 +291,19 @@ fn takeover(cx: &Context, stop: &Stop) -> Option<String> {
             .or(history.past.session(last));
         session?.takeover()
     })
+}
+
+/// With `--task`, while that task is open.
+fn command_to_go_on(cx: &Context, mut args: Vec<String>) -> String {
+    if let Some(id) = &cx.settings.first_task
+        && cx.settings.has_tasks()
+        && let Ok(board) = cx.store().load()
+        && matches!(board.status_of(id), Some(Status::Todo | Status::InProgress))
+    {
+        let before_agents_own = args.iter().take_while(|arg| *arg != "--").count();
+        args.insert(before_agents_own, format!("--task={id}"));
+    }
+    command_line(&args)
 }
 
 /// A run's arguments as a command to type.

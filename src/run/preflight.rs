@@ -127,6 +127,23 @@ pub fn warn_of_unkept_quota(cx: &Context) {
     }
 }
 
+/// A misspelt route would silently send its tasks to the dearer model.
+pub fn warn_of_idle_routes(cx: &Context) {
+    let crew = &cx.settings.crew;
+    if !crew.has_routes() || !cx.settings.has_tasks() {
+        return;
+    }
+    let Ok(board) = cx.store().load() else {
+        return;
+    };
+
+    for number in crew.idle_routes(&board) {
+        cx.recorder.say(&format!(
+            "warning: route {number} of ralphloop.toml matches no task on the board"
+        ));
+    }
+}
+
 /// Why the remote would refuse this run's work, or work that adds `path`, if that can be told.
 fn push_refusal(cx: &Context, path: Option<&str>) -> Result<Option<String>> {
     let git = &cx.home.git;

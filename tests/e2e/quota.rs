@@ -129,6 +129,15 @@ fn routes_choose_the_model_and_the_report_compares_them() {
 }
 
 #[test]
+fn a_route_that_matches_no_task_is_pointed_out() {
+    let routes = "routes = [{ id = 'a', model = 'small' }, { priority = 'lwo', model = 'small' }]";
+    let repo = Repo::of("A").config(routes).claude("work; ok | result");
+
+    let run = repo.sh(START);
+    run.ok().says("route 2 of").never_says("route 1 of");
+}
+
+#[test]
 fn bad_limits_and_routes_are_refused_before_any_launch() {
     for (config, flags, said) in [
         ("", "quota:0", "1 to 100"),

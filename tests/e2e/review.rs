@@ -189,7 +189,8 @@ fn a_run_keeps_to_what_was_asked_for() {
     ];
     let repo = Repo::new(board);
 
-    repo.run("--task C tasks:2").ok();
+    repo.run("--task C tasks:1").ok().says("--task=C");
+    repo.run("--task C tasks:1").ok().never_says("--task=C");
     repo.run("--group ui")
         .ok()
         .says("every task of the group ui is done");
