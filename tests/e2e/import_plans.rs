@@ -170,6 +170,8 @@ fn work_that_is_no_task_is_told_of() {
 fn work_that_is_left_for_later_is_not_startable_and_holds_nothing_up() {
     let held = [
         "### Task 1: A\n**Status:** Skipped",
+        "### Task 1: A\n**Status:** Deferred to v2",
+        "### Task 1: A (out of scope for v1)\nText",
         "### Optional Task 1: A\nText",
         "### Task 1: A\n> Deferred to v2. Leave it.",
         "### Task 1: A - SKIPPED, not needed\nText",
@@ -210,4 +212,74 @@ fn a_task_is_known_by_its_plan_as_well_as_its_number() {
         repo.sh(&import).says("imported 0 tasks");
     }
     assert_eq!(repo.task("T001")["files"], json!(["src/model.py"]));
+}
+
+#[test]
+fn numbered_headings_under_tasks_are_tasks_and_their_neighbours_are_told_of() {
+    let plan = "## Tasks
+### 1. Store
+- [ ] write it
+- [ ] test it
+### Cleanup
+Delete the old store.
+### 2. List
+Text
+### Final Task: Docs
+Text
+## Success metrics
+- [ ] People like it
+";
+    assert_eq!(
+        imported(&with_file("a.md", plan), "a.md", &["`Cleanup`, which has"]),
+        [
+            "A-01 todo medium",
+            "A-02 todo medium A-01",
+            "A-FINAL todo medium A-02"
+        ]
+    );
+
+    let groups = "# Tasks\n## 1. Store\n- [ ] 1.1 Write it\n- [ ] 1.2 Test it\n";
+    assert_eq!(imported(&with_file("a.md", groups), "a.md", &[]).len(), 2);
+}
+
+#[test]
+fn a_numbered_box_that_is_begun_holds_up_the_next() {
+    let plan = "- [x] 1. Setup\n  - [ ] 1.1 Lint\n- [-] 2. Store\n- [ ] 3. List\n";
+    let said = ["taken as done with a finished parent: PLAN-02"];
+
+    assert_eq!(
+        imported(&with_file("tasks.md", plan), "tasks.md", &said)[2..],
+        ["PLAN-03 in_progress medium", "PLAN-04 todo medium PLAN-03"]
+    );
+}
+
+#[test]
+fn parallel_tasks_wait_for_those_under_the_heading_before() {
+    let plan = "## Phase 3: Notes
+### Tests
+- [ ] T001 [P] Test the store
+### Implementation
+- [ ] T002 [P] Write the store
+";
+    assert_eq!(
+        imported(&with_file("tasks.md", plan), "tasks.md", &[]),
+        ["T001 todo medium", "T002 todo medium T001"]
+    );
+}
+
+#[test]
+fn a_check_never_names_a_checkout_and_what_is_left_out_is_told_of() {
+    let repo = Repo::empty();
+    let root = repo.sh("pwd -P").stdout;
+    let commands = [
+        &format!("cd {} && make test", root.trim()),
+        "cd /Users/me/elsewhere && make lint",
+        "git commit -am store",
+    ];
+    let runs = commands.map(|command| format!("Run: `{command}`\n"));
+    repo.write("a.md", &format!("### Task 1: Store\n{}", runs.concat()));
+
+    let said = ["outside this repository (1)", "part of the work (1)"];
+    imported(&repo, "a.md", &said);
+    assert_eq!(repo.task("A-01")["commands"], json!(["make test"]));
 }

@@ -56,17 +56,25 @@ impl<'a> Checkbox<'a> {
 
     pub fn item(&self) -> Item {
         let item = named(self.text);
+        // Kiro, which numbers its tasks, marks those that are begun. Others mean "dropped" by it.
+        let is_begun = ["-", "~", "/"].contains(&self.mark) && self.pace() != Pace::Free;
         let set_aside = match self.mark {
             _ if self.is_starred => Some("the plan marks it as optional".to_owned()),
             _ if wording::sets_aside(&item.title) => {
                 Some("the plan marks it as not for now".to_owned())
             }
             "" | " " | "x" | "X" => None,
+            _ if is_begun => None,
             mark => Some(format!("its box is `[{mark}]`, neither open nor done")),
+        };
+        let state = match self.mark {
+            "x" | "X" => "done",
+            _ if is_begun => "in progress",
+            _ => "open",
         };
 
         Item {
-            state: self.mark.eq_ignore_ascii_case("x").to_string(),
+            state: state.to_owned(),
             group: "PLAN".to_owned(),
             set_aside,
             ..item
@@ -92,7 +100,7 @@ fn named(source: &str) -> Item {
         .replace_all(rest.lines().next().unwrap_or_default(), "")
         .replace("**", "");
     let title = match first_line.split_once(" — ") {
-        Some((lead, _)) if first_line.len() > 100 => lead,
+        Some((lead, _)) if first_line.len() > 100 && lead.len() > 15 => lead,
         _ => &first_line,
     };
     let stated = regex!(r"(?i)depends on:? *((?:(?:#|T|[A-Z][A-Z0-9]*-)\d+[a-z]?(?:[, ]|and)*)+)")

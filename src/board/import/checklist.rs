@@ -5,7 +5,8 @@ use foldhash::HashMap;
 
 use super::checkbox::{Checkbox, Pace};
 use super::sequence::Sequence;
-use super::{Item, Parent, Source, details, priority, slug, status, wording};
+use super::wording::TaskHeading;
+use super::{Item, NO_CHECKS, Parent, Source, details, priority, slug, status, wording};
 use crate::board::Status;
 use crate::util::markdown::{self, Section};
 use crate::util::text::{self, regex};
@@ -58,6 +59,8 @@ struct Reader<'a> {
     rows: HashMap<Option<usize>, Row<'a>>,
     /// The open tasks that have a number, for `1.2` to find `1`.
     numbered: HashMap<String, usize>,
+    /// The level of the latest task heading, while its neighbours are being read.
+    task_level: Option<usize>,
     /// The commands that the plan asks of every task.
     commands: Vec<String>,
 }
@@ -65,42 +68,64 @@ struct Reader<'a> {
 pub fn read(text: &str, origin: &Origin) -> Source {
     let text = markdown::with_nested_fences(&markdown::tidy(text));
     let sections = markdown::sections(&text);
-    let is_task = |section: &Section<'_>| wording::task(section.heading).is_some();
+    let tasks = task_headings(&sections);
+    let is_task = |at: &usize| tasks[*at].is_some();
     // A file that is named `# Task 7: …` and has only boxes below is a checklist.
     let is_title = |at: usize| at == 1 && sections[1].level == 1;
     let mut reader = Reader {
         origin,
         source: Source::default(),
-        has_task_headings: (0..sections.len()).any(|at| is_task(&sections[at]) && !is_title(at)),
+        has_task_headings: (0..sections.len()).any(|at| is_task(&at) && !is_title(at)),
         headings: Vec::new(),
         rows: HashMap::default(),
         numbered: HashMap::default(),
+        task_level: None,
         commands: Vec::new(),
     };
 
-    let mut rest = sections.as_slice();
-    while let Some((section, after)) = rest.split_first() {
+    let mut next = 0;
+    while let Some(section) = sections.get(next) {
+        let task = tasks[next].as_ref().filter(|_| reader.has_task_headings);
+        next += 1;
         reader.headings.retain(|(level, _)| *level < section.level);
         reader.headings.push((section.level, section.heading));
 
-        let below = after.iter().take_while(|inner| inner.level > section.level);
-        let holds_tasks = below.clone().any(is_task);
-        let own = &after[..below.take_while(|inner| !is_task(inner)).count()];
-        let is_one = reader.has_task_headings && is_task(section);
-        if is_one && !(holds_tasks && section.body.trim().is_empty()) {
-            reader.task(section, own);
-            rest = &after[own.len()..];
+        let below = (next..sections.len()).take_while(|at| sections[*at].level > section.level);
+        let holds_tasks = below.clone().any(|at| is_task(&at));
+        let own = &sections[next..next + below.take_while(|at| !is_task(at)).count()];
+        if let Some(task) = task
+            && !(holds_tasks && section.body.trim().is_empty())
+        {
+            reader.task(task, section, own);
+            next += own.len();
         } else {
             if !holds_tasks {
-                reader.note_phase_without_work(section, own);
+                reader.note_unread_work(section, own);
             }
             reader.section(section);
-            rest = after;
         }
     }
 
     reader.note_fenced_tasks(&text);
     reader.finish()
+}
+
+/// For each section, the task that its heading names.
+fn task_headings<'a>(sections: &[Section<'a>]) -> Vec<Option<TaskHeading<'a>>> {
+    let mut list_level = None;
+    let task_of = |section: &Section<'a>| {
+        list_level = list_level.filter(|level| section.level > *level);
+        let is_listed = list_level.is_some_and(|level| section.level == level + 1);
+        if wording::lists_tasks(section.heading) {
+            list_level = Some(section.level);
+        }
+
+        // Over boxes such as `- [ ] 1.2`, as OpenSpec writes them, a heading only names a group.
+        let has_numbered_boxes = || regex!(r"(?m)^\W*\[.\]\W*T?\d").is_match(section.body);
+        let numbered = wording::numbered_task(section.heading);
+        wording::task(section.heading).or(numbered.filter(|_| is_listed && !has_numbered_boxes()))
+    };
+    sections.iter().map(task_of).collect()
 }
 
 impl<'a> Reader<'a> {
@@ -124,14 +149,15 @@ impl<'a> Reader<'a> {
     fn id_of(&self, number: &str) -> String {
         match number {
             id if regex!(r"^(US-|TASK-|STORY-|T-?)\d").is_match(id) => id.to_owned(),
+            word if word.len() > 3 && word.chars().all(char::is_alphabetic) => {
+                format!("{}-{}", self.origin.series(), slug(word))
+            }
             number => format!("{}-{number:0>2}", self.origin.series()),
         }
     }
 
-    fn task(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
-        let Some(heading) = wording::task(section.heading) else {
-            return;
-        };
+    fn task(&mut self, heading: &TaskHeading<'_>, section: &Section<'_>, below: &[Section<'_>]) {
+        self.task_level = Some(section.level);
         let mut body = section.body.to_owned();
         body.extend(below.iter().map(|inner| inner.whole));
         let body = regex!(r"(\n\s*---+)*\s*$").replace(&body, "");
@@ -193,9 +219,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn note_phase_without_work(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
+    /// A phase, or a neighbour of the task headings, is likely to be work.
+    fn note_unread_work(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
+        self.task_level = self.task_level.filter(|level| section.level >= *level);
+        let is_among_tasks = self.task_level == Some(section.level)
+            && !wording::lists_commands(section.heading)
+            && !wording::lists_criteria(section.heading);
+        let is_work = is_among_tasks || wording::phase(section.heading).is_some();
+
         let mut parts = std::iter::once(section).chain(below);
-        if wording::phase(section.heading).is_some() && !parts.any(|part| has_box(part.body)) {
+        if is_work && !parts.any(|part| has_box(part.body)) {
             let heading = text::fit(section.heading, 40);
             self.source
                 .lose(format!("`{heading}`, which has no box and no task heading"));
@@ -268,18 +301,25 @@ impl<'a> Reader<'a> {
                 text::fit(heading, 60)
             ));
         }
-        details::fill(&mut item);
+        for _ in 0..details::fill(&mut item) {
+            self.source.lose(NO_CHECKS);
+        }
         if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
             item.docs.extend(self.origin.path.clone());
             item.files.extend(details::paths_in_title(&item.title));
         }
 
         if pace != Pace::Free || (phase.is_some() && parent.is_none()) {
+            // Spec Kit has a story's tests under one heading, and what they test under the next.
+            let is_parallel_box = pace == Pace::Parallel && !self.has_task_headings;
+            let innermost = self.above().next();
+            let place = Some((pace, if is_parallel_box { innermost } else { phase }));
+
             let row = self.rows.entry(parent).or_default();
-            if pace == Pace::InTurn || row.latest != Some((pace, phase)) {
+            if pace == Pace::InTurn || row.latest != place {
                 row.sequence.begin_step();
             }
-            row.latest = Some((pace, phase));
+            row.latest = place;
             row.sequence.add(self.source.items.len(), &mut item);
         }
         self.source.items.push(item);
@@ -326,17 +366,14 @@ fn has_box(text: &str) -> bool {
 
 /// A task heading's state: from its own mark, a `Status:` line, or the boxes of its steps.
 fn state_of(heading: &str, body: &str) -> String {
-    let stated = regex!(r"(?im)^[-*_ ]*status[*_]*:[^\w\n]*([a-z][a-z' _-]*[a-z])").captures(body);
     let entries = markdown::items(body);
     let boxes: Vec<bool> = entries.iter().filter_map(|entry| entry.checked).collect();
 
     if wording::says_done(heading) || (!boxes.is_empty() && !boxes.contains(&false)) {
         return "done".to_owned();
     }
-    let known = stated.map(|stated| stated[1].to_owned());
-    known
-        .filter(|word| status(word) != Some(Status::Todo))
-        .unwrap_or_default()
+    let known = wording::stated_status(body).filter(|word| status(word) != Some(Status::Todo));
+    known.unwrap_or_default().to_owned()
 }
 
 /// A section's text, apart from the lists that follow a line such as `**Exit criteria:**`.

@@ -1,8 +1,8 @@
 //! Reads a task's files, checks and criteria from its text in a Markdown plan.
 
 use super::Item;
+use super::commands::{Expected, for_no_output, foretells_failure, is_check, is_name, proves};
 use crate::checks::purpose::Purpose;
-use crate::checks::{flaws, shell};
 use crate::util::markdown::{self, Block};
 use crate::util::text::{self, regex};
 
@@ -57,14 +57,18 @@ struct Reader<'a> {
     under: Option<Label>,
     /// Where the commands begin that an `Expected:` line would speak of.
     unjudged: usize,
+    /// How many commands were no checks.
+    left_out: usize,
 }
 
-/// Fills in what the item's description says of its files, criteria and commands.
-pub(super) fn fill(item: &mut Item) {
+/// Fills in what the item's description says of its files, criteria and commands. Returns how many
+/// of the commands were no checks.
+pub(super) fn fill(item: &mut Item) -> usize {
     let reader = Reader::of(&item.description, None);
     item.files = reader.files;
     item.criteria = reader.criteria;
     item.commands = reader.commands;
+    reader.left_out
 }
 
 /// Spec Kit names a task's files in its one line: "Create the model in src/album.py".
@@ -116,7 +120,7 @@ impl<'a> Reader<'a> {
         match (label, list) {
             (Some((kind, "")), None) => self.under = Some(kind),
             (_, Some(Label::Criteria)) => self.criteria.push(text::line(said)),
-            (Some((Label::Expected, rest)), _) => self.expect(rest),
+            (Some((Label::Expected, rest)), _) => self.expect(Expected::of_outcome(rest)),
             (Some((Label::Commands, rest)), _) => self.stated_command(rest),
             (Some((Label::Criteria, rest)), _) => self.criteria.push(text::line(rest)),
             (Some((Label::Files, rest)), _) => self.files.extend(paths(rest)),
@@ -143,31 +147,33 @@ impl<'a> Reader<'a> {
             rest = after;
         }
 
-        // "Verify: `parse` returns null" names no command.
-        let is_bare_name = |span: &&str| !span.contains([' ', '/']) && !proves(span);
-        commands.retain(|span| !is_bare_name(span) || *span == "make");
+        // "Verify: the header shows `round 3`" names no command.
+        let is_quoted = regex!(r"(?i)^[^`]*\b(shows?|says|reads|prints|is|has|contains)\b");
+        let is_quoted = is_quoted.is_match(said);
+        commands.retain(|span| !is_name(span) && (proves(span) || !is_quoted));
+        commands.retain(|span| !span.starts_with(['"', '\'']));
         self.add(commands);
-        self.expect(rest);
+        self.expect(Expected::of_remark(rest));
     }
 
     /// "Run `make test`, which must pass".
     fn mentioned_command(&mut self, said: &str) {
         let runs = regex!(r"(?i)\b(run|verify|check|confirm)\b[^`]{0,40}`").find(said);
         let span = runs.and_then(|runs| markdown::code_span(&said[runs.start()..]));
-        let is_command = |span: &str| span.contains(' ') || regex!(r"^[a-z]+$").is_match(span);
 
-        if let Some((command, _)) = span.filter(|(span, _)| proves(span) && is_command(span))
+        if let Some((command, _)) = span.filter(|(span, _)| proves(span) && !is_name(span))
             && !regex!(r"(?i)\b(not|never|don't) run\b").is_match(said)
         {
             self.add([command]);
-            self.expect(said);
+            self.expect(Expected::of_remark(said));
         }
     }
 
     fn code(&mut self, language: &str, code: &str) {
         let under = self.under.take();
         if under == Some(Label::Expected) {
-            return self.expect(code.lines().next().unwrap_or_default());
+            let first_line = code.lines().next().unwrap_or_default();
+            return self.expect(Expected::of_outcome(first_line));
         }
 
         let is_shell = ["", "bash", "sh", "shell", "zsh", "console"].contains(&language);
@@ -184,102 +190,49 @@ impl<'a> Reader<'a> {
         for line in code.replace("\\\n", " ").lines().map(str::trim) {
             let command = line.strip_prefix("$ ").unwrap_or(line);
             if let Some(comment) = line.strip_prefix('#') {
-                self.expect(comment);
+                self.expect(Expected::of_remark(comment));
             } else if line.is_empty() || (has_prompts && command == line) {
                 continue;
             } else if regex!(r"^(cd|export|source|\.) [^&;]*$").is_match(command) {
                 setting += &format!("{command} && ");
-            } else if (is_stated || proves(command)) && is_check(command) {
-                self.keep(&format!("{setting}{command}"));
+            } else if is_stated || proves(command) {
+                self.consider(&setting, command);
             }
         }
     }
 
     fn add<'b>(&mut self, commands: impl IntoIterator<Item = &'b str>) {
         self.unjudged = self.commands.len();
-        for command in commands.into_iter().filter(|command| is_check(command)) {
-            self.keep(command);
+        for command in commands {
+            self.consider("", command);
         }
     }
 
-    fn keep(&mut self, command: &str) {
-        if !foretells_failure(self.step) {
-            self.commands.push(command.trim().to_owned());
+    /// `setting` is what must run before it, such as `cd web && `.
+    fn consider(&mut self, setting: &str, command: &str) {
+        if is_check(command) && !foretells_failure(self.step) {
+            self.commands.push(format!("{setting}{}", command.trim()));
+        } else {
+            self.left_out += 1;
         }
     }
 
     /// Takes in what the plan expects of the latest commands.
-    fn expect(&mut self, expected: &str) {
-        let fails = regex!(r"(?i)^\W*(expected\W*)?(fail(s|ure)?|red|(compil\w+ )?error)\b");
-        let finds_nothing = regex!(r"(?i)\b(no (output|match|result|hit)|nothing|empty)|^\W*0\W*$");
-        let searches = regex!(r"^((?:cd [^&;]* && )?)((?:git )?(?:grep|rg) [^&;]*)$");
-
-        if fails.is_match(expected) || tells_of_an_error(expected) || foretells_failure(expected) {
-            self.commands.truncate(self.unjudged);
-        } else if finds_nothing.is_match(expected)
-            && let Some(search) = self.commands[self.unjudged..].last_mut()
-            && let Some(parts) = searches.captures(search)
-            && shell::split(&parts[2]).len() == 1
-        {
-            *search = format!("{}! {}", &parts[1], &parts[2]);
+    fn expect(&mut self, expected: Expected) {
+        let mut latest = self.commands.split_off(self.unjudged);
+        let count = latest.len();
+        match expected {
+            Expected::Success => {}
+            Expected::Failure => latest.clear(),
+            Expected::NoOutput => {
+                let last = latest.pop();
+                latest.extend(last.as_deref().and_then(for_no_output));
+            }
         }
+
+        self.left_out += count - latest.len();
+        self.commands.extend(latest);
     }
-}
-
-/// What only a command that fails would show.
-fn tells_of_an_error(expected: &str) -> bool {
-    regex!(concat!(
-        r"(?i)\bexit(s|ed)?( with)?( an?)?( exit)?( code| status)?\W+([1-9]|non-?zero)",
-        r"|\bnon-?zero (exit|status)|\b[1-9]\d* (tests? )?fail(s|ed|ing|ures?)\b",
-        r"|^\W*(\w+(error|exception)\b|no such file|cannot find|undefined\b|command not found)",
-    ))
-    .is_match(expected)
-}
-
-fn foretells_failure(said: &str) -> bool {
-    let fails = regex!(concat!(
-        r"(?i:\b(it|they|them|tests?|to|should|must|will) (still )?fails?\b|\bfailing test",
-        r"|\b(verify|confirm|expect|see) (the )?failure)|\b(RED|FAIL)\b"
-    ));
-    let passes = regex!(r"(?i)\bpass|\bgreen\b|\b(no|0|fix( any| the)?) (tests? )?fail");
-    let Some(failure) = fails.find(said) else {
-        return false;
-    };
-    passes
-        .find(said)
-        .is_none_or(|pass| pass.start() > failure.end() + 10)
-}
-
-fn proves(command: &str) -> bool {
-    matches!(
-        Purpose::of_line(command),
-        Purpose::Test | Purpose::Lint | Purpose::Build
-    )
-}
-
-/// Whether the gate can use it: it can fail, it ends by itself, and it is not part of the work.
-pub(super) fn is_check(line: &str) -> bool {
-    let works = regex!(concat!(
-        r"^(sudo|mkdir|rm|rmdir|mv|cp|ln|touch|chmod|open|kill|pkill|tree|gh|sed -i)\b",
-        r"|^git( -C \S+)? (add|commit|push|pull|checkout|switch|merge|rebase|reset|restore|stash",
-        r"|tag|mv|rm|init|clone|worktree|status|log|branch)\b",
-        r"|^\S+( run| pip| mod| -m pip)? (install|i|add|remove|uninstall|get|init|new|create",
-        r"|dev|start|serve|watch|preview)(\s|$)",
-        r"|\s(--watch|--reload|runserver)(\s|$)"
-    ));
-    let is_unfinished = regex!(r"<[a-z][\w -]*>|\s\.\.\.(\s|$)|…|[^&]&\s*$").is_match(line);
-    let is_setting = regex!(r"^[\w.-]+( = |: )").is_match(line);
-    let commands = shell::split(line);
-    let does_work = commands
-        .iter()
-        .any(|command| works.is_match(&command.words.join(" ")));
-
-    !(commands.is_empty()
-        || does_work
-        || is_unfinished
-        || is_setting
-        || flaws::is_prose(line)
-        || flaws::cannot_fail(line))
 }
 
 fn is_for_reading(entry: &str) -> bool {
@@ -313,7 +266,18 @@ mod tests {
 
     #[test]
     fn the_checks_of_a_task() {
-        let cases: [(&str, &[&str]); 26] = [
+        let cases: &[(&str, &[&str])] = &[
+            ("Run: `npx tsc`\nExpected: Type errors in the callers", &[]),
+            ("**Step 2: Watch it go red**\n\nRun: `pytest -q`", &[]),
+            ("- Verify: `.github/workflows/test.yml`", &[]),
+            ("- Verify: the header shows `round 3`", &[]),
+            ("Run: `scripts/smoke.sh`", &["scripts/smoke.sh"]),
+            (
+                "Run: `npm install && npm test`",
+                &["npm install && npm test"],
+            ),
+            ("Run: `npm install zod && npm test`", &[]),
+            ("Run: `npm version patch`\nRun: `jj commit -m x`", &[]),
             ("Run: `./cli --bad`\nExpected: exit code 2, with usage", &[]),
             (
                 "Run: `./cli --bad`\nExpected: says no, and exits non-zero",
@@ -372,7 +336,7 @@ mod tests {
             ("- [ ] Check that `test_login.py` has a docstring", &[]),
         ];
         for (text, expected) in cases {
-            assert_eq!(Reader::of(text, None).commands, expected, "{text}");
+            assert_eq!(Reader::of(text, None).commands, *expected, "{text}");
         }
     }
 

@@ -5,6 +5,7 @@ mod backlog;
 mod beads;
 mod checkbox;
 pub mod checklist;
+mod commands;
 mod details;
 mod github;
 mod links;
@@ -117,9 +118,28 @@ impl Source {
             self.lose(format!("{FIELD}{field}"));
         }
     }
+
+    /// A check that names the person's checkout would test that, and not a worker's worktree.
+    fn make_paths_relative(&mut self, root: &Path) {
+        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+        let root = root.to_string_lossy();
+
+        let mut elsewhere = 0;
+        for item in &mut self.items {
+            for text in item.commands.iter_mut().chain(&mut item.files) {
+                *text = commands::relative_to(&root, text);
+            }
+            let leaves = |command: &mut String| commands::leaves_repository(command);
+            elsewhere += item.commands.extract_if(.., leaves).count();
+        }
+        for _ in 0..elsewhere {
+            self.lose("commands with a path outside this repository");
+        }
+    }
 }
 
 const FIELD: &str = "field ";
+const NO_CHECKS: &str = "commands that are expected to fail, or are part of the work";
 
 /// Reads `path`, which is a file, the folder of a format, or a project that holds one of those.
 /// `root` is the top of the repository whose board is to get the tasks.
@@ -165,7 +185,10 @@ pub fn read(path: &Path, format: Option<Format>, root: &Path) -> Result<(Format,
             format!("found no task in {}", files::shown(path)),
             path,
         )),
-        found => Ok(found),
+        (format, mut source) => {
+            source.make_paths_relative(root);
+            Ok((format, source))
+        }
     }
 }
 
@@ -318,7 +341,7 @@ fn status(state: &str) -> Option<Status> {
             "blocked" | "deferred" | "onhold" | "skipped" | "skip" | "optional" | "future"
             | "outofscope" | "postponed" | "paused" | "icebox" => Status::Blocked,
             "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" | "wontfix"
-            | "abandoned" | "dropped" | "obsolete" => return None,
+            | "abandoned" | "dropped" | "obsolete" | "superseded" | "duplicate" => return None,
             _ => Status::Todo,
         },
     )

@@ -40,6 +40,7 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
 
     let mut tasks = Vec::new();
     let mut held = Vec::new();
+    let mut closed = Vec::new();
     for (at, item) in items.iter().enumerate() {
         let (id, is_new) = &ids[at];
         let ancestors: Vec<&Item> = links.ancestors(at).map(|above| &items[above]).collect();
@@ -53,6 +54,9 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
             continue;
         }
 
+        if state == Status::Done && own_states[at] != Some(Status::Done) {
+            closed.push(id);
+        }
         if hold.is_some() {
             held.push(id);
         } else if state == Status::Todo && item.container && !parents.contains(&at) {
@@ -105,6 +109,12 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
             "blocked, as optional, deferred or held in the plan: {}; \
              `workboard edit unblock ID` frees one",
             text::join_limited(held, 12)
+        ));
+    }
+    if !closed.is_empty() {
+        outcome.notes.push(format!(
+            "open in the plan, but taken as done with a finished parent: {}",
+            text::join_limited(closed, 12)
         ));
     }
     outcome.notes.extend(losses(&lost));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::sequence::Sequence;
-use super::{Item, Source, details, elements, paragraphs, priority, status, wording};
+use super::{Item, NO_CHECKS, Source, commands, elements, paragraphs, priority, status, wording};
 use crate::board::Status;
 use crate::util::json::{prose, strings};
 
@@ -17,13 +17,15 @@ const LIST: &[&str] = &[
 ];
 const TITLE: &[&str] = &["title", "name"];
 const TEXT: &[&str] = &["description", "notes", "details"];
-const PASSES: &[&str] = &["passes", "completed", "done"];
+const PASSES: &[&str] = &["passes", "completed", "complete", "done"];
 const SET_ASIDE: &[&str] = &["skip", "skipped", "optional", "deferred"];
 const WAITS: &[&str] = &["dependsOn", "depends_on", "dependencies"];
 const CRITERIA: &[&str] = &[
     "acceptanceCriteria",
     "acceptance_criteria",
     "acceptance",
+    "doneCriteria",
+    "verification",
     "steps",
 ];
 const COMMANDS: &[&str] = &[
@@ -63,7 +65,8 @@ pub fn is_one(file: &Value) -> bool {
     let may_be_task_master = file.is_array() || file.get("tasks").is_some();
     let is_feature = |story: &Value| {
         let is_unlike_it = story.get("title").is_none() || story.get("category").is_some();
-        story.get("status").is_some() && (!may_be_task_master || is_unlike_it)
+        let has_state = story.get("status").or(story.get("complete")).is_some();
+        has_state && (!may_be_task_master || is_unlike_it)
     };
     let is_ours = |story: &Value| story.get("commands").is_some();
 
@@ -98,10 +101,10 @@ pub fn read(file: &Value) -> Source {
             .iter()
             .flat_map(|of| strings(first(of, COMMANDS)))
         {
-            if details::is_check(&command) {
+            if commands::is_check(&command) {
                 item.commands.push(command);
             } else {
-                source.lose("commands that are no checks");
+                source.lose(NO_CHECKS);
             }
         }
 
