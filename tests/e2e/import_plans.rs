@@ -277,7 +277,7 @@ fn a_check_never_names_a_checkout_and_what_is_left_out_is_told_of() {
         "git commit -am store",
     ];
     let runs = commands.map(|command| format!("Run: `{command}`\n"));
-    repo.write("a.md", &format!("### Task 1: Store\n{}", runs.concat()));
+    repo.write("a.md", format!("### Task 1: Store\n{}", runs.concat()));
 
     let said = ["outside this repository (1)", "part of the work (1)"];
     imported(&repo, "a.md", &said);

@@ -131,7 +131,8 @@ pub(super) fn is_check(line: &str) -> bool {
 fn does_work(command: &str) -> bool {
     regex!(concat!(
         r"^(sudo|mkdir|rm|rmdir|mv|cp|ln|touch|chmod|open|kill|pkill|tree|gh|jj|hg|sed -i)\b",
-        r"|^git( -C \S+)? (add|commit|push|pull|fetch|checkout|switch|merge|rebase|reset|restore|stash",
+        r"|^git( -C \S+)? (add|commit|push|pull|fetch|checkout|switch",
+        r"|merge|rebase|reset|restore|stash",
         r"|tag|mv|rm|init|clone|worktree|status|log|branch)\b",
         r"|^\S+( run| pip| mod| -m pip)? (install|i|add|remove|uninstall|get|init|new|create",
         r"|dev|start|serve|watch|preview)(\s|$)",

@@ -59,7 +59,8 @@ pub(super) fn lists_criteria(heading: &str) -> bool {
         r"(?i)^[^a-z]*(overall |final |phase \d+ )?",
         r"((success|acceptance|completion|exit|done) criteria|definition of done|done when",
         r"|success (metrics|measures|indicators)",
-        r"|(validation|verification|completion|final|review|qa|(smoke|manual)[ -]test\w*) checklist)",
+        r"|(validation|verification|completion|final|review|qa",
+        r"|(smoke|manual)[ -]test\w*) checklist)",
         r"( checklist)?\W*(\(.*\)\W*)?$"
     ))
     .is_match(heading)
