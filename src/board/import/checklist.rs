@@ -301,9 +301,8 @@ impl<'a> Reader<'a> {
                 text::fit(heading, 60)
             ));
         }
-        for _ in 0..details::fill(&mut item) {
-            self.source.lose(NO_CHECKS);
-        }
+        let left_out = details::fill(&mut item);
+        self.source.lose_many(NO_CHECKS, left_out);
         if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
             item.docs.extend(self.origin.path.clone());
             item.files.extend(details::paths_in_title(&item.title));

@@ -104,7 +104,13 @@ pub struct Source {
 
 impl Source {
     fn lose(&mut self, what: impl Into<String>) {
-        *self.lost.entry(what.into()).or_default() += 1;
+        self.lose_many(what, 1);
+    }
+
+    fn lose_many(&mut self, what: impl Into<String>, count: usize) {
+        if count > 0 {
+            *self.lost.entry(what.into()).or_default() += count;
+        }
     }
 
     /// Records each field of `record` that has a value and is not among the `carried`.
@@ -132,9 +138,7 @@ impl Source {
             let leaves = |command: &mut String| commands::leaves_repository(command);
             elsewhere += item.commands.extract_if(.., leaves).count();
         }
-        for _ in 0..elsewhere {
-            self.lose("commands with a path outside this repository");
-        }
+        self.lose_many("commands with a path outside this repository", elsewhere);
     }
 }
 
