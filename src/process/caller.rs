@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use rustix::process::{Pid, getppid, getsid};
+use rustix::process::{Pid, getppid};
 
+use super::ids;
 use super::table::{self, Surroundings};
 
 /// For a worker in a worktree, the variable that names the person's own board.
@@ -46,11 +47,12 @@ impl Caller {
 
 /// The session's leader comes last. It is all that is left of an orphan's line.
 fn ancestors() -> impl Iterator<Item = Surroundings> {
-    let about = |pid: Option<Pid>| table::surroundings(pid?.as_raw_pid());
+    let parent = table::surroundings(Pid::as_raw(getppid()));
+    let leader = table::surroundings(ids::own_session());
     let parent_of = |child: &Surroundings| table::surroundings(child.parent);
 
-    let line = std::iter::successors(about(getppid()), parent_of);
-    line.take(MOST_ANCESTORS).chain(about(getsid(None).ok()))
+    let line = std::iter::successors(parent, parent_of);
+    line.take(MOST_ANCESTORS).chain(leader)
 }
 
 /// A worker's tests may have boards of their own, on which it is as free as anyone.

@@ -5,6 +5,7 @@
 
 pub mod caller;
 pub mod exec_env;
+pub mod ids;
 mod pipes;
 pub mod sandbox;
 pub mod signals;
@@ -349,7 +350,7 @@ impl Process<'_> {
             let died_of_interrupt = state_of(child) == ChildState::DiedOfInterrupt;
             must_end |= died_of_interrupt;
             if must_end {
-                let already_interrupted = died_of_interrupt.then(rustix::process::getpgrp);
+                let already_interrupted = died_of_interrupt.then(ids::own_group);
                 tree.interrupt(already_interrupted, &mut pause);
             }
         }

@@ -128,11 +128,14 @@ mod system {
     }
 
     fn entry(process: &Process) -> Option<Entry> {
-        let pid = rustix::process::Pid::from_raw(process.pid().as_u32() as i32)?;
-        let group = rustix::process::getpgid(Some(pid)).ok()?.as_raw_pid();
+        let pid = process.pid().as_u32() as i32;
+        let group = crate::process::ids::group_of(pid);
+        if pid == 0 || group < 0 {
+            return None;
+        }
 
         Some(Entry {
-            pid: pid.as_raw_pid(),
+            pid,
             parent: process.parent().map_or(0, |pid| pid.as_u32() as i32),
             group,
             session: process.session_id().map_or(group, |id| id.as_u32() as i32),

@@ -284,13 +284,11 @@ impl ProcessTree {
     ///
     /// Each gets it once, and what they start afterwards not at all: that is their cleaning up.
     /// The group `already_interrupted` has had it from the terminal.
-    pub fn interrupt(&self, already_interrupted: Option<Pid>, mut pause: impl FnMut()) -> bool {
-        let spared = already_interrupted.map(Pid::as_raw_pid);
-
+    pub fn interrupt(&self, already_interrupted: Option<i32>, mut pause: impl FnMut()) -> bool {
         // They are stopped first, so that none starts a child which misses the signal.
         let members = lock(&self.membership).stop();
         for member in &members {
-            if Some(member.group) != spared {
+            if Some(member.group) != already_interrupted {
                 send(member, Signal::INT);
             }
         }

@@ -16,7 +16,7 @@ use rustix::termios::{self, OptionalActions, OutputModes};
 
 use super::line_editor::{LineEditor, PROMPT, is_control};
 use super::{DIM, paint, width};
-use crate::process::signals;
+use crate::process::{ids, signals};
 use crate::util::sync::lock;
 use crate::util::text;
 
@@ -98,7 +98,7 @@ pub fn is_screen() -> bool {
 pub fn is_interactive() -> bool {
     std::io::stdout().is_terminal()
         && termios::tcgetpgrp(std::io::stdin())
-            .is_ok_and(|group| group == rustix::process::getpgrp())
+            .is_ok_and(|group| group.as_raw_pid() == ids::own_group())
 }
 
 /// Whether the prompt is open.

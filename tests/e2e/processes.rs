@@ -269,3 +269,45 @@ fn inside_an_agent_s_sandbox_the_loop_refuses_and_says_how_to_start() {
         ("".into(), "todo".into())
     );
 }
+
+/// Gives a command its own process ids. Its group and its session then have none: both read as 0.
+const IN_CONTAINER: &str = "bwrap --unshare-pid --dev-bind / / --proc /proc";
+
+#[test]
+fn in_a_container_the_board_can_be_edited_and_a_worker_is_still_known() {
+    let repo = Repo::of("A").worker(
+        r#"env -i PATH="$PATH" workboard edit set A commands '["true"]' 2>"$OUT/said"; work; ok"#,
+    );
+    if !crate::proof::has_sandbox(&repo) {
+        return;
+    }
+
+    repo.sh(&format!("{IN_CONTAINER} workboard edit set A title New"))
+        .ok();
+    repo.sh(&format!(
+        "{IN_CONTAINER} ralphloop start-task --agent-cmd worker"
+    ))
+    .ok();
+
+    assert_eq!(repo.task("A")["title"], "New");
+    assert_eq!(repo.landed(), "A");
+    assert!(repo.noted("said").contains("worker"));
+}
+
+#[test]
+fn in_a_container_a_child_that_dies_of_an_interrupt_does_not_crash_the_loop() {
+    let repo = Repo::of("A").before_git(
+        r#"case " $* " in *" commit "*) if once commit; then kill -INT $$; fi ;; esac"#,
+    );
+    if !crate::proof::has_sandbox(&repo) {
+        return;
+    }
+
+    repo.sh(&format!(
+        "{IN_CONTAINER} ralphloop start-task --agent-cmd worker"
+    ))
+    .exits(130);
+
+    repo.run("").ok();
+    assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
+}

@@ -1,0 +1,23 @@
+//! The ids of a process's group and session.
+//!
+//! In a container or a sandbox, one that was made outside reads as 0. rustix's `Pid` cannot hold
+//! that, and its calls do not check, so these are plain numbers from libc.
+
+/// To the system calls, the process that asks.
+const US: i32 = 0;
+
+pub fn own_group() -> i32 {
+    group_of(US)
+}
+
+/// Negative if the process has gone.
+pub(super) fn group_of(pid: i32) -> i32 {
+    // SAFETY: the call takes a number and returns one.
+    unsafe { libc::getpgid(pid) }
+}
+
+/// The id of our session, which is that of its leader.
+pub(super) fn own_session() -> i32 {
+    // SAFETY: the call takes a number and returns one.
+    unsafe { libc::getsid(US) }
+}
