@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::Git;
 use super::index::OwnIndex;
 use super::names::CommitId;
+use super::objects::commit_tree_args;
 use crate::process::Ending;
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -83,10 +84,7 @@ impl Git {
         parents: &[&str],
         message: &str,
     ) -> Result<CommitId> {
-        let mut args = vec!["commit-tree", "-m", message, tree];
-        for parent in parents {
-            args.extend(["-p", parent]);
-        }
+        let mut args = commit_tree_args(tree, parents, message);
         if self.is_enabled("commit.gpgsign")? {
             args.push("--gpg-sign");
         }

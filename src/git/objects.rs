@@ -166,10 +166,8 @@ impl Git {
     /// A commit that no hook sees and no branch points to yet. It needs no identity of the
     /// person's.
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
-        for parent in parents {
-            args.extend(["-p", parent]);
-        }
+        let mut args = commit_tree_args(tree, parents, message);
+        args.push("--no-gpg-sign");
         if let Ok(commit) = self.run(&args) {
             return Ok(CommitId(commit));
         }
@@ -263,4 +261,16 @@ fn raw_entries(records: Vec<String>) -> Vec<Entry> {
         });
     }
     entries
+}
+
+pub(super) fn commit_tree_args<'a>(
+    tree: &'a str,
+    parents: &[&'a str],
+    message: &'a str,
+) -> Vec<&'a str> {
+    let mut args = vec!["commit-tree", "-m", message, tree];
+    for parent in parents {
+        args.extend(["-p", parent]);
+    }
+    args
 }
