@@ -48,7 +48,7 @@ impl Caller {
 /// The session's leader comes last. It is all that is left of an orphan's line.
 fn ancestors() -> impl Iterator<Item = Surroundings> {
     let parent = table::surroundings(Pid::as_raw(getppid()));
-    let leader = table::surroundings(ids::own_session());
+    let leader = table::surroundings(ids::session_leader());
     let parent_of = |child: &Surroundings| table::surroundings(child.parent);
 
     let line = std::iter::successors(parent, parent_of);

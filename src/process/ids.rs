@@ -16,8 +16,8 @@ pub(super) fn group_of(pid: i32) -> i32 {
     unsafe { libc::getpgid(pid) }
 }
 
-/// The id of our session, which is that of its leader.
-pub(super) fn own_session() -> i32 {
+/// The pid of our session's leader, which is the session's id.
+pub(super) fn session_leader() -> i32 {
     // SAFETY: the call takes a number and returns one.
     unsafe { libc::getsid(US) }
 }
