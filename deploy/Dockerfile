@@ -9,7 +9,7 @@ COPY schemas schemas
 COPY skills skills
 RUN cargo install --locked --path . --root /installed
 
-# git 2.38 or later is needed, which Debian 12 has.
+# git 2.34 or later is needed, which Debian 12 has.
 FROM node:22-bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates git openssh-client procps tini \

@@ -41,7 +41,7 @@ fn big_commit() {
     );
 }
 
-/// The files are copied once a run, and each cycle's checks run again in a clone without them.
+/// No worktree gets the files, but each pick and each landing looks at them in the checkout.
 fn crowded_tree() {
     let repo = Repo::new(numbered(10)).program("worker", "work; ok");
     repo.sh(&many_files("mine", 20_000)).ok();

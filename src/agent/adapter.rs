@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::checkout::Checkout;
 use super::event::AgentEvent;
 use super::permissions::Permissions;
 use crate::util::files;
@@ -38,6 +39,8 @@ pub struct Adapter {
 pub struct Launch<'a> {
     pub permissions: &'a Permissions,
     pub root: &'a Path,
+    /// The person's checkout, when `root` is in a worktree.
+    pub checkout: Option<Checkout>,
     pub model: Option<&'a str>,
     pub effort: Option<&'a str>,
     /// The session to go on with.

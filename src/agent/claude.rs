@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::checkout::{Checkout, config_path, read_json};
 use super::event::{AgentEvent, Charge, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Rule, Tool};
@@ -71,6 +72,9 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     if launch.is_lean {
         make_lean(&mut invocation, launch);
     }
+    if let Some(checkout) = &launch.checkout {
+        inherit(&mut invocation, launch, checkout);
+    }
 
     // A flag ends the list of rules, which would otherwise swallow the person's arguments.
     invocation.add(["--input-format", "text"]);
@@ -102,13 +106,83 @@ fn make_lean(invocation: &mut Invocation, launch: &Launch<'_>) {
     if launch.permissions.mode != Mode::ReadOnly && !launch.is_given("--tools") {
         invocation.add(["--tools", &tools]);
     }
-    if !launch.is_given("--settings") {
+    // In a worktree, `inherit` passes this with its other settings.
+    if !launch.is_given("--settings") && launch.checkout.is_none() {
         invocation.add(["--settings", r#"{"disableBundledSkills":true}"#]);
     }
     invocation.env.extend([
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".to_owned()),
         ("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1".to_owned()),
     ]);
+}
+
+/// Passes on the rules, MCP servers and memory that Claude has for the checkout.
+fn inherit(invocation: &mut Invocation, launch: &Launch<'_>, checkout: &Checkout) {
+    let folder = config_path("CLAUDE_CONFIG_DIR", ".claude").unwrap_or_default();
+    let home = config_path("CLAUDE_CONFIG_DIR", "").unwrap_or_default();
+    let main = checkout.main.to_string_lossy();
+    let project = &read_json(&home.join(".claude.json"))["projects"][&*main];
+    let is_trusted = project["hasTrustDialogAccepted"] == true;
+    let sources = [
+        checkout.root.join(".claude/settings.json"),
+        checkout.root.join(".claude/settings.local.json"),
+        checkout.top.join(".claude/settings.local.json"),
+        folder.join("settings.json"),
+    ];
+    let sources = sources.map(|path| read_json(&path));
+    let listed = |source: &Value, key: &str| json::strings(&source["permissions"][key]);
+
+    // A rule against a path in the checkout holds in both trees. With nobody to ask, `ask` denies.
+    for source in &sources {
+        for rule in [listed(source, "deny"), listed(source, "ask")].concat() {
+            let moved = checkout.rewrite(&rule);
+            if moved != rule {
+                invocation.add([rule, moved].map(|rule| format!("--disallowedTools={rule}")));
+            }
+        }
+    }
+
+    // It ignores what the committed settings allow in an untrusted folder, as the worktree is.
+    let mut settings = json!({"mcpServers": {}});
+    if is_trusted && !launch.is_given("--setting-sources") {
+        for rule in listed(&sources[0], "allow") {
+            invocation.add([format!("--allowedTools={}", checkout.rewrite(&rule))]);
+        }
+        let folders = listed(&sources[0], "additionalDirectories");
+        let folders = folders.iter().map(|folder| checkout.rewrite(folder));
+        settings["permissions"]["additionalDirectories"] = folders.collect();
+    }
+
+    let disabled = ["disabledMcpServers", "disabledMcpjsonServers"];
+    let disabled = disabled.map(|key| json::strings(&project[key])).concat();
+    let denied = disabled.iter().map(|name| json!({"serverName": name}));
+    settings["deniedMcpServers"] = denied.collect();
+    for (name, server) in project["mcpServers"].as_object().into_iter().flatten() {
+        // It runs a server's `headersHelper` only in a trusted folder.
+        if !disabled.contains(name) && (is_trusted || server["headersHelper"].is_null()) {
+            let moved = json::parse(&checkout.rewrite(&server.to_string()));
+            settings["mcpServers"][name] = moved.unwrap_or_else(|_| server.clone());
+        }
+    }
+
+    let name = main.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let memory = folder.join("projects").join(name).join("memory");
+    let has_own_place = |source: &Value| source["autoMemoryDirectory"].is_string();
+    if launch.is_lean {
+        settings["disableBundledSkills"] = true.into();
+    } else if memory.is_dir() && !sources.iter().any(has_own_place) {
+        settings["autoMemoryDirectory"] = memory.to_string_lossy().into();
+    }
+
+    // One file serves both flags, and keeps the servers' secrets off the command line.
+    let file = launch.scratch.to_string_lossy();
+    invocation.file = Some(settings.to_string());
+    if !launch.is_given("--settings") {
+        invocation.add(["--settings", &file]);
+    }
+    if settings["mcpServers"] != json!({}) && !launch.is_given("--strict-mcp-config") {
+        invocation.add(["--mcp-config", &file]);
+    }
 }
 
 /// It takes a command after most variables, such as `PYTHONPATH=src`, for another command.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::checkout::Checkout;
 use super::event::AgentEvent;
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Tool};
@@ -58,6 +59,9 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     if launch.is_lean {
         settings.extend(lean_settings(launch, [&persons, &projects]));
     }
+    if let Some(checkout) = &launch.checkout {
+        settings.extend(inherited_trust(checkout, &persons));
+    }
     if let Some(effort) = launch.effort {
         settings.push(format!("model_reasoning_effort={}", Value::from(effort)));
     }
@@ -74,6 +78,19 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 fn config_in(folder: &Path) -> Value {
     let text = files::read(&folder.join("config.toml")).unwrap_or_default();
     toml::from_str(&text).unwrap_or_default()
+}
+
+/// It files its trust in a project, and in each of the project's hooks, by path.
+fn inherited_trust(checkout: &Checkout, persons: &Value) -> Vec<String> {
+    let setting = |(key, table)| {
+        let moved = Some(checkout.rekey(table)).filter(|moved| !moved.is_empty())?;
+        Some(format!("{key}={}", toml::Value::try_from(moved).ok()?))
+    };
+    let tables = [
+        ("projects", &persons["projects"]),
+        ("hooks.state", &persons["hooks"]["state"]),
+    ];
+    tables.into_iter().filter_map(setting).collect()
 }
 
 /// What the person has set up stays.

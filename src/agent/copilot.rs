@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::adapter::{Adapter, Invocation, Launch, string};
+use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::checkout::{Checkout, config_path, read_json, real};
 use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule, Tool};
@@ -53,8 +54,15 @@ fn headless(launch: &Launch<'_>) -> Invocation {
             None => format!("--allow-tool={server}"),
         }]);
     }
-    if permissions.servers().next().is_some() {
-        invocation.add(["--trust-folder"]);
+    // It refuses `--trust-folder` beside `--session-id` or `--resume`.
+    if permissions.servers().next().is_some() || launch.checkout.as_ref().is_some_and(is_trusted) {
+        invocation.env.extend([
+            ("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true".to_owned()),
+            (
+                "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP",
+                "true".to_owned(),
+            ),
+        ]);
     }
 
     if let Some(effort) = launch.effort {
@@ -75,6 +83,16 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["--usage-output-file", &*launch.scratch.to_string_lossy()]);
     invocation.leaves_event = true;
     invocation
+}
+
+fn is_trusted(checkout: &Checkout) -> bool {
+    let home = config_path("COPILOT_HOME", ".copilot").unwrap_or_default();
+    let config = read_json(&home.join("config.json"));
+    let folders = array(&config["trustedFolders"]).iter();
+    let mut folders = folders
+        .map(|folder| real(string(folder)))
+        .filter(|folder| folder.is_absolute());
+    folders.any(|folder| checkout.root.starts_with(&folder) || checkout.main.starts_with(&folder))
 }
 
 fn make_lean(invocation: &mut Invocation, launch: &Launch<'_>) {

@@ -1,8 +1,11 @@
 //! Gemini CLI: `gemini -p` with `stream-json`, and a policy file for its commands.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, string};
+use super::checkout::{Checkout, config_path, read_json, real};
 use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Permissions, Reach, Rule, Tool};
@@ -48,13 +51,35 @@ fn headless(launch: &Launch<'_>) -> Invocation {
     invocation.add(["-p", "Follow the instructions above."]);
     // With GITHUB_SHA set, its commands lose our variables.
     invocation.env = vec![("GITHUB_SHA", String::new())];
-    // `--skip-trust` loads none of the project's servers.
-    if permissions.servers().next().is_some() {
-        invocation
-            .env
-            .push(("GEMINI_CLI_TRUST_WORKSPACE", "true".to_owned()));
+    // `--skip-trust` loads none of the project's settings, hooks or servers.
+    let for_servers = permissions.servers().next().map(|_| true);
+    if let Some(trust) = for_servers.or_else(|| inherited_trust(launch.checkout.as_ref()?)) {
+        invocation.env.push((TRUST, trust.to_string()));
     }
     invocation
+}
+
+const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+
+/// Returns `None` if the person has set the variable, or has no rule for the checkout.
+fn inherited_trust(checkout: &Checkout) -> Option<bool> {
+    if std::env::var_os(TRUST).is_some() {
+        return None;
+    }
+    let usual = config_path("GEMINI_CLI_HOME", "")?.join(".gemini/trustedFolders.json");
+    let file = std::env::var_os("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map_or(usual, Into::into);
+    trust_in(&read_json(&file), &checkout.root)
+}
+
+/// Of the rules that cover `folder`, the one with the longest path decides.
+fn trust_in(rules: &Value, folder: &Path) -> Option<bool> {
+    let covering = rules.as_object()?.iter().filter(|(path, level)| {
+        let mut scopes = Path::new(path).ancestors();
+        let scope = scopes.nth(usize::from(*level == "TRUST_PARENT"));
+        scope.is_some_and(|scope| scope.is_absolute() && folder.starts_with(real(scope)))
+    });
+    let (_, level) = covering.max_by_key(|(path, _)| path.len())?;
+    Some(level == "TRUST_FOLDER" || level == "TRUST_PARENT")
 }
 
 /// A tool that is denied outright is left out of the request, with what its prompt says of it.
@@ -193,4 +218,27 @@ fn result(line: &Value) -> Vec<AgentEvent> {
 
     events.push(AgentEvent::FINISHED);
     events
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_rule_that_covers_a_folder_decides_its_trust() {
+        let rules = json!({
+            "/code": "TRUST_FOLDER",
+            "/code/theirs": "DO_NOT_TRUST",
+            "/jobs/one": "TRUST_PARENT",
+            "": "TRUST_FOLDER",
+        });
+        for (folder, trust) in [
+            ("/code/app", Some(true)),
+            ("/code/theirs/app", Some(false)),
+            ("/jobs/two", Some(true)),
+            ("/code2", None),
+        ] {
+            assert_eq!(trust_in(&rules, Path::new(folder)), trust, "{folder}");
+        }
+    }
 }

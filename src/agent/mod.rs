@@ -3,6 +3,7 @@
 mod acp;
 mod adapter;
 pub mod brief;
+mod checkout;
 mod claude;
 mod codex;
 mod copilot;
@@ -121,6 +122,14 @@ fn format(name: Option<&str>) -> Result<Format> {
 }
 
 impl Agent {
+    /// The words of a command that the person gave for it.
+    pub fn own_command(&self) -> &[String] {
+        match &self.program {
+            Program::Builtin(_) => &[],
+            Program::Argv(argv) => argv,
+        }
+    }
+
     fn new(name: &str, program: Program, format: Format) -> Self {
         Self {
             name: name.to_owned(),

@@ -1,8 +1,10 @@
 //! Runs one agent on one prompt, and says how it ended.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::checkout::Checkout;
 use super::failure::{AgentFailure, Kind};
 pub use super::listener::News;
 use super::listener::{Heard, Listener, Reader};
@@ -165,9 +167,11 @@ fn invocation(request: &Request<'_>) -> Result<Invocation> {
         agent, permissions, ..
     } = *request;
     let scratch = scratch_file(request);
+    let checkout = request.exec.checkout.as_deref();
     let mut invocation = agent.invocation(&Launch {
         permissions,
         root: &request.exec.root,
+        checkout: checkout.and_then(|top| Checkout::new(top, &request.exec.root)),
         model: request.model,
         effort: agent.effort.as_deref(),
         session: request.session.map(|session| session.id),
@@ -178,7 +182,7 @@ fn invocation(request: &Request<'_>) -> Result<Invocation> {
         extra: &agent.extra,
     });
     if let Some(text) = &invocation.file {
-        std::fs::write(&scratch, text).to("write", &scratch)?;
+        write_private(&scratch, text).to("write", &scratch)?;
     } else if invocation.leaves_event {
         let _ = std::fs::remove_file(&scratch);
     }
@@ -197,6 +201,14 @@ fn invocation(request: &Request<'_>) -> Result<Invocation> {
         env.push(git.variable_against_pushes());
     }
     Ok(invocation)
+}
+
+/// Writes with mode 0600, because the definition of an MCP server may hold a secret.
+fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(files::folder_of(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
 }
 
 fn reader<'a>(request: &Request<'a>) -> Reader<'a> {

@@ -210,16 +210,10 @@ const HARMLESS: &[&str] = &[
 ];
 /// Why the gate leaves `command` to a person, if it does.
 pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
-    let matches = |glob: &String| {
-        glob == command
-            || globset::Glob::new(glob)
-                .is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
-    };
-
-    if checks.skip.iter().any(matches) {
+    if is_listed(command, &checks.skip) {
         return Some("`checks.skip` names it");
     }
-    if checks.run.iter().any(matches) {
+    if is_listed(command, &checks.run) {
         return None;
     }
 
@@ -231,6 +225,16 @@ pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
     commands
         .iter()
         .find_map(|command| simple(unwrapped(&command.words)))
+}
+
+/// Whether one of the globs of `checks.run` or `checks.skip` matches a command.
+pub fn is_listed(command: &str, globs: &[String]) -> bool {
+    let matches = |glob: &String| {
+        glob == command
+            || globset::Glob::new(glob)
+                .is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
+    };
+    globs.iter().any(matches)
 }
 
 pub fn deploys(command: &str) -> bool {

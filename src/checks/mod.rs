@@ -1,8 +1,9 @@
-//! The gate: runs a task's commands and the project's, and says how much they prove.
+//! The gate: runs a task's commands and the project's.
 
 pub mod flaws;
 pub mod manual;
 pub mod purpose;
+pub mod running;
 mod script;
 pub mod shell;
 pub mod tally;
@@ -48,12 +49,11 @@ pub struct Check {
 }
 
 impl Check {
-    /// A check as it would end if all went well.
-    pub fn planned(command: &str) -> Self {
+    fn skipped(command: &str, reason: &str) -> Self {
         Self {
             command: command.to_owned(),
-            result: Outcome::Pass,
-            reason: String::new(),
+            result: Outcome::Skipped,
+            reason: reason.to_owned(),
             seconds: 0.0,
             output: String::new(),
             tally: Arc::default(),
@@ -83,45 +83,30 @@ impl Check {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Proof {
-    /// Checks ran, and none was skipped.
-    Verified,
-    /// Checks ran, but some were skipped or had passed before the work.
-    Partly,
-    /// No check ran.
-    #[default]
-    Unverified,
+/// A command that has not run yet.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PlannedCheck {
+    pub command: String,
+    /// Why it will be skipped, if it will.
+    pub skip: Option<&'static str>,
 }
 
-impl Proof {
-    pub fn of(checks: &[Check]) -> Self {
-        let is_skipped = |check: &Check| check.result == Outcome::Skipped;
-
-        if checks.iter().all(is_skipped) {
-            Self::Unverified
-        } else if checks.iter().any(is_skipped) {
-            Self::Partly
-        } else {
-            Self::Verified
+impl PlannedCheck {
+    pub fn to_run(command: &str) -> Self {
+        Self {
+            command: command.to_owned(),
+            skip: None,
         }
     }
-}
 
-impl std::fmt::Display for Proof {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Verified => "verified",
-            Self::Partly => "partly verified",
-            Self::Unverified => "unverified",
-        })
+    pub fn will_run(&self) -> bool {
+        self.skip.is_none()
     }
 }
 
-/// A task's `commands` and then `checks.always`, each once, as they would end if all went well.
-pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
-    let mut checks: Vec<Check> = Vec::new();
+/// A task's `commands` and then `checks.always`, each once.
+pub fn plan(commands: &[String], settings: &Checks) -> Vec<PlannedCheck> {
+    let mut checks: Vec<PlannedCheck> = Vec::new();
 
     for command in commands.iter().chain(&settings.always) {
         let command = command.trim();
@@ -129,12 +114,9 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
             continue;
         }
 
-        let mut check = Check::planned(command);
-        if !settings.is_always(command)
-            && let Some(reason) = manual::reason(command, settings)
-        {
-            check.result = Outcome::Skipped;
-            check.reason = reason.to_owned();
+        let mut check = PlannedCheck::to_run(command);
+        if !settings.is_always(command) {
+            check.skip = manual::reason(command, settings);
         }
         checks.push(check);
     }
@@ -143,16 +125,19 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<Check> {
 
 /// Runs what [`plan`] gave. All of it runs, so that one retry can mend every failure.
 pub fn run(
-    mut checks: Vec<Check>,
+    planned: &[PlannedCheck],
     settings: &Checks,
     exec: &ExecEnv,
     starting: &dyn Fn(&str),
 ) -> Result<Vec<Check>> {
-    for check in &mut checks {
-        if check.result != Outcome::Skipped {
-            starting(&check.command);
-            *check = run_one(&check.command, settings.timeout(), exec)?;
+    let mut checks = Vec::new();
+    for PlannedCheck { command, skip } in planned {
+        if let Some(reason) = skip {
+            checks.push(Check::skipped(command, reason));
+            continue;
         }
+        starting(command);
+        checks.push(run_one(command, settings.timeout(), exec)?);
     }
     Ok(checks)
 }
@@ -177,7 +162,7 @@ impl Watcher for Printed {
 
 pub fn run_one(command: &str, timeout: Duration, exec: &ExecEnv) -> Result<Check> {
     let started = Stopwatch::start();
-    let process = exec.process(&script::argv(command), Some(timeout));
+    let process = exec.process(&script::argv(&exec.relocation.text(command)), Some(timeout));
     let program = process.command.get_program().to_owned();
 
     let mut printed = Printed {

@@ -104,7 +104,7 @@ pub struct RunArgs {
     /// Run each check once, with no experiments and no earlier tasks' checks
     #[arg(long, conflicts_with = "mutants", help_heading = PROOF)]
     pub quick: bool,
-    /// Start no task that would be unverified
+    /// Start no task that has no check to run
     #[arg(long, help_heading = PROOF)]
     pub require_checks: bool,
     /// Start although checks.always fails before any work
@@ -116,15 +116,16 @@ pub struct RunArgs {
     /// Have a second, read-only worker judge the diff
     #[arg(long, help_heading = PROOF)]
     pub review: bool,
-    /// Run a task's checks before its worker too; if they pass, it is only partly verified
-    #[arg(long, help_heading = PROOF)]
-    pub fail_first: bool,
     /// The longest that one worker may take [default: 60m]
     #[arg(long, value_name = "60m", help_heading = WORKERS)]
     pub timeout: Option<Length>,
     /// The longest wait for a usage limit to reset [default: 6h]
     #[arg(long, value_name = "6h", help_heading = WORKERS)]
     pub max_wait: Option<Length>,
+    /// Work in the checkout, not in a worktree; it must be clean
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "false", hide_possible_values = true, help_heading = WORKERS)]
+    pub in_place: Option<bool>,
     /// Lift the agent's permission checks
     #[arg(long, help_heading = WORKERS)]
     pub yolo: bool,

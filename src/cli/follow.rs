@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::agent::AgentArgs;
 use super::{Context, Reply, flags};
-use crate::commands::doctor::{self, Finding, Health};
+use crate::commands::doctor::{self, Diagnosis, Health};
 use crate::commands::report::{Report, Scope};
 use crate::commands::steer;
 use crate::config::{Config, Length};
@@ -31,7 +31,7 @@ pub fn doctor(context: &Context, agent: &AgentArgs) -> Reply {
     reply.failing_if(has_failed)
 }
 
-fn describe_finding(finding: &Finding) -> String {
+fn describe_finding(finding: &Diagnosis) -> String {
     let health = finding.result.as_str();
     let detail = text::line(&finding.detail);
     let line = format!("{health:5}{:10}{detail}", finding.check);

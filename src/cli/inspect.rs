@@ -85,7 +85,13 @@ pub fn verify(context: &Context, id: &str, mark_done: bool) -> Result<Reply> {
         }
     };
 
-    let result = verify::verify(&context.store, &task, mark_done, &show_command);
+    let result = verify::verify(
+        &context.store,
+        &context.local_store,
+        &task,
+        mark_done,
+        &show_command,
+    );
     console::end_live();
     let result = result?;
 
@@ -109,16 +115,17 @@ fn describe_verification(result: &Verification, was_to_mark_done: bool) -> Strin
     let doubts: Vec<String> = doubts
         .map(|doubt| format!("doubt: {}", doubt.detail))
         .collect();
-    let proof = match doubts.len() {
-        0 => result.proof.to_string(),
-        count => format!("with {}", text::count(count, "doubt")),
+    let remark = match doubts.len() {
+        0 if !result.checks.iter().any(|check| check.passed()) => ", with no check run".to_owned(),
+        0 => String::new(),
+        count => format!(", with {}", text::count(count, "doubt")),
     };
     lines.extend(doubts);
 
     let verdict = if result.done {
-        format!("is done, {proof}")
+        format!("is done{remark}")
     } else if result.passed {
-        format!("passes, {proof}")
+        format!("passes{remark}")
     } else if was_to_mark_done {
         "fails, and is not marked done".to_owned()
     } else {

@@ -33,7 +33,11 @@ pub fn serve(store: Store) -> Result<()> {
         .enable_time()
         .build()
         .to("start", "the server")?;
-    let server = Server(Context { store, json: false });
+    let server = Server(Context {
+        local_store: store.clone(),
+        store,
+        json: false,
+    });
 
     runtime.block_on(async {
         let (sender, requests) = tokio::io::duplex(64 * 1024);

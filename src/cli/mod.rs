@@ -32,9 +32,11 @@ use crate::board::store::{DEFAULT_PATH, Store};
 use crate::board::{Board, bounded};
 use crate::journal::control::Control;
 use crate::process;
+use crate::process::caller::Caller;
 use crate::ui::console;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::{files, text};
+use crate::workspace::location;
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
@@ -181,8 +183,17 @@ fn default_board(here: &Path) -> PathBuf {
     top.unwrap_or(here).join(DEFAULT_PATH)
 }
 
+/// A person who is mending work in one of our worktrees means their own board, not its copy there.
+fn persons_board(found: &Store) -> Store {
+    let is_agent = || Caller::of(&found.path).is_agent();
+    let path = location::checkouts_board(&found.path).filter(|_| !is_agent());
+    path.map_or(found.clone(), |path| Store { path })
+}
+
 struct Context {
     store: Store,
+    /// The board beside the code that the command was typed in.
+    local_store: Store,
     json: bool,
 }
 
@@ -233,8 +244,10 @@ impl Context {
     }
 
     fn of(global: &Global) -> Result<Self> {
+        let local_store = find_board(global.board.as_deref())?;
         Ok(Self {
-            store: find_board(global.board.as_deref())?,
+            store: persons_board(&local_store),
+            local_store,
             json: global.json,
         })
     }

@@ -7,8 +7,9 @@ use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::config::Config;
 use crate::model::crew::Crew;
-use crate::model::settings::{Delivery, Settings, Work};
+use crate::model::settings::{Delivery, PromptSource, Settings};
 use crate::skills::{self, Skill};
+use crate::ui::console;
 use crate::util::error::{Error, Result};
 use crate::util::files;
 use crate::util::text;
@@ -18,6 +19,9 @@ impl RunArgs {
     /// the file.
     pub fn settings(&mut self, store: &Store, words: &Limits) -> Result<Settings> {
         let mut config = Config::load(store.root())?;
+        if config.fail_first.is_some() {
+            console::warn("`fail_first` in ralphloop.toml is ignored: every grade does that now");
+        }
         self.agent.ask(&config);
         let agent = self.agent.resolve(&config)?;
         let agent_args = self.agent.flags(Some(&agent.name));
@@ -67,7 +71,7 @@ impl RunArgs {
         config.strict |= self.strict;
         config.quick = self.quick || (config.quick && self.mutants.is_none());
         config.mutants = self.mutants.unwrap_or(config.mutants);
-        config.fail_first |= self.fail_first;
+        config.in_place = self.in_place.unwrap_or(config.in_place);
         config.yolo |= self.yolo;
         config.sandbox |= self.sandbox;
         config.sync |= self.sync;
@@ -126,7 +130,7 @@ pub fn work(
     store: &Store,
     skills_folder: &str,
     commands: &[&str],
-) -> Result<Work> {
+) -> Result<PromptSource> {
     let Some(first) = words.first() else {
         return Err(Error::usage("there is nothing to run")
             .hint("try `ralphloop start-task iterations:3`, or `ralphloop --help`"));
@@ -144,7 +148,12 @@ pub fn work(
 }
 
 /// A word without a space is never a prompt, so that a typo cannot start a loop.
-fn work_of(word: &str, store: &Store, skills_folder: &str, commands: &[&str]) -> Result<Work> {
+fn work_of(
+    word: &str,
+    store: &Store,
+    skills_folder: &str,
+    commands: &[&str],
+) -> Result<PromptSource> {
     // A prompt may begin with a mention, so `@` and a space mean a file only if there is one.
     if let Some(path) = word.strip_prefix('@').map(PathBuf::from)
         && (!word.contains(char::is_whitespace) || path.exists())
@@ -153,12 +162,12 @@ fn work_of(word: &str, store: &Store, skills_folder: &str, commands: &[&str]) ->
     }
     if word.trim().contains(char::is_whitespace) {
         refuse_quoted_command(word, commands)?;
-        return Ok(Work::Prompt(word.to_owned()));
+        return Ok(PromptSource::Prompt(word.to_owned()));
     }
 
     match Skill::find(word.trim_start_matches('/'), store.root(), skills_folder)? {
-        Some(skill) if skill.takes_task => Ok(Work::Tasks(skill)),
-        Some(skill) => Ok(Work::Prompt(skill.body)),
+        Some(skill) if skill.takes_task => Ok(PromptSource::Tasks(skill)),
+        Some(skill) => Ok(PromptSource::Prompt(skill.body)),
         None => Err(unknown_word(word, store, commands)),
     }
 }
@@ -177,13 +186,15 @@ fn refuse_quoted_command(prompt: &str, commands: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn prompt_file(path: PathBuf) -> Result<Work> {
+fn prompt_file(path: PathBuf) -> Result<PromptSource> {
     if files::read(&path)?.trim().is_empty() {
         let cause = format!("{} is empty", path.display());
         return Err(Error::usage(cause).hint("write the prompt in it"));
     }
 
-    Ok(Work::File(std::path::absolute(&path).unwrap_or(path)))
+    Ok(PromptSource::File(
+        std::path::absolute(&path).unwrap_or(path),
+    ))
 }
 
 fn unknown_word(word: &str, store: &Store, commands: &[&str]) -> Error {
@@ -223,8 +234,13 @@ pub fn refuse_clashes(settings: &Settings) -> Result<()> {
     if settings.until.is_some() && !settings.is_free() {
         return refuse("--until ends a free prompt's loop, and this one has tasks");
     }
+    if settings.in_place && is_parallel {
+        let cause = "working in place takes one job on the checked-out branch";
+        return Err(Error::needs_person(cause)
+            .hint("leave out `jobs:`, `--branch` and `--shared`, or pass `--in-place=false`"));
+    }
     if settings.agent_picks && is_parallel {
-        return refuse("--pick agent works with one job in one tree");
+        return refuse("--pick agent works with one job on the checked-out branch");
     }
     if settings.agent_picks && settings.group.is_some() {
         return refuse("--pick agent chooses among all tasks, whatever --group says");

@@ -18,7 +18,7 @@ use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::reporter::Reporter;
 use crate::model::record::Notice;
-use crate::model::settings::{Delivery, Work};
+use crate::model::settings::{Delivery, PromptSource};
 use crate::skills::{self, Skill};
 use crate::ui::chat::reporter::TerminalWithChat;
 use crate::ui::reporter::Terminal;
@@ -52,7 +52,7 @@ pub fn start(
     run::work(&words, store, skills::FOLDERS[0], &commands)?;
 
     let mut settings = args.settings(store, &limits)?;
-    settings.work = run::work(&words, store, settings.crew.agents[0].skills(), &commands)?;
+    settings.source = run::work(&words, store, settings.crew.agents[0].skills(), &commands)?;
     run::refuse_clashes(&settings)?;
 
     if args.dry_run {
@@ -159,7 +159,7 @@ pub fn demo(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
     let is_scripted = !agent.is_given();
     if is_scripted {
         console::say(DEMO_IS_SCRIPTED);
-        agent = AgentArgs::command(demo::scripted_worker());
+        agent = AgentArgs::command(demo::scripted_worker(&store));
     }
 
     let mut args = RunArgs {
@@ -171,7 +171,7 @@ pub fn demo(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
         ..Limits::default()
     };
     let mut settings = args.settings(store, &limits)?;
-    settings.work = Work::Tasks(Skill::ours("start-task").expect("our own skill"));
+    settings.source = PromptSource::Tasks(Skill::ours("start-task").expect("our own skill"));
     settings.args = args.again(&["start-task", "retries:1"].map(String::from));
 
     let reporter = if is_scripted {

@@ -1,14 +1,13 @@
 //! A task's change as a patch, wherever that lies: in a tree, on a branch, or in commits.
 
-use crate::git::index::OwnIndex;
-use crate::git::{CommitId, Git, TreeId};
+use crate::git::{CommitId, Git, Paths, TreeId};
 use crate::journal::control::Control;
 use crate::model::record::{Record, Verdict};
-use crate::model::task_work::TaskWork;
-use crate::model::{HOME, kinds};
+use crate::model::work::Work;
+use crate::model::{CHECKOUT, kinds};
 use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::worktree;
+use crate::workspace::{guard, location, parked};
 
 const MOST_BYTES: usize = 6000;
 
@@ -76,19 +75,16 @@ impl Landing {
         git.log(&["--format=%h %s", "--skip=1", &range])
     }
 
-    pub fn base_or_nothing(&self, git: &Git) -> Result<String> {
-        match &self.base {
-            Some(base) => Ok(base.to_string()),
-            None => Ok(git.empty_tree()?.to_string()),
-        }
-    }
-
     pub fn patch(&self, control: &Control) -> Result<String> {
         let git = &control.git;
         patch(
             control,
             git,
-            &["diff", &self.base_or_nothing(git)?, &self.commit],
+            &[
+                "diff",
+                &git.or_empty_tree(self.base.as_deref())?,
+                &self.commit,
+            ],
         )
     }
 }
@@ -99,47 +95,67 @@ pub fn unfinished(control: &Control, id: &str) -> Result<String> {
         return Ok(diff.patch);
     }
     match control.journal.history.past.parked.get(id) {
-        Some(Some(branch)) if control.git.resolve(branch)?.is_some() => patch(
-            control,
-            &control.git,
-            &["diff", &format!("{branch}^"), branch],
-        ),
+        Some(Some(branch)) if control.git.resolve(branch)?.is_some() => on_branch(control, branch),
         _ => Ok(String::new()),
     }
 }
 
+fn on_branch(control: &Control, branch: &str) -> Result<String> {
+    let git = &control.git;
+    let work = parked::read(git, branch, git.resolve("HEAD")?.as_deref())?.work;
+    patch(
+        control,
+        git,
+        &[
+            "diff",
+            &git.or_empty_tree(work.base.as_deref())?,
+            &work.tree,
+        ],
+    )
+}
+
+/// The work that lies in a worktree, or in the checkout.
 fn under_way<'c>(control: &'c Control, id: Option<&str>) -> Result<Vec<Diff<'c>>> {
-    let home = &control.git;
+    let history = &control.journal.history;
     let mut diffs = Vec::new();
-
-    for (slot, stored) in &control.journal.history.held {
-        if id.is_some_and(|id| id != stored.id()) {
+    for (slot, held) in history.held.iter().chain(&history.halted) {
+        let top = location::holding(&control.git, *slot, held)
+            .filter(|_| id.is_none_or(|id| id == held.id()));
+        let (Some(git), Some(work)) = (top.and_then(|top| Git::at(&top)), &held.work) else {
             continue;
-        }
-        let top = if *slot == HOME {
-            home.top.clone()
-        } else {
-            worktree::folder_of(home, &control.state).join(slot.to_string())
-        };
-        let git = match Git::find(&top) {
-            Ok(git) if git.common == home.common => git,
-            _ => continue,
         };
 
-        let work = control.state.load_work(stored.clone())?;
-        let [before, after] = trees(&git, &work)?;
+        let state = if *slot == CHECKOUT {
+            control.state.clone()
+        } else {
+            control.state.of_worktree(*slot)
+        };
+        let before = git.or_empty_tree(held.began_at().map(|base| &**base))?;
+        let after = tree_now(&git, work, guard::is_the_persons(&state))?;
         let patch = patch(control, &git, &["diff", &before, &after])?;
         if !patch.is_empty() {
-            let task = stored.id();
-            diffs.push(Diff { task, patch });
+            diffs.push(Diff {
+                task: held.id(),
+                patch,
+            });
         }
     }
     Ok(diffs)
 }
 
+/// What some work is by now. Unlike a snapshot it changes nothing, since a worker may be running.
+fn tree_now(git: &Git, work: &Work, is_the_persons: impl Fn(&str) -> bool) -> Result<TreeId> {
+    let status = git.status()?;
+    let is_file = |path: &&String| !path.ends_with('/') && kinds::dependency_folder(path).is_none();
+    let mut paths: Paths = status.uncommitted().filter(is_file).cloned().collect();
+    paths.extend(git.changed_between(work.base.as_deref(), &work.tree)?);
+    paths
+        .retain(|path| !is_the_persons(path) && !(status.is_new(path) && kinds::is_env_file(path)));
+    git.tree_with(status.head.as_deref(), &git.entries_on_disk(&paths)?)
+}
+
 /// The work that the run parked last, else the commit of its last cycle.
 fn left_behind(control: &Control) -> Result<Option<Diff<'_>>> {
-    let home = &control.git;
     let parked = &control.journal.history.past.parked;
     let records = control.records(None)?;
 
@@ -147,7 +163,7 @@ fn left_behind(control: &Control) -> Result<Option<Diff<'_>>> {
         if let Some(id) = &record.task
             && let Some((task, Some(branch))) = parked.get_key_value(id)
         {
-            let patch = patch(control, home, &["diff", &format!("{branch}^"), branch])?;
+            let patch = on_branch(control, branch)?;
             return Ok(Some(Diff { task, patch }));
         }
     }
@@ -155,7 +171,7 @@ fn left_behind(control: &Control) -> Result<Option<Diff<'_>>> {
     let Some(commit) = records.last().and_then(Record::shown_commit) else {
         return Ok(None);
     };
-    let patch = patch(control, home, &["show", "--format=%h %s", commit])?;
+    let patch = patch(control, &control.git, &["show", "--format=%h %s", commit])?;
     Ok(Some(Diff { task: "", patch }))
 }
 
@@ -171,26 +187,4 @@ fn patch(control: &Control, git: &Git, command: &[&str]) -> Result<String> {
         args.push(exclusion);
     }
     git.run(&args)
-}
-
-/// Where some work began, and what it is by now, without what was the person's first.
-fn trees(git: &Git, work: &TaskWork) -> Result<[TreeId; 2]> {
-    let status = git.status(&Default::default())?;
-    let is_own = |path: &&String| {
-        let is_new = work.seen().is_some_and(|then| !then.has(path));
-        let is_file = !path.ends_with('/') && kinds::dependency_folder(path).is_none();
-        (is_new && is_file) || work.paths().contains(*path)
-    };
-    let changed = status.tracked.iter().chain(&status.untracked);
-    let paths: Vec<&String> = changed.filter(is_own).collect();
-
-    let index = OwnIndex::empty(git)?;
-    index.reset(work.base().or(status.head.as_ref()).map(|base| &**base))?;
-    let before = index.write_tree()?;
-
-    index.reset(status.head.as_deref())?;
-    index.add(&paths)?;
-    let after = index.write_tree()?;
-
-    Ok([before, after])
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::board::{Board, lint, query, validate};
-use crate::checks::{self, Outcome, flaws};
+use crate::checks::{self, flaws};
 use crate::config::{self, Config};
 use crate::git::Git;
 use crate::journal::reporter::Reporter;
@@ -19,11 +19,11 @@ use crate::model::crew::Crew;
 use crate::model::record::Notice;
 use crate::model::settings::Settings;
 use crate::process::{self, Process, signals};
-use crate::run::preflight::{self, MERGING_GIT};
+use crate::run::preflight;
 use crate::skills::{Skill, install};
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
-use crate::workspace::{Workspace, backup, side_effects};
+use crate::workspace::{Worktree, guard, location, outputs, parked, prepare};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,14 +45,14 @@ impl Health {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct Diagnosis {
     pub check: &'static str,
     pub result: Health,
     pub detail: String,
     pub remedy: Option<String>,
 }
 
-impl Finding {
+impl Diagnosis {
     /// For a check whose error would stop a run.
     fn required(check: &'static str, outcome: Result<String>) -> Self {
         Self::new(check, outcome, Health::Fail)
@@ -85,7 +85,7 @@ pub fn examine(
     store: &Store,
     reporter: Arc<dyn Reporter>,
     choose_agent: impl FnOnce(&Config) -> Result<Agent>,
-) -> Vec<Finding> {
+) -> Vec<Diagnosis> {
     let root = store.root();
     let loaded = Config::load(root);
     // With broken settings, all else is examined under the defaults.
@@ -93,43 +93,41 @@ pub fn examine(
     signals::listen();
 
     let git = Git::find(root);
-    let repository = git.clone().and_then(|git| repository(&git, &config));
+    let repository = git.clone().and_then(|git| repository(&git));
     let mut findings = vec![
-        Finding::required("git", repository),
-        Finding::required("settings", loaded.map(|_| settings_source(root))),
+        Diagnosis::required("git", repository),
+        Diagnosis::required("settings", loaded.map(|_| settings_source(root))),
     ];
 
     match store.load() {
         Ok(board) => findings.extend(examine_board(store, &board, &config)),
-        Err(error) => findings.push(Finding::required("board", Err(error))),
+        Err(error) => findings.push(Diagnosis::required("board", Err(error))),
     }
 
     let mut crew = Crew::default();
     match choose_agent(&config) {
         Ok(agent) => {
-            findings.push(Finding::required("agent", signed_in(&agent, root)));
-            findings.push(Finding::advised("skill", skill(&agent, root)));
+            findings.push(Diagnosis::required("agent", signed_in(&agent, root)));
+            findings.push(Diagnosis::advised("skill", skill(&agent, root)));
             findings.extend(billing(&agent));
             crew = Crew::of(agent);
         }
-        Err(error) => findings.push(Finding::required("agent", Err(error))),
+        Err(error) => findings.push(Diagnosis::required("agent", Err(error))),
     }
 
     if let Ok(git) = git {
-        if let Err(error) = git.require_version(MERGING_GIT, "`jobs:2`, or unparking a task,") {
-            findings.push(Finding::advised("merging", Err(error)));
-        }
         let settings = Settings::new(config, crew);
         findings.push(examine_checks(store, &git, settings, reporter));
     }
     findings
 }
 
-fn repository(git: &Git, config: &Config) -> Result<String> {
+fn repository(git: &Git) -> Result<String> {
     let version = git.run(&["version"])?;
-    preflight::repository(git, &Settings::new(config.clone(), Crew::default()))?;
+    git.require_version()?;
+    parked::require_room_for_branches(git)?;
 
-    let status = git.status(&Default::default())?;
+    let status = git.status()?;
     git.require_identity()?;
     git.wait_for_locks(status.branch.as_deref())?;
     if let Some(operation) = git.unfinished() {
@@ -150,7 +148,7 @@ fn settings_source(root: &Path) -> String {
     }
 }
 
-fn examine_board(store: &Store, board: &Board, config: &Config) -> [Finding; 5] {
+fn examine_board(store: &Store, board: &Board, config: &Config) -> [Diagnosis; 5] {
     let root = store.root();
     let tasks = text::count(board.rows().len(), "task");
     let size = format!("{tasks}, {} startable", board.ready().len());
@@ -170,11 +168,11 @@ fn examine_board(store: &Store, board: &Board, config: &Config) -> [Finding; 5] 
     let next = query::next(board, None).map(|at| board.rows()[at].id.clone());
 
     [
-        Finding::required("board", Ok(size)),
-        Finding::advised("schema", schema),
-        Finding::advised("plan", plan),
-        Finding::advised("next", next),
-        Finding::advised("programs", programs(board, config, root)),
+        Diagnosis::required("board", Ok(size)),
+        Diagnosis::advised("schema", schema),
+        Diagnosis::advised("plan", plan),
+        Diagnosis::advised("next", next),
+        Diagnosis::advised("programs", programs(board, config, root)),
     ]
 }
 
@@ -197,7 +195,7 @@ fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
 
     let mut missing: BTreeSet<String> = checks::plan(&commands, &config.checks)
         .iter()
-        .filter(|check| check.result != Outcome::Skipped)
+        .filter(|check| check.will_run())
         .flat_map(|check| flaws::needed_programs(&check.command))
         .collect();
     missing.retain(|name| process::find(name, root).is_none());
@@ -212,10 +210,10 @@ fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
     Err(Error::new(cause).hint(hint))
 }
 
-fn billing(agent: &Agent) -> Option<Finding> {
+fn billing(agent: &Agent) -> Option<Diagnosis> {
     let notice = Notice::of_charge(agent, &agent.billed_key()?);
     let warning = Error::new(notice.what).hint(notice.next.join("; "));
-    Some(Finding::advised("billing", Err(warning)))
+    Some(Diagnosis::advised("billing", Err(warning)))
 }
 
 fn signed_in(agent: &Agent, root: &Path) -> Result<String> {
@@ -265,42 +263,52 @@ fn skill(agent: &Agent, root: &Path) -> Result<String> {
     Ok(source)
 }
 
-/// Runs `checks.always`, unless a loop is at work in the tree.
+/// Runs `checks.always`, where a task's would run, unless a loop is at work.
 fn examine_checks(
     store: &Store,
     git: &Git,
     settings: Settings,
     reporter: Arc<dyn Reporter>,
-) -> Finding {
+) -> Diagnosis {
     let state = StateFolder::of(git, &store.path);
     let _only_loop = match state.lock() {
         Ok(lock) => lock,
-        Err(error) if state.is_locked() => return Finding::advised("checks", Err(error)),
-        Err(error) => return Finding::required("checks", Err(error)),
+        Err(error) if state.is_locked() => return Diagnosis::advised("checks", Err(error)),
+        Err(error) => return Diagnosis::required("checks", Err(error)),
     };
 
     if settings.checks.always.is_empty() && !settings.sandbox {
         let error = Error::new("no check runs for every task")
             .hint("set `always = [\"your test command\"]` under [checks] in ralphloop.toml");
-        return Finding::advised("checks", Err(error));
+        return Diagnosis::advised("checks", Err(error));
     }
-    Finding::required("checks", run_always(store, settings, reporter))
+    Diagnosis::required("checks", run_always(store, settings, reporter))
 }
 
 fn run_always(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<String> {
-    let space = Workspace::home(store.clone(), settings, reporter)?;
-    let planned = checks::plan(&[], &space.settings.checks);
+    let checkout = Worktree::checkout(store.clone(), settings, reporter)?;
+    let planned = checks::plan(&[], &checkout.settings.checks);
     let count = text::count(planned.len(), "check");
+    preflight::refuse_running_services(&checkout.settings, &planned, "checks.always")?;
 
-    let failure = side_effects::check_aside(&space, planned);
-    backup::drop_backups(&space);
-
-    if let Some((reason, output)) = failure? {
+    let worktree = Worktree::of_slot(&checkout, location::slot_for_checks(&checkout))?;
+    let git = &checkout.git;
+    let work = prepare::start_for_checks(
+        &worktree,
+        git.resolve("HEAD")?.as_ref(),
+        git.branch()?.as_deref(),
+    )?;
+    let ran = outputs::check_aside(&worktree, &work, &planned);
+    guard::end(&checkout)?;
+    if let Some((reason, output)) = checks::failure(&ran?) {
         let end = text::tail(&text::line(&output), 200);
-        return Err(Error::new(format!("{reason}: {end}"))
-            .hint("mend it or `checks.always`; `--allow-red` starts the loop all the same"));
+        return Err(preflight::red_baseline(
+            &worktree,
+            &format!("{reason}: {end}"),
+        )?);
     }
-    if space.settings.sandbox {
+
+    if worktree.settings.sandbox {
         return Ok(format!("{count} passed, in the sandbox"));
     }
     Ok(format!("{count} passed"))

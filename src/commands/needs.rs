@@ -9,8 +9,7 @@ use crate::journal::history::History;
 use crate::journal::inbox::{Item, RUN};
 use crate::model::judgement::how_to_answer;
 use crate::model::record::Notice;
-use crate::model::session::Session;
-use crate::model::stop::{Phase, State};
+use crate::model::stop::{Phase, State, StopReason};
 use crate::util::error::{Error, Result, exit};
 use crate::util::text;
 
@@ -108,14 +107,14 @@ fn of_run(
         return is_open.then(|| Need::new(&about, phase.to_string(), Vec::new()));
     };
 
-    let status = board.and_then(|board| board.status_of(stop.task()));
-    let about = if status.is_some() { stop.task() } else { RUN };
-    let was_blocked = stop.reason.starts_with(&format!("{about} is blocked: "));
+    let task = stop.task.as_deref().unwrap_or_default();
+    let status = board.and_then(|board| board.status_of(task));
+    let about = if status.is_some() { task } else { RUN };
 
     let is_settled = match status {
         Some(Status::Done) => true,
-        Some(status) => was_blocked && *status != Status::Blocked,
-        None => stop.reason.starts_with("nothing is startable") && !blocked.is_empty(),
+        Some(status) => stop.kind == StopReason::TaskIsBlocked && *status != Status::Blocked,
+        None => stop.kind == StopReason::NothingIsStartable && !blocked.is_empty(),
     };
     if stop.exit == exit::OK || is_settled || history.inbox.is_acked(about) {
         return None;
@@ -144,7 +143,7 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
         let id = text::quoted(&task.id());
         let answer = how_to_answer(&task.id());
         let mut next = vec![format!("{answer} && workboard edit unblock {id}")];
-        if let Some(command) = history.past.session(&task.id()).and_then(Session::takeover) {
+        if let Some(command) = history.takeover(&task.id()) {
             next.push(format!("to talk to its worker, run `{command}`"));
         }
         needs.push(Need::new(&task.id(), what, next));

@@ -5,7 +5,7 @@ use crate::agent::Launch;
 use crate::agent::permissions::{Permissions, Project};
 use crate::board::store::Store;
 use crate::board::{Board, Status, query};
-use crate::checks::{self, Check, Proof};
+use crate::checks::{self, PlannedCheck};
 use crate::journal::control::Control;
 use crate::model::settings::Settings;
 use crate::run::select;
@@ -23,7 +23,7 @@ pub struct Preview {
 
 pub enum PlannedWork {
     /// A free prompt, with its checks.
-    Free(Vec<Check>),
+    Free(Vec<PlannedCheck>),
     Tasks {
         /// Every task that can be reached, in the order of work.
         reachable: Vec<PlannedTask>,
@@ -37,15 +37,14 @@ pub enum PlannedWork {
 pub struct PlannedTask {
     pub id: String,
     pub title: String,
-    pub checks: Vec<Check>,
+    pub checks: Vec<PlannedCheck>,
     /// A position among the run's agents.
     pub agent: usize,
 }
 
 impl PlannedTask {
-    /// The proof that it would have, if its checks passed.
-    pub fn proof(&self) -> Proof {
-        Proof::of(&self.checks)
+    pub fn is_unchecked(&self) -> bool {
+        !self.checks.iter().any(PlannedCheck::will_run)
     }
 }
 
@@ -80,6 +79,7 @@ pub fn preview(store: &Store, settings: &Settings) -> Result<Preview> {
         budget: settings.limits.cost,
         timeout: settings.timeout,
         root: store.root(),
+        checkout: None,
         scratch: "POLICY".as_ref(),
         extra: &agent.extra,
     };

@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::needs::{self, Need};
 use super::scores::{Score, scores};
-use crate::checks::Proof;
 use crate::git::diffstat::Range;
 use crate::git::{self, CommitId, Git};
 use crate::journal::control::Control;
@@ -52,7 +51,6 @@ pub enum Scope {
 pub struct Landed {
     pub task: Option<String>,
     pub title: String,
-    pub proof: Proof,
     pub grade: Grade,
     /// Why it has that grade.
     pub reasons: Vec<String>,
@@ -249,7 +247,6 @@ impl Landed {
         let mut landed = Self {
             task: record.task.clone(),
             title: title.clone(),
-            proof: record.proof,
             grade: record.shown_grade(),
             reasons: record.reasons().into_iter().map(str::to_owned).collect(),
             commit: commit.to_owned(),

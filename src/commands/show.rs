@@ -48,7 +48,7 @@ impl Review {
         {
             diff = landing.patch(control)?;
             if diff.len() > DIFF_BYTES {
-                let base = landing.base_or_nothing(&control.git)?;
+                let base = control.git.or_empty_tree(landing.base.as_deref())?;
                 let start = text::head(&diff, DIFF_BYTES);
                 diff = format!("{start}\n`git diff {base} {}` has the rest", landing.commit);
             }

@@ -49,13 +49,15 @@ pub fn skip(store: &Store, id: &str, reporter: Arc<dyn Reporter>) -> Result<u8> 
     run::run(store.clone(), settings, reporter, work)
 }
 
-/// No agent, and one task: in the person's own tree, or on the latest run's own branch.
+/// No agent, and one task, in the place and on the branch of the latest run.
 pub(super) fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
     let mut settings = Settings::new(Config::load(store.root())?, Crew::default());
     settings.first_task = Some(id.to_owned());
-    settings.branch = Control::open(store.clone())?
-        .branch()
-        .map(|branch| branch.name);
+    let control = Control::open(store.clone())?;
+    settings.branch = control.branch().map(|branch| branch.name);
+    let latest = control.journal.history.run.start.as_ref();
+    settings.in_place |= latest.is_some_and(|start| start.in_place);
+    settings.in_place &= settings.branch.is_none();
     settings.jobs = 1;
     settings.limits.keep_going = false;
 

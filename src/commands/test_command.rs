@@ -5,6 +5,7 @@ use std::path::Path;
 use toml_edit::{Array, DocumentMut};
 
 use crate::config;
+use crate::model::kinds;
 use crate::util::error::{Error, Result};
 use crate::util::files::{self, Encoding};
 use crate::util::json;
@@ -38,7 +39,7 @@ pub fn make_settings(root: &Path) -> Result<String> {
     };
 
     let setup = install_command(root).map(|command| {
-        format!("# Prepares a worktree, for --branch and jobs:N.\nsetup = \"{command}\"\n\n")
+        format!("# Installs the dependencies in a new worktree.\nsetup = \"{command}\"\n\n")
     });
     let setup = setup.unwrap_or_default();
 
@@ -95,27 +96,21 @@ pub fn set_always(root: &Path) -> Result<Option<String>> {
     )))
 }
 
-/// What a fresh checkout needs before its tests can run. Cargo and Go fetch theirs by themselves.
+/// What a worktree needs before its tests can run, where the checkout has no dependencies for it to
+/// copy. Cargo and Go fetch theirs by themselves.
 fn install_command(root: &Path) -> Option<&'static str> {
-    let by_file = [
-        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-        ("yarn.lock", "yarn install --frozen-lockfile"),
-        ("bun.lock", "bun install --frozen-lockfile"),
-        ("bun.lockb", "bun install --frozen-lockfile"),
-        ("package-lock.json", "npm ci"),
-        ("uv.lock", "uv sync"),
-        ("poetry.lock", "poetry install"),
-        ("Gemfile.lock", "bundle install"),
-        ("composer.lock", "composer install"),
-    ];
-    let found = by_file
-        .into_iter()
-        .find(|(file, _)| root.join(file).exists());
+    if ["node_modules", ".venv", "venv", "vendor"]
+        .iter()
+        .any(|folder| root.join(folder).exists())
+    {
+        return None;
+    }
+    let locked = kinds::install_command(|file| root.join(file).exists());
 
     let package = files::read(&root.join("package.json")).unwrap_or_default();
     let has_dependencies = regex!(r#"[dD]ependencies"\s*:\s*\{\s*""#).is_match(&package);
     let unlocked = has_dependencies.then_some("npm install --no-package-lock");
-    found.map(|(_, command)| command).or(unlocked)
+    locked.or(unlocked)
 }
 
 fn of(root: &Path) -> Option<&'static str> {

@@ -12,21 +12,21 @@ use super::start::settings_by_hand;
 use crate::board::store::Store;
 use crate::board::{Board, Status, Task};
 use crate::checks;
-use crate::git::index::OwnIndex;
-use crate::git::{self, CommitId, Paths, TreeId};
+use crate::git::{self, CommitId, TreeId};
 use crate::journal::branch_board::BranchBoard;
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::reporter::Reporter;
-use crate::land::OwnBranch;
-use crate::land::target::{Published, Target};
-use crate::model::HOME;
+use crate::land::commit::{self, Attempt, Message};
+use crate::land::{Destination, Hooks, Publication, Published, Target};
+use crate::model::judgement::NotLanded;
+use crate::model::work::Work;
 use crate::process::signals;
-use crate::run::preflight::MERGING_GIT;
+use crate::proof::{self, Checked, Proof, Spec};
 use crate::util::error::{Error, Result};
-use crate::util::{files, text};
-use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Workspace, backup, layout, side_effects, snapshot, worktree};
+use crate::util::text;
+use crate::workspace::commit::Subject;
+use crate::workspace::{Worktree, board, guard, location, outputs, prepare, uncommitted};
 
 #[derive(Debug, Serialize)]
 pub struct Undone {
@@ -49,27 +49,29 @@ pub fn undo(store: &Store, id: &str, why: &str, reporter: Arc<dyn Reporter>) -> 
                 .hint("run the loop again first"),
         );
     }
-    control.git.require_version(MERGING_GIT, "`undo`")?;
+    control.git.require_version()?;
     signals::listen();
 
     let (branch, board) = control.place_of(id)?;
     let task = board.get(id)?;
     let landing = landing_of(&control, branch.as_ref(), &task)?;
-    let home = Arc::new(Workspace::home(
-        store.clone(),
-        settings_by_hand(store, id)?,
-        reporter,
-    )?);
 
     // Once the person has merged it, or squashed it, it is undone where they are.
-    let is_done_here = store.load()?.status_of(&task.id()) == Some(&Status::Done);
+    let before = store.load()?;
+    let is_done_here = before.status_of(&task.id()) == Some(&Status::Done);
     let is_only_looking = control.git.branch()?.is_none();
     let branch = branch.filter(|_| !is_done_here || is_only_looking);
-    let commit = match &branch {
-        Some(branch) => undo_on_branch(&home, branch, &task, &landing, why)?,
-        None => undo_here(&home, &task, &landing, why)?,
-    };
-    backup::drop_backups(&home);
+
+    let mut settings = settings_by_hand(store, id)?;
+    settings.branch = branch.as_ref().map(|branch| branch.name.clone());
+    settings.push = false;
+    let checkout = Worktree::checkout(store.clone(), settings, reporter)?;
+    let commit = take_out(&checkout, &task, &landing, why);
+    guard::end(&checkout)?;
+    let commit = commit?;
+    if let (None, Some(other)) = (&branch, BranchBoard::current(&checkout.state)) {
+        other.take_in(&checkout.git, &before, &store.load()?)?;
+    }
 
     let mut note = format!(
         "The person took out the earlier work on this, {}",
@@ -112,85 +114,49 @@ fn landing_of(control: &Control, branch: Option<&BranchBoard>, task: &Task) -> R
     })
 }
 
-fn undo_here(home: &Workspace, task: &Task, landing: &Landing, why: &str) -> Result<CommitId> {
-    if let Some(operation) = home.git.unfinished() {
-        return Err(
-            Error::needs_person(format!("a {operation} is unfinished")).hint("finish it first")
-        );
-    }
-    if let Some(work) = home.recorder.work_in(HOME)?.filter(|work| work.has_work()) {
-        let other = text::quoted(work.id());
-        let cause = format!("the unfinished work on {other} is in the tree");
-        return Err(
-            Error::needs_person(cause).hint(format!("`ralphloop skip {other}` sets it aside"))
-        );
-    }
-
-    let before = home.store.load()?;
-    let commit = take_out(home, task, landing, why)?;
-    if let Some(branch) = BranchBoard::current(&home.state) {
-        branch.take_in(&home.git, &before, &home.store.load()?)?;
-    }
-    Ok(commit)
-}
-
-fn undo_on_branch(
-    home: &Arc<Workspace>,
-    branch: &BranchBoard,
+/// Lands the tip without the task's change. After an error, nothing has changed.
+fn take_out(
+    checkout: &Arc<Worktree>,
     task: &Task,
     landing: &Landing,
     why: &str,
 ) -> Result<CommitId> {
-    let target = OwnBranch::open(home.clone(), &branch.name)?;
-    target.check_ready()?;
-    let tip = target.tip()?;
-    let space = worktree::open_at(home, &tip.commit)?;
-    worktree::board::reset(&space, &task.id(), &tip.board)?;
-
-    let commit = take_out(&space, task, landing, why)?;
-    match target.advance(&space, &commit, &tip.commit)? {
-        Published::Landed => Ok(commit),
-        Published::TipMoved => Err(Error::new("the branch has just moved").hint("try again")),
-    }
-}
-
-/// Commits the head without the task's change. After an error, the tree is as it was.
-fn take_out(space: &Workspace, task: &Task, landing: &Landing, why: &str) -> Result<CommitId> {
     let id = task.id();
-    let head = space.git.require("HEAD")?;
-    let tree = without(space, &id, landing, &head)?;
-    let paths = space.git.changed_between(Some(&head), &tree)?;
+    let destination = Target::of(checkout)?.destination;
+    destination.check_ready()?;
+    let tip = checkout.git.require(destination.tip_name())?;
+    let tree = without(checkout, &id, landing, &tip)?;
+    require_room(checkout, &destination, &id, &tip, &tree)?;
 
-    let in_the_way = layout::users_files_in_the_way(space, &snapshot::take(space)?, &paths);
-    if !in_the_way.is_empty() {
-        let paths = text::join_limited(in_the_way, 5);
-        let cause = format!("undoing {id} would overwrite your changes in {paths}");
-        return Err(Error::needs_person(cause).hint("commit or move them first"));
-    }
+    let worktree = &Worktree::of_slot(checkout, location::slot_for_checks(checkout))?;
+    let with_task = prepare::start_for_checks(worktree, Some(&tip), destination.branch())?;
+    board::reset(worktree, "", &destination.board(checkout)?)?;
+    let set_status = |status| {
+        worktree.store.mark(|board| {
+            board.set_status(&id, &status)?;
+            board.stamp();
+            Ok(())
+        })
+    };
 
-    let board = space.store.load()?;
-    layout::lay_out_from(space, &tree, &paths)?;
-    let committed = require_still_green(space, &id, &head, &tree, &paths)
-        .and_then(|()| commit(space, task, landing, why, &paths));
-    if committed.is_err() {
-        layout::lay_out_from(space, &head, &paths)?;
-        files::write(&space.store.path, board.text(), board.encoding)?;
+    let landed = check(worktree, &id, &with_task, tree).and_then(|checked| {
+        set_status(Status::Todo)?;
+        let message = message(worktree, task, landing, why)?;
+        land(worktree, &destination, &checked, &message)
+            .or_else(|error| set_status(Status::Done).and(Err(error)))
+    });
+    if landed.is_err() {
+        worktree.check_out(&with_task.tree)?;
     }
-    committed
+    landed
 }
 
-/// The tree of `head`, less what the landing changed.
-fn without(space: &Workspace, id: &str, landing: &Landing, head: &str) -> Result<TreeId> {
-    let git = &space.git;
-    let index = OwnIndex::empty(git)?;
-    index.reset(Some(&landing.base_or_nothing(git)?))?;
-    index.set(&git.entries(Some(&landing.commit), &space.own_files())?)?;
-
-    // git merges commits, by way of the one that they share.
-    let shared = git.commit_tree(&git.tree_of(&landing.commit)?, &[], "With the task")?;
-    let ours = git.commit_tree(&git.tree_of(head)?, &[&shared], "Since")?;
-    let theirs = git.commit_tree(&index.write_tree()?, &[&shared], "Without the task")?;
-    let merged = git.merge(&ours, &theirs)?;
+/// The tree of `tip`, less what the landing changed.
+fn without(checkout: &Worktree, id: &str, landing: &Landing, tip: &str) -> Result<TreeId> {
+    let git = &checkout.git;
+    let own_files = git.entries(Some(&landing.commit), &checkout.own_files())?;
+    let before = git.tree_with(landing.base.as_deref(), &own_files)?;
+    let merged = git.merge(Some(&landing.commit), Some(tip), &before)?;
     if merged.conflicts.is_empty() {
         return Ok(merged.tree);
     }
@@ -201,68 +167,118 @@ fn without(space: &Workspace, id: &str, landing: &Landing, head: &str) -> Result
     Err(Error::new(cause).hint("undo that work first, or add a task that changes this one's"))
 }
 
-/// Checks that are red with the task too are not its undoing's fault.
-fn require_still_green(
-    space: &Workspace,
+fn require_room(
+    checkout: &Worktree,
+    destination: &Destination,
     id: &str,
-    head: &str,
+    tip: &str,
     tree: &str,
-    paths: &Paths,
 ) -> Result<()> {
-    let planned = checks::plan(&[], &space.settings.checks);
-    if planned.is_empty() {
+    let paths = checkout.git.changed_between(Some(tip), tree)?;
+    let in_the_way = uncommitted::in_the_way(checkout, &checkout.git.status()?, &paths);
+    if in_the_way.is_empty() || !destination.is_checkout() {
         return Ok(());
     }
-    space
-        .recorder
-        .say(&format!("running checks.always without {}", text::line(id)));
-    let Some((reason, output)) = side_effects::check_aside(space, planned.clone())? else {
-        return Ok(());
-    };
-
-    layout::lay_out_from(space, head, paths)?;
-    if side_effects::check_aside(space, planned)?.is_some() {
-        space.recorder.say("checks.always is red with it too");
-        return layout::lay_out_from(space, tree, paths);
-    }
-    space
-        .recorder
-        .say(&text::indent(&text::tail(&output, 1500), "  | "));
-    let cause = format!("without {id}, {reason}, so nothing was changed");
-    Err(Error::new(cause).hint("undo the tasks that need it first"))
+    let cause = format!(
+        "undoing {id} would overwrite your changes in {}",
+        text::join_limited(in_the_way, 5)
+    );
+    Err(Error::needs_person(cause).hint("commit or move them first"))
 }
 
-fn commit(
-    space: &Workspace,
-    task: &Task,
-    landing: &Landing,
-    why: &str,
-    paths: &Paths,
-) -> Result<CommitId> {
-    let id = text::line(&task.id());
-    space.store.mark(|board| {
-        board.set_status(&task.id(), &Status::Todo)?;
-        board.stamp();
-        Ok(())
-    })?;
+/// Lays out `tree`, and runs `checks.always`. Checks that are red with the task too are not its
+/// undoing's fault, and are left out.
+fn check(worktree: &Worktree, id: &str, with_task: &Work, tree: TreeId) -> Result<Checked> {
+    let planned = checks::plan(&[], &worktree.settings.checks);
+    let work = with_task.with_tree(tree);
+    worktree.check_out(&work.tree)?;
+    prepare::set_up_for_unlanded(worktree, &work)?;
+    if !planned.is_empty() {
+        worktree
+            .recorder
+            .say(&format!("running checks.always without {}", text::line(id)));
+    }
 
+    if let Some((reason, output)) =
+        checks::failure(&outputs::check_aside(worktree, &work, &planned)?)
+    {
+        worktree.check_out(&with_task.tree)?;
+        if checks::failure(&outputs::check_aside(worktree, with_task, &planned)?).is_none() {
+            worktree
+                .recorder
+                .say(&text::indent(&text::tail(&output, 1500), "  | "));
+            let cause = format!("without {id}, {reason}, so nothing was changed");
+            return Err(Error::new(cause).hint("undo the tasks that need it first"));
+        }
+        worktree.recorder.say("checks.always is red with it too");
+        worktree.check_out(&work.tree)?;
+    }
+
+    match proof::check(worktree, work, &Spec::of_checks(worktree, Vec::new()))? {
+        Proof::Passed(checked) => Ok(checked),
+        Proof::Failed(..) => {
+            Err(Error::new(format!("{id} cannot be undone cleanly"))
+                .hint("`git revert` its commit"))
+        }
+    }
+}
+
+fn land(
+    worktree: &Worktree,
+    destination: &Destination,
+    checked: &Checked,
+    message: &Message,
+) -> Result<CommitId> {
+    let commit = match commit::commit(worktree, checked, message, Hooks::AreOverruled)? {
+        Attempt::Made(commit) => commit,
+        Attempt::Refused(output) => {
+            return Err(
+                Error::new(commit::reason_for_refusal(&output)).hint("mend that, and try again")
+            );
+        }
+        Attempt::Rewritten(_) => {
+            return Err(Error::new("a commit was made meanwhile").hint("try again"));
+        }
+    };
+
+    let parent = checked.work().base.as_ref();
+    let error = match destination.publish(&Publication {
+        worktree,
+        commit: &commit,
+        parent,
+        claim: None,
+        taken: &[],
+    }) {
+        Ok(Published::Landed) => return Ok(commit),
+        Ok(Published::TipMoved) => Error::new("the branch has just moved").hint("try again"),
+        Err(NotLanded::Judged(judgement)) => {
+            Error::needs_person(judgement.reason).hint("mend that, and try again")
+        }
+        Err(NotLanded::Error(error)) => error,
+    };
+    commit::take_back(worktree, &commit, parent.map(|parent| &**parent))?;
+    Err(error)
+}
+
+fn message(worktree: &Worktree, task: &Task, landing: &Landing, why: &str) -> Result<Message> {
+    let id = text::line(&task.id());
     let mut body = format!(
         "- This takes out the change of {}.\n",
         git::short(&landing.commit)
     );
-    for other in landing.other_commits(&space.git)? {
+    for other in landing.other_commits(&worktree.git)? {
         body += &format!("- And that of {}\n", text::fit(&other, 58));
     }
     if !why.is_empty() {
         body += &format!("- {}\n", text::wrap(why, "  ", 72).join("\n").trim_start());
     }
-    body += &format!("\nUndo: {id}");
 
-    let now = snapshot::take(space)?;
-    let mut paths = paths.clone();
-    paths.extend(space.board.clone().filter(|board| !now.ignores(board)));
-    let subject = Subject::ours(format!("Undo {id}: {}", task.title()));
-    commit_paths(space, &now, &paths, (subject, &body), "the undoing")
+    let trailer = format!("Undo: {id}");
+    Ok(Message {
+        subject: Subject::ours(format!("Undo {id}: {}", task.title())),
+        body: format!("{body}\n{trailer}"),
+        trailer,
+    })
 }
 
 fn finished_dependents(board: &Board, of: usize) -> Vec<String> {

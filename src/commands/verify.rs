@@ -6,7 +6,7 @@ use super::editor;
 use crate::board::Task;
 use crate::board::edit::Edit;
 use crate::board::store::Store;
-use crate::checks::{self, Check, Proof};
+use crate::checks::{self, Check};
 use crate::config::Config;
 use crate::git::Git;
 use crate::model::evidence::Evidence;
@@ -21,7 +21,6 @@ use crate::workspace;
 pub struct Verification {
     pub id: String,
     pub passed: bool,
-    pub proof: Proof,
     /// Whether the task was marked done.
     pub done: bool,
     pub checks: Vec<Check>,
@@ -29,9 +28,10 @@ pub struct Verification {
     pub evidence: Vec<Evidence>,
 }
 
-/// `starting` is told of each check's command before it runs.
+/// The checks run beside `local_store`. `starting` is told of each check's command before it runs.
 pub fn verify(
     store: &Store,
+    local_store: &Store,
     task: &Task,
     mark_done: bool,
     starting: &dyn Fn(&str),
@@ -40,19 +40,24 @@ pub fn verify(
     signals::listen();
 
     let scratch = tempfile::tempdir().to("make", "a temporary folder")?;
-    let mut exec = ExecEnv::new(store.root(), &store.path, scratch.path(), "verify")?;
+    let mut exec = ExecEnv::new(
+        local_store.root(),
+        &local_store.path,
+        scratch.path(),
+        "verify",
+    )?;
     // The checks that a worker runs are held to the worker's rules.
     if let Some(own) = Caller::of(&store.path).task {
         exec = exec.with("RALPH_TASK_ID", own);
     }
 
     let planned = checks::plan(&task.list("commands"), &config.checks);
-    let checks = checks::run(planned, &config.checks, &exec, starting)?;
+    let checks = checks::run(&planned, &config.checks, &exec, starting)?;
     let passed = checks::failure(&checks).is_none();
 
     let mut evidence = Vec::new();
-    if passed && let Ok(git) = Git::find(store.root()) {
-        evidence = read_changes(&git, store, task, &checks)?;
+    if passed && let Ok(git) = Git::find(local_store.root()) {
+        evidence = read_changes(&git, local_store, task, &checks)?;
     }
 
     let done = passed && mark_done;
@@ -64,7 +69,6 @@ pub fn verify(
     Ok(Verification {
         id: task.id(),
         passed,
-        proof: Proof::of(&checks),
         done,
         checks,
         evidence,

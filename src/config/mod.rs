@@ -77,25 +77,27 @@ pub struct Config {
     pub mutants: u32,
     /// Have a second, read-only worker judge the diff.
     pub review: bool,
-    /// Run a task's checks before its worker too.
-    pub fail_first: bool,
+    /// Ignored: every grade runs the checks without the change.
+    pub fail_first: Option<bool>,
+    /// Work in the checkout, not in a worktree. For a project that can run in one folder only.
+    pub in_place: bool,
     /// Run workers and checks under bubblewrap.
     pub sandbox: bool,
     /// More folders that are writable in the sandbox.
     #[serde(deserialize_with = "list")]
     pub writable: Vec<String>,
-    /// A command to put around workers and checks. `{root}` is the work tree.
+    /// A command to put around workers and checks. `{root}` is where they run, and `{git}` git's folder.
     pub wrap: Vec<String>,
     /// A shell command that gets an event as JSON when the loop stops or needs a person.
     pub notify: Option<String>,
-    /// A shell command that prepares a new worktree.
+    /// A shell command that prepares a new worktree, and runs again when a lockfile changes.
     pub setup: Option<String>,
-    /// Untracked files to copy into each worktree.
+    /// Untracked files, folders or patterns to copy into each worktree, whatever their size.
     #[serde(deserialize_with = "list")]
     pub copy: Vec<String>,
     /// A file in the repository that gets each cycle's summary.
     pub progress: Option<String>,
-    /// Land on this branch, from worktrees, and leave the checkout alone.
+    /// Land on this branch, and leave the checked-out one alone.
     pub branch: Option<String>,
     /// Push that branch at the end of a run, and open or update its pull request.
     pub pr: bool,

@@ -1,19 +1,17 @@
 //! The worker's part of a cycle: its launch, and all that can be judged without the gate.
 
 use super::launch::Worker;
+use super::open_cycle::OpenCycle;
 use super::prompt::Occasion;
-use super::{judge, session};
+use super::{audit, earlier_checks, judge, session};
 use crate::agent::permissions::{Permissions, Project};
 use crate::agent::summary::{self, Summary};
-use crate::board::Board;
+use crate::board::{Board, Status};
 use crate::checks;
 use crate::model::judgement::NotLanded;
 use crate::model::record::Verdict;
-use crate::proof::experiments::earlier_checks;
-use crate::proof::{audit, gate};
 use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::open_cycle::OpenCycle;
 
 /// How many ready tasks a worker that chooses is shown.
 const CHOICES: usize = 20;
@@ -27,17 +25,12 @@ pub fn run(
     board: Option<Board>,
     occasion: Occasion<'_>,
 ) -> Result<(), NotLanded> {
-    let settings = &cycle.space.settings;
-    let is_first = cycle.record.attempt == 1 && cycle.record.repairs == 0;
-    if settings.fail_first && is_first && !cycle.work.has_work() {
-        gate::run_before_work(cycle)?;
-    }
-
+    let settings = &cycle.worktree.settings;
     let permissions = permissions(cycle, board.as_ref());
     if worker.agent.is_limited() && cycle.record.repairs == 0 {
         let what = permissions.describe(&worker.agent.name);
         cycle
-            .space
+            .worktree
             .recorder
             .say_once(&format!("  the worker {what}"));
     }
@@ -66,12 +59,12 @@ pub fn run(
             return Err(NotLanded::Judged(stopped));
         }
         (Err(found), _) => return Err(found),
-        (Ok(_), account) => account.map_err(NotLanded::Judged)?,
+        (Ok(()), account) => account.map_err(NotLanded::Judged)?,
     }
 
     if cycle.pieces.is_none() {
-        judge::of_work(cycle.task.as_ref(), cycle.work.has_work()).map_err(NotLanded::Judged)?;
-        cycle.work.set_report(cycle.record.summary.clone());
+        judge::of_work(cycle.task.as_ref(), cycle.has_work()?).map_err(NotLanded::Judged)?;
+        cycle.held.summary.clone_from(&cycle.record.summary);
     }
     Ok(())
 }
@@ -79,7 +72,7 @@ pub fn run(
 /// A worker may run its task's checks or those of any task that it may choose, and those that it
 /// must not break.
 fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
-    let settings = &cycle.space.settings;
+    let settings = &cycle.worktree.settings;
     let mut commands = cycle.commands();
     if let Some(board) = board
         && cycle.task.is_none()
@@ -89,11 +82,11 @@ fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
         let tasks = ready.filter_map(|at| board.task(at).ok());
         commands.extend(tasks.flat_map(|task| task.list("commands")));
     }
-    let stand_ins = earlier_checks::for_gate(cycle.space, &[]).into_iter();
-    commands.extend(stand_ins.map(|earlier| earlier.command));
+    let earlier = earlier_checks::for_gate(cycle.worktree, &[]).into_iter();
+    commands.extend(earlier.map(|earlier| earlier.command));
 
     let files = cycle.task.as_ref().map(|task| task.list("files"));
-    let project = Project::at(&cycle.space.exec.root, &files.unwrap_or_default());
+    let project = Project::at(&cycle.worktree.exec.root, &files.unwrap_or_default());
     settings.permissions(&project, &checks::plan(&commands, &settings.checks))
 }
 
@@ -101,13 +94,23 @@ fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
 pub fn take_chosen_task(cycle: &mut OpenCycle<'_>) -> Result<()> {
     let summary = cycle.record.summary.as_ref();
     let named = summary.and_then(|summary| summary.task_id.as_deref());
-    let Some(task) = audit::board::chosen(cycle.space, named)? else {
+    let Some(task) = audit::board::chosen(cycle.worktree, named)? else {
         return Ok(());
     };
 
     cycle
-        .work
-        .assign(&task.id(), cycle.space.recorder.lineage_of(&task)?);
+        .held
+        .assign(&task.id(), cycle.worktree.recorder.lineage_of(&task)?);
+    if !cycle.worktree.is_checkout() {
+        // The worker's own claim is on the worktree's board alone.
+        cycle
+            .worktree
+            .recorder
+            .hold(cycle.worktree.slot, Some(&cycle.held))?;
+        cycle
+            .claims_board()
+            .mark(|board| board.set_status(&task.id(), &Status::InProgress))?;
+    }
     cycle.record.task = Some(task.id());
     cycle.record.title = task.title();
     cycle.task = Some(task);

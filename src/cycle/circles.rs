@@ -2,8 +2,8 @@
 //! the tree stays as it is. Silence is no fault, and neither is waiting.
 
 use crate::agent::repeats::Repeats;
-use crate::model::snapshot::Snapshot;
-use crate::workspace::{Workspace, snapshot};
+use crate::util::error::Result;
+use crate::workspace::{Worktree, uncommitted};
 
 pub const MOST_REPEATS: u32 = 10;
 
@@ -15,13 +15,13 @@ pub struct Circles(Option<Suspicion>);
 
 struct Suspicion {
     of: (u64, u64),
-    tree: Snapshot,
+    tree: u64,
     /// The count at which the tree is looked at again.
     until: u32,
 }
 
 impl Circles {
-    pub fn are_found(&mut self, space: &Workspace, repeats: &Repeats) -> bool {
+    pub fn are_found(&mut self, worktree: &Worktree, repeats: &Repeats) -> bool {
         self.0
             .take_if(|suspicion| suspicion.of != repeats.of || repeats.count < SUSPECT_AT);
         let due = self
@@ -31,12 +31,12 @@ impl Circles {
         if repeats.count < due {
             return false;
         }
-        let Ok(tree) = snapshot::take(space) else {
+        let Ok(tree) = hash_of_changes(worktree) else {
             return false;
         };
 
         let until = match &self.0 {
-            Some(suspicion) if is_same(&suspicion.tree, &tree) => return true,
+            Some(suspicion) if suspicion.tree == tree => return true,
             Some(_) => repeats.count + MOST_REPEATS,
             None => MOST_REPEATS,
         };
@@ -49,6 +49,14 @@ impl Circles {
     }
 }
 
-fn is_same(then: &Snapshot, now: &Snapshot) -> bool {
-    then.head == now.head && then.files == now.files && then.inner == now.inner
+/// The worker is still running, so this only reads.
+fn hash_of_changes(worktree: &Worktree) -> Result<u64> {
+    let status = worktree.git.status()?;
+    let mut hash = xxhash_rust::xxh3::Xxh3::new();
+    hash.update(status.head.as_deref().unwrap_or_default().as_bytes());
+    for path in uncommitted::all(worktree, &status) {
+        hash.update(path.as_bytes());
+        hash.update(&std::fs::read(worktree.git.path(&path)).unwrap_or_default());
+    }
+    Ok(hash.digest())
 }

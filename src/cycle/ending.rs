@@ -1,21 +1,21 @@
 //! Ends a cycle: records its verdict, and what it leaves unfinished.
 
 use super::judge;
+use super::open_cycle::OpenCycle;
 use crate::journal::event::Event;
 use crate::model::judgement::Judgement;
 use crate::model::record::Verdict;
-use crate::model::task_work::TaskWork;
+use crate::model::work::TaskWork;
 use crate::util::error::Result;
 use crate::util::{clock, text};
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::progress;
+use crate::workspace::{prepare, progress, resume};
 
-pub struct Outcome {
+pub struct CycleResult {
     pub judgement: Judgement,
     /// Empty for a free prompt.
     pub task: String,
     /// The work that is still unfinished.
-    pub work: Option<TaskWork>,
+    pub held: Option<TaskWork>,
     pub had_worker: bool,
     pub has_changed: bool,
     pub has_promised: bool,
@@ -24,21 +24,27 @@ pub struct Outcome {
     pub has_untold_cost: bool,
 }
 
-pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> {
-    let space = cycle.space;
-    let judgement = judge::with_denial(judgement, cycle.denial.as_deref());
-    let verdict = judgement.verdict;
+pub fn close(mut cycle: OpenCycle<'_>, mut judgement: Judgement) -> Result<CycleResult> {
+    let worktree = cycle.worktree;
     let task = cycle.id().to_owned();
+    let verdict = judgement.verdict;
+    judgement = judge::with_denial(judgement, cycle.denial.as_deref());
+    judgement.halt = judgement.halt.map(|stop| stop.about(&task));
 
     // With a halt it was the person who blocked it.
     if verdict == Verdict::Blocked && judgement.halt.is_none() && !task.is_empty() {
-        space.store.mark(|board| {
+        cycle.claims_board().mark(|board| {
             board.block(&task, &text::fit(&judgement.in_full(), 500))?;
             board.stamp();
             Ok(())
         })?;
     }
-    let work = unfinished_work(&mut cycle, &judgement)?;
+    let held = if verdict.landed() {
+        prepare::end_landed(worktree, &cycle.named())?;
+        None
+    } else {
+        Some(unfinished_work(&mut cycle, &judgement)?)
+    };
 
     let mut record = cycle.record;
     record.verdict = verdict;
@@ -50,29 +56,26 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
     let ended = cycle.cut_off_at.unwrap_or_else(clock::now);
     let seconds = clock::seconds_between(record.started_at, ended).max(0.0);
     record.seconds = (seconds * 1000.0).round() / 1000.0;
-    // A worktree's progress file would be thrown away with its next checkout.
-    if !verdict.landed() && !space.is_worktree() {
-        progress::append(space, &record)?;
+    // The checkout's file outlasts any worktree's, and the next commit takes the line along.
+    if !verdict.landed() && cycle.target.destination.is_checkout() && worktree.progress.is_some() {
+        let _turn = cycle.target.take_turn();
+        progress::append(worktree.origin(), &record)?;
     }
 
-    let slot = space.slot;
     let had_worker = record.transcript.is_some();
     let cost = record.cost_usd.unwrap_or(0.0);
-    let record = Box::new(record);
-    space.recorder.end_activity(slot);
-    space
-        .recorder
-        .record_with_work(slot, work.as_ref(), |work| Event::Cycle {
-            slot,
-            record,
-            work,
-        })?;
-    space.state.clear_baseline();
+    worktree.recorder.end_activity(worktree.slot);
+    worktree.recorder.record(Event::Cycle {
+        slot: worktree.slot,
+        record: Box::new(record),
+        work: held.clone().map(Box::new),
+    })?;
+    worktree.state.clear_baseline();
 
-    Ok(Outcome {
+    Ok(CycleResult {
         judgement,
         task,
-        work,
+        held,
         had_worker,
         has_changed: cycle.has_changed,
         has_promised: cycle.has_promised,
@@ -81,33 +84,15 @@ pub fn close(mut cycle: OpenCycle<'_>, judgement: Judgement) -> Result<Outcome> 
     })
 }
 
-fn unfinished_work(cycle: &mut OpenCycle<'_>, judgement: &Judgement) -> Result<Option<TaskWork>> {
-    let mut work = std::mem::take(&mut cycle.work);
+fn unfinished_work(cycle: &mut OpenCycle<'_>, judgement: &Judgement) -> Result<TaskWork> {
+    let mut held = std::mem::take(&mut cycle.held);
     if !judgement.report_stands {
-        work.set_report(None);
+        held.summary = None;
     }
-
-    match judgement.verdict {
-        Verdict::Accepted => {
-            // What checks once made and a task has now committed is source like any other.
-            cycle
-                .space
-                .update_generated(|generated| generated.unmark_generated(work.paths()))?;
-            return Ok(None);
-        }
-        Verdict::Limited => work.suspend(),
-        // What the worker wrote before it split the task is the first piece's to build on.
-        Verdict::Split => {
-            let Some([first, ..]) = cycle.pieces.as_deref() else {
-                return Ok(None);
-            };
-            work.assign(&first.id(), cycle.space.recorder.lineage_of(first)?);
-            work.ownership = work.ownership.without_commits();
-            if !work.has_work() {
-                return Ok(None);
-            }
-        }
-        _ => {}
+    // What the person's `accept` took from their checkout is theirs again.
+    if let Some(accepted) = held.accepted_by_user.take() {
+        resume::go_back(cycle.worktree, &held, &accepted.before)?;
+        held.work = Some(accepted.before);
     }
-    Ok(Some(work))
+    Ok(held)
 }

@@ -1,5 +1,6 @@
 //! Judges an attempt from what was seen of it. Everything here is a pure function.
 
+use super::open_cycle::OpenCycle;
 use crate::agent::failure::{AgentFailure, Kind};
 use crate::agent::summary::{Status, Summary};
 use crate::agent::worker::Finished;
@@ -8,13 +9,12 @@ use crate::model::judgement::{Judgement, Limit};
 use crate::model::record::Verdict;
 use crate::process::Ending;
 use crate::util::text;
-use crate::workspace::open_cycle::OpenCycle;
 
 /// `Ok` means that nothing speaks against the attempt so far.
-type Finding = Result<(), Box<Judgement>>;
+type Unopposed = Result<(), Box<Judgement>>;
 
 /// What the way an agent ended decides, whatever it said.
-pub fn of_ending(finished: &Finished) -> Finding {
+pub fn of_ending(finished: &Finished) -> Unopposed {
     let failed = |reason: String| {
         let last_words = text::tail(&finished.report.message, 1000);
         Judgement::new(Verdict::Failed, reason)
@@ -57,7 +57,7 @@ pub fn of_summary(
     message: &str,
     task: Option<&Task>,
     is_free: bool,
-) -> Finding {
+) -> Unopposed {
     let Some(summary) = summary else {
         return if is_free {
             Ok(())
@@ -102,7 +102,7 @@ fn no_summary(message: &str) -> Judgement {
 }
 
 /// A task that lists files is not done by changing nothing.
-pub fn of_work(task: Option<&Task>, has_work: bool) -> Finding {
+pub fn of_work(task: Option<&Task>, has_work: bool) -> Unopposed {
     let files = task.map(|task| task.list("files")).unwrap_or_default();
     if has_work || files.is_empty() {
         return Ok(());
@@ -118,12 +118,9 @@ pub fn of_landing(cycle: &OpenCycle<'_>) -> Judgement {
         return Judgement::new(Verdict::Split, format!("into {ids}"));
     }
 
-    let remark = if cycle.work.passed_before() {
-        "its checks passed before the work too"
-    } else if cycle.record.commit.is_none() {
-        "nothing was left to commit"
-    } else {
-        cycle.remark
+    let remark = match cycle.record.commit {
+        None => "nothing was left to commit",
+        Some(_) => "",
     };
     Judgement::new(Verdict::Accepted, remark)
 }
@@ -146,7 +143,7 @@ mod tests {
     use crate::agent::Report;
     use crate::util::error::Error;
 
-    fn verdict(finding: Finding) -> Option<Verdict> {
+    fn verdict(finding: Unopposed) -> Option<Verdict> {
         finding.err().map(|judgement| judgement.verdict)
     }
 

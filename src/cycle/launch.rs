@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::circles::{Circles, MOST_REPEATS};
+use super::open_cycle::OpenCycle;
 use crate::agent::failure::{AgentFailure, Kind};
 use crate::agent::permissions::Permissions;
 use crate::agent::quota::{Gauge, Window};
@@ -19,7 +20,6 @@ use crate::model::session::Session;
 use crate::process::Ending;
 use crate::util::error::Result;
 use crate::util::{clock, text};
-use crate::workspace::open_cycle::OpenCycle;
 
 /// How often a session that is in use is journalled, so that after a kill its age is known.
 const SESSION_INTERVAL: Duration = Duration::from_mins(5);
@@ -39,7 +39,7 @@ impl Worker<'_> {
     }
 }
 
-pub struct Errand<'a> {
+pub struct AgentInput<'a> {
     pub prompt: &'a str,
     pub permissions: &'a Permissions,
     /// A worker's, which goes on if it has an id. A reviewer has none.
@@ -72,27 +72,27 @@ struct Watch<'a, 'c> {
 pub fn launch(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
-    errand: Errand<'_>,
+    input: AgentInput<'_>,
 ) -> Result<Finished> {
-    let role = if errand.session.is_some() {
+    let role = if input.session.is_some() {
         "worker"
     } else {
         "reviewer"
     };
     let transcript = transcript(cycle, role);
     let shown = transcript.display().to_string();
-    let earlier = errand.session.clone().unwrap_or_default();
+    let earlier = input.session.clone().unwrap_or_default();
     let budget = worker.left_after(&cycle.record);
 
     let model = cycle.record.model.as_ref().or(worker.agent.model.as_ref());
     let request = Request {
         agent: worker.agent,
         role,
-        prompt: errand.prompt,
-        permissions: errand.permissions,
+        prompt: input.prompt,
+        permissions: input.permissions,
         model: model.map(String::as_str),
         budget,
-        timeout: cycle.space.settings.timeout,
+        timeout: cycle.worktree.settings.timeout,
         session: earlier.id.as_deref().map(|id| Resumed {
             id,
             cost: earlier.cost,
@@ -106,7 +106,7 @@ pub fn launch(
     let mut watch = Watch {
         cycle,
         agent: worker.agent,
-        session: errand
+        session: input
             .session
             .map(|session| with_transcript(session, &shown)),
         is_journalled: false,
@@ -124,7 +124,7 @@ pub fn launch(
 
     let report = &finished.report;
     if let Some(action) = report.denied.first() {
-        let denial = errand.permissions.explain(action, &cycle.space.exec.root);
+        let denial = input.permissions.explain(action, &cycle.worktree.exec.root);
         cycle.denial.get_or_insert(denial);
     }
     if session.is_some() && report.has_model_spoken {
@@ -140,7 +140,7 @@ pub fn launch(
 }
 
 fn transcript(cycle: &OpenCycle<'_>, role: &str) -> PathBuf {
-    let recorder = &cycle.space.recorder;
+    let recorder = &cycle.worktree.recorder;
     let run = recorder.history(|history| history.runs);
     recorder.state.transcript(run, cycle.record.cycle, role)
 }
@@ -157,9 +157,9 @@ fn with_transcript(mut session: Session, transcript: &str) -> Session {
 
 /// Counts what the worker of a killed monitor had spent, as far as its `transcript` tells.
 pub fn count_cut_off(cycle: &mut OpenCycle<'_>, transcript: &Path) -> Result<()> {
-    let space = cycle.space;
-    let in_use = |history: &History| history.past.session_in_use(space.slot).cloned();
-    let Some(mut session) = space.recorder.history(in_use) else {
+    let worktree = cycle.worktree;
+    let in_use = |history: &History| history.past.session_in_use(worktree.slot).cloned();
+    let Some(mut session) = worktree.recorder.history(in_use) else {
         return Ok(());
     };
     let Some(adapter) = Format::named(&session.format).adapter() else {
@@ -172,8 +172,8 @@ pub fn count_cut_off(cycle: &mut OpenCycle<'_>, transcript: &Path) -> Result<()>
 
     session.cost = report.cost;
     session.tokens = report.tokens;
-    space.recorder.record(Event::Session {
-        slot: space.slot,
+    worktree.recorder.record(Event::Session {
+        slot: worktree.slot,
         session: Box::new(session),
     })
 }
@@ -204,7 +204,7 @@ impl Watch<'_, '_> {
         }
         for charge in &news.charges {
             let notice = Notice::of_charge(self.agent, charge);
-            let _ = self.cycle.space.recorder.notice(notice);
+            let _ = self.cycle.worktree.recorder.notice(notice);
         }
         for gauge in &news.gauges {
             self.read(*gauge);
@@ -222,7 +222,7 @@ impl Watch<'_, '_> {
     }
 
     fn read(&mut self, gauge: Gauge) {
-        let recorder = &self.cycle.space.recorder;
+        let recorder = &self.cycle.worktree.recorder;
         let reading = Reading {
             agent: self.agent.name.clone(),
             gauge,
@@ -246,11 +246,11 @@ impl Watch<'_, '_> {
             .as_ref()
             .and_then(|session| session.id.as_deref());
         let (is_skipped, has_note) = {
-            let history = &cycle.space.recorder.journal().history;
+            let history = &cycle.worktree.recorder.journal().history;
             let skip = history.run.skip.as_deref();
             let has_note = |session| history.past.has_urgent_note(cycle.id(), session);
             (
-                skip.is_some() && skip == cycle.work.task(),
+                skip.is_some() && skip == cycle.held.task.as_deref(),
                 self.session.as_ref().is_some_and(has_note),
             )
         };
@@ -273,7 +273,7 @@ impl Watch<'_, '_> {
         {
             Some(Cut::Budget)
         } else {
-            let is_circling = self.circles.are_found(cycle.space, news.repeats);
+            let is_circling = self.circles.are_found(cycle.worktree, news.repeats);
             is_circling.then(|| Cut::Circles(text::fit(&news.repeats.action, 100)))
         }
     }
@@ -296,9 +296,9 @@ impl Watch<'_, '_> {
         session.used_at = clock::now();
         self.is_journalled = true;
 
-        let space = self.cycle.space;
-        space.recorder.record(Event::Session {
-            slot: space.slot,
+        let worktree = self.cycle.worktree;
+        worktree.recorder.record(Event::Session {
+            slot: worktree.slot,
             session: Box::new(session.clone()),
         })
     }
@@ -331,11 +331,11 @@ impl Watch<'_, '_> {
             return Ok(());
         }
 
-        let space = self.cycle.space;
-        let wants_quota = space.settings.limits.has_quota() && self.agent.reports_quota();
+        let worktree = self.cycle.worktree;
+        let wants_quota = worktree.settings.limits.has_quota() && self.agent.reports_quota();
         if wants_quota && self.windows_read.is_empty() {
             let name = &self.agent.name;
-            space.recorder.say_once(&format!(
+            worktree.recorder.say_once(&format!(
                 "  warning: the quota of {name} is unknown, since it gave no record \
                  that we can read"
             ));

@@ -1,10 +1,16 @@
 //! One cycle, from a claimed task to its verdict.
 
 mod attempt;
+pub mod audit;
 mod circles;
+pub mod earlier_checks;
 mod ending;
+mod gate;
 mod judge;
+mod landing;
 mod launch;
+mod message;
+mod open_cycle;
 mod opening;
 mod prompt;
 mod repair;
@@ -12,29 +18,30 @@ mod review;
 mod session;
 
 pub use attempt::take_chosen_task;
-pub use ending::{Outcome, close};
+pub use ending::{CycleResult, close};
+pub use landing::unmark_done;
 pub use launch::{Worker, count_cut_off};
+pub use open_cycle::OpenCycle;
 
 use crate::board::Board;
-use crate::land::target::Target;
+use crate::land::Target;
 use crate::model::judgement::NotLanded;
-use crate::model::task_work::TaskWork;
+use crate::model::work::TaskWork;
 use crate::util::error::Result;
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{Workspace, left_out};
-use crate::{land, proof};
+use crate::workspace::Worktree;
 use prompt::Occasion;
 
-/// Runs the run's `number`th cycle. After an error it stays open, for recovery to settle.
+/// Runs the run's `number`th cycle on work that the worktree holds. After an error the cycle stays
+/// open, for recovery to close.
 pub fn run(
-    space: &Workspace,
-    target: &dyn Target,
-    work: TaskWork,
+    worktree: &Worktree,
+    target: &Target,
+    held: TaskWork,
     number: u32,
     worker: Option<Worker<'_>>,
-) -> Result<Outcome> {
-    let (mut cycle, board) = opening::open(space, work, number, worker)?;
-    let judgement = match steps(&mut cycle, target, board, worker) {
+) -> Result<CycleResult> {
+    let (mut cycle, board) = opening::open(worktree, target, held, number, worker)?;
+    let judgement = match steps(&mut cycle, board, worker) {
         Ok(()) => judge::of_landing(&cycle),
         Err(NotLanded::Judged(judgement)) => *judgement,
         Err(NotLanded::Error(error)) => return Err(error),
@@ -44,20 +51,19 @@ pub fn run(
 
 fn steps(
     cycle: &mut OpenCycle<'_>,
-    target: &dyn Target,
     board: Option<Board>,
     worker: Option<Worker<'_>>,
 ) -> Result<(), NotLanded> {
     let mut worked = match worker {
-        Some(worker) if cycle.work.needs_worker() => {
+        Some(worker) if cycle.held.needs_worker() => {
             attempt::run(cycle, worker, board, Occasion::Begin)
         }
         // A report of success is still to be judged, so no worker is spent.
-        _ => Ok(left_out::sort_out(cycle)?),
+        _ => Ok(()),
     };
 
     loop {
-        match (worked.and_then(|()| finish(cycle, target, worker)), worker) {
+        match (worked.and_then(|()| finish(cycle, worker)), worker) {
             (Err(NotLanded::Judged(found)), Some(worker))
                 if found.is_mendable && repair::is_possible(cycle, worker) =>
             {
@@ -68,15 +74,11 @@ fn steps(
     }
 }
 
-fn finish(
-    cycle: &mut OpenCycle<'_>,
-    target: &dyn Target,
-    worker: Option<Worker<'_>>,
-) -> Result<(), NotLanded> {
-    let mut proven = proof::prove(cycle)?;
+fn finish(cycle: &mut OpenCycle<'_>, worker: Option<Worker<'_>>) -> Result<(), NotLanded> {
+    let mut checked = gate::check(cycle)?;
     if let Some(worker) = worker {
-        proven = repair::doubts(cycle, worker, proven)?;
+        checked = repair::doubts(cycle, worker, checked)?;
     }
-    review::run(cycle, &proven, worker)?;
-    land::land(cycle, target, proven)
+    review::run(cycle, &checked, worker)?;
+    landing::land(cycle, checked)
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::open_cycle::OpenCycle;
 use crate::agent::Format;
 use crate::agent::brief::Brief;
 use crate::agent::steps::Steps;
@@ -9,13 +10,12 @@ use crate::board::Board;
 use crate::model::judgement::Judgement;
 use crate::model::record::Verdict;
 use crate::model::session::Session;
-use crate::model::settings::Work;
+use crate::model::settings::PromptSource;
 use crate::skills::Skill;
 use crate::skills::follow_up::FollowUp;
 use crate::skills::prompt::{self, Assignment, Handoff};
 use crate::util::error::Result;
 use crate::util::{files, text};
-use crate::workspace::open_cycle::OpenCycle;
 use crate::workspace::{progress, surroundings};
 
 /// Why a worker is launched.
@@ -35,26 +35,26 @@ pub fn render(
     session: &mut Session,
     occasion: Occasion<'_>,
 ) -> Result<String> {
-    let space = cycle.space;
-    let settings = &space.settings;
-    let skill = match &settings.work {
-        Work::Tasks(skill) => skill.clone(),
-        Work::File(path) => free_prompt(files::read(path)?),
-        Work::Prompt(prompt) => free_prompt(prompt.clone()),
-        Work::ByHand => unreachable!("only a loop has workers"),
+    let worktree = cycle.worktree;
+    let settings = &worktree.settings;
+    let skill = match &settings.source {
+        PromptSource::Tasks(skill) => skill.clone(),
+        PromptSource::File(path) => free_prompt(files::read(path)?),
+        PromptSource::Prompt(prompt) => free_prompt(prompt.clone()),
+        PromptSource::ByHand => unreachable!("only a loop has workers"),
     };
 
     let assignment = match (board, &cycle.task) {
         (Some(board), Some(task)) => {
-            let around = surroundings::of(&space.git, &space.store, board, task);
+            let around = surroundings::of(&worktree.git, &worktree.store, board, task);
             Assignment::Task(board, task, around)
         }
         (Some(board), None) if settings.has_tasks() => Assignment::Choice(board),
         _ => Assignment::Free(settings.until.as_deref()),
     };
 
-    let handoff = handoff(cycle, occasion);
-    session.tell(&errand(cycle));
+    let handoff = handoff(cycle, occasion)?;
+    session.tell(&instructions(cycle));
     for note in &handoff.notes {
         session.tell(note);
     }
@@ -65,7 +65,7 @@ pub fn render(
 pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasion<'_>) -> String {
     let mut notes = notes(cycle);
     notes.retain(|note| session.tell(note));
-    let errand = errand(cycle);
+    let instructions = instructions(cycle);
     let lacks_summary =
         matches!(occasion, Occasion::Repair(found) if found.verdict == Verdict::Failed);
 
@@ -74,7 +74,7 @@ pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasio
             Occasion::Repair(found) => Some((&found.reason, &found.detail)),
             Occasion::Begin | Occasion::Note => None,
         },
-        task: session.tell(&errand).then_some(&errand),
+        task: session.tell(&instructions).then_some(&instructions),
         notes: &notes,
         lacks_summary,
     }
@@ -82,11 +82,11 @@ pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasio
 }
 
 /// What is to be done, as far as that can change while a session lasts.
-fn errand(cycle: &OpenCycle<'_>) -> String {
-    match (&cycle.task, &cycle.space.settings.work) {
+fn instructions(cycle: &OpenCycle<'_>) -> String {
+    match (&cycle.task, &cycle.worktree.settings.source) {
         (Some(task), _) => task.describe_fields(|field| !["status", "blocked_by"].contains(&field)),
-        (None, Work::File(path)) => files::read(path).unwrap_or_default(),
-        (None, Work::Prompt(prompt)) => prompt.clone(),
+        (None, PromptSource::File(path)) => files::read(path).unwrap_or_default(),
+        (None, PromptSource::Prompt(prompt)) => prompt.clone(),
         (None, _) => String::new(),
     }
 }
@@ -100,35 +100,35 @@ fn free_prompt(body: String) -> Skill {
 }
 
 fn notes(cycle: &OpenCycle<'_>) -> Vec<String> {
-    let recorder = &cycle.space.recorder;
+    let recorder = &cycle.worktree.recorder;
     let mut notes = recorder.history(|history| history.past.handoff(cycle.id()).notes);
-    if !cycle.work.conflicts().is_empty() {
+    if !cycle.held.conflicts.is_empty() {
         notes.push(format!(
             "First settle the conflict markers in {}, keeping both sides' work.",
-            text::join_limited(cycle.work.conflicts(), 8)
+            text::join_limited(&cycle.held.conflicts, 8)
         ));
     }
     notes
 }
 
-fn handoff(cycle: &OpenCycle<'_>, occasion: Occasion<'_>) -> Handoff {
-    let recorder = &cycle.space.recorder;
+fn handoff(cycle: &OpenCycle<'_>, occasion: Occasion<'_>) -> Result<Handoff> {
+    let recorder = &cycle.worktree.recorder;
     let mut handoff = recorder.history(|history| history.past.handoff(cycle.id()));
     handoff.notes = notes(cycle);
     handoff.brief = cycle.session.as_ref().map(brief).unwrap_or_default();
-    if let Some(relay) = progress::tail(cycle.space) {
+    if let Some(relay) = progress::tail(cycle.worktree) {
         handoff.recent = relay;
     }
 
     if let Occasion::Repair(found) = occasion {
         handoff.failure = Some((found.reason.clone(), found.detail.clone()));
     }
-    if cycle.work.has_work() {
+    if cycle.has_work()? {
         let cut_short = || ("It was cut short".to_owned(), String::new());
         let (what, _) = handoff.failure.get_or_insert_with(cut_short);
         *what = format!("Earlier work on this is in the tree: build on it. {what}");
     }
-    handoff
+    Ok(handoff)
 }
 
 fn brief(session: &Session) -> String {

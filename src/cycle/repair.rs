@@ -2,19 +2,18 @@
 //! knows the code already, and its history is in the service's cache.
 
 use super::launch::Worker;
+use super::open_cycle::OpenCycle;
 use super::prompt::Occasion;
-use super::{attempt, opening};
-use crate::git::Paths;
+use super::{attempt, gate, opening};
 use crate::model::evidence::Evidence;
 use crate::model::judgement::{Judgement, Limit, NotLanded};
 use crate::model::quota::Reading;
 use crate::model::record::Verdict;
-use crate::proof::candidate::Candidate;
-use crate::proof::{self, Proven};
+use crate::model::work::Work;
+use crate::proof::Checked;
 use crate::util::error::Result;
-use crate::util::{clock, files, text};
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{layout, parked};
+use crate::util::{clock, text};
+use crate::workspace::kept;
 
 /// Whether the cycle has a repair left, and a session to ask for it.
 pub fn is_possible(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> bool {
@@ -26,8 +25,8 @@ pub fn is_possible(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> bool {
     });
 
     has_session
-        && cycle.record.repairs < cycle.space.settings.repairs
-        && !cycle.work.is_vouched_for()
+        && cycle.record.repairs < cycle.worktree.settings.repairs
+        && cycle.held.accepted_by_user.is_none()
 }
 
 /// The limit that a repair must wait for, if there is one. It is no fault of the task.
@@ -42,11 +41,11 @@ fn withheld(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> Option<Judgement> {
             )
         });
     }
-    if !cycle.space.settings.limits.has_quota() {
+    if !cycle.worktree.settings.limits.has_quota() {
         return None;
     }
 
-    let resets = cycle.space.recorder.history(|history| {
+    let resets = cycle.worktree.recorder.history(|history| {
         let readings = history.quota.readings(clock::now());
         let own = readings.filter(|reading| reading.agent == worker.agent.name);
         own.filter(|reading| reading.gauge.is_paid)
@@ -66,19 +65,19 @@ pub fn run(
     found: &Judgement,
 ) -> Result<(), NotLanded> {
     if let Some(limit) = withheld(cycle, worker) {
-        return Err(limit.standing().into());
+        return Err(limit.resuming_at_gate().into());
     }
 
     let reason = text::fit(&found.reason, 200);
     cycle.say(&format!("back to the worker for a repair: {reason}"));
     cycle.record.repairs += 1;
 
-    let report = cycle.work.report().cloned();
+    let report = cycle.held.summary.clone();
     let board = opening::reopen(cycle, worker)?;
     match attempt::run(cycle, worker, board, Occasion::Repair(found)) {
         Err(NotLanded::Judged(limit)) if limit.verdict == Verdict::Limited => {
-            cycle.work.set_report(report);
-            Err(limit.standing().into())
+            cycle.held.summary = report;
+            Err(limit.resuming_at_gate().into())
         }
         ended => ended,
     }
@@ -88,17 +87,17 @@ pub fn run(
 pub fn doubts(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
-    mut proven: Proven,
-) -> Result<Proven, NotLanded> {
+    mut checked: Checked,
+) -> Result<Checked, NotLanded> {
     while let Some(found) = mendable(&cycle.record.evidence)
         && is_possible(cycle, worker)
         && withheld(cycle, worker).is_none()
     {
-        let report = cycle.work.report().cloned();
+        let report = cycle.held.summary.clone();
 
-        let failure = match run(cycle, worker, &found).and_then(|()| proof::prove(cycle)) {
+        let failure = match run(cycle, worker, &found).and_then(|()| gate::check(cycle)) {
             Ok(mended) => {
-                proven = mended;
+                checked = mended;
                 continue;
             }
             Err(NotLanded::Judged(failure)) if is_only_the_repairs(&failure) => failure,
@@ -106,7 +105,7 @@ pub fn doubts(
         };
 
         if is_worth_waiting_for(cycle, &failure) {
-            go_back_to(cycle, proven.candidate())?;
+            go_back_to(cycle, checked.work())?;
             return Err(NotLanded::Judged(failure));
         }
 
@@ -114,12 +113,12 @@ pub fn doubts(
         cycle.say(&format!(
             "the repair failed, so the work goes on as it was: {reason}"
         ));
-        go_back_to(cycle, proven.candidate())?;
+        go_back_to(cycle, checked.work())?;
         cycle.record.summary.clone_from(&report);
-        cycle.work.set_report(report);
-        return proof::prove(cycle);
+        cycle.held.summary = report;
+        return gate::check(cycle);
     }
-    Ok(proven)
+    Ok(checked)
 }
 
 fn mendable(evidence: &[Evidence]) -> Option<Judgement> {
@@ -132,7 +131,7 @@ fn mendable(evidence: &[Evidence]) -> Option<Judgement> {
 }
 
 fn is_worth_waiting_for(cycle: &OpenCycle<'_>, failure: &Judgement) -> bool {
-    let latest = clock::after(clock::now(), cycle.space.settings.limits.max_wait);
+    let latest = clock::after(clock::now(), cycle.worktree.settings.limits.max_wait);
 
     failure.verdict == Verdict::Limited
         && failure.limit != Limit::Budget
@@ -148,36 +147,18 @@ fn is_only_the_repairs(failure: &Judgement) -> bool {
     }
 }
 
-/// Makes the work as the `green` candidate has it again, and keeps what the repair did as a patch.
-fn go_back_to(cycle: &mut OpenCycle<'_>, green: &Candidate) -> Result<()> {
-    let written: Paths = green
-        .changes
-        .iter()
-        .map(|entry| entry.path.clone())
-        .collect();
-    let green = &green.tree;
-    let space = cycle.space;
-    let now = layout::index_with(space, &cycle.seen(), cycle.work.paths())?.write_tree()?;
-    let own = &cycle.work.ownership;
-    let mut paths: Paths = space.git.changed_between(Some(green), &now)?;
-    paths.retain(|path| !space.is_ours(path));
-    paths.retain(|path| {
-        written.contains(path) || own.owns(path) || own.in_own_commits().contains(path)
-    });
-    if paths.is_empty() {
-        return Ok(());
-    }
-
-    let patch = space
+/// Makes the work `green` again, and keeps what the repair did as a patch.
+fn go_back_to(cycle: &mut OpenCycle<'_>, green: &Work) -> Result<()> {
+    let worktree = cycle.worktree;
+    let now = cycle.work().clone();
+    // In the checkout the repair may have committed, and the board with it.
+    let own_files = worktree
         .git
-        .call(&["diff-tree", "--patch", "--binary", green, &now]);
-    let kept = space.recorder.state.keep("repair.patch", &patch.bytes()?)?;
-    cycle.say(&format!(
-        "what it changed is kept at {}",
-        files::shown(&kept)
-    ));
+        .entries(now.base.as_deref(), &worktree.own_files())?;
+    let tree = worktree.git.tree_with(Some(&green.tree), &own_files)?;
 
-    parked::lay_out_work(space, green, &paths)?;
-    cycle.work.ownership.add(paths);
-    cycle.look_again()
+    kept::keep_undone(worktree, "what it changed", &tree, &now.tree)?;
+    worktree.lay_out(&tree)?;
+    cycle.held.work = Some(now.with_tree(tree));
+    Ok(())
 }

@@ -1,63 +1,62 @@
 //! `--review`: once the checks pass, a second, read-only worker judges the diff against the
 //! criteria.
 
-use super::judge;
-use super::launch::{Errand, Worker, launch};
+use super::launch::{AgentInput, Worker, launch};
+use super::open_cycle::OpenCycle;
+use super::{audit, judge};
 use crate::agent::permissions::Permissions;
 use crate::agent::summary::{Status, Summary};
 use crate::board::Task;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::kinds;
 use crate::model::record::Verdict;
-use crate::proof::{Proven, audit};
+use crate::proof::Checked;
 use crate::skills::prompt::escape_mentions;
 use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::open_cycle::OpenCycle;
 
 const DIFF_BYTES: usize = 60_000;
 
 pub fn run(
     cycle: &mut OpenCycle<'_>,
-    proven: &Proven,
+    checked: &Checked,
     worker: Option<Worker<'_>>,
 ) -> Result<(), NotLanded> {
     let (Some(worker), Some(task)) = (worker, &cycle.task) else {
         return Ok(());
     };
-    if !cycle.space.settings.review || cycle.pieces.is_some() {
+    if !cycle.worktree.settings.review || cycle.pieces.is_some() {
         return Ok(());
     }
 
-    let prompt = prompt(task, &diff(cycle, proven)?);
+    let prompt = prompt(task, &diff(cycle, checked)?);
     cycle.doing("review");
-    let errand = Errand {
+    let input = AgentInput {
         prompt: &prompt,
         permissions: &Permissions::read_only(),
         session: None,
     };
-    let finished = launch(cycle, worker, errand)?;
+    let finished = launch(cycle, worker, input)?;
 
-    let changes = audit::after_agent(cycle, false)?;
-    if !changes.is_empty() || !proven.candidate().is_on_head(cycle) {
-        let paths = changes
-            .files
-            .iter()
-            .chain(&changes.inner)
-            .chain(&changes.committed);
+    audit::after_agent(cycle, false)?;
+    if cycle.work() != checked.work() {
+        let paths = cycle
+            .worktree
+            .git
+            .changed_between(Some(&checked.work().tree), &cycle.work().tree)?;
         let paths = text::join_limited(paths, 5);
         let reason = format!("{paths} changed during the review, after the checks");
         return Err(Judgement::rejected(reason).into());
     }
     if let Err(mut ended) = judge::of_ending(&finished) {
         ended.reason = format!("in the review: {}", ended.reason);
-        return Err(ended.standing().into());
+        return Err(ended.resuming_at_gate().into());
     }
 
     let message = &finished.report.message;
     let Some(summary) = Summary::parse(message) else {
         let silent = Judgement::new(Verdict::Failed, "the reviewer gave no verdict");
-        return Err(silent.showing(message).standing().into());
+        return Err(silent.showing(message).resuming_at_gate().into());
     };
     if summary.status == Status::Success {
         return Ok(());
@@ -74,18 +73,15 @@ pub fn run(
 }
 
 /// All of the task's work, but for lockfiles.
-fn diff(cycle: &OpenCycle<'_>, proven: &Proven) -> Result<String> {
-    let git = &cycle.space.git;
-    let candidate = proven.candidate();
-    let base = match cycle.work.base() {
-        Some(base) => base.to_string(),
-        None => git.empty_tree()?.to_string(),
-    };
+fn diff(cycle: &OpenCycle<'_>, checked: &Checked) -> Result<String> {
+    let git = &cycle.worktree.git;
+    let work = checked.work();
+    let base = git.or_empty_tree(cycle.held.began_at().map(|base| &**base))?;
 
     let style = ["diff", "--no-ext-diff", "--no-color", "--stat", "--patch"];
     let mut args = style.map(String::from).to_vec();
-    args.extend([base, candidate.tree.to_string(), "--".to_owned()]);
-    for entry in &candidate.changes {
+    args.extend([base, work.tree.to_string(), "--".to_owned()]);
+    for entry in cycle.worktree.changes(work)? {
         if kinds::is_lockfile(&entry.path) {
             args.push(format!(":(exclude,literal){}", entry.path));
         }

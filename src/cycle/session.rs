@@ -1,6 +1,7 @@
 //! The one way to have a worker work: in the task's session if that can go on, else in a new one.
 
-use super::launch::{Errand, Worker, launch};
+use super::launch::{AgentInput, Worker, launch};
+use super::open_cycle::OpenCycle;
 use super::prompt::{self, Occasion};
 use crate::agent::permissions::Permissions;
 use crate::agent::worker::Finished;
@@ -9,7 +10,6 @@ use crate::model::session::Session;
 use crate::process::Ending;
 use crate::util::clock;
 use crate::util::error::Result;
-use crate::workspace::open_cycle::OpenCycle;
 
 /// Returns once the worker has ended, and has heard all that the person said to it meanwhile.
 pub fn work(
@@ -55,12 +55,12 @@ fn go_on(
 
     let earlier = session.clone();
     let prompt = prompt::follow_up(cycle, &mut session, occasion);
-    let errand = Errand {
+    let input = AgentInput {
         prompt: &prompt,
         permissions,
         session: Some(session),
     };
-    let finished = launch(cycle, worker, errand)?;
+    let finished = launch(cycle, worker, input)?;
     if !finished.has_lost(&id) {
         return Ok(Some(finished));
     }
@@ -79,19 +79,19 @@ fn begin(
 ) -> Result<Finished> {
     let mut session = new_session(cycle, worker);
     let prompt = prompt::render(cycle, board, &mut session, occasion)?;
-    let errand = Errand {
+    let input = AgentInput {
         prompt: &prompt,
         permissions,
         session: Some(session),
     };
-    launch(cycle, worker, errand)
+    launch(cycle, worker, input)
 }
 
 fn new_session(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> Session {
     Session {
         agent: worker.agent.name.clone(),
         model: cycle.record.model.clone(),
-        folder: cycle.space.exec.root.to_string_lossy().into_owned(),
+        folder: cycle.worktree.exec.root.to_string_lossy().into_owned(),
         used_at: clock::now(),
         format: worker.agent.format.name().to_owned(),
         ..Session::default()
@@ -110,6 +110,6 @@ fn has_more_to_hear(cycle: &OpenCycle<'_>, finished: &Finished) -> bool {
     let has_ended_well = finished.report.failure.is_none()
         && matches!(finished.ending, Ending::Exited(0) | Ending::Dismissed);
 
-    let recorder = &cycle.space.recorder;
+    let recorder = &cycle.worktree.recorder;
     has_ended_well && recorder.history(|history| history.past.has_urgent_note(cycle.id(), session))
 }

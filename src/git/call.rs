@@ -110,6 +110,11 @@ impl Call<'_> {
         self
     }
 
+    pub fn feed_bytes(mut self, bytes: &[u8]) -> Self {
+        self.input.extend_from_slice(bytes);
+        self
+    }
+
     /// For a call that runs hooks or uses the network, and so may never end by itself.
     pub fn within(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
@@ -192,9 +197,7 @@ impl Call<'_> {
         for name in INHERITED {
             command.env_remove(name);
         }
-        for setting in &self.git.settings {
-            command.args(["-c", setting]);
-        }
+        command.envs(self.git.env.iter().cloned());
         command.args(&self.args);
         command.envs(UNATTENDED).envs(self.env.iter().cloned());
         if !READERS.contains(&subcommand.as_str()) {

@@ -3,15 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use super::Git;
-use super::index::OwnIndex;
+use super::index::{CHECKOUT_PATIENCE, OwnIndex};
 use super::names::CommitId;
 use super::objects::commit_tree_args;
 use crate::process::Ending;
 use crate::util::error::{Error, Result};
 use crate::util::text;
-
-/// A checkout runs hooks and filters, which may download.
-const CHECKOUT_PATIENCE: Duration = Duration::from_mins(20);
 
 #[derive(Debug)]
 pub enum Answer {
@@ -100,12 +97,6 @@ impl Git {
         }
     }
 
-    /// Points a worktree's head at a commit. What it held beyond that is now staged.
-    pub fn detach_head(&self, commit: &str) -> Result<()> {
-        self.call(&["update-ref", "--no-deref", "HEAD", commit])
-            .done()
-    }
-
     /// Moves `branch` on to a descendant, unless that would overwrite a file of which git has no
     /// copy.
     pub fn fast_forward(&self, branch: Option<&str>, commit: &str) -> Result<()> {
@@ -123,7 +114,7 @@ impl Git {
             "--no-overwrite-ignore",
             commit,
         ];
-        self.arrive_at(commit, &merge)
+        self.move_files(&merge)
     }
 
     /// The same for any commit. Uncommitted changes to other files stay.
@@ -136,22 +127,18 @@ impl Git {
             branch,
             commit,
         ];
-        self.arrive_at(commit, &checkout)
+        self.move_files(&checkout)
     }
 
     /// Safe only when all work in the tree is held by a commit.
     pub fn force_checkout(&self, commit: &str) -> Result<()> {
         let checkout = ["checkout", "--quiet", "--force", "--no-recurse-submodules"];
-        self.arrive_at(commit, &[&checkout[..], &["--detach", commit]].concat())
+        self.move_files(&[&checkout[..], &["--detach", commit]].concat())
     }
 
-    /// git passes on the exit code of a hook that runs afterwards, so only the head says how it
-    /// went.
-    fn arrive_at(&self, commit: &str, args: &[&str]) -> Result<()> {
-        let result = self.call(args).within(CHECKOUT_PATIENCE).done();
-        if result.is_err() && *self.require("HEAD")? == *commit {
-            return Ok(());
-        }
-        result
+    /// No hook runs, since a `post-merge` or `post-checkout` hook could change the person's files.
+    fn move_files(&self, args: &[&str]) -> Result<()> {
+        let args = [&["-c", "core.hooksPath=/dev/null"], args].concat();
+        self.call(&args).within(CHECKOUT_PATIENCE).done()
     }
 }

@@ -12,6 +12,9 @@ use crate::util::{files, text};
 /// Nobody holds a lock this long for a moment's work.
 const STALE: Duration = Duration::from_mins(10);
 
+/// That of Ubuntu 22.04.
+const OLDEST_VERSION: (u32, u32) = (2, 34);
+
 const UNFINISHED: [(&str, &str); 5] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
@@ -21,19 +24,18 @@ const UNFINISHED: [(&str, &str); 5] = [
 ];
 
 impl Git {
-    /// Refuses a git older than `wanted`, which `purpose` needs.
-    pub fn require_version(&self, wanted: (u32, u32), purpose: &str) -> Result<()> {
+    pub fn require_version(&self) -> Result<()> {
         let version = self.run(&["version"])?;
         let mut numbers = version
             .split([' ', '.'])
             .filter_map(|part| part.parse::<u32>().ok());
         let found = numbers.next().zip(numbers.next());
-        if found.is_none_or(|found| found >= wanted) {
+        if found.is_none_or(|found| found >= OLDEST_VERSION) {
             return Ok(());
         }
 
-        let (major, minor) = wanted;
-        let cause = format!("{purpose} needs git {major}.{minor} or later, and this is {version}");
+        let (major, minor) = OLDEST_VERSION;
+        let cause = format!("ralphloop needs git {major}.{minor} or later, and this is {version}");
         Err(Error::new(cause).hint("upgrade git"))
     }
 
@@ -76,6 +78,15 @@ impl Git {
             .iter()
             .find(|(file, _)| self.dir.join(file).exists());
         found.map(|(_, operation)| *operation)
+    }
+
+    /// Refuses a work tree that is in the middle of a merge, a rebase or the like.
+    pub fn require_nothing_unfinished(&self) -> Result<()> {
+        let Some(operation) = self.unfinished() else {
+            return Ok(());
+        };
+        Err(Error::needs_person(format!("a {operation} is unfinished"))
+            .hint(format!("finish it, or `git {operation} --abort`")))
     }
 
     pub fn hooks_folder(&self) -> Result<PathBuf> {

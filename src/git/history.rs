@@ -108,6 +108,16 @@ impl Git {
         Ok(paths.into_iter().collect())
     }
 
+    /// The latest commit, from `head` back along first parents, that `base` or a ref holds.
+    pub fn latest_known(&self, head: &CommitId, base: Option<&str>) -> Result<Option<CommitId>> {
+        let mut list = vec!["rev-list", "--first-parent", head, "--not", "--all"];
+        list.extend(base);
+        match self.run(&list)?.lines().next_back() {
+            Some(oldest_unknown) => self.resolve(&format!("{oldest_unknown}^")),
+            None => Ok(Some(head.clone())),
+        }
+    }
+
     /// The files that the latest commit of each of these tasks added or changed.
     pub fn files_of_tasks(&self, ids: &[String]) -> Result<BTreeMap<String, Vec<String>>> {
         let mut files = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! The person's index, and indexes of our own.
+//! A work tree's real index, and indexes of our own.
 //!
 //! Trees are built in an index of our own, so that nothing which the person has staged can slip in.
 //! Paths go to `git update-index` as a list. As pathspecs they would each be matched against every
@@ -7,16 +7,17 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::Git;
 use super::call::Call;
 use super::names::{Paths, TreeId};
 use super::objects::Entry;
 use crate::util::error::{IoContext, Result};
-use crate::util::files;
+use crate::util::{copy, files};
 
-const FOLDER_PREFIX: &str = "ralphloop-index-";
+/// A checkout runs hooks and filters, which may download.
+pub(super) const CHECKOUT_PATIENCE: std::time::Duration = std::time::Duration::from_mins(20);
+
+const PREFIX: &str = "ralphloop-index-";
 
 /// More new files than this are written in packs, rather than as a file each.
 const MANY_FILES: usize = 1000;
@@ -27,24 +28,44 @@ const FEW_ENTRIES: usize = 20;
 /// git compares each file that it adds to a pack with all those before it.
 const FILES_IN_A_PACK: usize = 5000;
 
-/// The files that the index tells git not to look at.
+/// The paths of an index, and the flags that it has on them.
 #[derive(Debug, Clone, Default)]
-pub struct Hidden {
-    skip_worktree: Paths,
-    assume_unchanged: Paths,
+pub struct Listing {
+    pub all: Paths,
+    pub skip_worktree: Paths,
+    pub assume_unchanged: Paths,
+    pub unmerged: Paths,
 }
 
-impl Hidden {
-    /// Without those that are not on disk, as a sparse checkout leaves them.
-    pub fn on_disk(&self, git: &Git) -> Self {
-        let exists = |path: &&String| git.path(path).symlink_metadata().is_ok();
-        Self {
-            skip_worktree: self.skip_worktree.iter().filter(exists).cloned().collect(),
-            assume_unchanged: self.assume_unchanged.clone(),
+impl Listing {
+    fn of(call: Call<'_>) -> Result<Self> {
+        let mut listing = Self::default();
+        for record in call.records()? {
+            let Some((tag, path)) = record.split_at_checked(2) else {
+                continue;
+            };
+            if matches!(tag, "S " | "s ") {
+                listing.skip_worktree.insert(path.to_owned());
+            }
+            if matches!(tag, "h " | "s ") {
+                listing.assume_unchanged.insert(path.to_owned());
+            }
+            if tag == "M " {
+                listing.unmerged.insert(path.to_owned());
+            }
+            listing.all.insert(path.to_owned());
         }
+        Ok(listing)
     }
 
-    pub fn paths(&self) -> Paths {
+    /// Drops the flag from files that are not on disk, as a sparse checkout leaves them.
+    pub fn without_sparse_files(mut self, git: &Git) -> Self {
+        self.skip_worktree.retain(|path| git.has_on_disk(path));
+        self
+    }
+
+    /// The files that git is told not to look at.
+    pub fn hidden(&self) -> Paths {
         &self.skip_worktree | &self.assume_unchanged
     }
 
@@ -60,49 +81,84 @@ impl Hidden {
 #[derive(Debug)]
 pub struct OwnIndex {
     git: Git,
-    folder: TempDir,
+    path: PathBuf,
+}
+
+impl Drop for OwnIndex {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 impl OwnIndex {
-    pub fn empty(git: &Git) -> Result<Self> {
-        let folder = TempDir::with_prefix_in(FOLDER_PREFIX, &git.dir).to("write in", &git.dir)?;
-        Ok(Self {
+    pub fn empty(git: &Git) -> Self {
+        Self::empty_in(git, &git.dir)
+    }
+
+    pub fn empty_in(git: &Git, folder: &Path) -> Self {
+        Self {
             git: git.clone(),
-            folder,
-        })
+            path: folder.join(format!("{PREFIX}{:016x}", fastrand::u64(..))),
+        }
     }
 
-    /// A copy of the person's in which nothing is hidden. A copy knows the files' times, so git
-    /// need not read every file again.
-    pub fn copy(git: &Git, hidden: &Hidden) -> Result<Self> {
-        let index = Self::empty(git)?;
-        let source = git.dir.join("index");
-        if let Ok(mut original) = File::open(&source) {
-            let mut copy = || -> std::io::Result<()> {
-                let mut file = File::create(index.path())?;
-                std::io::copy(&mut original, &mut file)?;
-                // git distrusts files that are as new as the index, so the time is part of it.
-                file.set_modified(original.metadata()?.modified()?)
-            };
-            copy().to("write", index.path())?;
-        }
-
-        for (flag, paths) in hidden.by_flag() {
+    /// Makes it a copy of the real index, without the flags of `listing`. A copy knows the files'
+    /// times, so git need not read every file again.
+    pub fn copy_real_index(&self, listing: &Listing) -> Result<()> {
+        copy_index(&self.git.index_path(), &self.path)?;
+        for (flag, paths) in listing.by_flag() {
             let clear = format!("--no-{flag}");
-            update(
-                index.call(&["update-index", &clear, "-z", "--stdin"]),
-                paths,
-            )?;
+            update(self.call(&["update-index", &clear, "-z", "--stdin"]), paths)?;
         }
-        Ok(index)
+        Ok(())
     }
 
-    fn path(&self) -> PathBuf {
-        self.folder.path().join("index")
+    /// Makes the real index a copy of this one.
+    pub fn replace_real_index(&self) -> Result<()> {
+        copy_index(&self.path, &self.git.index_path())
     }
 
+    pub fn duplicate(&self) -> Result<Self> {
+        let copy = Self::empty(&self.git);
+        copy_index(&self.path, &copy.path)?;
+        Ok(copy)
+    }
+
+    /// The path is relative where it can be, as git gives it to hooks itself. A hook's test that
+    /// works in a repository of its own then does not write to this index.
     pub(super) fn call(&self, args: &[&str]) -> Call<'_> {
-        self.git.call(args).env("GIT_INDEX_FILE", self.path())
+        let path = self.path.strip_prefix(&self.git.top).unwrap_or(&self.path);
+        self.git.call(args).env("GIT_INDEX_FILE", path)
+    }
+
+    pub fn listing(&self) -> Result<Listing> {
+        Listing::of(self.call(&LIST))
+    }
+
+    /// The mode, blob and path of each file that has one of these names, at any depth.
+    pub fn describe_files_named(&self, names: &[&str]) -> Result<String> {
+        let patterns: Vec<String> = names
+            .iter()
+            .map(|name| format!(":(glob)**/{name}"))
+            .collect();
+        let mut args = vec!["ls-files", "--stage", "--"];
+        args.extend(patterns.iter().map(String::as_str));
+        self.call(&args).text()
+    }
+
+    /// The folders, each with its closing slash, that hold no file of this index and are not
+    /// ignored.
+    pub fn untracked_folders(&self) -> Result<Vec<String>> {
+        let list = [
+            "ls-files",
+            "--others",
+            "--directory",
+            "--exclude-standard",
+            "-z",
+        ];
+        let mut folders = self.call(&list).records()?;
+        folders.retain(|entry| entry.ends_with('/'));
+        Ok(folders)
     }
 
     /// Makes it hold a tree or commit, or nothing.
@@ -148,20 +204,39 @@ impl OwnIndex {
         self.call(&["write-tree"]).text().map(TreeId)
     }
 
-    /// Writes every file that it holds to the work tree, over whatever is there.
-    pub fn check_out(&self) -> Result<()> {
-        self.call(&["checkout-index", "--all", "--force"]).done()
+    /// Writes these of its files to the work tree, over whatever is there.
+    pub fn check_out<'p>(&self, paths: impl IntoIterator<Item = &'p String>) -> Result<()> {
+        let write = ["checkout-index", "--force", "--index", "-z", "--stdin"];
+        update(self.call(&write), paths)
     }
 
-    /// The same, below another folder.
-    pub fn check_out_in(&self, folder: &Path) -> Result<()> {
-        let folder = super::names::decode(folder.as_os_str().as_encoded_bytes());
-        let prefix = format!("--prefix={folder}/");
-        self.call(&["checkout-index", "--all", "--force", &prefix])
-            .done()
+    /// Makes it and the work tree hold a tree or commit. Only the files that differ are written.
+    pub fn reset_with_files(&self, tree: &str) -> Result<()> {
+        let reset = [
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-recurse-submodules",
+            tree,
+        ];
+        self.call(&reset).within(CHECKOUT_PATIENCE).done()
     }
 }
 
+fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    let Ok(mut original) = File::open(from) else {
+        return Ok(());
+    };
+    let mut copy = || -> std::io::Result<()> {
+        let mut file = File::create(to)?;
+        std::io::copy(&mut original, &mut file)?;
+        // git distrusts files that are as new as the index, so the time is part of it.
+        file.set_modified(original.metadata()?.modified()?)
+    };
+    copy().to("write", to)
+}
+
+const LIST: [&str; 3] = ["ls-files", "-v", "-z"];
 const ADD_FILES: [&str; 6] = [
     "update-index",
     "--add",
@@ -173,28 +248,40 @@ const ADD_FILES: [&str; 6] = [
 const SET_ENTRIES: [&str; 3] = ["update-index", "-z", "--index-info"];
 
 impl Git {
-    pub fn hidden(&self) -> Result<Hidden> {
-        let mut hidden = Hidden::default();
-        let listing = self.call(&["ls-files", "-v", "-z"]).bytes()?;
-        for record in super::names::decode(&listing).split('\0') {
-            let Some((tag, path)) = record.split_at_checked(2) else {
-                continue;
-            };
-            if matches!(tag, "S " | "s ") {
-                hidden.skip_worktree.insert(path.to_owned());
-            }
-            if matches!(tag, "h " | "s ") {
-                hidden.assume_unchanged.insert(path.to_owned());
-            }
+    /// What the work tree has at each of `paths`. Their content is stored.
+    pub fn entries_on_disk(&self, paths: &Paths) -> Result<Vec<Entry>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(hidden)
+        let index = OwnIndex::empty(self);
+        index.add(&Vec::from_iter(
+            paths.iter().filter(|path| self.is_committable(path)),
+        ))?;
+        self.entries(Some(&index.write_tree()?), paths)
     }
 
-    /// Puts entries in the person's index. No file changes, and what was `hidden` stays so.
-    pub fn stage(&self, entries: &[Entry], hidden: &Hidden) -> Result<()> {
+    /// A tree or commit with these `entries` changed.
+    pub fn tree_with(&self, tree: Option<&str>, entries: &[Entry]) -> Result<TreeId> {
+        let index = OwnIndex::empty(self);
+        index.reset(tree)?;
+        index.set(entries)?;
+        index.write_tree()
+    }
+
+    pub fn index_path(&self) -> PathBuf {
+        self.dir.join("index")
+    }
+
+    pub fn listing(&self) -> Result<Listing> {
+        Listing::of(self.call(&LIST))
+    }
+
+    /// Puts entries in the real index. No file changes, and a hidden one stays hidden.
+    pub fn stage(&self, entries: &[Entry]) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }
+        let hidden = self.listing()?;
         self.set_and_refresh(entries)?;
 
         for (flag, paths) in hidden.by_flag() {
@@ -232,18 +319,17 @@ impl Git {
         Ok(())
     }
 
-    /// Makes `git status` list these although they are ignored. Nothing is staged by it.
-    pub fn reveal(&self, paths: &Paths) -> Result<()> {
-        let add = [
-            "--literal-pathspecs",
-            "add",
-            "--force",
-            "--sparse",
-            "--intent-to-add",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-        ];
-        update(self.call(&add), paths)
+    /// Tells git not to look at these tracked files.
+    pub fn hide(&self, paths: &Paths) -> Result<()> {
+        let hide = ["update-index", "--skip-worktree", "-z", "--stdin"];
+        update(self.call(&hide), paths)
+    }
+
+    /// The untracked files that a file of patterns matches, as in `.gitignore`.
+    pub fn untracked_matching(&self, patterns: &Path) -> Result<Vec<String>> {
+        let patterns = format!("--exclude-from={}", patterns.display());
+        self.call(&["ls-files", "--others", "--ignored", "-z", &patterns])
+            .records()
     }
 
     /// Which of these paths the ignore rules match, tracked or not.
@@ -270,13 +356,13 @@ impl Git {
         let answer = check.feed([path]).records()?;
         Ok(answer.last().is_some_and(|filter| filter == "lfs"))
     }
+}
 
-    /// Removes the indexes that a killed monitor left. No git of its own may still be running.
-    pub fn sweep_own_indexes(&self) {
-        for path in files::entries(&self.dir) {
-            if files::name_of(&path).starts_with(FOLDER_PREFIX) {
-                let _ = fs::remove_dir_all(path);
-            }
+/// Removes the indexes that a killed monitor left in a folder. No git of its own may be running.
+pub fn sweep_own_indexes(folder: &Path) {
+    for path in files::entries(folder) {
+        if files::name_of(&path).starts_with(PREFIX) {
+            let _ = copy::remove_path(&path);
         }
     }
 }

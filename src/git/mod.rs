@@ -8,12 +8,14 @@ pub mod diffstat;
 mod health;
 mod history;
 pub mod index;
+pub mod merge;
 pub mod names;
 pub mod objects;
 pub mod rehearsal;
 pub mod status;
 pub mod upstream;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use names::{CommitId, Paths, TreeId, short};
@@ -30,8 +32,8 @@ pub struct Git {
     pub dir: PathBuf,
     /// The git directory that all work trees share.
     pub common: PathBuf,
-    /// Settings for every call, each as `key=value`.
-    pub settings: Vec<String>,
+    /// Variables for every call, and so for its hooks and filters.
+    pub env: Vec<(OsString, OsString)>,
 }
 
 impl Git {
@@ -53,10 +55,20 @@ impl Git {
 
         Some(Self {
             top: top.to_owned(),
-            settings: Vec::new(),
+            env: Vec::new(),
             common: follow(&dir.join("commondir"), "").unwrap_or_else(|| dir.clone()),
             dir,
         })
+    }
+
+    /// The repository that is, or is about to be, at `top` with a `.git` folder.
+    pub fn with_own_folder(top: &Path) -> Self {
+        Self {
+            top: top.to_owned(),
+            dir: top.join(".git"),
+            common: top.join(".git"),
+            env: Vec::new(),
+        }
     }
 
     /// Every work tree of the repository, this one among them.
@@ -86,7 +98,23 @@ impl Git {
 
     /// Where the file is that git names so.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.top.join(names::on_disk(name))
+        self.top.join(names::on_disk(name.trim_end_matches('/')))
+    }
+
+    pub fn has_on_disk(&self, name: &str) -> bool {
+        self.path(name).symlink_metadata().is_ok()
+    }
+
+    /// Whether it is a file, a link or a repository that no symlinked folder leads to.
+    pub fn is_committable(&self, name: &str) -> bool {
+        let path = self.path(name);
+        let is_file = path.symlink_metadata().is_ok_and(|file| !file.is_dir());
+        (is_file || Self::at(&path).is_some()) && !self.is_behind_link(name)
+    }
+
+    /// Whether one of its folders is a symlink, so that the path leads to some other file.
+    pub fn is_behind_link(&self, name: &str) -> bool {
+        names::folders_of(name.trim_end_matches('/')).any(|folder| self.path(folder).is_symlink())
     }
 }
 

@@ -1,15 +1,15 @@
-//! Reads, compares and merges trees and commits. No file and no index changes.
+//! Reads and compares trees and commits. No file and no index changes.
 
 use super::Git;
-use super::call::split;
 use super::names::{CommitId, Paths, TreeId};
-use crate::process::Ending;
 use crate::util::error::{Error, Result};
-use crate::util::text;
 
 const ABSENT: &str = "000000";
 const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
+
+/// This many paths fit on a command line, which spares listing a whole tree.
+const FEW_PATHS: usize = 100;
 
 /// What a tree has at a path, which may be nothing.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,12 +20,23 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(super) fn empty_file(git: &Git, path: &str) -> Result<Self> {
+    /// A file with this content, which is stored for it.
+    pub fn of_bytes(git: &Git, path: &str, bytes: &[u8], is_executable: bool) -> Result<Self> {
+        let store = git.call(&["hash-object", "-w", "--stdin", "--path", path]);
         Ok(Self {
             path: path.to_owned(),
-            mode: "100644".to_owned(),
-            id: git.run(&["hash-object", "-w", "--stdin"])?,
+            mode: if is_executable { "100755" } else { "100644" }.to_owned(),
+            id: store.feed_bytes(bytes).text()?,
         })
+    }
+
+    #[cfg(test)]
+    pub fn example(path: &str, id: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            mode: if id.is_empty() { ABSENT } else { "100644" }.to_owned(),
+            id: id.to_owned(),
+        }
     }
 
     pub fn is_absent(&self) -> bool {
@@ -51,12 +62,6 @@ impl Entry {
     }
 }
 
-/// The result of merging two commits. Files that conflict hold markers.
-pub struct Merged {
-    pub tree: TreeId,
-    pub conflicts: Vec<String>,
-}
-
 /// A commit, and what it changed.
 pub struct Inspected {
     pub id: CommitId,
@@ -69,6 +74,14 @@ impl Git {
         self.run(&["mktree"]).map(TreeId)
     }
 
+    /// `None` is the time before the first commit.
+    pub fn or_empty_tree(&self, commit: Option<&str>) -> Result<String> {
+        match commit {
+            Some(commit) => Ok(commit.to_owned()),
+            None => Ok(self.empty_tree()?.0),
+        }
+    }
+
     pub fn tree_of(&self, commit: &str) -> Result<TreeId> {
         self.run(&["rev-parse", &format!("{commit}^{{tree}}")])
             .map(TreeId)
@@ -77,16 +90,12 @@ impl Git {
     /// What `to` has at each path where it differs from `from`. `None` is the time before the
     /// first commit.
     pub fn diff(&self, from: Option<&str>, to: &str) -> Result<Vec<Entry>> {
-        let from = match from {
-            Some(from) => from.to_owned(),
-            None => self.empty_tree()?.0,
-        };
+        let from = self.or_empty_tree(from)?;
         Ok(raw_entries(self.diff_tree(&[&from, to])?))
     }
 
     pub fn changed_between(&self, from: Option<&str>, to: &str) -> Result<Paths> {
-        let entries = self.diff(from, to)?;
-        Ok(entries.into_iter().map(|entry| entry.path).collect())
+        Ok(paths_of(&self.diff(from, to)?))
     }
 
     pub fn inspect(&self, commit: &str) -> Result<Inspected> {
@@ -112,23 +121,38 @@ impl Git {
         self.call(&[&raw, args, &["--"]].concat()).records()
     }
 
-    /// What a tree or commit has at each of `paths`.
+    /// What the tree or commit with this id has at each of `paths`.
     pub fn entries(&self, tree: Option<&str>, paths: &Paths) -> Result<Vec<Entry>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let empty = self.empty_tree()?;
-        let mut entries = self.diff(Some(&empty), tree.unwrap_or(&empty))?;
+        let tree = self.or_empty_tree(tree)?;
+        let mut list = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", &tree, "--"];
+        if paths.len() <= FEW_PATHS {
+            list.extend(paths.iter().map(String::as_str));
+        }
+
+        let records = self.call(&list).records()?;
+        let mut entries: Vec<Entry> = records
+            .iter()
+            .filter_map(|record| listed_entry(record))
+            .collect();
         entries.retain(|entry| paths.contains(&entry.path));
 
-        let present: Paths = entries.iter().map(|entry| entry.path.clone()).collect();
-        let no_object = "0".repeat(empty.len());
+        let present = paths_of(&entries);
         entries.extend(paths.difference(&present).map(|path| Entry {
             path: path.clone(),
             mode: ABSENT.to_owned(),
-            id: no_object.clone(),
+            id: "0".repeat(tree.len()),
         }));
         Ok(entries)
+    }
+
+    /// The change between two trees or commits, as `git apply` takes it.
+    pub fn patch(&self, from: Option<&str>, to: &str) -> Result<Vec<u8>> {
+        let from = self.or_empty_tree(from)?;
+        self.call(&["diff-tree", "--patch", "--binary", &from, to])
+            .bytes()
     }
 
     /// Whether a commit has a file or a folder at this path.
@@ -181,33 +205,6 @@ impl Git {
         anonymous.text().map(CommitId)
     }
 
-    pub fn merge(&self, ours: &str, theirs: &str) -> Result<Merged> {
-        let merge = [
-            "merge-tree",
-            "--write-tree",
-            "--name-only",
-            "--no-messages",
-            "--allow-unrelated-histories",
-            "-z",
-            ours,
-            theirs,
-        ];
-        let output = self.call(&merge).output()?;
-        let mut records = split(&output.stdout).into_iter();
-
-        match (output.ending, records.next()) {
-            (Ending::Exited(0 | 1), Some(tree)) => Ok(Merged {
-                tree: TreeId(tree),
-                conflicts: records.collect(),
-            }),
-            _ => {
-                let said = text::fit(&output.stderr.text(), 200);
-                Err(Error::new(format!("`git merge-tree` failed: {said}"))
-                    .hint("moving work onto another commit needs git 2.38 or later"))
-            }
-        }
-    }
-
     /// Commits `tree` to a branch. What the branch held stays in its history, so it is never
     /// forced.
     pub fn add_to_branch(
@@ -245,6 +242,24 @@ impl Git {
         }
         Ok(())
     }
+}
+
+pub fn paths_of<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Paths {
+    entries
+        .into_iter()
+        .map(|entry| entry.path.clone())
+        .collect()
+}
+
+/// Reads `MODE TYPE ID`, a tab and a path.
+fn listed_entry(record: &str) -> Option<Entry> {
+    let (header, path) = record.split_once('\t')?;
+    let mut words = header.split(' ');
+    Some(Entry {
+        path: path.to_owned(),
+        mode: words.next()?.to_owned(),
+        id: words.nth(1)?.to_owned(),
+    })
 }
 
 /// Reads pairs of `:OLDMODE NEWMODE OLDID NEWID STATUS` and a path.

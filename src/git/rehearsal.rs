@@ -4,7 +4,6 @@
 //! atomic push with two refs that cannot both exist: the rules speak, and then all of it fails.
 
 use super::Git;
-use super::index::OwnIndex;
 use super::objects::Entry;
 use super::upstream::{PATIENCE, Upstream};
 use crate::util::error::Result;
@@ -21,12 +20,11 @@ pub fn refusal(
     tip: &str,
     path: Option<&str>,
 ) -> Result<Option<String>> {
-    let index = OwnIndex::empty(git)?;
-    index.reset(Some(tip))?;
-    if let Some(path) = path {
-        index.set(&[Entry::empty_file(git, path)?])?;
-    }
-    let commit = git.commit_tree(&index.write_tree()?, &[tip], "Rehearse a push")?;
+    let file = path
+        .map(|path| Entry::of_bytes(git, path, b"", false))
+        .transpose()?;
+    let tree = git.tree_with(Some(tip), file.as_slice())?;
+    let commit = git.commit_tree(&tree, &[tip], "Rehearse a push")?;
 
     let push = git.call(&[
         "push",

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Git;
 use super::names::CommitId;
+use super::objects::Entry;
 use crate::util::error::{Error, Result};
 
 /// A network call that takes longer has hung.
@@ -14,6 +15,18 @@ pub struct Upstream {
     pub remote: String,
     /// The branch's full name on the remote.
     pub branch: String,
+}
+
+impl Git {
+    /// Moves the submodules among `entries` to the commits that the real index has. One that cannot
+    /// go there stays, and shows as changed.
+    pub fn follow_submodules(&self, entries: &[Entry]) {
+        for entry in entries.iter().filter(|entry| entry.is_submodule()) {
+            let update = ["--literal-pathspecs", "submodule", "update", "--init", "--"];
+            let call = self.call(&[&update[..], &[&entry.path]].concat());
+            let _ = call.within(PATIENCE).interruptible().done();
+        }
+    }
 }
 
 impl Upstream {

@@ -5,16 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::board::Task;
-use crate::git::{CommitId, TreeId};
+use crate::git::CommitId;
 use crate::model::Slot;
 use crate::model::identity::Identity;
 use crate::model::quota::Reading;
 use crate::model::record::{Notice, Record};
 use crate::model::session::Session;
 use crate::model::stop::{Phase, Stop};
-use crate::model::task_work::StoredWork;
+use crate::model::work::TaskWork;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// One line of the journal.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -31,12 +31,12 @@ pub struct Entry {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Run(Start),
-    /// A slot takes up a task, or lets it go. Slot 0 is the person's work tree, and the others are
+    /// A slot takes up a task, or lets it go. Slot 0 is the person's checkout, and the others are
     /// worktrees.
     Hold {
         slot: Slot,
         #[serde(rename = "holding")]
-        work: Option<Box<StoredWork>>,
+        work: Option<Box<TaskWork>>,
     },
     /// A step of a cycle is about to be taken.
     Step(Box<Checkpoint>),
@@ -45,7 +45,7 @@ pub enum Event {
         slot: Slot,
         record: Box<Record>,
         #[serde(rename = "holding")]
-        work: Option<Box<StoredWork>>,
+        work: Option<Box<TaskWork>>,
     },
     /// A task's unfinished work has left its slot for a branch. With a reason, the task is blocked.
     #[serde(rename = "shelved")]
@@ -54,7 +54,12 @@ pub enum Event {
         task: String,
         branch: Option<String>,
         reason: Option<String>,
+        /// The work also stays in the slot's worktree, to be mended there.
+        #[serde(default)]
+        stays: bool,
     },
+    /// What version 1 left unfinished has been taken over.
+    Migrated,
     Phase(Phase),
     /// The loop waits for a person's answer.
     Ask {
@@ -114,6 +119,24 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The version that it is written as. One that has not changed stays at 1, so that a loop of
+    /// the earlier release that is still running can read a note or an order.
+    pub fn version(&self) -> u32 {
+        match self {
+            Self::Run(_)
+            | Self::Hold { .. }
+            | Self::Step(_)
+            | Self::Cycle { .. }
+            | Self::Parked { .. }
+            | Self::Migrated
+            | Self::Stop(_)
+            | Self::Notice(_) => VERSION,
+            _ => 1,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Start {
     pub pid: u32,
@@ -128,6 +151,8 @@ pub struct Start {
     pub agent_args: Vec<String>,
     #[serde(default)]
     pub shared: bool,
+    #[serde(default)]
+    pub in_place: bool,
     /// The branch of its own that it lands on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -149,15 +174,12 @@ pub struct Checkpoint {
     pub step: Step,
     pub record: Record,
     #[serde(rename = "holding")]
-    pub work: StoredWork,
+    pub work: TaskWork,
     /// The task as it is to be judged.
     pub task: Option<Task>,
     /// The line by which this cycle's commit can be found.
     #[serde(default)]
     pub trailer: String,
-    /// The tree that holds the task's work so far.
-    #[serde(default)]
-    pub candidate: Option<TreeId>,
     /// Its worker's session can be interrupted with a note, and go on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub can_be_reached: bool,

@@ -14,7 +14,7 @@ use crate::model::quota::{Quota, Spent};
 use crate::model::record::{Notice, Record, Verdict};
 use crate::model::spending::Spending;
 use crate::model::stop::{Phase, State, Stop};
-use crate::model::task_work::StoredWork;
+use crate::model::work::TaskWork;
 
 const MOST_NOTICES: usize = 200;
 
@@ -25,7 +25,11 @@ pub struct History {
     /// The cycles that have begun and not ended.
     pub open: BTreeMap<Slot, Checkpoint>,
     /// The unfinished work in each slot.
-    pub held: BTreeMap<Slot, StoredWork>,
+    pub held: BTreeMap<Slot, TaskWork>,
+    /// The work that halted a run, and stays in its slot's worktree to be mended.
+    pub halted: BTreeMap<Slot, TaskWork>,
+    /// A run of version 1 may have left work that has not been taken over yet.
+    pub needs_migration: bool,
     pub past: Past,
     pub quota: Quota,
     pub inbox: Inbox,
@@ -91,13 +95,17 @@ impl Question {
 }
 
 impl History {
-    pub fn take(&mut self, Entry { at, event, .. }: Entry) {
+    pub fn take(&mut self, Entry { v, at, event }: Entry) {
         if self.run.stop.is_none() {
             self.run.updated_at = at;
         }
 
         match event {
-            Event::Run(start) => self.begin_run(start, at),
+            Event::Run(start) => {
+                self.needs_migration |= v == 1;
+                self.begin_run(start, at);
+            }
+            Event::Migrated => self.needs_migration = false,
             Event::Hold { slot, work } => self.hold(slot, work),
             Event::Step(checkpoint) => self.step(*checkpoint),
             Event::Cycle { slot, record, work } => {
@@ -109,7 +117,11 @@ impl History {
                 task,
                 branch,
                 reason,
+                stays,
             } => {
+                if stays && let Some(work) = self.held.get(&slot) {
+                    self.halted.insert(slot, work.clone());
+                }
                 self.park(slot, task, branch, reason.is_some());
             }
             Event::Phase(phase) => {
@@ -151,13 +163,9 @@ impl History {
     }
 
     fn take_notice(&mut self, notice: Notice) {
-        let tasks: Vec<&str> = self
-            .open
-            .values()
-            .filter_map(|open| open.work.task.as_deref())
-            .collect();
-        let is_its = |task: &&str| tasks.len() == 1 || notice.what.contains(task);
-        let about = tasks.iter().copied().find(is_its).unwrap_or(RUN).to_owned();
+        let mut open = self.open.values().map(|open| open.work.task.clone());
+        let only_task = open.next().flatten().filter(|_| open.next().is_none());
+        let about = notice.task.clone().or(only_task).unwrap_or(RUN.to_owned());
 
         self.notices.retain(|(_, known)| *known != notice);
         self.notices.push((about, notice));
@@ -180,7 +188,8 @@ impl History {
         };
     }
 
-    fn hold(&mut self, slot: Slot, work: Option<Box<StoredWork>>) {
+    fn hold(&mut self, slot: Slot, work: Option<Box<TaskWork>>) {
+        self.halted.remove(&slot);
         let Some(work) = work else {
             self.held.remove(&slot);
             return;
@@ -237,7 +246,7 @@ impl History {
             self.run.parked.push(task.clone());
         }
 
-        if work.as_ref().is_some_and(|work| self.is_forgotten(work)) {
+        if task.is_empty() || work.as_ref().is_some_and(|work| self.is_forgotten(work)) {
             return;
         }
         self.past.unpark(&task);
@@ -276,13 +285,26 @@ impl History {
     }
 
     /// Whether some work was for a task that has since been deleted.
-    pub fn is_forgotten(&self, work: &StoredWork) -> bool {
+    pub fn is_forgotten(&self, work: &TaskWork) -> bool {
         work.lineage.generation < self.past.generation(work.id())
+    }
+
+    /// The work of a task that stays in a worktree, or in the checkout, with its slot.
+    pub fn halted_work(&self, id: &str) -> Option<(Slot, &TaskWork)> {
+        let found = self.halted.iter().find(|(_, work)| work.id() == id);
+        found.map(|(slot, work)| (*slot, work))
+    }
+
+    /// The command that opens a task's session, for as long as its folder holds its work.
+    pub fn takeover(&self, id: &str) -> Option<String> {
+        let is_held = self.held.values().any(|work| work.id() == id);
+        let is_there = is_held || self.halted_work(id).is_some();
+        self.past.session(id).filter(|_| is_there)?.takeover()
     }
 
     /// The tasks that this loop has begun and not finished.
     pub fn unfinished_tasks(&self) -> impl Iterator<Item = &str> {
-        let held = self.held.values().map(StoredWork::id);
+        let held = self.held.values().map(TaskWork::id);
         held.chain(self.past.parked.keys().map(String::as_str))
     }
 
@@ -308,3 +330,7 @@ impl History {
         self.asked_task().or_else(held).or_else(last)
     }
 }
+
+#[cfg(test)]
+#[path = "history_tests.rs"]
+mod tests;

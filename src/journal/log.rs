@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::event::{Entry, Event, VERSION};
 use super::history::History;
 use super::state::StateFolder;
+use super::v1;
 use crate::model::record::Record;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::files::{self, Encoding};
@@ -24,7 +25,7 @@ use crate::util::{clock, text};
 const TORN: &str = " torn\n";
 
 /// Change the number whenever the fold changes, so that no older one is used.
-const SAVED_FOLD: &str = "history-3.json";
+const SAVED_FOLD: &str = "history-4.json";
 const SAVED_EVERY_BYTES: u64 = 128 << 10;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -116,7 +117,7 @@ impl Journal {
     /// Returns once the event is on disk.
     pub fn append(&mut self, event: Event) -> Result<()> {
         let entry = Entry {
-            v: VERSION,
+            v: event.version(),
             at: clock::now(),
             event,
         };
@@ -193,7 +194,8 @@ fn scan(path: &Path, range: Range<u64>, mut each: impl FnMut(Option<Entry>, u64)
 
         let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         match serde_json::from_slice::<Entry>(json) {
-            Ok(entry) if entry.v <= VERSION => each(Some(entry), offset),
+            Ok(entry) if entry.v < VERSION => each(Some(v1::completed(entry)), offset),
+            Ok(entry) if entry.v == VERSION => each(Some(entry), offset),
             _ if is_from_later_version(json) => {
                 let cause = format!("{} was written by a later ralphloop", path.display());
                 return Err(Error::new(cause)

@@ -11,3 +11,4 @@ pub mod past;
 pub mod recorder;
 pub mod reporter;
 pub mod state;
+pub mod v1;

@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::summary::Summary;
 use crate::board::Task;
-use crate::checks::Check;
 use crate::model::Slot;
 use crate::model::identity::{Identity, Lineage};
-use crate::model::record::{Record, Verdict};
+use crate::model::record::{EarlierCheck, Record, Verdict};
 use crate::model::session::Session;
 use crate::skills::prompt::Handoff;
 use crate::util::text;
@@ -41,29 +40,6 @@ pub struct Past {
     identities: BTreeMap<String, Identity>,
     generations: BTreeMap<String, u32>,
     latest_checks: VecDeque<EarlierCheck>,
-}
-
-/// A check that passed when its task was accepted.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct EarlierCheck {
-    pub task: String,
-    pub command: String,
-    pub seconds: f64,
-}
-
-impl EarlierCheck {
-    pub fn of(record: &Record) -> Vec<Self> {
-        let (Verdict::Accepted, Some(task)) = (record.verdict, &record.task) else {
-            return Vec::new();
-        };
-        let earlier = |check: &Check| Self {
-            task: task.clone(),
-            command: check.command.clone(),
-            seconds: check.seconds,
-        };
-        let passed = record.checks.iter().filter(|check| check.passed());
-        passed.map(earlier).collect()
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::model::Slot;
 use crate::model::identity::Lineage;
 use crate::model::record::Notice;
 use crate::model::stop::Phase;
-use crate::model::task_work::{StoredWork, TaskWork};
+use crate::model::work::TaskWork;
 use crate::util::error::Result;
 use crate::util::sync::lock;
 use crate::util::text;
@@ -55,33 +55,14 @@ impl Recorder {
         recorded
     }
 
-    /// Records an event that carries a slot's work.
-    pub fn record_with_work(
-        &self,
-        slot: Slot,
-        work: Option<&TaskWork>,
-        event: impl FnOnce(Option<Box<StoredWork>>) -> Event,
-    ) -> Result<()> {
-        let stored = work
-            .map(|work| self.state.store_work(slot, work))
-            .transpose()?;
-        let file = stored.as_ref().and_then(|stored| stored.file.clone());
-
-        self.record(event(stored.map(Box::new)))?;
-        self.state.sweep_work(slot, file.as_deref());
-        Ok(())
-    }
-
     /// Records what a slot holds from now on.
     pub fn hold(&self, slot: Slot, work: Option<&TaskWork>) -> Result<()> {
-        self.record_with_work(slot, work, |work| Event::Hold { slot, work })
+        let work = work.cloned().map(Box::new);
+        self.record(Event::Hold { slot, work })
     }
 
-    pub fn work_in(&self, slot: Slot) -> Result<Option<TaskWork>> {
-        let stored = self.history(|history| history.held.get(&slot).cloned());
-        stored
-            .map(|stored| self.state.load_work(stored))
-            .transpose()
+    pub fn held_in(&self, slot: Slot) -> Option<TaskWork> {
+        self.history(|history| history.held.get(&slot).cloned())
     }
 
     /// A task's lineage. If its id was an earlier task's, that one is forgotten first.

@@ -13,19 +13,13 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::board::{Board, Change};
 use crate::git::Git;
 use crate::model::Slot;
-use crate::model::task_work::{StoredWork, TaskWork};
 use crate::process::TICK;
 use crate::util::error::{Error, IoContext, Result};
-use crate::util::files::{self, Encoding};
-use crate::util::text;
+use crate::util::{files, text};
 
 /// How to start a loop that an agent's sandbox would cripple.
 pub const OUTSIDE: &str = "run the same command outside the sandbox: in your own terminal, or let \
                            the agent ask for escalated permissions";
-
-/// Work that takes more than this, with its list of the person's files, is stored beside the
-/// journal.
-const INLINE_BYTES: usize = 2500;
 
 const BASELINE: &str = "frozen.json";
 const RECEIPTS: &str = "receipts.jsonl";
@@ -62,6 +56,20 @@ impl StateFolder {
             path: tree.join(format!("{key:016x}")),
             tree,
         }
+    }
+
+    /// That of one of our worktrees. It lies in the checkout's, out of a worker's way.
+    pub fn of_worktree(&self, slot: Slot) -> Self {
+        let tree = self.worktree_folder(slot).join("main");
+        Self {
+            path: tree.join(files::name_of(&self.path)),
+            tree,
+        }
+    }
+
+    /// What a worktree's `.git/ralphloop` links to, so that [`Self::of`] finds its state too.
+    pub fn worktree_folder(&self, slot: Slot) -> PathBuf {
+        self.file(&format!("worktree-{slot}"))
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -158,13 +166,6 @@ impl StateFolder {
         self.file(BASELINE).exists()
     }
 
-    /// Whether a person has edited the board during the open cycle.
-    pub fn has_receipts(&self) -> bool {
-        self.file(RECEIPTS)
-            .metadata()
-            .is_ok_and(|file| file.len() > 0)
-    }
-
     pub fn clear_baseline(&self) {
         for name in [RECEIPTS, BASELINE] {
             let _ = fs::remove_file(self.file(name));
@@ -200,48 +201,6 @@ impl StateFolder {
             }
         }
         Ok(Some(board))
-    }
-
-    /// What a line of the journal is to hold of some work: all of it, or an excerpt that names a
-    /// file.
-    pub(super) fn store_work(&self, slot: Slot, work: &TaskWork) -> Result<StoredWork> {
-        let stored = StoredWork::from(work.clone());
-        let json = serde_json::to_string(&stored).expect("work is JSON");
-        if json.len() <= INLINE_BYTES {
-            return Ok(stored);
-        }
-
-        let name = format!("{slot}-{:016x}.json", fastrand::u64(..));
-        files::write(&self.file("work").join(&name), &json, Encoding::Utf8)?;
-        Ok(stored.excerpt(name))
-    }
-
-    pub fn load_work(&self, stored: StoredWork) -> Result<TaskWork> {
-        let Some(name) = &stored.file else {
-            return Ok(stored.into());
-        };
-
-        let path = self.file("work").join(name);
-        let whole =
-            fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<StoredWork>(&json)?));
-        whole.map(TaskWork::from).map_err(|error| {
-            let path = files::shown(&path);
-            let journal = files::shown(&self.journal());
-            Error::new(format!(
-                "cannot read {path}, which says whose changes are whose: {error}"
-            ))
-            .hint(format!("delete {journal}, which loses only history"))
-        })
-    }
-
-    /// Removes a slot's files of work, but for the `current` one.
-    pub(super) fn sweep_work(&self, slot: Slot, current: Option<&str>) {
-        for path in files::entries(&self.file("work")) {
-            let name = files::name_of(&path);
-            if name.starts_with(&format!("{slot}-")) && Some(name.as_str()) != current {
-                let _ = fs::remove_file(path);
-            }
-        }
     }
 }
 

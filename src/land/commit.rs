@@ -1,208 +1,159 @@
-//! Commits a proven candidate through the person's hooks, and makes sure that the commit is that
-//! candidate, but for the board and the progress file.
+//! Commits checked work through the person's hooks, and makes sure that the commit is that work,
+//! but for the board and the progress file.
 
-use crate::board::Status;
+use std::collections::BTreeSet;
+
+use super::Hooks;
 use crate::git::commit::Answer;
-use crate::git::index::OwnIndex;
-use crate::git::objects::{Entry, Inspected};
+use crate::git::objects::{Entry, Inspected, paths_of};
 use crate::git::{CommitId, Paths};
-use crate::journal::event::Step;
-use crate::model::judgement::{Judgement, NotLanded};
-use crate::model::record::Verdict;
-use crate::proof::Proven;
-use crate::proof::candidate::Candidate;
+use crate::model::work::Work;
+use crate::proof::Checked;
 use crate::util::error::{Error, Result, exit};
 use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_index};
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{backup, layout, left_out, progress, side_effects};
+use crate::workspace::{Worktree, outputs, uncommitted};
 
-const BODY_COLUMNS: usize = 72;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Hooks {
-    /// What a hook changes becomes a new candidate.
-    MayRewrite,
-    /// They have had their turn. If they pass, the candidate lands as it is.
-    AreOverruled,
+pub struct Message {
+    pub subject: Subject,
+    /// It ends with the trailer.
+    pub body: String,
+    /// The line by which the commit can be found.
+    pub trailer: String,
 }
 
-pub enum Committed {
-    /// A free prompt that left nothing uncommitted has no commit.
-    As(Option<CommitId>),
-    /// There is no commit, and the work in the tree must be proven again.
-    Rewritten,
+pub enum Attempt {
+    Made(CommitId),
+    /// No commit was made, and a hook has changed the work to this.
+    Rewritten(Work),
+    /// With all that the hook printed.
+    Refused(String),
 }
 
-/// Marks the task done and commits it. If no commit comes of it, the task is in progress again.
+/// After an error other than an interrupt, there is no commit and the files are the work's.
 pub fn commit(
-    cycle: &mut OpenCycle<'_>,
-    proven: &Proven,
+    worktree: &Worktree,
+    checked: &Checked,
+    message: &Message,
     hooks: Hooks,
-) -> Result<Committed, NotLanded> {
-    let candidate = proven.candidate();
-    let space = cycle.space;
-    let before = cycle.seen();
-    space
-        .git
-        .wait_for_locks(before.branch.as_deref())
-        .map_err(halt)?;
-    backup::back_up(space, &before, &cycle.work.ownership)?;
-
-    cycle.record.verdict = match cycle.pieces {
-        Some(_) => Verdict::Split,
-        None => Verdict::Accepted,
-    };
-    if cycle.work.ownership.has_commits() {
-        cycle.record.base = cycle.work.base().cloned();
-        if candidate.changes.is_empty() {
-            cycle.record.work_commit.clone_from(&candidate.base);
-        }
-    }
-    cycle.begin(Step::Commit, Some(&candidate.tree))?;
-    mark_done(cycle)?;
-
-    let own_files = own_files(cycle)?;
-    if cycle.work.task().is_none() && candidate.changes.is_empty() && own_files.is_empty() {
-        return Ok(Committed::As(None));
-    }
-    candidate.index.add(&Vec::from_iter(&own_files))?;
-
-    cycle.doing("git commit");
-    match commit_index(space, &candidate.index, &subject(cycle), &body(cycle)) {
-        Ok(Answer::Committed) => verify(cycle, candidate, hooks),
-        Ok(Answer::RefusedFiles(output) | Answer::RefusedMessage(output)) => {
-            refused(cycle, candidate, hooks, &output)
-        }
-        Err(error) if error.exit == exit::INTERRUPTED => Err(error.into()),
-        // It was a hook that runs after the commit that timed out.
-        Err(_) if space.git.resolve("HEAD")? != candidate.base => verify(cycle, candidate, hooks),
-        Err(error) => {
-            unmark(cycle)?;
-            candidate.clear_up(cycle)?;
-            Err(halt(error))
-        }
-    }
-}
-
-/// The work is not at fault, so the next run begins at the gate.
-pub(super) fn halt(error: Error) -> NotLanded {
-    if error.exit == exit::INTERRUPTED {
-        return error.into();
-    }
-    Judgement::halting(Verdict::Rejected, error)
-        .standing()
-        .into()
-}
-
-fn refused(
-    cycle: &mut OpenCycle<'_>,
-    candidate: &Candidate,
-    hooks: Hooks,
-    output: &str,
-) -> Result<Committed, NotLanded> {
-    unmark(cycle)?;
-    let after = candidate.clear_up(cycle)?;
-    if may_rewrite(cycle, hooks) && !after.changes.files.is_disjoint(cycle.work.paths()) {
-        return Ok(rewritten(cycle));
-    }
-
-    // Hook runners end on their own housekeeping, after the line that names what failed.
-    let names_failure = |line: &&str| regex!(r"(?i)\bfailed\b|✖|not found").is_match(line);
-    let line = output.lines().find(names_failure).or(output.lines().last());
-    let mut reason = format!(
-        "a commit hook refused: {}",
-        text::fit(line.unwrap_or("it gave no reason"), 200)
+) -> Result<Attempt> {
+    let work = checked.work();
+    assert!(
+        worktree.tree()? == work.tree,
+        "the worktree holds what was checked"
     );
-    if cycle.space.is_worktree()
-        && cycle.space.settings.setup.is_none()
-        && output.contains("not found")
-    {
-        reason += " (a worktree has only the dependencies that `setup` in ralphloop.toml installs)";
+    outputs::restore_hooks(worktree)?;
+    let index = worktree.index_for_commit()?;
+    index.add(&Vec::from_iter(&own_files(worktree, work)?))?;
+
+    worktree.doing("git commit");
+    match commit_index(worktree, &index, &message.subject, &message.body) {
+        Ok(Answer::Committed) => verify(worktree, work, message, hooks),
+        Ok(Answer::RefusedFiles(output) | Answer::RefusedMessage(output)) => {
+            let own = paths_of(&worktree.changes(work)?);
+            let is_adopted = |path: &str, _: &_| hooks == Hooks::MayRewrite && own.contains(path);
+            let now = outputs::clear_up(worktree, work, is_adopted)?.work;
+            Ok(if now == *work {
+                Attempt::Refused(output)
+            } else {
+                Attempt::Rewritten(now)
+            })
+        }
+        Err(error) if error.exit == exit::INTERRUPTED => Err(error),
+        // It was a hook that runs after the commit that timed out.
+        Err(_) if worktree.git.resolve("HEAD")? != work.base => {
+            verify(worktree, work, message, hooks)
+        }
+        Err(error) => outputs::clear_up(worktree, work, |_, _| false).and(Err(error)),
     }
-    Err(Judgement::rejected(reason)
-        .showing(output)
-        .mendable()
-        .into())
 }
 
-fn may_rewrite(cycle: &OpenCycle<'_>, hooks: Hooks) -> bool {
-    hooks == Hooks::MayRewrite && cycle.pieces.is_none()
+/// The board and the progress file, where they exist and are not ignored.
+fn own_files(worktree: &Worktree, work: &Work) -> Result<Paths> {
+    let git = &worktree.git;
+    let mut paths = worktree.own_files();
+    paths.retain(|path| git.has_on_disk(path));
+
+    let untracked = git.entries(Some(&work.tree), &git.ignored_among(&paths)?)?;
+    Ok(&paths - &paths_of(untracked.iter().filter(|entry| entry.is_absent())))
 }
 
-fn rewritten(cycle: &OpenCycle<'_>) -> Committed {
-    cycle.say("a commit hook rewrote files, so the checks run once more");
-    Committed::Rewritten
+/// Whether the board or the progress file is not as the base has it.
+pub fn has_own_changes(worktree: &Worktree, work: &Work) -> Result<bool> {
+    let paths = own_files(worktree, work)?;
+    Ok(worktree.git.entries_on_disk(&paths)? != worktree.git.entries(Some(&work.tree), &paths)?)
 }
 
-/// Compares the new head with the candidate, and mends any difference.
-fn verify(
-    cycle: &mut OpenCycle<'_>,
-    candidate: &Candidate,
-    hooks: Hooks,
-) -> Result<Committed, NotLanded> {
-    let space = cycle.space;
-    let before = cycle.seen();
-    let mut head = inspect_head(cycle, candidate)?;
+/// Compares the new head with the work, and mends any difference.
+fn verify(worktree: &Worktree, work: &Work, message: &Message, hooks: Hooks) -> Result<Attempt> {
+    let git = &worktree.git;
+    let mut head = inspect_head(worktree, work, &message.trailer)?;
+    let checked = worktree.changes(work)?;
+    let strays = strays(&checked, &head.changes, |path| worktree.is_ours(path));
 
-    let strays = strays(cycle, candidate, &head.changes);
-    let is_rewritten = |path: &&String| before.files.get(*path) != Some(&space.fingerprint(path));
-    let rewritten_files: Paths = cycle
-        .work
-        .paths()
-        .iter()
-        .filter(is_rewritten)
-        .cloned()
-        .collect();
+    if hooks == Hooks::MayRewrite {
+        let own = paths_of(&checked);
+        let mut rewritten = &worktree.status()?.unstaged & &own;
+        rewritten.retain(|path| git.has_on_disk(path));
+        let staged = hooks_own(worktree, &head.changes, &strays)?;
 
-    // What a hook merely swept in, as `git add -A` does, is not its to give.
-    let is_the_hooks = |entry: &&Entry| {
-        let path = &entry.path;
-        let is_generated = before.live.generated.contains(path)
-            && space.generated().covers(path, &space.fingerprint(path));
-        let is_someones = before.fingerprint(path).is_some()
-            || before.has(&format!("{path}/"))
-            || before.bulk_around(path).is_some()
-            || is_generated;
-        strays.contains(path) && (cycle.work.paths().contains(path) || !is_someones)
+        if !rewritten.is_empty() || !staged.is_empty() {
+            take_back(worktree, &head.id, work.base.as_deref())?;
+            worktree.take(&rewritten)?;
+            worktree.write(&staged)?;
+            let work = work.with_tree(worktree.tree()?);
+            return Ok(Attempt::Rewritten(
+                outputs::clear_up(worktree, &work, |_, _| false)?.work,
+            ));
+        }
+    }
+
+    if !strays.is_empty() || head.parent != work.base {
+        head.changes.retain(|entry| worktree.is_ours(&entry.path));
+        let tree = git.tree_with(Some(&work.tree), &head.changes)?;
+        head.id = git.replace_head(&head.id, &tree, work.base.as_deref())?;
+        head.changes.extend(checked);
+    }
+    git.stage(&head.changes)?;
+    let committed = Work {
+        base: Some(head.id.clone()),
+        tree: work.tree.clone(),
     };
-    let added: Vec<Entry> = head.changes.iter().filter(is_the_hooks).cloned().collect();
-
-    if may_rewrite(cycle, hooks) && !(added.is_empty() && rewritten_files.is_empty()) {
-        space.git.move_head(&head.id, candidate.base.as_deref())?;
-        unmark(cycle)?;
-        adopt(cycle, candidate, added)?;
-        return Ok(rewritten(cycle));
-    }
-
-    if !strays.is_empty() || head.parent != candidate.base {
-        overrule(cycle, candidate, &mut head)?;
-    }
-    layout::lay_out_from(space, &candidate.tree, &rewritten_files)?;
-    space.stage(&head.changes)?;
-    side_effects::clear_up(space, &before, &cycle.work.ownership)?;
-    Ok(Committed::As(Some(head.id)))
+    outputs::clear_up(worktree, &committed, |_, _| false)?;
+    Ok(Attempt::Made(head.id))
 }
 
-/// The head, with all that it changes from the candidate's base.
-fn inspect_head(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<Inspected, NotLanded> {
-    let git = &cycle.space.git;
-    let base = candidate.base.as_deref();
+/// The `strays` that a hook wrote. It may also have merely staged unrelated files, as `git add -A`
+/// does, and those are not committed.
+fn hooks_own(worktree: &Worktree, committed: &[Entry], strays: &Paths) -> Result<Vec<Entry>> {
+    if strays.is_empty() {
+        return Ok(Vec::new());
+    }
+    let status = worktree.status()?;
+    let mut paths = uncommitted::fit_to_land(worktree, &status, strays, &Paths::new())?;
+    paths.retain(|path| !worktree.is_beside_work(path));
+
+    let is_hooks =
+        |entry: &&Entry| paths.contains(&entry.path) && !entry.is_absent() && !entry.is_submodule();
+    Ok(committed.iter().filter(is_hooks).cloned().collect())
+}
+
+/// The head, with all that it changes from the work's base.
+fn inspect_head(worktree: &Worktree, work: &Work, trailer: &str) -> Result<Inspected> {
+    let git = &worktree.git;
+    let base = work.base.as_deref();
     let mut head = git.inspect("HEAD")?;
-    if head.parent == candidate.base {
+    if head.parent == work.base {
         return Ok(head);
     }
 
     // Either a hook made more commits on top of ours, or somebody committed just before us.
-    let ours = git.find_trailer(&cycle.trailer(), base, "HEAD")?;
+    let ours = git.find_trailer(trailer, base, "HEAD")?;
     let ours = git.inspect(ours.as_ref().unwrap_or(&head.id))?;
-    if ours.parent != candidate.base {
+    if ours.parent != work.base {
         git.move_head(&head.id, ours.parent.as_deref())?;
-        unmark(cycle)?;
         let error = Error::needs_person("somebody committed at the same moment as the loop");
-        return Err(halt(
-            error.hint("run it again: it will check and commit without a worker"),
-        ));
+        return Err(error.hint("run it again: it will check and commit without a worker"));
     }
 
     git.move_head(&head.id, Some(&ours.id))?;
@@ -211,168 +162,75 @@ fn inspect_head(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<Insp
     Ok(head)
 }
 
-/// Where the commit's `changes` are not the candidate's.
-fn strays(cycle: &OpenCycle<'_>, candidate: &Candidate, changes: &[Entry]) -> Paths {
-    let is_work = |entry: &&Entry| !cycle.space.is_ours(&entry.path);
-    if changes.iter().filter(is_work).eq(&candidate.changes) {
-        return Paths::new();
-    }
-
-    let committed: std::collections::BTreeSet<&Entry> = changes.iter().filter(is_work).collect();
-    let proven = candidate.changes.iter().collect();
-    let differences = committed.symmetric_difference(&proven);
-    differences.map(|entry| entry.path.clone()).collect()
-}
-
-/// Makes what a hook `added` to the commit part of the task's work.
-fn adopt(cycle: &mut OpenCycle<'_>, candidate: &Candidate, added: Vec<Entry>) -> Result<()> {
-    let space = cycle.space;
-    candidate.clear_up(cycle)?;
-
-    // The hook may have changed only the index. A file that it dropped from there stays.
-    let paths: Paths = added.iter().map(|entry| entry.path.clone()).collect();
-    let mut written = added;
-    written.retain(|entry| !entry.is_absent());
-    layout::lay_out(space, &space.git, &written)?;
-
-    space.update_generated(|generated| generated.unmark_generated(&paths))?;
-    cycle.work.ownership.add(paths);
-    cycle.look_again()?;
-    left_out::sort_out(cycle)
-}
-
-/// Puts the candidate in the place of the head, keeping only its board and progress file.
-fn overrule(cycle: &OpenCycle<'_>, candidate: &Candidate, head: &mut Inspected) -> Result<()> {
-    let git = &cycle.space.git;
-    head.changes
-        .retain(|entry| cycle.space.is_ours(&entry.path));
-
-    let index = OwnIndex::empty(git)?;
-    index.reset(Some(&candidate.tree))?;
-    index.set(&head.changes)?;
-    head.id = git.replace_head(&head.id, &index.write_tree()?, candidate.base.as_deref())?;
-    head.changes.extend(candidate.changes.iter().cloned());
-    Ok(())
+/// Where what was `committed` is not what was `checked`.
+fn strays(checked: &[Entry], committed: &[Entry], is_ours: impl Fn(&str) -> bool) -> Paths {
+    let committed: BTreeSet<&Entry> = committed
+        .iter()
+        .filter(|entry| !is_ours(&entry.path))
+        .collect();
+    paths_of(
+        committed
+            .symmetric_difference(&checked.iter().collect())
+            .copied(),
+    )
 }
 
 /// Undoes our own commit of a moment ago. Its changes are uncommitted again.
-pub fn take_back(
-    cycle: &mut OpenCycle<'_>,
-    proven: &Proven,
-    commit: Option<&CommitId>,
-) -> Result<()> {
-    let space = cycle.space;
-    let base = proven.candidate().base.as_deref();
-    if let Some(commit) = commit {
-        space.git.move_head(commit, base)?;
-        space.stage_from(base, &space.own_files())?;
-    }
-
-    unmark(cycle)?;
-    cycle.look_again()
+pub fn take_back(worktree: &Worktree, commit: &str, base: Option<&str>) -> Result<()> {
+    let git = &worktree.git;
+    git.move_head(commit, base)?;
+    git.stage(&git.entries(base, &worktree.own_files())?)
 }
 
-fn mark_done(cycle: &OpenCycle<'_>) -> Result<()> {
-    if let Some(id) = finished_task(cycle) {
-        cycle.space.store.mark(|board| {
-            // A person may have blocked it since the audit. Publishing then refuses it.
-            if board.status_of(id) == Some(&Status::InProgress) {
-                board.set_status(id, &Status::Done)?;
-                board.stamp();
-            }
-            Ok(())
-        })?;
-    }
-    progress::append(cycle.space, &cycle.record)
+/// The line of a hook's `output` that says why it refused. Hook runners end on their own
+/// housekeeping, after the line that names what failed.
+pub fn reason_for_refusal(output: &str) -> String {
+    let names_failure = |line: &&str| regex!(r"(?i)\bfailed\b|✖|not found").is_match(line);
+    let line = output.lines().find(names_failure).or(output.lines().last());
+    format!(
+        "a commit hook refused: {}",
+        text::fit(line.unwrap_or("it gave no reason"), 200)
+    )
 }
 
-fn unmark(cycle: &OpenCycle<'_>) -> Result<()> {
-    progress::retract(cycle.space, &cycle.record)?;
-    let Some(id) = finished_task(cycle) else {
-        return Ok(());
-    };
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    cycle.space.store.mark(|board| {
-        if board.status_of(id) == Some(&Status::Done) {
-            board.set_status(id, &Status::InProgress)?;
-        }
-        Ok(())
-    })
-}
-
-/// The task that the commit finishes. A split finishes none.
-pub(super) fn finished_task<'c>(cycle: &'c OpenCycle<'_>) -> Option<&'c str> {
-    match cycle.pieces {
-        Some(_) => None,
-        None => cycle.work.task(),
-    }
-}
-
-/// The board and the progress file, if they have changed and git does not ignore them.
-fn own_files(cycle: &OpenCycle<'_>) -> Result<Paths> {
-    let space = cycle.space;
-    let now = cycle.seen();
-    let mut paths = Paths::new();
-    if let Some(board) = &space.board
-        && (cycle.work.task().is_some() || now.has(board))
-        && !now.ignores(board)
-    {
-        paths.insert(board.clone());
+    /// Each word is a path, a colon and a blob. A deleted file has no blob.
+    fn entries(words: &str) -> Vec<Entry> {
+        let pairs = words
+            .split_whitespace()
+            .filter_map(|word| word.split_once(':'));
+        pairs.map(|(path, id)| Entry::example(path, id)).collect()
     }
 
-    if let Some(progress) = &space.progress {
-        let check = space.git.call(&["check-ignore", "--quiet", "--", progress]);
-        if check.text_if_any()?.is_none() {
-            paths.insert(progress.clone());
+    #[test]
+    fn any_difference_but_the_board_is_a_stray() {
+        for (checked, committed, expected) in [
+            ("a:1 gone:", "a:1 board:9 gone:", ""),
+            ("a:1", "a:2", "a"),
+            ("a:1", "a:1 added:3", "added"),
+            ("a:1 gone:", "a:1", "gone"),
+        ] {
+            let found = strays(&entries(checked), &entries(committed), |path| {
+                path == "board"
+            });
+            assert_eq!(Vec::from_iter(found).join(" "), expected, "{committed}");
         }
     }
-    Ok(paths)
-}
 
-/// What was done, why it has its grade, and then the trailers. The first two are indented, so that
-/// no worker's words and no test's name can pass for a trailer or a comment.
-fn body(cycle: &OpenCycle<'_>) -> String {
-    let trailer = cycle.trailer();
-    let Some(grade) = cycle.record.grade else {
-        return trailer;
-    };
-
-    let mut body = String::new();
-    let summary = cycle.work.report().or(cycle.record.summary.as_ref());
-    let done = summary.and_then(|summary| summary.work_done.as_deref());
-    for reason in done.into_iter().chain(cycle.record.reasons()) {
-        let lines = text::wrap(reason, "  ", BODY_COLUMNS).join("\n");
-        body += &format!("- {}\n", lines.trim_start());
-    }
-    format!("{body}\nProof: {grade}\n{trailer}")
-        .trim_start()
-        .to_owned()
-}
-
-fn subject(cycle: &OpenCycle<'_>) -> Subject {
-    let id = text::line(cycle.id());
-    if let Some(message) = &cycle.space.settings.subject {
-        return Subject::Users(message.clone());
-    }
-    if let Some(pieces) = &cycle.pieces {
-        return Subject::ours(format!("Split {id} into {} tasks", pieces.len()));
-    }
-
-    let summary = cycle.work.report().or(cycle.record.summary.as_ref());
-    // A subject that reads as a trailer would make this commit pass for another task's.
-    if let Some(own) = summary.and_then(|summary| summary.commit_msg.clone())
-        && !own.starts_with("Task: ")
-    {
-        return Subject::Workers(own);
-    }
-
-    if id.is_empty() {
-        let title = summary.and_then(|summary| summary.task_title.clone());
-        return Subject::ours(title.unwrap_or(format!("Cycle {} of the loop", cycle.record.cycle)));
-    }
-    let title = &cycle.record.title;
-    Subject::Ours {
-        plain: format!("{id}: {title}"),
-        chore: format!("{title} ({id})"),
+    #[test]
+    fn a_refusal_is_told_by_the_line_that_names_it() {
+        for (output, expected) in [
+            ("eslint....Failed\nRestored changes", "eslint....Failed"),
+            ("checking\nno tabs, please", "no tabs, please"),
+            ("", "it gave no reason"),
+        ] {
+            assert_eq!(
+                reason_for_refusal(output),
+                format!("a commit hook refused: {expected}")
+            );
+        }
     }
 }

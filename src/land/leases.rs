@@ -12,13 +12,13 @@ use crate::process::signals;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::sync::lock;
 use crate::util::{clock, files, text};
-use crate::workspace::Workspace;
+use crate::workspace::Worktree;
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(15);
 
 pub struct Leases {
-    home: Arc<Workspace>,
+    checkout: Arc<Worktree>,
     pub upstream: Upstream,
     /// This clone's name, the same after a crash.
     me: String,
@@ -30,14 +30,14 @@ pub struct Leases {
 }
 
 impl Leases {
-    pub fn connect(home: Arc<Workspace>) -> Result<Self> {
-        let upstream = Upstream::of(&home.git)?;
-        let claims = claims::fetch(&home.git, &upstream, PATIENCE).map_err(|error| {
+    pub fn connect(checkout: Arc<Worktree>) -> Result<Self> {
+        let upstream = Upstream::of(&checkout.git)?;
+        let claims = claims::fetch(&checkout.git, &upstream, PATIENCE).map_err(|error| {
             error.hint("`--shared` needs the branch to be on the remote: `git push -u`")
         })?;
 
         // A hostname alone would not do: containers and CI runners often share one.
-        let name = home.state.file("host");
+        let name = checkout.state.file("host");
         if !name.exists() {
             let system = rustix::system::uname();
             let host = system.nodename().to_string_lossy();
@@ -47,24 +47,24 @@ impl Leases {
 
         Ok(Self {
             me: text::line(&files::read(&name)?),
-            empty_tree: home.git.empty_tree()?,
+            empty_tree: checkout.git.empty_tree()?,
             claims: Mutex::new(claims),
             wanted: Mutex::default(),
-            home,
+            checkout,
             upstream,
         })
     }
 
     fn fetch(&self) -> Result<()> {
         let mut claims = lock(&self.claims);
-        *claims = claims::fetch(&self.home.git, &self.upstream, PATIENCE)?;
+        *claims = claims::fetch(&self.checkout.git, &self.upstream, PATIENCE)?;
         Ok(())
     }
 
     /// Fetches, waiting with growing delays while the remote is away.
     pub fn refresh(&self) -> Result<()> {
-        let recorder = &self.home.recorder;
-        let deadline = clock::after(clock::now(), self.home.settings.limits.max_wait);
+        let recorder = &self.checkout.recorder;
+        let deadline = clock::after(clock::now(), self.checkout.settings.limits.max_wait);
         let mut delay = FIRST_DELAY;
 
         while let Err(error) = self.fetch() {
@@ -118,7 +118,7 @@ impl Leases {
     /// Renews each claim of ours that has used a third of its lease. A failure waits for the next
     /// call.
     pub fn renew(&self) {
-        let soon = clock::after(clock::now(), self.home.settings.lease * 2 / 3);
+        let soon = clock::after(clock::now(), self.checkout.settings.lease * 2 / 3);
         let is_due = |seen: &Claim| seen.holder == self.me && seen.expires_at < soon;
 
         let wanted = lock(&self.wanted).clone();
@@ -136,11 +136,11 @@ impl Leases {
             return Ok(());
         }
 
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let mut claim = Claim {
             task: id.to_owned(),
             holder: self.me.clone(),
-            expires_at: clock::after(clock::now(), self.home.settings.lease),
+            expires_at: clock::after(clock::now(), self.checkout.settings.lease),
             commit: String::new(),
         };
         let message = serde_json::to_string(&claim).expect("a claim is JSON");
@@ -167,7 +167,7 @@ impl Leases {
 
         let mut refs = vec![format!(":{}", claims::name(id))];
         refs.extend(commit.map(|commit| format!("{commit}:{}", self.upstream.branch)));
-        claims::swap(&self.home.git, &self.upstream, id, &claim.commit, &refs)?;
+        claims::swap(&self.checkout.git, &self.upstream, id, &claim.commit, &refs)?;
 
         claims.remove(id);
         lock(&self.wanted).remove(id);
@@ -193,7 +193,7 @@ impl Leases {
             if claim.expires_at <= clock::now() {
                 let delete = format!(":{}", claims::name(&claim.task));
                 let _ = claims::swap(
-                    &self.home.git,
+                    &self.checkout.git,
                     &self.upstream,
                     &claim.task,
                     &claim.commit,

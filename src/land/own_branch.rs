@@ -1,57 +1,46 @@
 //! `--branch`: work lands on a branch that no work tree has checked out, so the person's is theirs.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use super::checkout::claim_on;
-use super::commit::halt;
-use super::queue;
-use super::target::{CaughtUp, Claim, Published, Target};
+use super::publication::{Publication, Published, Tip};
 use crate::board::store::Store;
-use crate::board::{Board, Status, Task, merge};
+use crate::board::{Board, merge};
 use crate::git::CommitId;
 use crate::git::upstream::Upstream;
 use crate::journal::branch_board::{About, BranchBoard};
-use crate::journal::event::Checkpoint;
-use crate::model::Slot;
-use crate::model::judgement::{Judgement, NotLanded};
+use crate::model::judgement::{NotLanded, halt};
 use crate::model::settings::Delivery;
-use crate::model::task_work::TaskWork;
 use crate::util::error::{Error, Result};
-use crate::util::sync::lock;
 use crate::util::{files, text};
-use crate::workspace::Workspace;
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::worktree::{self, Tip};
+use crate::workspace::{Worktree, board};
 
 pub struct OwnBranch {
-    home: Arc<Workspace>,
+    checkout: Arc<Worktree>,
     board: BranchBoard,
-    full_name: String,
-    turn: Mutex<()>,
+    pub(super) full_name: String,
 }
 
 impl OwnBranch {
     /// Makes the branch, if it is not there: from the remote's, or else from the head.
-    pub fn open(home: Arc<Workspace>, name: &str) -> Result<Self> {
-        let board = BranchBoard::of(&home.state, name);
+    pub fn open(checkout: Arc<Worktree>, name: &str) -> Result<Self> {
+        let board = BranchBoard::of(&checkout.state, name);
         let branch = Self {
             full_name: board.full_name(),
-            home,
+            checkout,
             board,
-            turn: Mutex::default(),
         };
 
-        let persons = branch.home.store.load()?;
+        let persons = branch.checkout.store.load()?;
         branch.refuse_second_loop()?;
         let pushed = branch.fetch();
-        if branch.board.tip(&branch.home.git)?.is_none() {
+        if branch.board.tip(&branch.checkout.git)?.is_none() {
             branch.make(pushed.as_ref())?;
         }
-        if !branch.home.settings.crew.agents.is_empty() {
+        if !branch.checkout.settings.crew.agents.is_empty() {
             branch.bring_up_to_date(pushed.as_ref())?;
         }
         if !branch.board.store.exists() {
-            let tip = branch.home.git.require(&branch.full_name)?;
+            let tip = branch.checkout.git.require(&branch.full_name)?;
             let board = branch.board_at(&tip).unwrap_or_else(|| persons.clone());
             files::write(&branch.board.store.path, board.text(), board.encoding)?;
             branch.note_tip(&tip)?;
@@ -61,9 +50,18 @@ impl OwnBranch {
         Ok(branch)
     }
 
+    pub fn name(&self) -> &str {
+        &self.board.name
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.board.store
+    }
+
     fn refuse_second_loop(&self) -> Result<()> {
         let name = &self.board.name;
-        let mut others = BranchBoard::running_elsewhere(&self.home.git, &self.home.store.path);
+        let mut others =
+            BranchBoard::running_elsewhere(&self.checkout.git, &self.checkout.store.path);
         if !others.any(|other| other.name == *name) {
             return Ok(());
         }
@@ -74,20 +72,20 @@ impl OwnBranch {
 
     /// The remote's tip, for a run that will push. A remote that is away fails the push instead.
     fn fetch(&self) -> Option<CommitId> {
-        if self.home.settings.delivery == Delivery::None {
+        if self.checkout.settings.delivery == Delivery::None {
             return None;
         }
 
         let upstream = Upstream {
             branch: self.full_name.clone(),
-            ..Upstream::of_branch(&self.home.git, &self.board.name).ok()?
+            ..Upstream::of_branch(&self.checkout.git, &self.board.name).ok()?
         };
-        upstream.fetch(&self.home.git).ok()?
+        upstream.fetch(&self.checkout.git).ok()?
     }
 
     /// Follows what others have `pushed` to it, and the branch that it has been merged into.
     fn bring_up_to_date(&self, pushed: Option<&CommitId>) -> Result<()> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         if let Some(pushed) = pushed
             && !git.is_ancestor(pushed, &self.full_name)?
             && !self.fast_forward(pushed)?
@@ -111,10 +109,10 @@ impl OwnBranch {
     /// After a squash or a rebase, `head` has the branch's changes without its commits. A merge
     /// joins the two again, so that the next push needs no force.
     fn follow_squash(&self, head: &CommitId) -> Result<()> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let tip = git.require(&self.full_name)?;
         let tree = git.tree_of(head)?;
-        let merged = git.merge(head, &tip)?;
+        let merged = git.merge(git.merge_base(head, &tip)?.as_deref(), Some(head), &tip)?;
         if merged.tree != tree || !merged.conflicts.is_empty() {
             return Ok(());
         }
@@ -127,7 +125,7 @@ impl OwnBranch {
 
     /// Says whether it could.
     fn fast_forward(&self, to: &CommitId) -> Result<bool> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let tip = git.require(&self.full_name)?;
         if !git.is_ancestor(&tip, to)? {
             return Ok(false);
@@ -139,7 +137,7 @@ impl OwnBranch {
     }
 
     fn make(&self, pushed: Option<&CommitId>) -> Result<()> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let head = pushed.cloned().or(git.resolve("HEAD")?).ok_or_else(|| {
             Error::new("a branch is made from a commit, and this repository has none")
                 .hint("commit the plan first")
@@ -159,7 +157,7 @@ impl OwnBranch {
 
     /// The person may have changed their board by hand, or planned more, since the last run.
     fn take_in(&self, persons: &Board) -> Result<()> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let mut about = self.board.about();
         let parted_at = git.merge_base("HEAD", &self.full_name)?;
 
@@ -181,7 +179,7 @@ impl OwnBranch {
         for line in outcome.conflicts.iter().chain(&outcome.notes) {
             let line = text::line(line);
             let said = format!("between the branch's board (ours) and yours (theirs): {line}");
-            self.home.recorder.say(&said);
+            self.checkout.recorder.say(&said);
         }
 
         about.name.clone_from(&self.board.name);
@@ -190,7 +188,10 @@ impl OwnBranch {
     }
 
     fn board_at(&self, commit: &str) -> Option<Board> {
-        let bytes = self.home.git.read_file(commit, self.home.board.as_ref()?);
+        let bytes = self
+            .checkout
+            .git
+            .read_file(commit, self.checkout.board.as_ref()?);
         bytes.and_then(Board::from_bytes).ok()
     }
 
@@ -204,7 +205,7 @@ impl OwnBranch {
     /// With whatever somebody else has committed to the branch's board.
     pub fn tip(&self) -> Result<Tip> {
         let locked = self.board.store.lock()?;
-        let commit = self.board.tip(&self.home.git)?.ok_or_else(|| {
+        let commit = self.board.tip(&self.checkout.git)?.ok_or_else(|| {
             Error::needs_person(format!("the branch {} is gone", self.board.name))
                 .hint("run the loop again to make it anew")
         })?;
@@ -217,57 +218,50 @@ impl OwnBranch {
             }
             self.note_tip(&commit)?;
         }
-        Ok(Tip { commit, board })
+        Ok(Tip {
+            commit: Some(commit),
+            board,
+        })
     }
 
-    fn tip_for(&self, id: &str) -> Result<Tip, NotLanded> {
-        let tip = self.tip().map_err(halt)?;
-        match tip.board.status_of(id) {
-            Some(Status::InProgress | Status::Done) => Ok(tip),
-            status => Err(Judgement::cancelled(id, status).into()),
-        }
-    }
+    pub fn publish(&self, publication: &Publication<'_>) -> Result<Published, NotLanded> {
+        let Publication {
+            worktree,
+            commit,
+            parent,
+            ..
+        } = *publication;
+        let git = &self.checkout.git;
+        self.check_ready().and_then(|()| self.tip()).map_err(halt)?;
 
-    /// Moves the branch to a commit made in a worktree, if it is still at its `parent`.
-    pub fn advance(&self, space: &Workspace, commit: &CommitId, parent: &str) -> Result<Published> {
-        self.check_ready()?;
-        let git = &self.home.git;
         let locked = self.board.store.lock()?;
         let mut board = self.board.store.load()?;
-        worktree::board::carry_edits(space, &space.store.load()?, &mut board)?;
+        publication.require_claim(&board)?;
+        board::carry_edits(worktree, &worktree.store.load()?, &mut board)?;
 
+        let expected = parent.map_or("", |parent| parent);
         if let Err(error) = git.run(&[
             "update-ref",
             "-m",
             "ralphloop",
             &self.full_name,
             commit,
-            parent,
+            expected,
         ]) {
-            let has_moved = self.board.tip(git)?.as_deref() != Some(parent);
-            return if has_moved {
-                Ok(Published::TipMoved)
-            } else {
-                Err(error)
-            };
+            if self.board.tip(git)?.as_ref() != parent {
+                return Ok(Published::TipMoved);
+            }
+            return Err(halt(error));
         }
         locked.write(&board)?;
         self.note_tip(commit)?;
         Ok(Published::Landed)
     }
 
-    fn carry_board(&self, space: &Workspace) -> Result<()> {
-        let edited = space.store.load()?;
-        let carry = |board: &mut Board| worktree::board::carry_edits(space, &edited, board);
-        self.board.store.mark(carry)
-    }
-}
-
-impl Target for OwnBranch {
     /// Moving a branch under a work tree would leave its files behind.
-    fn check_ready(&self) -> Result<()> {
+    pub fn check_ready(&self) -> Result<()> {
         let name = &self.board.name;
-        for tree in self.home.git.work_trees() {
+        for tree in self.checkout.git.work_trees() {
             if tree.has_branch(name) {
                 let place = tree.top.display();
                 let cause = format!(
@@ -280,74 +274,5 @@ impl Target for OwnBranch {
             }
         }
         Ok(())
-    }
-
-    fn board(&self) -> Result<Board> {
-        Ok(self.tip()?.board)
-    }
-
-    fn store(&self) -> Option<&Store> {
-        Some(&self.board.store)
-    }
-
-    fn is_local(&self) -> bool {
-        false
-    }
-
-    fn claim(&self, slot: Slot, task: &Task, work: &TaskWork) -> Result<Claim> {
-        let commit = self.tip()?.commit;
-        Ok(
-            match claim_on(&self.board.store, &self.home.recorder, slot, task, work)? {
-                Some(board) => Claim::At(Box::new(Tip { commit, board })),
-                None => Claim::Lost,
-            },
-        )
-    }
-
-    fn holds(&self, id: &str) -> Result<bool> {
-        Ok(self.board.store.load()?.status_of(id) == Some(&Status::InProgress))
-    }
-
-    fn take_turn(&self) -> MutexGuard<'_, ()> {
-        lock(&self.turn)
-    }
-
-    fn catch_up(&self, cycle: &mut OpenCycle<'_>) -> Result<CaughtUp, NotLanded> {
-        queue::park_for_first_piece(cycle)?;
-        let tip = self.tip_for(cycle.id())?;
-        queue::catch_up(cycle, &self.home, &tip)
-    }
-
-    fn publish(
-        &self,
-        cycle: &OpenCycle<'_>,
-        commit: Option<&CommitId>,
-        parent: Option<&CommitId>,
-    ) -> Result<Published, NotLanded> {
-        let (commit, parent) = commit.zip(parent).expect("a task in a worktree has both");
-        self.tip_for(cycle.id())?;
-        self.advance(cycle.space, commit, parent).map_err(halt)
-    }
-
-    fn hand_back(&self, space: &Workspace, _: &str, _: Option<&str>) -> Result<()> {
-        self.carry_board(space)
-    }
-
-    fn find_landed(
-        &self,
-        cycle: &OpenCycle<'_>,
-        checkpoint: &Checkpoint,
-    ) -> Result<Option<CommitId>> {
-        let base = cycle.seen().head.clone();
-        let git = &self.home.git;
-        let found = git.find_trailer(&checkpoint.trailer, base.as_deref(), &self.full_name)?;
-        if found.is_some() && self.holds(cycle.id())? {
-            self.carry_board(cycle.space)?;
-        }
-        Ok(found)
-    }
-
-    fn tip_name(&self) -> &str {
-        &self.full_name
     }
 }

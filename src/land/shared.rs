@@ -3,48 +3,45 @@
 //! Landing moves the branch and deletes the task's claim in one atomic push, so a host whose claim
 //! was taken over cannot land. The branch itself is never forced.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::commit::halt;
 use super::leases::Leases;
-use super::queue;
-use super::target::{CaughtUp, Claim, Published, Target};
-use crate::board::{Board, Status, Task};
+use super::publication::{Publication, Published, Tip};
+use crate::board::{Board, Status};
 use crate::git::claims::{CLAIMS, SEEN_PARKED};
 use crate::git::names::ref_name;
+use crate::git::objects::Entry;
 use crate::git::upstream::{PATIENCE, Upstream};
-use crate::git::{CommitId, Paths};
-use crate::journal::event::Checkpoint;
+use crate::git::{CommitId, Git};
 use crate::model::Slot;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::record::Verdict;
-use crate::model::task_work::TaskWork;
+use crate::model::work::TaskWork;
 use crate::process::signals;
 use crate::util::error::{Error, Result};
-use crate::util::sync::lock;
 use crate::util::text;
-use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::worktree::{self, Tip};
-use crate::workspace::{Workspace, snapshot};
+use crate::workspace::commit::Subject;
+use crate::workspace::{Worktree, board};
 
 const CLAIM_TRIES: u32 = 3;
 const PUSH_TRIES: u64 = 5;
 
 pub struct SharedRemote {
-    home: Arc<Workspace>,
-    leases: Leases,
-    turn: Mutex<()>,
+    checkout: Arc<Worktree>,
+    pub(super) leases: Leases,
 }
 
 impl SharedRemote {
-    pub fn connect(home: Arc<Workspace>) -> Result<Self> {
-        let leases = Leases::connect(home.clone())?;
+    pub fn connect(checkout: Arc<Worktree>) -> Result<Self> {
+        let leases = Leases::connect(checkout.clone())?;
 
-        let now = snapshot::take(&home)?;
-        let is_board_committed = home.board.as_ref().is_some_and(|board| !now.has(board));
-        if !is_board_committed || !home.git.is_ancestor("HEAD", Upstream::SEEN)? {
+        let status = checkout.git.status()?;
+        let is_board_committed = checkout
+            .board
+            .as_ref()
+            .is_some_and(|board| !status.uncommitted().any(|path| path == board));
+        if !is_board_committed || !checkout.git.is_ancestor("HEAD", Upstream::SEEN)? {
             let cause = format!(
                 "`--shared` works from {}, which lacks commits or board changes that you have here",
                 leases.upstream.remote
@@ -53,27 +50,26 @@ impl SharedRemote {
                 .hint("commit the board, then `git pull --rebase && git push`"));
         }
 
-        Ok(Self {
-            home,
-            leases,
-            turn: Mutex::default(),
-        })
+        Ok(Self { checkout, leases })
     }
 
-    fn tip(&self) -> Result<Tip> {
+    pub fn tip(&self) -> Result<Tip> {
         self.leases.refresh()?;
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let commit = git.require(Upstream::SEEN)?;
 
-        let bytes = git.read_file(&commit, self.home.board.as_deref().unwrap_or_default())?;
+        let bytes = git.read_file(&commit, self.checkout.board.as_deref().unwrap_or_default())?;
         let board =
             Board::from_bytes(bytes).map_err(|error| error.within("the board on the remote"))?;
-        Ok(Tip { commit, board })
+        Ok(Tip {
+            commit: Some(commit),
+            board,
+        })
     }
 
     /// Makes the local branches of a task hold what other hosts parked.
     fn adopt_parked(&self, id: &str) -> Result<()> {
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let name = format!("{SEEN_PARKED}/{}", ref_name(id));
         let list = [
             "for-each-ref",
@@ -97,8 +93,8 @@ impl SharedRemote {
         Ok(())
     }
 
-    fn push_parked(&self, branch: &str) -> Result<()> {
-        let push = || self.leases.upstream.push_parked(&self.home.git, branch);
+    pub fn push_parked(&self, branch: &str) -> Result<()> {
+        let push = || self.leases.upstream.push_parked(&self.checkout.git, branch);
         if push().is_ok() {
             return Ok(());
         }
@@ -108,8 +104,8 @@ impl SharedRemote {
 
     /// Runs the person's pre-push hook ahead of the push itself, during which no lease can be
     /// renewed.
-    fn run_push_hook(&self, space: &Workspace, commit: &str) -> Result<()> {
-        if !space.git.hooks_folder()?.join("pre-push").exists() {
+    fn run_push_hook(&self, git: &Git, commit: &str) -> Result<()> {
+        if !git.hooks_folder()?.join("pre-push").exists() {
             return Ok(());
         }
 
@@ -121,21 +117,28 @@ impl SharedRemote {
             remote,
             &format!("{commit}:{branch}"),
         ];
-        let timeout = PATIENCE.max(self.home.settings.checks.timeout());
-        space
-            .git
-            .call(&rehearsal)
-            .within(timeout)
-            .interruptible()
-            .done()
+        let timeout = PATIENCE.max(self.checkout.settings.checks.timeout());
+        git.call(&rehearsal).within(timeout).interruptible().done()
     }
 
-    fn push(&self, space: &Workspace, id: &str, commit: &str, parent: &str) -> Result<Published> {
-        if let Err(refusal) = self.run_push_hook(space, commit) {
+    pub fn publish(&self, publication: &Publication<'_>) -> Result<Published> {
+        let Publication {
+            worktree,
+            commit,
+            parent,
+            claim,
+            ..
+        } = *publication;
+        let id = claim.unwrap_or_default();
+        let parent = parent.expect("the remote's branch has a commit");
+        if let Err(refusal) = self.run_push_hook(&worktree.git, commit) {
             let refusal = refusal.within("the push is refused, and nothing is forced");
             return self.look_after_refusal(id, commit, parent)?.ok_or(refusal);
         }
+        self.push(id, commit, parent)
+    }
 
+    fn push(&self, id: &str, commit: &str, parent: &str) -> Result<Published> {
         let mut tries = 0;
         while let Err(refusal) = self.leases.end(id, Some(commit)) {
             if let Some(published) = self.look_after_refusal(id, commit, parent)? {
@@ -160,7 +163,7 @@ impl SharedRemote {
         parent: &str,
     ) -> Result<Option<Published>> {
         self.leases.refresh()?;
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let tip = git.require(Upstream::SEEN)?;
 
         if git.is_ancestor(commit, &tip)? {
@@ -169,48 +172,28 @@ impl SharedRemote {
         let has_moved = *tip != *parent || !self.leases.holds(id);
         Ok(has_moved.then_some(Published::TipMoved))
     }
-}
 
-impl Target for SharedRemote {
-    fn check_ready(&self) -> Result<()> {
-        // Nothing lands in the person's tree, and each claim proves that the remote takes pushes.
-        Ok(())
-    }
-
-    fn board(&self) -> Result<Board> {
-        Ok(self.tip()?.board)
-    }
-
-    fn is_local(&self) -> bool {
-        false
-    }
-
-    fn held_elsewhere(&self) -> Vec<String> {
-        self.leases.held_elsewhere()
-    }
-
-    fn claim(&self, slot: Slot, task: &Task, work: &TaskWork) -> Result<Claim> {
-        let id = task.id();
+    pub fn claim(&self, slot: Slot, id: &str, work: &TaskWork) -> Result<Option<Tip>> {
         let mut taken = Ok(());
         for _ in 0..CLAIM_TRIES {
-            taken = self.leases.take(&id);
+            taken = self.leases.take(id);
 
             // The task may have landed between our look and our claim, and a push that seemed to
             // fail may have arrived.
             let tip = self.tip()?;
             let is_free = tip
                 .board
-                .find(&id)
+                .find(id)
                 .is_some_and(|at| tip.board.is_startable(at));
-            if is_free && self.leases.holds(&id) {
-                self.leases.start_renewing(&id);
-                self.adopt_parked(&id)?;
-                self.home.recorder.hold(slot, Some(work))?;
-                return Ok(Claim::At(Box::new(tip)));
+            if is_free && self.leases.holds(id) {
+                self.leases.start_renewing(id);
+                self.adopt_parked(id)?;
+                self.checkout.recorder.hold(slot, Some(work))?;
+                return Ok(Some(tip));
             }
-            if !is_free || self.held_elsewhere().contains(&id) {
-                self.leases.release(&id)?;
-                return Ok(Claim::Lost);
+            if !is_free || self.leases.held_elsewhere().iter().any(|held| held == id) {
+                self.leases.release(id)?;
+                return Ok(None);
             }
         }
 
@@ -219,122 +202,80 @@ impl Target for SharedRemote {
                 "`--shared` needs a remote that takes atomic pushes under {CLAIMS}/"
             ))
         })?;
-        Ok(Claim::Lost)
+        Ok(None)
     }
 
-    fn holds(&self, id: &str) -> Result<bool> {
-        Ok(self.leases.holds(id))
-    }
-
-    fn take_turn(&self) -> MutexGuard<'_, ()> {
-        lock(&self.turn)
-    }
-
-    fn catch_up(&self, cycle: &mut OpenCycle<'_>) -> Result<CaughtUp, NotLanded> {
-        if let Some(branch) = queue::park_for_first_piece(cycle)? {
-            self.push_parked(&branch)?;
-        }
-
+    /// The tip, if the task is still ours to land. The remote's board shows no claims.
+    pub fn tip_for(&self, id: &str) -> Result<Tip, NotLanded> {
         let tip = self.tip()?;
-        if !self.leases.holds(cycle.id()) {
+        if !self.leases.holds(id) {
             let reason = "its claim expired, and another host took the task over";
             return Err(Judgement::new(Verdict::Interrupted, reason).into());
         }
-        // The remote's board shows no claims.
-        match tip.board.status_of(cycle.id()) {
-            Some(Status::Todo) => queue::catch_up(cycle, &self.home, &tip),
-            status => Err(Judgement::cancelled(cycle.id(), status).into()),
+        match tip.board.status_of(id) {
+            Some(Status::Todo) => Ok(tip),
+            status => Err(Judgement::cancelled(id, status).into()),
         }
     }
 
-    fn publish(
+    /// What was done to the board, such as blocking the task, lands as a commit of its own.
+    pub fn hand_back(
         &self,
-        cycle: &OpenCycle<'_>,
-        commit: Option<&CommitId>,
-        parent: Option<&CommitId>,
-    ) -> Result<Published, NotLanded> {
-        let (commit, parent) = commit.zip(parent).expect("a task in a worktree has both");
-        self.push(cycle.space, cycle.id(), commit, parent)
-            .map_err(halt)
-    }
-
-    fn hand_back(&self, space: &Workspace, id: &str, branch: Option<&str>) -> Result<()> {
-        let _turn = self.take_turn();
-        if !self.leases.holds(id) {
-            return Ok(());
-        }
-        if let Some(branch) = branch {
-            self.push_parked(branch)?;
-        }
-
-        // What was done to the board, such as blocking the task, lands as a commit of its own.
-        loop {
+        worktree: Option<&Worktree>,
+        id: &str,
+        edit: impl Fn(&mut Board) -> Result<()>,
+    ) -> Result<()> {
+        while self.leases.holds(id) {
             let tip = self.tip()?;
-            let edited = space.store.load()?;
-            space.git.force_checkout(&tip.commit)?;
-            worktree::board::rebase(space, id, &tip.board, &edited)?;
-            space.store.mark(|board| board.unclaim(id))?;
-            if !self.leases.holds(id) || tip.board.changes(&space.store.load()?)?.is_empty() {
+            let mut board = tip.board.clone();
+            if let Some(worktree) = worktree {
+                if board.status_of(id) == Some(&Status::Todo) {
+                    board.set_status(id, &Status::InProgress)?;
+                }
+                board::carry_edits(worktree, &worktree.store.load()?, &mut board)?;
+            }
+            edit(&mut board)?;
+            board.unclaim(id)?;
+            if !self.leases.holds(id) || tip.board.changes(&board)?.is_empty() {
                 return self.leases.release(id);
             }
 
-            let name = text::line(id);
-            let message = (
-                Subject::ours(format!("Park {name}")),
-                &*format!("Parked: {name}"),
-            );
-            let board = Paths::from_iter(space.board.clone());
-            let what = format!("to mark {name} blocked");
-            let published = commit_paths(space, &snapshot::take(space)?, &board, message, &what)
-                .and_then(|commit| self.push(space, id, &commit, &tip.commit));
-            match published {
-                Ok(Published::Landed) => return Ok(()),
-                Ok(Published::TipMoved) => {}
-                // Its work is pushed, and a claim that stayed would stop every later run here.
-                Err(error) => {
-                    self.leases.release(id)?;
-                    let block = format!("workboard edit block {} REASON", text::quoted(id));
-                    return Err(Error {
-                        hints: vec![format!("`{block}`, then commit and push the board")],
-                        ..error
-                    });
-                }
+            let parent = tip.commit.expect("the remote's branch has a commit");
+            let commit = self.commit_board(id, &board, &parent);
+            // Its work is pushed, and a claim that stayed would stop every later run here.
+            if let Err(error) = commit.and_then(|commit| self.push(id, &commit, &parent)) {
+                self.leases.release(id)?;
+                let block = format!("workboard edit block {} REASON", text::quoted(id));
+                return Err(Error {
+                    hints: vec![format!("`{block}`, then commit and push the board")],
+                    ..error
+                });
             }
         }
+        Ok(())
     }
 
-    fn find_landed(
-        &self,
-        cycle: &OpenCycle<'_>,
-        checkpoint: &Checkpoint,
-    ) -> Result<Option<CommitId>> {
-        self.leases.refresh()?;
-        let base = cycle.seen().head.clone();
-        self.home
-            .git
-            .find_trailer(&checkpoint.trailer, base.as_deref(), Upstream::SEEN)
+    fn commit_board(&self, id: &str, board: &Board, parent: &str) -> Result<CommitId> {
+        let git = &self.checkout.git;
+        let path = self.checkout.board.as_deref().unwrap_or_default();
+        let tree = git.tree_with(
+            Some(parent),
+            &[Entry::of_bytes(git, path, &board.to_bytes(), false)?],
+        )?;
+
+        let id = text::line(id);
+        let subject = Subject::ours(format!("Park {id}")).first_choice(&self.checkout);
+        git.commit_without_hooks(&tree, &[parent], &format!("{subject}\n\nParked: {id}"))
     }
 
-    fn tip_name(&self) -> &str {
-        Upstream::SEEN
-    }
-
-    fn keep_alive(&self) {
-        self.leases.renew();
-    }
-
-    fn release_all(&self) -> Result<()> {
-        self.leases.release_all()
-    }
-
-    /// Also brings the person's branch up to the remote's, if their tree allows it.
-    fn finish(&self) {
+    /// Deletes dead hosts' claims, and brings the person's branch up to the remote's if it can.
+    pub fn finish(&self) {
         if signals::interrupted() || self.leases.refresh().is_err() {
             return;
         }
         self.leases.delete_expired();
 
-        let git = &self.home.git;
+        let git = &self.checkout.git;
         let is_still_on_it =
             Upstream::of(git).is_ok_and(|now| now.branch == self.leases.upstream.branch);
         if is_still_on_it && let Ok(branch) = git.branch() {

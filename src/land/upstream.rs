@@ -1,13 +1,13 @@
 //! `--sync` and `--push`: keeping the person's branch and its remote together.
 
-use super::target::Published;
+use super::publication::{Publication, Published};
 use crate::board::{Board, merge};
+use crate::git::objects::{Entry, paths_of};
 use crate::git::upstream::{Upstream, merge_attribute};
 use crate::git::{CommitId, Git, Paths};
-use crate::model::snapshot::Snapshot;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
-use crate::workspace::{Workspace, layout, snapshot, worktree};
+use crate::workspace::{Worktree, uncommitted};
 
 pub(super) const MAKE_ROOM: &str =
     "commit those changes, or move aside what git ignores, then run the loop again";
@@ -15,16 +15,15 @@ pub(super) const MAKE_ROOM: &str =
 /// A move of the person's branch that takes in the remote's commits.
 pub struct Pull {
     from: Option<CommitId>,
-    pub to: CommitId,
-    /// Where the two differ.
-    pub changed: Paths,
+    to: CommitId,
+    changes: Vec<Entry>,
 }
 
 impl Pull {
     /// Fetches, and finds where the branch must go: to the remote's tip, with any local commits
     /// rebased on it. Nothing in the person's tree changes yet.
-    pub fn plan(home: &Workspace, upstream: &Upstream) -> Result<Option<Self>> {
-        let git = &home.git;
+    pub fn plan(checkout: &Worktree, upstream: &Upstream) -> Result<Option<Self>> {
+        let git = &checkout.git;
         let Some(remote) = upstream.fetch(git)? else {
             return Ok(None);
         };
@@ -32,19 +31,21 @@ impl Pull {
         let from = git.resolve("HEAD")?;
         let to = match &from {
             Some(head) if git.is_ancestor(&remote, head)? => return Ok(None),
-            Some(head) if !git.is_ancestor(head, &remote)? => rebase_aside(home, upstream, head)?,
+            Some(head) if !git.is_ancestor(head, &remote)? => {
+                rebase_aside(checkout, upstream, head)?
+            }
             _ => remote,
         };
         Ok(Some(Self {
-            changed: git.changed_between(from.as_deref(), &to)?,
+            changes: git.diff(from.as_deref(), &to)?,
             from,
             to,
         }))
     }
 
-    /// Refuses a move that would overwrite uncommitted files, but for a task's `own`.
-    pub fn require_room(&self, home: &Workspace, now: &Snapshot, own: &Paths) -> Result<()> {
-        let in_the_way = &layout::users_files_in_the_way(home, now, &self.changed) - own;
+    fn require_room(&self, checkout: &Worktree) -> Result<()> {
+        let in_the_way =
+            uncommitted::in_the_way(checkout, &checkout.git.status()?, &paths_of(&self.changes));
         if in_the_way.is_empty() {
             return Ok(());
         }
@@ -56,24 +57,29 @@ impl Pull {
         Err(Error::needs_person(cause).hint(MAKE_ROOM))
     }
 
-    /// Moves the branch. The board is merged by task, and the files `as_they_are` are left alone.
-    pub fn apply(&self, home: &Workspace, as_they_are: &Paths) -> Result<()> {
-        let git = &home.git;
-        let mut passed_over = as_they_are & &self.changed;
+    /// Moves the branch. The board is merged by task.
+    pub fn apply(&self, checkout: &Worktree) -> Result<()> {
+        let git = &checkout.git;
+        self.require_room(checkout)?;
+        let mut passed_over = Paths::new();
 
         // Held to the end, so that no job takes files that are arriving for the person's.
-        let locked = home.store.exists().then(|| home.store.lock()).transpose()?;
-        if let Some(name) = home
+        let locked = checkout
+            .store
+            .exists()
+            .then(|| checkout.store.lock())
+            .transpose()?;
+        if let Some(name) = checkout
             .board
             .as_ref()
-            .filter(|name| self.changed.contains(*name))
+            .filter(|name| self.changes.iter().any(|entry| entry.path == **name))
             && let Some(locked) = &locked
         {
-            let board = self.merge_board(home, name, &home.store.load()?)?;
+            let board = self.merge_board(checkout, name, &checkout.store.load()?)?;
             locked.write(&board)?;
             // The audit has passed the edits so far, and the remote's are not the worker's.
-            if home.state.has_baseline() {
-                home.state.save_baseline(&board)?;
+            if checkout.state.has_baseline() {
+                checkout.state.save_baseline(&board)?;
             }
             passed_over.insert(name.clone());
         }
@@ -88,44 +94,76 @@ impl Pull {
             );
         };
         // git leaves a file alone if the index has its new version already.
-        home.stage_from(Some(&self.to), &passed_over)?;
+        git.stage(&git.entries(Some(&self.to), &passed_over)?)?;
         let moved = git.reset_branch(&branch, &self.to);
         if moved.is_err() {
-            home.stage_from(self.from.as_deref(), &passed_over)?;
+            git.stage(&git.entries(self.from.as_deref(), &passed_over)?)?;
             return moved;
         }
-        layout::follow_branch(home, self.from.as_deref(), &self.to)
+        follow_branch(checkout, self.from.as_deref(), &self.changes)
     }
 
     /// The remote's board with the `local` edits. Of two new tasks with one id, the local one gives
     /// way.
-    fn merge_board(&self, home: &Workspace, name: &str, local: &Board) -> Result<Board> {
-        let read = |commit: &str| Board::from_bytes(home.git.read_file(commit, name)?);
+    fn merge_board(&self, checkout: &Worktree, name: &str, local: &Board) -> Result<Board> {
+        let read = |commit: &str| Board::from_bytes(checkout.git.read_file(commit, name)?);
         let mut board = read(&self.to).map_err(|error| error.within("the board on the remote"))?;
         let base = match &self.from {
-            Some(from) if home.git.has_path(from, name)? => read(from)?,
+            Some(from) if checkout.git.has_path(from, name)? => read(from)?,
             _ => Board::empty(),
         };
 
         let outcome = merge::merge(&base, &mut board, local)?;
         for line in outcome.conflicts.iter().chain(&outcome.notes) {
             let line = text::line(line);
-            home.recorder
+            checkout
+                .recorder
                 .say_once(&format!("  board, with the remote's as ours: {line}"));
         }
         Ok(board)
     }
 }
 
-/// Rebases the local commits in a throw-away worktree, since git will not in a tree with changes.
-fn rebase_aside(home: &Workspace, upstream: &Upstream, head: &str) -> Result<CommitId> {
-    let top = worktree::folder(home).join("rebase");
-    let _ = std::fs::remove_dir_all(&top);
-    worktree::add(&home.git, &top, head)?;
+/// Finishes a move of the person's branch `from` a commit as they would want, where git alone would
+/// not: submodules follow, and a file that is merely no longer tracked stays.
+pub(super) fn follow_branch(
+    checkout: &Worktree,
+    from: Option<&str>,
+    changes: &[Entry],
+) -> Result<()> {
+    let git = &checkout.git;
+    let deleted = changes.iter().filter(|entry| entry.is_absent());
+    let mut untracked = git.ignored_among(deleted.map(|entry| &entry.path))?;
+    untracked.retain(|path| !git.has_on_disk(path));
 
-    let rebased = Git::find(&top).and_then(|git| rebase(home, &git));
-    worktree::remove(&home.git, &top)?;
-    let _ = std::fs::remove_dir(worktree::folder(home));
+    let mut entries = git.entries(from, &untracked)?;
+    entries.retain(|entry| !entry.is_submodule());
+    checkout.write_untracked(git, &entries)?;
+    git.follow_submodules(changes);
+    Ok(())
+}
+
+/// Rebases the local commits in a throw-away git worktree, since git will not beside changes.
+fn rebase_aside(checkout: &Worktree, upstream: &Upstream, head: &str) -> Result<CommitId> {
+    let top = checkout.state.file("rebase");
+    let place = top.to_string_lossy();
+    let _ = std::fs::remove_dir_all(&top);
+    let add = [
+        "-c",
+        "core.hooksPath=/dev/null",
+        "worktree",
+        "add",
+        "--quiet",
+        "--detach",
+    ];
+    checkout
+        .git
+        .run(&[&add[..], &["--force", "--force", &place, head]].concat())?;
+
+    let rebased = Git::find(&top).and_then(|git| rebase(checkout, &git));
+    checkout
+        .git
+        .run(&["worktree", "remove", "--force", "--force", &place])?;
 
     rebased.map_err(|error| {
         let cause = format!(
@@ -138,16 +176,16 @@ fn rebase_aside(home: &Workspace, upstream: &Upstream, head: &str) -> Result<Com
 }
 
 /// The board is merged by our own `workboard`, whether or not the driver is registered.
-fn rebase(home: &Workspace, git: &Git) -> Result<CommitId> {
-    let attributes = home.state.file("attributes");
-    let line = home
+fn rebase(checkout: &Worktree, git: &Git) -> Result<CommitId> {
+    let attributes = checkout.state.file("attributes");
+    let line = checkout
         .board
         .as_deref()
         .map(merge_attribute)
         .unwrap_or_default();
     std::fs::write(&attributes, line).to("write", &attributes)?;
 
-    let program = text::quoted(&home.state.file("bin/workboard").to_string_lossy());
+    let program = text::quoted(&checkout.state.file("bin/workboard").to_string_lossy());
     git.run(&[
         "-c",
         &format!("merge.workboard.driver={program} merge %O %A %B"),
@@ -163,50 +201,54 @@ fn rebase(home: &Workspace, git: &Git) -> Result<CommitId> {
 }
 
 /// `--sync`: pulls, if the tree is clean.
-pub fn sync(home: &Workspace) -> Result<()> {
-    let now = snapshot::take(home)?;
-    let is_clean = now
-        .files
-        .keys()
-        .all(|path| now.live.untracked.contains(path));
-    if !is_clean || now.head.is_none() {
-        home.recorder
+pub fn sync(checkout: &Worktree) -> Result<()> {
+    let status = checkout.git.status()?;
+    if !status.tracked.is_empty() || status.head.is_none() {
+        checkout
+            .recorder
             .say_once("--sync waits for a clean tree, and this one has uncommitted changes");
         return Ok(());
     }
 
-    let upstream = Upstream::of(&home.git)?;
-    match upstream.fetch(&home.git) {
-        Ok(Some(remote)) if !home.git.is_ancestor(&remote, "HEAD")? => {}
+    let upstream = Upstream::of(&checkout.git)?;
+    match upstream.fetch(&checkout.git) {
+        Ok(Some(remote)) if !checkout.git.is_ancestor(&remote, "HEAD")? => {}
         Ok(_) => return Ok(()),
         Err(error) if error.exit == exit::INTERRUPTED => return Err(error),
         // A remote that is away is no reason to waste the night.
         Err(error) => {
-            home.recorder.say_once(&format!("warning: {}", error.cause));
+            checkout
+                .recorder
+                .say_once(&format!("warning: {}", error.cause));
             return Ok(());
         }
     }
 
-    if let Some(pull) = Pull::plan(home, &upstream)? {
-        pull.require_room(home, &now, &Paths::new())?;
-        pull.apply(home, &Paths::new())?;
-        home.recorder.say("pulled new commits");
+    if let Some(pull) = Pull::plan(checkout, &upstream)? {
+        pull.apply(checkout)?;
+        checkout.recorder.say("pulled new commits");
     }
     Ok(())
 }
 
-/// Pushes the commit of task `id`, never by force. The pre-push hook runs in `space`, which holds
-/// it.
-pub fn push(
-    home: &Workspace,
-    space: &Workspace,
-    upstream: &Upstream,
-    id: &str,
-    commit: &str,
-) -> Result<Published> {
-    refuse_unaccepted_commits(home, id)?;
-    let git = &home.git;
-    if let Err(refusal) = upstream.push(&space.git, commit) {
+/// Pushes a commit, never by force. The pre-push hook runs in the worktree that holds it.
+pub(super) fn push(publication: &Publication<'_>, upstream: &Upstream) -> Result<Published> {
+    let Publication {
+        worktree,
+        commit,
+        claim,
+        ..
+    } = *publication;
+    let checkout = worktree.origin();
+    let git = &checkout.git;
+    refuse_unaccepted_commits(checkout, claim.unwrap_or_default())?;
+
+    let pushed = upstream.push(&worktree.git, commit);
+    if pushed.is_ok() && !worktree.is_checkout() {
+        // The checkout's own record of the remote's branch follows by this.
+        let _ = upstream.fetch(git);
+    }
+    if let Err(refusal) = pushed {
         if refusal.exit == exit::INTERRUPTED {
             return Err(refusal);
         }
@@ -228,20 +270,23 @@ pub fn push(
         }
     }
 
-    home.recorder
+    checkout
+        .recorder
         .say(&format!("  pushed to {}", upstream.remote));
     Ok(Published::Landed)
 }
 
 /// A push for task `id` would also send whatever another task's worker committed on the branch.
-pub fn refuse_unaccepted_commits(home: &Workspace, id: &str) -> Result<()> {
-    let mut unaccepted = home.recorder.history(|history| history.unaccepted.clone());
+pub fn refuse_unaccepted_commits(checkout: &Worktree, id: &str) -> Result<()> {
+    let mut unaccepted = checkout
+        .recorder
+        .history(|history| history.unaccepted.clone());
     unaccepted.remove(id);
-    if unaccepted.is_empty() || home.git.resolve("HEAD")?.is_none() {
+    if unaccepted.is_empty() || checkout.git.resolve("HEAD")?.is_none() {
         return Ok(());
     }
 
-    let unpushed = home.git.unpushed_commits(None, "HEAD")?;
+    let unpushed = checkout.git.unpushed_commits(None, "HEAD")?;
     unaccepted.retain(|_, commits| commits.iter().any(|commit| unpushed.contains(commit)));
     let Some(task) = unaccepted.into_keys().next() else {
         return Ok(());

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::checks::{Check, Proof};
+use crate::checks::{Check, Outcome};
 use crate::util::text;
 
 const DETAIL_BYTES: usize = 400;
@@ -27,7 +27,7 @@ impl Grade {
     pub fn of(checks: &[Check], evidence: &[Evidence]) -> Self {
         if evidence.iter().any(Evidence::is_doubt) {
             Self::Doubtful
-        } else if Proof::of(checks) == Proof::Unverified {
+        } else if checks.iter().all(|check| check.result == Outcome::Skipped) {
             Self::Unchecked
         } else if evidence.iter().any(Evidence::proves) {
             Self::Proven
@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn only_a_failure_without_the_change_proves_and_any_doubt_overrules_it() {
-        let ran = [Check::planned("npm test")];
+        let passed = r#"{"command": "npm test", "result": "pass"}"#;
+        let ran: [Check; 1] = [serde_json::from_str(passed).unwrap()];
         let proof = Kind::WithoutChange.pass("");
         for (checks, evidence, expected) in [
             (&ran[..], vec![], Grade::Green),

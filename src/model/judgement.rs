@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::record::Verdict;
-use super::stop::Stop;
+use super::stop::{Stop, StopReason};
 use crate::board::Status;
 use crate::util::error::{Error, exit};
 use crate::util::text;
@@ -40,6 +40,17 @@ pub enum Limit {
     Model,
     /// Nothing: the worker has only spent its part of `cost:`.
     Budget,
+}
+
+/// The verdict for an error that is no fault of the work: the loop halts, and the next run begins
+/// at the gate.
+pub fn halt(error: Error) -> NotLanded {
+    if error.exit == exit::INTERRUPTED {
+        return error.into();
+    }
+    Judgement::halting(Verdict::Rejected, error)
+        .resuming_at_gate()
+        .into()
 }
 
 /// Why a cycle goes no further. Each step of a cycle passes this up with `?`.
@@ -136,8 +147,8 @@ impl Judgement {
         }
     }
 
-    /// Lets the next try begin at the gate.
-    pub fn standing(self) -> Self {
+    /// The worker is not at fault, so the next try begins at the gate.
+    pub fn resuming_at_gate(self) -> Self {
         Self {
             report_stands: true,
             ..self
@@ -146,6 +157,14 @@ impl Judgement {
 
     /// The stop for a task that is blocked or out of retries. A free prompt's `id` is empty.
     pub fn stop_for(&self, id: &str) -> Stop {
+        let stop = self.stop_with_advice(id).about(id);
+        match self.verdict {
+            Verdict::Blocked => stop.of_kind(StopReason::TaskIsBlocked),
+            _ => stop,
+        }
+    }
+
+    fn stop_with_advice(&self, id: &str) -> Stop {
         let Self {
             verdict, reason, ..
         } = self;
@@ -174,10 +193,8 @@ impl Judgement {
                     Verdict::Failed => "failed",
                     _ => "was rejected",
                 };
-                Stop::new(exit::FAILED, format!("{id} {ended}: {reason}")).then(format!(
-                    "`ralphloop log {task}` shows why; `ralphloop accept {task}` checks it again \
-                     once you have mended it"
-                ))
+                Stop::new(exit::FAILED, format!("{id} {ended}: {reason}"))
+                    .then(format!("`ralphloop log {task}` shows why"))
             }
         }
     }

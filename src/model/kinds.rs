@@ -1,11 +1,13 @@
 //! What a file or folder is, judging by its name.
 
 use crate::git::names::{file_name, folders_of};
+use crate::util::text::regex;
 
-/// A larger new file lands only if its task names it.
+/// A larger new file lands only if its task names it, and a larger ignored one is copied only if
+/// that is asked for.
 pub const LARGE_BYTES: u64 = 50 << 20;
 
-const LOCKFILES: &[&str] = &[
+pub const LOCKFILES: &[&str] = &[
     "Cargo.lock",
     "Gemfile.lock",
     "Package.resolved",
@@ -37,6 +39,7 @@ const DEPENDENCY_FOLDERS: &[&str] = &[
     ".next",
     ".nox",
     ".nuxt",
+    ".nx",
     ".parcel-cache",
     ".pnpm-store",
     ".pytest_cache",
@@ -51,10 +54,59 @@ const DEPENDENCY_FOLDERS: &[&str] = &[
     "node_modules",
 ];
 
+/// Where git ignores them, these hold installed packages.
+const PACKAGE_FOLDERS: &[&str] = &[
+    ".dart_tool",
+    ".terraform",
+    ".venv",
+    "Pods",
+    "bower_components",
+    "deps",
+    "node_modules",
+    "vendor",
+];
+
+/// Frameworks generate the types and settings in these, which tests need.
+const GENERATED_FOLDERS: &[&str] = &[".nuxt", ".svelte-kit"];
+
+/// Agents' instructions, skills and settings: each is a file or a folder, at any depth.
+const AGENT_FILES: &[&str] = &[
+    ".agents",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".mcp.json",
+    ".opencode",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.local.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    "opencode.json",
+    "opencode.jsonc",
+];
+
+/// By lockfile, the command that installs what it lists. Other tools fetch by themselves.
+const INSTALL_COMMANDS: &[(&str, &str)] = &[
+    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+    ("yarn.lock", "yarn install --frozen-lockfile"),
+    ("bun.lock", "bun install --frozen-lockfile"),
+    ("bun.lockb", "bun install --frozen-lockfile"),
+    ("package-lock.json", "npm ci"),
+    ("npm-shrinkwrap.json", "npm ci"),
+    ("uv.lock", "uv sync"),
+    ("poetry.lock", "poetry install"),
+    ("pdm.lock", "pdm sync"),
+    ("Pipfile.lock", "pipenv sync"),
+    ("Gemfile.lock", "bundle install"),
+    ("composer.lock", "composer install"),
+    ("mix.lock", "mix deps.get"),
+    ("pubspec.lock", "dart pub get"),
+];
+
 /// Beside a project's manifest, these hold its build. Elsewhere they may well be source.
 const BUILD_FOLDERS: &[&str] = &[
-    ".build", ".cache", "Pods", "_build", "build", "coverage", "deps", "dist", "htmlcov", "obj",
-    "out", "target", "vendor", "venv",
+    ".build", ".cache", "_build", "build", "coverage", "dist", "htmlcov", "obj", "out", "target",
 ];
 
 pub const MANIFESTS: &[&str] = &[
@@ -106,8 +158,37 @@ pub fn dependency_folder(path: &str) -> Option<&str> {
 }
 
 pub fn may_be_build_folder(folder: &str) -> bool {
+    BUILD_FOLDERS.contains(&file_name(folder))
+}
+
+pub fn is_package_folder(folder: &str) -> bool {
+    PACKAGE_FOLDERS.contains(&file_name(folder))
+}
+
+/// A folder that its tool fills again by itself, so that no worktree needs a copy.
+pub fn is_cache_folder(folder: &str) -> bool {
     let name = file_name(folder);
-    BUILD_FOLDERS.contains(&name) || name.ends_with(".egg-info")
+    DEPENDENCY_FOLDERS.contains(&name) && !GENERATED_FOLDERS.contains(&name)
+}
+
+/// Whether a tool made this file, so that nobody will miss it.
+pub fn is_made_by_tools(path: &str) -> bool {
+    is_litter(path) || dependency_folder(path).is_some() || path.contains(".egg-info/")
+}
+
+pub fn is_agent_file(path: &str) -> bool {
+    let of_copilot = regex!(r"^\.github/(copilot|instructions|skills|agents|hooks)");
+    of_copilot.is_match(path) || path.split('/').any(|part| AGENT_FILES.contains(&part))
+}
+
+pub fn is_database(path: &str) -> bool {
+    regex!(r"\.(db|sqlite3?|duckdb|rdb)([-.](wal|shm|journal))?$").is_match(path)
+}
+
+/// The command that installs what the first of these lockfiles lists.
+pub fn install_command(has_lockfile: impl Fn(&str) -> bool) -> Option<&'static str> {
+    let found = INSTALL_COMMANDS.iter().find(|(file, _)| has_lockfile(file));
+    found.map(|(_, command)| *command)
 }
 
 /// Whether a change to this file has to be compiled before any test can run.

@@ -5,17 +5,15 @@ pub mod evidence;
 pub mod identity;
 pub mod judgement;
 pub mod kinds;
-pub mod ownership;
 pub mod quota;
 pub mod record;
 pub mod session;
 pub mod settings;
-pub mod snapshot;
 pub mod spending;
 pub mod stop;
-pub mod task_work;
+pub mod work;
 
-/// Where a task is worked on: 0 is the person's work tree, and the others are our worktrees.
+/// Where a task is worked on: 0 is the person's checkout, and the others are our worktrees.
 pub type Slot = u32;
 
-pub const HOME: Slot = 0;
+pub const CHECKOUT: Slot = 0;

@@ -8,8 +8,9 @@ use super::evidence::{self, Evidence, Grade};
 use super::quota::Shares;
 use crate::agent::summary::Summary;
 use crate::agent::{Agent, Charge, Tokens};
-use crate::checks::{Check, Proof};
+use crate::checks::Check;
 use crate::git::CommitId;
+use crate::util::text;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -52,7 +53,6 @@ pub struct Record {
     pub agent: String,
     pub verdict: Verdict,
     pub reason: String,
-    pub proof: Proof,
     /// How far the checks can be believed. Only an accepted cycle has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<Grade>,
@@ -124,6 +124,34 @@ impl Record {
     }
 }
 
+/// A check that passed when its task was accepted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EarlierCheck {
+    pub task: String,
+    pub command: String,
+    pub seconds: f64,
+}
+
+impl EarlierCheck {
+    pub fn of(record: &Record) -> Vec<Self> {
+        let (Verdict::Accepted, Some(task)) = (record.verdict, &record.task) else {
+            return Vec::new();
+        };
+        let earlier = |check: &Check| Self {
+            task: task.clone(),
+            command: check.command.clone(),
+            seconds: check.seconds,
+        };
+        let passed = record.checks.iter().filter(|check| check.passed());
+        passed.map(earlier).collect()
+    }
+
+    /// Says whose check it is, and how it `ran`.
+    pub fn describe(&self, ran: &Check) -> String {
+        format!("{}'s check {}", text::line(&self.task), ran.describe())
+    }
+}
+
 /// Something that the person should know, though it decides no verdict.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -133,6 +161,8 @@ pub struct Notice {
     pub next: Vec<String>,
     /// The copy that it speaks of. It is reported for as long as that exists.
     pub copy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
 }
 
 impl Notice {
@@ -141,6 +171,7 @@ impl Notice {
             what: what.into(),
             next: vec![next.into()],
             copy: None,
+            task: None,
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::Format;
 use crate::agent::Tokens;
-use crate::util::clock;
+use crate::util::{clock, text};
 
 /// After this long the service has dropped its cache, and the whole history would be paid for anew.
 const WARM_FOR: Duration = Duration::from_hours(1);
@@ -49,10 +49,15 @@ impl Session {
         self.id.is_some() && !self.is_spent && now < clock::after(self.used_at, WARM_FOR)
     }
 
-    /// The command that opens it for the person.
+    /// The command that opens it for the person. An agent works in whichever folder it is started in.
     pub fn takeover(&self) -> Option<String> {
         let adapter = Format::named(&self.format).adapter()?;
-        Some(format!("{}{}", adapter.takeover, self.id.as_ref()?))
+        let folder = text::quoted(&self.folder);
+        Some(format!(
+            "cd {folder} && {}{}",
+            adapter.takeover,
+            self.id.as_ref()?
+        ))
     }
 
     /// Notes that it is told this, and says whether that is news.

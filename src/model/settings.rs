@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::crew::Crew;
 use crate::agent::permissions::{Permissions, Project};
 use crate::agent::quota::Window;
-use crate::checks::Check;
+use crate::checks::PlannedCheck;
 use crate::config::{Checks, Config, Deadline, Length, Percent};
 use crate::skills::Skill;
 
@@ -18,7 +18,7 @@ const LEASE: Duration = Duration::from_mins(2);
 
 /// Where a loop's prompts come from.
 #[derive(Debug, Clone, Default)]
-pub enum Work {
+pub enum PromptSource {
     /// A skill that is given one task a cycle.
     Tasks(Skill),
     Prompt(String),
@@ -69,7 +69,7 @@ impl Limits {
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
-    pub work: Work,
+    pub source: PromptSource,
     pub crew: Crew,
     pub repairs: u32,
     pub allow: Vec<String>,
@@ -88,7 +88,6 @@ pub struct Settings {
     pub checks: Checks,
     pub allow_red: bool,
     pub require_checks: bool,
-    pub fail_first: bool,
     pub review: bool,
     pub strict: bool,
     pub quick: bool,
@@ -101,6 +100,7 @@ pub struct Settings {
     pub wrap: Vec<String>,
 
     pub jobs: u32,
+    pub in_place: bool,
     pub setup: Option<String>,
     pub copy: Vec<String>,
     /// The run's own, on which its tasks land.
@@ -162,7 +162,6 @@ impl Settings {
             notify: config.notify,
             checks: config.checks,
             require_checks: config.require_checks,
-            fail_first: config.fail_first,
             review: config.review,
             strict: config.strict,
             quick: config.quick,
@@ -171,6 +170,7 @@ impl Settings {
             writable: config.writable,
             wrap: config.wrap,
             jobs: config.jobs.unwrap_or(1).max(1),
+            in_place: config.in_place,
             setup: config.setup,
             copy: config.copy,
             push: config.push && config.branch.is_none(),
@@ -183,19 +183,18 @@ impl Settings {
     }
 
     pub fn has_tasks(&self) -> bool {
-        matches!(self.work, Work::Tasks(_))
+        matches!(self.source, PromptSource::Tasks(_))
     }
 
     pub fn is_free(&self) -> bool {
-        matches!(self.work, Work::Prompt(_) | Work::File(_))
+        matches!(self.source, PromptSource::Prompt(_) | PromptSource::File(_))
     }
 
-    /// Whether tasks run in worktrees rather than in the person's tree.
-    pub fn uses_worktrees(&self) -> bool {
-        self.branch.is_some() || (self.has_tasks() && (self.shared || self.jobs > 1))
+    pub fn works_in_checkout(&self) -> bool {
+        self.in_place || self.is_free()
     }
 
-    pub fn permissions(&self, project: &Project, checks: &[Check]) -> Permissions {
+    pub fn permissions(&self, project: &Project, checks: &[PlannedCheck]) -> Permissions {
         if self.yolo {
             return Permissions::unlimited();
         }

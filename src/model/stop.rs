@@ -83,6 +83,23 @@ pub struct Stop {
     pub exit: u8,
     pub reason: String,
     pub next: Vec<String>,
+    /// The task that it stopped over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    #[serde(default)]
+    pub kind: StopReason,
+}
+
+/// The reasons to stop that other code must tell apart.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    TaskIsBlocked,
+    NothingIsStartable,
+    /// The worker of a free prompt said that nothing is left to do.
+    PromptIsComplete,
+    #[default]
+    Other,
 }
 
 impl Stop {
@@ -91,7 +108,19 @@ impl Stop {
             exit,
             reason: reason.into(),
             next: Vec::new(),
+            task: None,
+            kind: StopReason::Other,
         }
+    }
+
+    /// A free prompt's `id` is empty.
+    pub fn about(mut self, id: &str) -> Self {
+        self.task = Some(id.to_owned()).filter(|id| !id.is_empty());
+        self
+    }
+
+    pub fn of_kind(self, kind: StopReason) -> Self {
+        Self { kind, ..self }
     }
 
     pub fn then(mut self, next: impl Into<String>) -> Self {
@@ -104,11 +133,6 @@ impl Stop {
             exit::INTERRUPTED,
             "it was interrupted; unfinished work is kept",
         )
-    }
-
-    /// The reason for a stop over a task begins with its id. For any other, this is no id.
-    pub fn task(&self) -> &str {
-        self.reason.split(' ').next().unwrap_or_default()
     }
 
     pub fn state(&self) -> State {
@@ -125,9 +149,8 @@ impl From<Error> for Stop {
         match error.exit {
             exit::INTERRUPTED => Self::interrupted(),
             exit => Self {
-                exit,
-                reason: error.cause,
                 next: error.hints,
+                ..Self::new(exit, error.cause)
             },
         }
     }

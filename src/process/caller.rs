@@ -35,13 +35,17 @@ impl Caller {
         agent.unwrap_or_default()
     }
 
+    pub fn is_agent(&self) -> bool {
+        self.task.is_some() || self.is_read_only
+    }
+
     fn told_by(variables: &HashMap<OsString, OsString>) -> Option<Self> {
         let get = |name: &str| variables.get(OsStr::new(name));
         let caller = Self {
             task: get("RALPH_TASK_ID").map(|id| id.to_string_lossy().into_owned()),
             is_read_only: get("RALPH_READ_ONLY").is_some(),
         };
-        (caller.task.is_some() || caller.is_read_only).then_some(caller)
+        caller.is_agent().then_some(caller)
     }
 }
 

@@ -8,6 +8,7 @@ use super::Process;
 use super::tree::ProcessTag;
 use crate::util::error::{IoContext, Result};
 use crate::util::files;
+use crate::util::relocation::Relocation;
 
 /// What a worker is told through its environment. A loop that it starts must not pass these on.
 const VARIABLES: [&str; 6] = [
@@ -22,12 +23,18 @@ const VARIABLES: [&str; 6] = [
 #[derive(Debug, Clone)]
 pub struct ExecEnv {
     pub root: PathBuf,
+    /// The top of the person's checkout, when `root` is in a worktree.
+    pub checkout: Option<PathBuf>,
     /// A folder of ours for files that an agent must be able to read.
     pub scratch: PathBuf,
     pub tag: ProcessTag,
     /// The command that goes around every other: a sandbox or a container.
     pub wrap: Vec<String>,
     pub env: Vec<(&'static str, OsString)>,
+    /// The person's variables that have another value in a worktree.
+    pub changed_variables: Vec<(OsString, OsString)>,
+    /// Turns a path into the checkout, in a check's command, into the worktree's.
+    pub relocation: Relocation,
 }
 
 impl ExecEnv {
@@ -39,11 +46,27 @@ impl ExecEnv {
 
         Ok(Self {
             root: root.to_owned(),
+            checkout: None,
             scratch: scratch.to_owned(),
             tag: ProcessTag::new(scratch.join(format!("{name}.lock"))),
             wrap: Vec::new(),
             env: vec![("PATH", path), ("WORKBOARD_FILE", board.into())],
+            changed_variables: Vec::new(),
+            relocation: Relocation::default(),
         })
+    }
+
+    /// The same for a worktree, where paths into the checkout must lead into the worktree.
+    pub fn relocated(mut self, relocation: Relocation, changed: Vec<(OsString, OsString)>) -> Self {
+        if let Some((_, path)) = changed.iter().find(|(name, _)| name == "PATH") {
+            let mut with_workboard = OsString::from(self.scratch.join("bin"));
+            with_workboard.push(":");
+            with_workboard.push(path);
+            self.env[0].1 = with_workboard;
+        }
+        self.changed_variables = changed;
+        self.relocation = relocation;
+        self
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -56,6 +79,7 @@ impl ExecEnv {
         for name in VARIABLES {
             process.command.env_remove(name);
         }
+        process.command.envs(self.changed_variables.iter().cloned());
         process.command.envs(self.env.iter().cloned());
 
         Process {

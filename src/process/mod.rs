@@ -170,6 +170,8 @@ impl Process<'_> {
         command
             .args(&argv[1..])
             .current_dir(folder)
+            // Some programs, opencode among them, take their folder from this variable.
+            .env("PWD", std::path::absolute(folder).unwrap_or_default())
             .stdin(Stdio::null());
 
         Self {

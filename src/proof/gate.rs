@@ -1,162 +1,168 @@
-//! The gate: runs the checks on a candidate, in the tree that holds it.
+//! The gate: runs the checks on a tree, in the worktree that holds it.
 
-use std::time::SystemTime;
-
-use super::candidate::{self, Candidate};
 use super::experiments::flaky;
-use super::{audit, grade};
-use crate::checks::{self, Check, Proof};
+use super::{Failure, Findings, Spec};
+use crate::checks;
 use crate::git::Paths;
-use crate::journal::event::Step;
-use crate::model::judgement::{Judgement, NotLanded};
+use crate::git::objects::{Entry, paths_of};
+use crate::git::status::Status;
 use crate::model::kinds;
-use crate::model::record::Verdict;
-use crate::util::error::{Error, Result, exit};
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::{backup, side_effects};
+use crate::model::work::Work;
+use crate::util::error::Result;
+use crate::util::mirror::Version;
+use crate::workspace::{Worktree, outputs};
 
-/// How many of the files that the checks made a record lists.
-const LISTED: usize = 20;
+/// What becomes of the checks' changes to the work's own files, and to lockfiles.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rewrites {
+    AreAdopted,
+    AreUndone,
+}
 
-pub(super) struct Passed {
-    /// The task's files that the checks changed, or showed to be their own.
+pub(super) struct Ran {
+    pub is_green: bool,
+    /// The findings' work is no longer what the checks were given.
+    pub has_new_work: bool,
     pub rewritten: Paths,
-    pub began: SystemTime,
+    /// The files and folders beside the tree, where a build would be.
+    pub outside: Paths,
 }
 
-pub(super) fn run(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<Passed, NotLanded> {
-    let mut passed = Passed {
-        rewritten: Paths::new(),
-        began: SystemTime::now(),
+/// What keeps work from landing, whatever the checks say.
+pub(super) fn flaw_in_files(
+    worktree: &Worktree,
+    spec: &Spec,
+    work: &Work,
+) -> Result<Option<Failure>> {
+    let git = &worktree.git;
+    let has_markers = |path: &&String| {
+        let bytes = std::fs::read(git.path(path)).unwrap_or_default();
+        bytes
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.starts_with(b"<<<<<<< "))
     };
-    // A person may change the task's commands while the old ones run.
-    loop {
-        let planned = cycle.planned_checks();
-        passed
-            .rewritten
-            .extend(run_once(cycle, candidate, planned.clone())?);
-        if cycle.planned_checks() == planned {
-            break;
-        }
+    let marked: Paths = spec.conflicts.iter().filter(has_markers).cloned().collect();
+    if !marked.is_empty() {
+        return Ok(Some(Failure::ConflictMarkers(marked)));
     }
 
-    if let Some(blocked) = grade::beyond_a_worker(cycle) {
-        return Err(blocked.into());
-    }
-    match checks::failure(&cycle.record.checks) {
-        Some((reason, output)) => Err(Judgement::rejected(reason)
-            .showing(&output)
-            .mendable()
-            .into()),
-        None => Ok(passed),
-    }
+    let leads_into_worktree = |entry: &Entry| {
+        entry.is_link()
+            && std::fs::read_link(git.path(&entry.path))
+                .is_ok_and(|target| target.starts_with(&git.top))
+    };
+    let link = worktree
+        .changes(work)?
+        .into_iter()
+        .find(leads_into_worktree);
+    Ok(link.map(|link| Failure::AbsoluteLink(link.path)))
 }
 
-fn run_once(
-    cycle: &mut OpenCycle<'_>,
-    candidate: &Candidate,
-    planned: Vec<Check>,
-) -> Result<Paths, NotLanded> {
-    let space = cycle.space;
-    let before = cycle.seen();
-    backup::back_up(space, &before, &cycle.work.ownership)?;
-    cycle.begin(Step::Gate, Some(&candidate.tree))?;
+pub(super) fn run(
+    worktree: &Worktree,
+    spec: &Spec,
+    findings: &mut Findings,
+    rewrites: Rewrites,
+) -> Result<Ran> {
+    let given = findings.work.clone();
+    let changes = worktree.changes(&given)?;
+    let suspects = possible_outputs(worktree, spec, &given, &changes)?;
 
-    // A worker that runs the checks leaves their output among its own files.
-    let mut outputs = Vec::new();
-    for path in cycle.work.paths() {
-        if space.generated().is_made_by_checks(path) {
-            outputs.push((path.clone(), space.stamp(path)));
-        }
-    }
-
-    let checks = run_checks(cycle, planned).and_then(|mut checks| {
-        let doubts = flaky::run(cycle, &mut checks)?;
-        cycle.record.evidence.extend(doubts);
-        Ok(checks)
-    });
-    let after = candidate.clear_up(cycle)?;
-    cycle.record.gates += 1;
-    list_made(cycle, &after.made);
-
-    let mut rewritten = &after.changes.files & cycle.work.paths();
-    rewritten.extend(candidate::generated_lockfiles(&cycle.seen()));
-    outputs.retain(|(path, stamp)| space.stamp(path) != *stamp);
-    rewritten.extend(disown(
-        cycle,
-        outputs.into_iter().map(|(path, _)| path).collect(),
-    )?);
-
-    if let Ok(checks) = &checks {
-        cycle.record.checks.clone_from(checks);
-        cycle.record.proof = match Proof::of(checks) {
-            Proof::Verified if cycle.work.passed_before() => Proof::Partly,
-            proof => proof,
-        };
-    }
-    audit::after_checks(cycle, &before, &after.changes)?;
-
-    checks.map_err(cut_off)?;
-    Ok(rewritten)
-}
-
-/// After an interrupt the work is not at fault, so the next run begins at the gate.
-pub(super) fn cut_off(error: Error) -> NotLanded {
-    if error.exit != exit::INTERRUPTED {
-        return error.into();
-    }
-    let judgement = Judgement::new(Verdict::Interrupted, error.cause);
-    judgement.standing().into()
-}
-
-fn run_checks(cycle: &OpenCycle<'_>, planned: Vec<Check>) -> Result<Vec<Check>> {
-    let starting = |command: &str| cycle.doing(&format!("check: {command}"));
-    checks::run(
-        planned,
-        &cycle.space.settings.checks,
-        &cycle.exec(),
+    let starting = |command: &str| worktree.doing(&format!("check: {command}"));
+    let ran = checks::run(
+        &spec.checks,
+        &worktree.settings.checks,
+        &spec.exec,
         &starting,
     )
-}
+    .and_then(|mut checks| {
+        findings
+            .evidence
+            .extend(flaky::run(worktree, spec, &mut checks)?);
+        Ok(checks)
+    });
 
-/// Takes the checks' own output out of the task's work, and returns it.
-fn disown(cycle: &mut OpenCycle<'_>, outputs: Paths) -> Result<Paths> {
-    if !outputs.is_empty() {
-        let mut now = (*cycle.seen()).clone();
-        cycle
-            .space
-            .update_generated(|generated| generated.mark_generated(&outputs, &mut now))?;
-        cycle.work.observe(now);
+    let is_rewritten =
+        |(path, version): &(String, Version)| *version != Version::at(&worktree.git.path(path));
+    let disowned: Paths = suspects
+        .into_iter()
+        .filter(is_rewritten)
+        .map(|(path, _)| path)
+        .collect();
+    worktree.untrack(&disowned)?;
+    let own = &paths_of(&changes) - &disowned;
+    let given = given.with_tree(worktree.tree()?);
+
+    let is_adopted = |path: &str, status: &Status| {
+        // A protected file is adopted so that the audit finds it.
+        let is_protected =
+            || status.unstaged.contains(path) && !worktree.protected([&path.to_owned()]).is_empty();
+        let belongs_to_work =
+            own.contains(path) || kinds::is_lockfile(path) || spec.may_be_generated.contains(path);
+        rewrites == Rewrites::AreAdopted && (belongs_to_work || is_protected())
+    };
+    let after = outputs::clear_up(worktree, &given, is_adopted)?;
+    findings.work = keep_own_files(worktree, &given, after.work)?;
+    findings.made.extend(after.made);
+    findings.gates += 1;
+    findings.checks = ran?;
+
+    let has_new_work = findings.work != given;
+    let mut rewritten = Paths::new();
+    if has_new_work && findings.work.base == given.base {
+        rewritten = worktree
+            .git
+            .changed_between(Some(&given.tree), &findings.work.tree)?;
     }
-    Ok(outputs)
+    Ok(Ran {
+        is_green: checks::failure(&findings.checks).is_none(),
+        has_new_work,
+        rewritten,
+        outside: after
+            .status
+            .ignored
+            .into_iter()
+            .chain(after.status.untracked)
+            .collect(),
+    })
 }
 
-fn list_made(cycle: &mut OpenCycle<'_>, made: &Paths) {
-    let listed = &mut cycle.record.uncommitted;
-    for path in made
-        .iter()
-        .filter(|path| !kinds::is_lockfile(path))
-        .take(LISTED)
-    {
-        if !listed.contains(path) {
-            listed.push(path.clone());
-        }
+/// A worker that runs the checks leaves their output among its new files. These are the ones that
+/// checks have made before: if they write one again, it is theirs.
+fn possible_outputs(
+    worktree: &Worktree,
+    spec: &Spec,
+    work: &Work,
+    changes: &[Entry],
+) -> Result<Vec<(String, Version)>> {
+    let mut paths = paths_of(changes);
+    paths.retain(|path| {
+        worktree.was_output(path)
+            && !kinds::is_lockfile(path)
+            && !spec.may_be_generated.contains(path)
+    });
+
+    let new = worktree
+        .git
+        .entries(work.base.as_deref(), &paths)?
+        .into_iter()
+        .filter(Entry::is_absent);
+    let with_version = |entry: Entry| {
+        let version = Version::at(&worktree.git.path(&entry.path));
+        (entry.path, version)
+    };
+    Ok(new.map(with_version).collect())
+}
+
+/// A file that a check took back to the base, as `git checkout` does, was thrown away and not
+/// rewritten. It is put back as it was `given`.
+fn keep_own_files(worktree: &Worktree, given: &Work, now: Work) -> Result<Work> {
+    if now == *given || now.base != given.base {
+        return Ok(now);
     }
-}
-
-/// `--fail-first`: checks that pass before the work prove nothing about it.
-pub fn run_before_work(cycle: &mut OpenCycle<'_>) -> Result<()> {
-    let own = cycle.commands();
-    let mut planned = cycle.planned_checks();
-    planned.retain(|check| own.iter().any(|command| command.trim() == check.command));
-
-    let checks = run_checks(cycle, planned);
-    let after = side_effects::clear_up(cycle.space, &cycle.seen(), &cycle.work.ownership)?;
-    list_made(cycle, &after.made);
-    cycle.work.observe(after.now);
-
-    cycle
-        .work
-        .set_passed_before(checks::failure(&checks?).is_none());
-    Ok(())
+    let mut thrown_away = worktree.changes(given)?;
+    let left = paths_of(&worktree.changes(&now)?);
+    thrown_away.retain(|entry| !left.contains(&entry.path));
+    worktree.write(&thrown_away)?;
+    Ok(now.with_tree(worktree.tree()?))
 }

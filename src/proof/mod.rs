@@ -1,80 +1,174 @@
-//! Turns a cycle's work into a candidate, and proves it. Only a [`Proven`] candidate can land.
+//! Checks a tree, and finds out how far that can be believed. Only a [`Checked`] tree can land.
+//!
+//! Nothing here knows of a board, a journal or an agent. A [`Spec`] says all that is asked.
 
-pub mod audit;
-pub mod candidate;
-mod disputes;
 pub mod experiments;
-mod fresh_clone;
-pub mod gate;
-mod grade;
+mod gate;
+mod left_out;
 
-use candidate::Candidate;
-use experiments::Scope;
-
-use crate::model::evidence::Kind;
-use crate::model::judgement::NotLanded;
-use crate::util::sync::both;
+use crate::checks::{Check, PlannedCheck};
+use crate::git::Paths;
+use crate::model::evidence::{Evidence, Grade};
+use crate::model::record::EarlierCheck;
+use crate::model::work::{BeforeCommits, Work};
+use crate::process::exec_env::ExecEnv;
+use crate::util::error::{Result, exit};
 use crate::util::text;
-use crate::workspace::open_cycle::OpenCycle;
-use crate::workspace::snapshot;
+use crate::workspace::Worktree;
+use crate::workspace::left_out::LeftOut;
 
-/// A candidate on which the checks passed. Only this module can make one.
-pub struct Proven(Candidate);
+/// What some work is checked against.
+pub struct Spec {
+    pub checks: Vec<PlannedCheck>,
+    /// The task's own among them.
+    pub commands: Vec<String>,
+    /// Those of finished tasks, which stand in for `checks.always`.
+    pub earlier_checks: Vec<EarlierCheck>,
+    /// The files that the person's task names. Old tests among them may change.
+    pub files: Paths,
+    /// Files that land even if it is a check that writes them.
+    pub may_be_generated: Paths,
+    /// Files that must not hold conflict markers.
+    pub conflicts: Paths,
+    /// What is beside the work, and no commit will hold.
+    pub left_out: LeftOut,
+    pub before_commits: Option<BeforeCommits>,
+    /// `checks.always` is known to pass without the work.
+    pub began_green: bool,
+    /// Each check runs once, and there are no experiments.
+    pub is_quick: bool,
+    pub exec: ExecEnv,
+}
 
-impl Proven {
-    pub fn candidate(&self) -> &Candidate {
+impl Spec {
+    /// These checks, and nothing more.
+    pub fn of_checks(worktree: &Worktree, checks: Vec<PlannedCheck>) -> Self {
+        Self {
+            checks,
+            commands: Vec::new(),
+            earlier_checks: Vec::new(),
+            files: Paths::new(),
+            may_be_generated: Paths::new(),
+            conflicts: Paths::new(),
+            left_out: LeftOut::new(),
+            before_commits: None,
+            began_green: false,
+            is_quick: true,
+            exec: worktree.exec.clone(),
+        }
+    }
+}
+
+/// What checking has found, whether or not the work passed.
+#[derive(Clone)]
+pub struct Findings {
+    /// With what the checks rewrote.
+    pub work: Work,
+    pub checks: Vec<Check>,
+    pub evidence: Vec<Evidence>,
+    /// What the checks made or changed that does not land.
+    pub made: Paths,
+    /// How often the checks ran.
+    pub gates: u32,
+}
+
+impl Findings {
+    fn none(work: Work) -> Self {
+        Self {
+            work,
+            checks: Vec::new(),
+            evidence: Vec::new(),
+            made: Paths::new(),
+            gates: 0,
+        }
+    }
+}
+
+/// One tree on one base, on which the checks passed. Only this module can make one.
+pub struct Checked(Findings);
+
+impl Checked {
+    /// For a commit of the board alone, which no check judges.
+    pub fn no_change(worktree: &Worktree, work: &Work) -> Result<Self> {
+        assert!(
+            worktree.changes(work)?.is_empty(),
+            "a change must be checked"
+        );
+        Ok(Self(Findings::none(work.clone())))
+    }
+
+    pub fn findings(&self) -> &Findings {
         &self.0
     }
-}
 
-pub fn prove(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
-    cycle.record.evidence.clear();
-    prove_with(cycle, Scope::All)
-}
-
-/// For work that has only moved, or been formatted by a hook. What its experiments found stands.
-pub fn prove_again(cycle: &mut OpenCycle<'_>) -> Result<Proven, NotLanded> {
-    let evidence = &mut cycle.record.evidence;
-    evidence.retain(|found| !matches!(found.kind, Kind::EarlierChecks | Kind::FreshClone));
-    prove_with(cycle, Scope::StandIns)
-}
-
-fn prove_with(cycle: &mut OpenCycle<'_>, scope: Scope) -> Result<Proven, NotLanded> {
-    if cycle.pieces.is_some() {
-        // A split lands only the board, which the audit has judged.
-        return Ok(Proven(Candidate::without_work(cycle)?));
+    pub fn work(&self) -> &Work {
+        &self.0.work
     }
 
-    disputes::refuse_conflict_markers(cycle)?;
-    let space = cycle.space;
-    let (candidate, empty_folders) = both(
-        || Candidate::build(cycle),
-        || snapshot::empty_folders(space),
-    );
-    let mut candidate = candidate?;
-    disputes::refuse_links_into_tree(cycle, &candidate)?;
-    let mut passed = gate::run(cycle, &candidate)?;
+    pub fn grade(&self) -> Grade {
+        Grade::of(&self.0.checks, &self.0.evidence)
+    }
+}
 
+pub enum Failure {
+    /// Some of the findings' checks failed.
+    Red,
+    /// It breaks this check of a finished task, which ran so.
+    BreaksEarlierTask(EarlierCheck, Box<Check>),
+    ConflictMarkers(Paths),
+    /// A link by an absolute path into the worktree would lead nowhere in any other.
+    AbsoluteLink(String),
+    /// Commits were made in the checkout each time that the checks ran.
+    HeadKeepsMoving,
+    Interrupted,
+}
+
+pub enum Proof {
+    Passed(Checked),
+    Failed(Findings, Failure),
+}
+
+/// Checks `work`, which must be what the worktree holds. Afterwards it holds the findings' work.
+pub fn check(worktree: &Worktree, work: Work, spec: &Spec) -> Result<Proof> {
+    let mut findings = Findings::none(work);
+    match find_failure(worktree, spec, &mut findings) {
+        Ok(None) => Ok(Proof::Passed(Checked(findings))),
+        Ok(Some(failure)) => Ok(Proof::Failed(findings, failure)),
+        Err(error) if error.exit == exit::INTERRUPTED => {
+            Ok(Proof::Failed(findings, Failure::Interrupted))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn find_failure(
+    worktree: &Worktree,
+    spec: &Spec,
+    findings: &mut Findings,
+) -> Result<Option<Failure>> {
+    if let Some(failure) = gate::flaw_in_files(worktree, spec, &findings.work)? {
+        return Ok(Some(failure));
+    }
+
+    let mut ran = gate::run(worktree, spec, findings, gate::Rewrites::AreAdopted)?;
     // What the checks rewrote, as a formatter does, has not been checked yet.
-    if !passed.rewritten.is_empty() || !candidate.is_on_head(cycle) {
-        if !passed.rewritten.is_empty() {
-            let paths = text::join_limited(&passed.rewritten, 3);
-            cycle.say(&format!(
+    if ran.is_green && ran.has_new_work {
+        if !ran.rewritten.is_empty() {
+            let paths = text::join_limited(&ran.rewritten, 3);
+            worktree.say(&format!(
                 "the checks rewrote {paths}, so they run once more"
             ));
         }
-        candidate = Candidate::build(cycle)?;
-        passed = gate::run(cycle, &candidate)?;
-
-        disputes::refuse_moved_head(cycle, &candidate)?;
-        candidate.put_back(cycle, &passed.rewritten)?;
+        ran = gate::run(worktree, spec, findings, gate::Rewrites::AreUndone)?;
+    }
+    if !ran.is_green {
+        return Ok(Some(Failure::Red));
+    }
+    if ran.has_new_work {
+        return Ok(Some(Failure::HeadKeepsMoving));
     }
 
-    disputes::refuse_what_is_the_persons(cycle)?;
-    disputes::refuse_unpublished_submodules(cycle, &candidate)?;
-    fresh_clone::check(cycle, &candidate, passed.began, empty_folders?)?;
-    experiments::run(cycle, &candidate, passed.began, scope)?;
-    disputes::refuse_moved_head(cycle, &candidate)?;
-    grade::give(cycle)?;
-    Ok(Proven(candidate))
+    let doubts = left_out::doubts(worktree, spec, findings)?;
+    findings.evidence.extend(doubts);
+    experiments::run(worktree, spec, findings, ran.outside)
 }

@@ -1,60 +1,52 @@
 //! What the jobs of one run share. All that they decide together is the scheduler's, not here.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
 
+use crate::board::Board;
 use crate::board::store::Store;
 use crate::journal::event::Event;
 use crate::journal::history::Answer;
 use crate::journal::recorder::Recorder;
-use crate::land::target::Target;
-use crate::land::{InPlace, LocalBranch, OwnBranch, SharedRemote};
+use crate::land::Target;
 use crate::model::settings::Settings;
 use crate::model::stop::{Phase, Stop};
-use crate::model::{HOME, Slot};
+use crate::model::work::TaskWork;
+use crate::model::{CHECKOUT, Slot};
 use crate::process::{self, Process, TICK, signals};
 use crate::util::error::Result;
 use crate::util::sync::lock;
 use crate::util::text;
-use crate::workspace::Workspace;
+use crate::workspace::{Worktree, location};
 
 const NOTIFY_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Context {
-    pub home: Arc<Workspace>,
+    pub checkout: Arc<Worktree>,
     pub settings: Arc<Settings>,
     pub recorder: Arc<Recorder>,
-    /// A run of either kind may have to settle what one of the other kind left.
-    in_place: InPlace,
-    from_worktrees: Box<dyn Target>,
+    pub target: Target,
     /// Whether `checks.always` passed before any work, once that is known.
     pub baseline: Mutex<Option<Result<()>>>,
+    worktrees: Mutex<BTreeMap<Slot, Arc<Worktree>>>,
     cycles: AtomicU32,
     is_halting: AtomicBool,
     asking: Mutex<()>,
 }
 
 impl Context {
-    pub fn new(home: Workspace) -> Result<Self> {
-        let home = Arc::new(home);
-        let from_worktrees: Box<dyn Target> = if home.settings.shared {
-            Box::new(SharedRemote::connect(home.clone())?)
-        } else if let Some(name) = &home.settings.branch {
-            Box::new(OwnBranch::open(home.clone(), name)?)
-        } else {
-            Box::new(LocalBranch::new(home.clone())?)
-        };
-
+    pub fn new(checkout: Arc<Worktree>) -> Result<Self> {
         Ok(Self {
-            settings: home.settings.clone(),
-            recorder: home.recorder.clone(),
-            in_place: InPlace::new(home.clone())?,
-            from_worktrees,
-            home,
+            settings: checkout.settings.clone(),
+            recorder: checkout.recorder.clone(),
+            target: Target::of(&checkout)?,
+            checkout,
             baseline: Mutex::default(),
+            worktrees: Mutex::default(),
             cycles: AtomicU32::default(),
             is_halting: AtomicBool::default(),
             asking: Mutex::default(),
@@ -63,28 +55,43 @@ impl Context {
 
     /// The slots in which this run works.
     pub fn slots(&self) -> std::ops::RangeInclusive<Slot> {
-        if self.settings.uses_worktrees() {
-            1..=self.settings.jobs
+        if self.settings.works_in_checkout() {
+            CHECKOUT..=CHECKOUT
         } else {
-            HOME..=HOME
+            1..=self.settings.jobs
         }
     }
 
-    /// Where this run's work lands.
-    pub fn target(&self) -> &dyn Target {
-        self.target_of(*self.slots().start())
+    /// A slot's worktree. It is made if it is not there.
+    pub fn worktree(&self, slot: Slot) -> Result<Arc<Worktree>> {
+        let mut worktrees = lock(&self.worktrees);
+        if let Some(known) = worktrees.get(&slot).filter(|known| known.git.top.is_dir()) {
+            return Ok(known.clone());
+        }
+        let worktree = Worktree::of_slot(&self.checkout, slot)?;
+        worktrees.insert(slot, worktree.clone());
+        Ok(worktree)
     }
 
-    pub fn target_of(&self, slot: Slot) -> &dyn Target {
-        match slot {
-            HOME => &self.in_place,
-            _ => &*self.from_worktrees,
+    /// The worktree that holds some work, unless that is gone.
+    pub fn worktree_holding(&self, slot: Slot, held: &TaskWork) -> Result<Option<Arc<Worktree>>> {
+        match location::holding(&self.checkout.git, slot, held) {
+            None => Ok(None),
+            Some(top) if slot == CHECKOUT || top == location::top(&self.checkout, slot) => {
+                self.worktree(slot).map(Some)
+            }
+            Some(top) => Worktree::at(&self.checkout, slot, &top).map(Some),
         }
     }
 
     /// The board that this run's marks are on. A shared run's is the person's, once it has ended.
     pub fn store(&self) -> &Store {
-        self.target().store().unwrap_or(&self.home.store)
+        self.target.claims.store().unwrap_or(&self.checkout.store)
+    }
+
+    /// The board that tasks are chosen from.
+    pub fn board(&self) -> Result<Board> {
+        self.target.destination.board(&self.checkout)
     }
 
     pub fn next_cycle_number(&self) -> u32 {
@@ -143,7 +150,7 @@ impl Context {
         let Some(command) = &self.settings.notify else {
             return;
         };
-        let root = self.home.store.root();
+        let root = self.checkout.store.root();
         let event = self.recorder.history(|history| {
             json!({
                 "event": event,

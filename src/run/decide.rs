@@ -8,7 +8,7 @@ use super::budget::{IN_A_ROW, Usage};
 use crate::model::judgement::{Judgement, Limit};
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
-use crate::model::stop::Stop;
+use crate::model::stop::{Stop, StopReason};
 use crate::util::clock;
 use crate::util::error::exit;
 
@@ -71,6 +71,7 @@ pub fn complete() -> Stop {
         exit::OK,
         "the worker gave the completion promise, and no check failed",
     )
+    .of_kind(StopReason::PromptIsComplete)
     .then("`ralphloop report` shows what landed")
 }
 

@@ -18,7 +18,7 @@ use crate::model::stop::Stop;
 use crate::process::{TICK, signals};
 use crate::util::clock;
 use crate::util::error::exit;
-use crate::workspace::worktree;
+use crate::workspace::location;
 
 pub fn drive(cx: &Context) -> Stop {
     std::thread::scope(|scope| {
@@ -85,9 +85,9 @@ fn warm_sessions(cx: &Context, past: &Past) -> BTreeMap<Slot, String> {
     let mut warm = BTreeMap::new();
 
     for (task, session) in past.sessions().filter(|(_, session)| session.is_warm(now)) {
-        let worktrees = worktree::folder(&cx.home);
-        let holds_it =
-            |slot: &Slot| Path::new(&session.folder).starts_with(worktrees.join(slot.to_string()));
+        let holds_it = |slot: &Slot| {
+            Path::new(&session.folder).starts_with(location::slot_folder(&cx.checkout, *slot))
+        };
         warm.extend(cx.slots().find(holds_it).map(|slot| (slot, task.clone())));
     }
     warm
@@ -98,8 +98,7 @@ fn serve(cx: &Context, slot: Slot, orders: &Receiver<JobOrder>, events: &Sender<
     let mut job = Job::new(cx, slot);
     for order in orders {
         let event = match catch_unwind(AssertUnwindSafe(|| job.carry_out(order))) {
-            Ok(Ok(None)) => continue,
-            Ok(Ok(Some(event))) => event,
+            Ok(Ok(event)) => event,
             Ok(Err(error)) => JobEvent::Failed(error.into()),
             Err(_) => {
                 let bug = Stop::new(exit::FAILED, "the monitor met a bug of its own");

@@ -1,28 +1,27 @@
 //! One job: it holds a task and a place to work on it, and does as the scheduler says.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::context::Context;
-use super::pick::{self, Pick};
+use super::pick::{self, Claimed, Pick};
 use super::scheduler::messages::{Cycled, JobEvent, JobOrder, Left, Picked, Reply};
 use super::select::Wanted;
-use super::{park, preflight};
+use super::take_up::take_up;
+use super::{accept, park, preflight};
 use crate::agent::Agent;
-use crate::agent::summary::{Status, Summary};
 use crate::board::Task;
-use crate::cycle::{self, Worker};
+use crate::cycle::{self, Worker, audit};
+use crate::git::Paths;
 use crate::journal::event::Order;
 use crate::journal::history::Answer;
-use crate::land::target::{Claim, Target};
+use crate::land::Tip;
 use crate::model::Slot;
-use crate::model::judgement::Judgement;
-use crate::model::task_work::TaskWork;
-use crate::proof::audit;
-use crate::util::error::{Error, Result, exit};
+use crate::model::work::TaskWork;
+use crate::util::error::{Result, exit};
 use crate::util::sync::lock;
 use crate::util::text;
-use crate::workspace::worktree::{self, Tip, clean, furnish};
-use crate::workspace::{Workspace, changes, parked};
+use crate::workspace::{Worktree, parked, resume};
 
 const HOW_TO_ANSWER: &str = "Type your answer for the next attempt, or a question ending in `?`. \
                              Or /why, /retry, /accept, /skip, /stop.";
@@ -30,12 +29,9 @@ const HOW_TO_ANSWER: &str = "Type your answer for the next attempt, or a questio
 pub struct Job<'a> {
     cx: &'a Context,
     slot: Slot,
-    worktree: Option<Workspace>,
-    work: Option<TaskWork>,
-    /// Where the worktree must start from, until it has been made ready.
-    start: Option<Box<Tip>>,
-    /// No cycle has run since the task was picked.
-    is_just_picked: bool,
+    held: Option<TaskWork>,
+    /// The task and where it starts from, until the worktree has been made ready for it.
+    start: Option<(Option<Task>, Tip)>,
     /// When `--sync` last asked the remote.
     synced_at: Option<Instant>,
 }
@@ -45,133 +41,110 @@ impl<'a> Job<'a> {
         Self {
             cx,
             slot,
-            worktree: None,
-            work: None,
+            held: None,
             start: None,
-            is_just_picked: false,
             synced_at: None,
         }
     }
 
-    fn space(&self) -> &Workspace {
-        self.worktree.as_ref().unwrap_or(&self.cx.home)
-    }
-
-    fn target(&self) -> &'a dyn Target {
-        self.cx.target_of(self.slot)
-    }
-
-    pub fn carry_out(&mut self, order: JobOrder) -> Result<Option<JobEvent>> {
-        match order {
-            JobOrder::Pick(wanted) => return self.pick(wanted).map(Some),
-            JobOrder::Look(wanted) => return pick::look(self.cx, &wanted).map(Some),
-            _ => {}
-        }
-        let Some(mut work) = self.work.take() else {
-            return Ok(Some(JobEvent::Freed));
-        };
-
-        Ok(Some(match order {
-            JobOrder::Pick(_) | JobOrder::Look(_) => unreachable!("it was carried out above"),
-            JobOrder::Cycle { agent, budget } => {
-                let crew = &self.cx.settings.crew;
-                if crew.fallbacks().contains(&agent) && work.needs_worker() {
-                    self.announce_fallback(&crew.agents[agent], &work);
+    pub fn carry_out(&mut self, order: JobOrder) -> Result<JobEvent> {
+        let cx = self.cx;
+        match (order, self.held.take()) {
+            (JobOrder::Pick(wanted), _) => return self.pick(wanted),
+            (JobOrder::Look(wanted), _) => return pick::look(cx, &wanted),
+            (_, None) => {}
+            (JobOrder::Cycle { agent, budget }, Some(held)) => {
+                let crew = &cx.settings.crew;
+                if crew.fallbacks().contains(&agent) && held.needs_worker() {
+                    self.announce_fallback(&crew.agents[agent], &held);
                 }
                 let agent = &crew.agents[agent];
-                self.cycle(work, Worker { agent, budget })?
+                return self.cycle(held, Worker { agent, budget });
             }
-            JobOrder::Ask(question) => self.ask(work, &question)?,
-            JobOrder::Park(reason) => self.park(work, Some(&reason))?,
-            JobOrder::Leave => self.leave(work)?,
-            JobOrder::Release => {
-                park::release(self.cx, self.space(), &work)?;
-                JobEvent::Freed
-            }
-            JobOrder::Suspend => {
-                work.suspend();
-                self.cx.recorder.hold(self.slot, Some(&work))?;
-                self.work = Some(work);
-                return Ok(None);
-            }
-        }))
+            (JobOrder::Ask(question), Some(held)) => return self.ask(held, &question),
+            (JobOrder::Park(reason), Some(held)) => park::block(cx, self.slot, held, &reason)?,
+            (JobOrder::Leave, Some(held)) => self.leave(&held)?,
+            (JobOrder::Release, Some(held)) => park::release(cx, self.slot, &held)?,
+        }
+        Ok(JobEvent::Freed)
     }
 
-    fn announce_fallback(&self, agent: &Agent, work: &TaskWork) {
+    fn announce_fallback(&self, agent: &Agent, held: &TaskWork) {
         let model = agent.model.as_deref().unwrap_or_default();
         let name = format!("{} {model}", agent.name);
-        let task = work.task().unwrap_or("the prompt");
+        let task = held.task.as_deref().unwrap_or("the prompt");
 
         let line = format!("the fallback {} takes {task}", name.trim_end());
         self.cx.recorder.say(&text::line(&line));
     }
 
     fn pick(&mut self, wanted: Wanted) -> Result<JobEvent> {
-        let (work, task, start) = match pick::next(self.cx, self.slot, wanted, &mut self.synced_at)?
-        {
-            Pick::Work { work, task, start } => (*work, task, start),
-            Pick::Nothing(event) => return Ok(event),
-        };
+        let Claimed { held, task, tip } =
+            match pick::next(self.cx, self.slot, wanted, &mut self.synced_at)? {
+                Pick::Claimed(claimed) => *claimed,
+                Pick::Nothing(event) => return Ok(event),
+            };
 
         let picked = Picked {
-            task: work.id().to_owned(),
-            needs_worker: work.needs_worker(),
+            task: held.id().to_owned(),
+            needs_worker: held.needs_worker(),
             files: task
                 .as_ref()
                 .map(|task| task.list("files"))
                 .unwrap_or_default(),
-            agent: task.map_or(0, |task| self.cx.settings.crew.agent_for(&task)),
+            agent: task
+                .as_ref()
+                .map_or(0, |task| self.cx.settings.crew.agent_for(task)),
         };
-        self.work = Some(work);
-        self.start = start;
-        self.is_just_picked = true;
+        self.held = Some(held);
+        self.start = Some((task, tip));
         Ok(JobEvent::Picked(picked))
     }
 
-    fn cycle(&mut self, mut work: TaskWork, worker: Worker<'_>) -> Result<JobEvent> {
-        let target = self.target();
-        if !std::mem::take(&mut self.is_just_picked) {
-            // A person may have blocked, released or finished the task between its cycles.
-            if work.task().is_some() && !target.holds(work.id())? {
-                return self.leave(work);
-            }
-            target.check_ready()?;
+    fn cycle(&mut self, mut held: TaskWork, worker: Worker<'_>) -> Result<JobEvent> {
+        let cx = self.cx;
+        let claims = &cx.target.claims;
+        let is_first = self.start.is_some();
+        // A person may have blocked, released or finished the task between its cycles.
+        if !is_first && held.task.is_some() && !claims.holds(held.id())? {
+            self.leave(&held)?;
+            return Ok(JobEvent::Freed);
         }
 
-        let is_fresh = work.seen().is_none();
-        if is_fresh {
-            self.take_up(&mut work)?;
+        let worktree = self.ready_worktree(&mut held)?;
+        let result = cycle::run(
+            &worktree,
+            &cx.target,
+            held,
+            cx.next_cycle_number(),
+            Some(worker),
+        )?;
+        if result.judgement.verdict.landed() {
+            *lock(&cx.baseline) = Some(Ok(()));
         }
-        let number = self.cx.next_cycle_number();
-        let outcome = cycle::run(self.space(), target, work, number, Some(worker))?;
+        self.held = result.held;
 
-        // After a split, the first piece is picked like any task, and finds its work in the
-        // journal.
-        let has_landed = outcome.judgement.verdict.landed();
-        self.work = if has_landed { None } else { outcome.work };
-        if has_landed {
-            *lock(&self.cx.baseline) = Some(Ok(()));
-        }
-
-        let mut cost = outcome.cost;
-        if let Some(budget) = worker.budget.filter(|_| outcome.has_untold_cost) {
+        let mut cost = result.cost;
+        if let Some(budget) = worker.budget.filter(|_| result.has_untold_cost) {
             cost = cost.max(self.assume_cost(budget));
         }
 
-        let left = match &self.work {
+        let left = match &self.held {
             None => Left::Nothing,
-            Some(_) if self.cx.settings.shared && !target.holds(&outcome.task)? => Left::LostClaim,
-            Some(work) if is_fresh && !work.has_work() => Left::BareClaim,
-            Some(work) => Left::Work {
-                needs_worker: work.needs_worker(),
+            Some(_) if cx.settings.shared && !claims.holds(&result.task)? => Left::LostClaim,
+            Some(held) if is_first && resume::own_paths(&worktree, held)?.is_empty() => {
+                Left::BareClaim
+            }
+            Some(held) => Left::Work {
+                needs_worker: held.needs_worker(),
             },
         };
         Ok(JobEvent::Cycled(Box::new(Cycled {
-            judgement: outcome.judgement,
-            task: outcome.task,
-            had_worker: outcome.had_worker,
-            has_changed: outcome.has_changed,
-            has_promised: outcome.has_promised,
+            judgement: result.judgement,
+            task: result.task,
+            had_worker: result.had_worker,
+            has_changed: result.has_changed,
+            has_promised: result.has_promised,
             cost,
             left,
         })))
@@ -189,134 +162,84 @@ impl<'a> Job<'a> {
         assumed
     }
 
-    /// Gates and lands a task's parked work in a worktree, with no worker.
-    pub fn accept(&mut self, task: &Task) -> Result<Judgement> {
-        let target = self.target();
-        target.check_ready()?;
-        let task = self.cx.store().mark(|board| board.reopen(&task.id()))?;
-        let mut work = TaskWork::of(&task.id(), self.cx.recorder.lineage_of(&task)?);
-        if let Claim::At(tip) = target.claim(self.slot, &task, &work)? {
-            self.start = Some(tip);
-        }
+    /// The worktree, holding the work. If that fails before any was done, the claim is given back.
+    fn ready_worktree(&mut self, held: &mut TaskWork) -> Result<Arc<Worktree>> {
+        let cx = self.cx;
+        let Some((task, tip)) = self.start.take() else {
+            cx.target.destination.check_ready()?;
+            // What the person has changed between a free prompt's cycles is theirs.
+            if let Some(work) = held.work.clone().filter(|_| cx.settings.is_free()) {
+                resume::in_checkout(&cx.checkout, held, &work, &Paths::new(), |_| false)?;
+            }
+            return cx.worktree(self.slot);
+        };
 
-        self.open_worktree(&mut work)?;
-        let space = self
-            .worktree
-            .as_ref()
-            .ok_or_else(|| Error::new("the task has just changed"))?;
-        furnish::furnish(space, &self.cx.home)?;
-        parked::restore(space, &mut work)?;
-        vouch_for(space, &mut work, Some(&task))?;
-        Ok(cycle::run(space, target, work, self.cx.next_cycle_number(), None)?.judgement)
-    }
-
-    /// Makes the workspace ready for a task. If that fails before any work, the claim is given
-    /// back.
-    fn take_up(&mut self, work: &mut TaskWork) -> Result<()> {
-        self.open_worktree(work)?;
-        let ready = self.prepare(work);
-        if ready.is_err() && work.is_untouched() {
-            park::release(self.cx, self.space(), work)?;
+        let is_new = held.work.is_none();
+        let ready = self.prepare(held, task.as_ref(), &tip);
+        if ready.is_err() && is_new && parked::find(&cx.checkout, held, None)?.is_none() {
+            park::release(cx, self.slot, held)?;
         }
         ready
     }
 
-    /// Gives the job a clean checkout of the task's starting point, if it works in a worktree.
-    fn open_worktree(&mut self, work: &mut TaskWork) -> Result<()> {
-        let Some(tip) = self.start.take() else {
-            return Ok(());
-        };
-        let home = &self.cx.home;
-        let open = || worktree::open(home, self.slot, &tip.commit);
-        let mut space = self.worktree.take().map_or_else(open, Ok)?;
-        clean::clean(&space)?;
-        if clean::is_spoilt(&space, home)? {
-            clean::discard(&space, home)?;
-            space = open()?;
+    fn prepare(
+        &self,
+        held: &mut TaskWork,
+        task: Option<&Task>,
+        tip: &Tip,
+    ) -> Result<Arc<Worktree>> {
+        let worktree = self.cx.worktree(self.slot)?;
+        let has_earlier_work = take_up(self.cx, &worktree, held, task, tip)?;
+        if has_earlier_work {
+            let changed = resume::own_paths(&worktree, held)?;
+            if let Some(error) = audit::protected_error(&worktree, &changed, held.id()) {
+                return Err(error.exits(exit::NEEDS_PERSON));
+            }
+        } else if !self.cx.settings.is_free() {
+            preflight::require_green_baseline(self.cx, &worktree, held)?;
         }
-
-        let space = self.worktree.insert(space);
-        space.git.force_checkout(&tip.commit)?;
-        worktree::board::reset(space, work.id(), &tip.board)?;
-        work.set_base(Some(tip.commit));
-        Ok(())
-    }
-
-    fn prepare(&self, work: &mut TaskWork) -> Result<()> {
-        let space = self.space();
-        if space.is_worktree() {
-            furnish::furnish(space, &self.cx.home)?;
-        }
-        if work.restoring_from().is_none() && !self.cx.settings.is_free() {
-            preflight::require_green_baseline(self.cx, space)?;
-        }
-
-        parked::restore(space, work)?;
-        if !work.has_work() || !work.conflicts().is_empty() {
-            work.set_report(None);
-        }
-        if !work.protected().is_empty() {
-            let error = audit::protected_error(work.protected().keys(), work.id());
-            return Err(error.exits(exit::NEEDS_PERSON));
-        }
-        Ok(())
+        Ok(worktree)
     }
 
     /// Puts a failure to the person at the terminal.
-    fn ask(&mut self, mut work: TaskWork, question: &str) -> Result<JobEvent> {
-        let reply = match self.cx.ask(work.task(), question, &[], HOW_TO_ANSWER)? {
+    fn ask(&mut self, mut held: TaskWork, question: &str) -> Result<JobEvent> {
+        let cx = self.cx;
+        let worktree = cx.worktree(self.slot)?;
+        let mut how = HOW_TO_ANSWER.to_owned();
+        if !worktree.is_checkout() {
+            how = format!(
+                "Its work is in {}\n{how}",
+                text::line(&worktree.git.top.to_string_lossy())
+            );
+        }
+
+        let reply = match cx.ask(held.task.as_deref(), question, &[], &how)? {
             None => Reply::NobodyIsThere,
-            Some(Answer::Order(Order::Skip)) if work.task().is_some() => Reply::Skip,
+            Some(Answer::Order(Order::Skip)) if held.task.is_some() => Reply::Skip,
             Some(answer) => {
-                let task = self.reopen(&work)?;
+                let store = cx.target.claims.store().unwrap_or(&worktree.store);
+                let reopen = |id: &str| store.mark(|board| board.reopen(id));
+                let task = held.task.as_deref().map(reopen).transpose()?;
                 match answer {
                     Answer::Order(Order::Accept) => {
-                        vouch_for(self.space(), &mut work, task.as_ref())?
+                        accept::by_user(cx, &worktree, &mut held, task.as_ref())?
                     }
                     // Words are for a worker to read.
-                    Answer::Words(_) => work.set_report(None),
+                    Answer::Words(_) => held.summary = None,
                     Answer::Order(_) => {}
                 }
                 Reply::TryAgain {
-                    needs_worker: work.needs_worker(),
+                    needs_worker: held.needs_worker(),
                 }
             }
         };
 
-        self.work = Some(work);
+        self.held = Some(held);
         Ok(JobEvent::Answered(reply))
     }
 
-    fn reopen(&self, work: &TaskWork) -> Result<Option<Task>> {
-        let reopen = |id| self.space().store.mark(|board| board.reopen(id));
-        work.task().map(reopen).transpose()
+    fn leave(&self, held: &TaskWork) -> Result<()> {
+        let worktree = self.cx.worktree_holding(self.slot, held)?;
+        park::halt(self.cx, self.slot, worktree.as_deref(), held)
     }
-
-    fn park(&mut self, mut work: TaskWork, reason: Option<&str>) -> Result<JobEvent> {
-        self.open_worktree(&mut work)?;
-        park::park(self.cx, self.space(), work, reason)?;
-        Ok(JobEvent::Freed)
-    }
-
-    /// Unfinished work stays in the person's tree, but leaves a worktree for its branch.
-    fn leave(&mut self, work: TaskWork) -> Result<JobEvent> {
-        if self.cx.settings.uses_worktrees() {
-            return self.park(work, None);
-        }
-        Ok(JobEvent::Freed)
-    }
-}
-
-/// Makes the work stand for all that is now in the tree, on the person's word. The gate still
-/// decides.
-pub fn vouch_for(space: &Workspace, work: &mut TaskWork, task: Option<&Task>) -> Result<()> {
-    changes::adopt_changes(space, work, task)?;
-    if work.needs_worker() {
-        work.set_report(Some(Summary {
-            status: Status::Success,
-            ..Summary::default()
-        }));
-    }
-    work.vouch();
-    Ok(())
 }

@@ -1,204 +1,208 @@
 //! Frees a slot of a task that has not landed.
 //!
-//! Work leaves a tree only after its branch has been read back, and the move is journalled first,
-//! so that the next run finishes one that a crash cut short.
+//! Work leaves a worktree only after its branch has been read back, and the move is journalled
+//! first, so that the next run finishes one that a crash cut short.
 
 use super::context::Context;
-use crate::board::Task;
-use crate::git::Paths;
+use crate::board::{Board, Status};
 use crate::journal::event::Event;
-use crate::model::ownership::Dispute;
-use crate::model::record::Notice;
-use crate::model::task_work::TaskWork;
-use crate::util::error::{Error, Result};
+use crate::model::work::{TaskWork, Work};
+use crate::model::{CHECKOUT, Slot};
+use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::worktree::clean;
-use crate::workspace::{Workspace, changes, kept, layout, parked, snapshot, submodules};
+use crate::workspace::{Worktree, location, parked, prepare, resume};
 
-/// Moves a task's work to its branch. With a `reason` the task is marked blocked; without, it stays
-/// ours to resume.
-pub fn park(
-    cx: &Context,
-    space: &Workspace,
-    mut work: TaskWork,
-    reason: Option<&str>,
-) -> Result<()> {
-    let id = work.id().to_owned();
-    refuse_disputed(&work)?;
+const UNFINISHED: &str = "The loop stopped before it was done.";
 
-    let branch = if work.is_parking() {
-        parked::branch(space, &work)?
-    } else {
-        save(space, &mut work, reason)?
-    };
-    if let Some(reason) = reason {
-        block(space, &id, reason, branch.as_deref())?;
+/// Records unfinished work on its branch. It also stays in its `worktree`, to be mended there, and
+/// the task stays ours to resume. A worktree that is gone or was never ready is `None`.
+pub fn halt(cx: &Context, slot: Slot, worktree: Option<&Worktree>, held: &TaskWork) -> Result<()> {
+    // A free prompt has no branch. Its work waits in the checkout for the next one.
+    if slot == CHECKOUT && held.task.is_none() {
+        return Ok(());
     }
+    let worktree = worktree.filter(|_| held.work.is_some());
+    let branch = save(cx, worktree, held, UNFINISHED)?;
+    cx.recorder.hold(slot, Some(held))?;
+    cx.target
+        .claims
+        .hand_back(worktree, held.id(), |_| Ok(()))?;
 
-    work.begin_parking();
-    cx.recorder.hold(space.slot, Some(&work))?;
-    withdraw(space, &work, reason.is_some())?;
-
-    cx.target_of(space.slot)
-        .hand_back(space, &id, branch.as_deref())?;
+    if held.task.is_none()
+        && let Some(branch) = &branch
+    {
+        cx.recorder.say(&format!(
+            "what a worker did for no task is on the branch {branch}"
+        ));
+    }
+    let stays = worktree.is_some();
     cx.recorder.record(Event::Parked {
-        slot: space.slot,
-        task: id.clone(),
+        slot,
+        task: held.id().to_owned(),
         branch,
-        reason: reason.map(text::line),
-    })?;
-    if let Some(reason) = reason {
-        cx.notify("parked", Some(&id), reason, None);
-    }
-    Ok(())
-}
-
-fn refuse_disputed(work: &TaskWork) -> Result<()> {
-    let id = work.id();
-    let both = work.ownership.also_edited_by_user();
-    let (why, paths) = match work.ownership.dispute() {
-        Some(Dispute::Swept(paths)) => ("a commit of its worker's holds", paths),
-        _ if !both.is_empty() => ("your changes and its own meet in", both),
-        _ => return Ok(()),
-    };
-
-    let cause = format!(
-        "{id} cannot be parked: {why} {}",
-        text::join_limited(paths, 5)
-    );
-    Err(Error::needs_person(cause).hint(format!(
-        "part them by hand, or `ralphloop accept {}` commits both if the checks pass",
-        text::quoted(id)
-    )))
-}
-
-/// Returns the branch that holds the task's work, now or from before.
-fn save(space: &Workspace, work: &mut TaskWork, reason: Option<&str>) -> Result<Option<String>> {
-    work.observe(snapshot::take(space)?);
-    let takes_commits = space.settings.push && has_only_own_commits(space, work)?;
-    if !takes_commits && (work.paths().is_empty() || work.is_saved()) {
-        return parked::branch(space, work);
-    }
-
-    let why = reason.unwrap_or("The loop stopped before it was done.");
-    let now = work.seen().expect("it was just observed");
-    let branch = parked::save(space, work, now, why)?;
-    if takes_commits {
-        take_commits_off_branch(space, work, &branch)?;
-    }
-    Ok(Some(branch))
-}
-
-/// Whether all commits since the work began were made during its attempts, and are not pushed.
-fn has_only_own_commits(space: &Workspace, work: &TaskWork) -> Result<bool> {
-    let git = &space.git;
-    let Some(base) = work.base() else {
-        return Ok(false);
-    };
-    if work.commits().is_empty() || !git.is_ancestor(base, "HEAD")? {
-        return Ok(false);
-    }
-
-    let unpushed = git.unpushed_commits(Some(base), "HEAD")?;
-    let all = git.run(&["rev-list", "--count", &format!("{base}..HEAD")])?;
-    let is_own = |commit: &String| work.commits().contains(commit);
-    Ok(!unpushed.is_empty() && all == unpushed.len().to_string() && unpushed.iter().all(is_own))
-}
-
-/// The next task's push would send them too. The `parked` branch holds them by now.
-fn take_commits_off_branch(space: &Workspace, work: &mut TaskWork, parked: &str) -> Result<()> {
-    let base = work.base().cloned();
-    let subjects = work
-        .commits()
-        .iter()
-        .filter_map(|commit| commit.split_once(' '));
-    let what = format!(
-        "the commits made while {} ran have moved to {parked}, so that no push sends them: {}",
-        text::line(work.id()),
-        text::join_limited(subjects.map(|(_, subject)| subject), 5)
-    );
-    space.recorder.notice(Notice::new(
-        what,
-        "if one is yours, `git cherry-pick` it from there",
-    ))?;
-
-    space
-        .git
-        .move_head(&space.git.require("HEAD")?, base.as_deref())?;
-    space.stage_from(base.as_deref(), &space.own_files())?;
-    let committed = work.ownership.in_own_commits().clone();
-    work.ownership.add(committed);
-    work.observe(snapshot::take(space)?);
-    Ok(())
-}
-
-fn block(space: &Workspace, id: &str, reason: &str, branch: Option<&str>) -> Result<()> {
-    space.store.mark(|board| {
-        board.block(id, &text::fit(reason, 500))?;
-        if let Some(branch) = branch {
-            board.block(id, &format!("its work is on the branch {branch}"))?;
-        }
-        board.stamp();
-        Ok(())
+        reason: None,
+        stays,
     })
 }
 
-fn withdraw(space: &Workspace, work: &TaskWork, is_for_good: bool) -> Result<()> {
-    let saved = work.seen().cloned().unwrap_or_default();
-    let now = snapshot::take(space)?;
-    submodules::set_aside(space, work.id(), &work.ownership, &now)?;
+/// Blocks a task, and moves its work out of the worktree to its branch.
+pub fn block(cx: &Context, slot: Slot, mut held: TaskWork, reason: &str) -> Result<()> {
+    let id = held.id().to_owned();
+    let worktree = cx
+        .worktree_holding(slot, &held)?
+        .filter(|_| held.work.is_some());
+    let worktree = worktree.as_deref();
+    if let Some((worktree, work)) = worktree.zip(held.work.clone()) {
+        held.work = Some(with_mends(cx, worktree, &held, &work)?);
+    }
 
-    // Only what is still as the branch has it: after a crash, a person may have been here since.
-    let is_as_saved = |path: &&String| {
-        now.has(path)
-            && (saved.files.get(*path) == now.files.get(*path) || now.live.gone.contains(*path))
-    };
-    let paths: Paths = work.paths().iter().filter(is_as_saved).cloned().collect();
-    layout::withdraw(space, &paths, &now)?;
+    let branch = save(cx, worktree, &held, reason)?;
+    cx.target.claims.hand_back(worktree, &id, |board| {
+        mark_blocked(board, &id, reason, branch.as_deref())
+    })?;
+    worktree.map_or(Ok(()), |worktree| take_out(worktree, &mut held))?;
 
-    if !space.is_worktree() {
+    let task = id.clone();
+    cx.recorder.record(Event::Parked {
+        slot,
+        task,
+        branch,
+        reason: Some(text::line(reason)),
+        stays: false,
+    })?;
+    cx.notify("parked", Some(&id), reason, None);
+    Ok(())
+}
+
+fn mark_blocked(board: &mut Board, id: &str, reason: &str, branch: Option<&str>) -> Result<()> {
+    if board.find(id).is_none() {
         return Ok(());
     }
-    // These came from the person's tree, and belong on no branch.
-    for path in work.ownership.exposed().intersection(&now.live.untracked) {
-        let was = format!("{} was a file of yours in a worktree", text::line(path));
-        kept::move_aside(space, &space.git.path(path), &was)?;
+    board.block(id, &text::fit(reason, 500))?;
+    if let Some(branch) = branch {
+        board.block(id, &format!("its work is on the branch {branch}"))?;
     }
-    if is_for_good {
-        clean::mark_spoilt(space)?;
-    }
+    board.stamp();
     Ok(())
 }
 
 /// Gives up a claim on which nothing was done.
-pub fn release(cx: &Context, space: &Workspace, work: &TaskWork) -> Result<()> {
-    if let Some(id) = work.task() {
-        space.store.mark(|board| board.unclaim(id))?;
-        cx.target_of(space.slot).hand_back(space, id, None)?;
+pub fn release(cx: &Context, slot: Slot, held: &TaskWork) -> Result<()> {
+    if let Some(id) = &held.task {
+        cx.target
+            .claims
+            .hand_back(None, id, |board| board.unclaim(id))?;
     }
-    cx.recorder.hold(space.slot, None)
+    cx.recorder.hold(slot, None)
 }
 
-/// Parks the work in the person's tree if its id has since passed to another `task`, which must not
-/// inherit it. Says whether it did.
-pub fn park_if_of_an_earlier_task(
-    cx: &Context,
-    work: &TaskWork,
-    task: Option<&Task>,
-) -> Result<bool> {
-    let Some(task) = task else {
-        return Ok(false);
+/// Frees a slot of the work that halted there. What the person has mended joins its branch. If that
+/// task is the `next` one here, what it has installed stays.
+pub fn vacate(cx: &Context, slot: Slot, next: Option<&str>) -> Result<()> {
+    let Some(mut held) = cx
+        .recorder
+        .history(|history| history.halted.get(&slot).cloned())
+    else {
+        return Ok(());
     };
-    if cx.recorder.lineage_of(task)?.generation <= work.lineage().generation {
-        return Ok(false);
+    let (Some(worktree), Some(halted)) = (cx.worktree_holding(slot, &held)?, held.work.clone())
+    else {
+        return cx.recorder.hold(slot, None);
+    };
+    // In the checkout, the files of a task that the person has finished or deleted are theirs.
+    if slot == CHECKOUT
+        && matches!(
+            cx.checkout.store.load()?.status_of(held.id()),
+            None | Some(Status::Done)
+        )
+    {
+        return cx.recorder.hold(slot, None);
     }
 
-    let id = text::line(work.id());
-    cx.recorder.say(&format!(
-        "{id} is now another task, so the earlier one's work is set aside"
-    ));
-    let mut work = work.clone();
-    changes::resume(&cx.home, &mut work, None, snapshot::take(&cx.home)?)?;
-    park(cx, &cx.home, work, None)?;
-    Ok(true)
+    let mended = with_mends(cx, &worktree, &held, &halted)?;
+    let mut branch = parked::find(&worktree, &held, halted.base.as_deref())?;
+    if mended != halted {
+        let for_branch =
+            parked::with_both_mends(&worktree, &mut held, branch.as_ref(), &halted, &mended)?;
+        parked::save(
+            &worktree,
+            &held,
+            &for_branch,
+            "It was changed by hand after the loop had stopped.",
+        )?;
+        branch = parked::find(&worktree, &held, mended.base.as_deref())?;
+    }
+
+    held.work = Some(mended);
+    let is_where_expected = location::is_where_expected(&worktree);
+    let goes_on = next == Some(held.id())
+        && slot != CHECKOUT
+        && is_where_expected
+        && !cx.recorder.history(|history| history.is_forgotten(&held));
+    if goes_on {
+        return cx.recorder.hold(slot, None);
+    }
+    take_out(&worktree, &mut held)?;
+    let (task, branch) = (held.id().to_owned(), branch.map(|parked| parked.branch));
+    cx.recorder.record(Event::Parked {
+        slot,
+        task,
+        branch,
+        reason: None,
+        stays: false,
+    })?;
+    if !is_where_expected {
+        location::remove(&worktree)?;
+    }
+    Ok(())
+}
+
+fn with_mends(cx: &Context, worktree: &Worktree, held: &TaskWork, work: &Work) -> Result<Work> {
+    let task = cx
+        .store()
+        .load()
+        .and_then(|board| board.get(held.id()))
+        .ok();
+    resume::with_mends(
+        worktree,
+        held,
+        work,
+        &worktree.named_by(task.as_ref()),
+        |_| false,
+    )
+}
+
+/// Returns the branch that holds the task's work, now or from before.
+fn save(
+    cx: &Context,
+    worktree: Option<&Worktree>,
+    held: &TaskWork,
+    why: &str,
+) -> Result<Option<String>> {
+    let place = worktree.unwrap_or(&cx.checkout);
+    let earlier = parked::find(place, held, None)?.map(|parked| parked.branch);
+    let Some(work) = &held.work else {
+        return Ok(earlier);
+    };
+    let has_changes = !cx
+        .checkout
+        .git
+        .changed_between(held.began_at().map(|base| &**base), &work.tree)?
+        .is_empty();
+    if !has_changes && earlier.is_none() {
+        return Ok(None);
+    }
+
+    let branch = parked::save(place, held, work, why)?;
+    cx.target.claims.share(&branch)?;
+    Ok(Some(branch))
+}
+
+fn take_out(worktree: &Worktree, held: &mut TaskWork) -> Result<()> {
+    let Some(work) = held.work.clone() else {
+        return Ok(());
+    };
+    held.is_moving = true;
+    worktree.recorder.hold(worktree.slot, Some(held))?;
+    prepare::end_unlanded(worktree, held.id(), &work)
 }

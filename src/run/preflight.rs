@@ -1,26 +1,22 @@
 //! Finds, before a worker is spent, what would keep its work from landing.
 
 use super::context::Context;
-use crate::board::Board;
-use crate::board::{Status, Task, query};
-use crate::checks::{self, Proof};
+use crate::board::{Board, Status, Task, query};
+use crate::checks::{self, PlannedCheck, running};
+use crate::git::Paths;
 use crate::git::rehearsal::{self, WORKFLOWS};
 use crate::git::upstream::Upstream;
-use crate::git::{Git, Paths};
 use crate::journal::branch_board::BranchBoard;
-use crate::journal::event::Order;
 use crate::journal::history::Answer;
 use crate::journal::state::OUTSIDE;
+use crate::model::CHECKOUT;
 use crate::model::settings::Settings;
+use crate::model::work::TaskWork;
 use crate::util::error::{Error, Result, exit};
 use crate::util::sync::lock;
 use crate::util::text;
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Workspace, parked, side_effects, snapshot};
-
-/// The first git with `--pathspec-from-file`, and the first that can merge without a work tree.
-const OLDEST_GIT: (u32, u32) = (2, 26);
-pub const MERGING_GIT: (u32, u32) = (2, 38);
+use crate::workspace::{Worktree, outputs, parked, prepare, resume, uncommitted};
 
 /// Refuses to start where workers could not reach their model.
 pub fn require_network() -> Result<()> {
@@ -32,28 +28,12 @@ pub fn require_network() -> Result<()> {
     Err(Error::new(cause).hint(OUTSIDE))
 }
 
-/// Refuses a git, or a repository, that cannot serve these settings.
-pub fn repository(git: &Git, settings: &Settings) -> Result<()> {
-    let uses_worktrees = settings.jobs > 1 || settings.shared || settings.branch.is_some();
-    if uses_worktrees {
-        git.require_version(MERGING_GIT, "working in worktrees")?;
-    } else {
-        git.require_version(OLDEST_GIT, "ralphloop")?;
-    }
-
-    if uses_worktrees || settings.limits.keep_going {
-        parked::require_room_for_branches(git)?;
-    }
-    Ok(())
-}
-
 /// Refuses settings that this repository and board cannot serve.
 pub fn run(cx: &Context) -> Result<()> {
-    let home = &cx.home;
+    let checkout = &cx.checkout;
     let settings = &cx.settings;
-    repository(&home.git, settings)?;
-
     if !settings.is_free() {
+        parked::require_room_for_branches(&checkout.git)?;
         let board = cx.store().load()?;
         query::require_group(&board, settings.group.as_deref())
             .map_err(|error| error.exits(exit::USAGE))?;
@@ -61,12 +41,19 @@ pub fn run(cx: &Context) -> Result<()> {
             board.require(id)?;
         }
         refuse_to_redo(cx, &board)?;
+        if settings.has_tasks() {
+            refuse_running_services(
+                settings,
+                &checks::plan(&[], &settings.checks),
+                "checks.always",
+            )?;
+        }
     }
     if settings.push || settings.sync {
-        let upstream = Upstream::of(&home.git)?;
+        let upstream = Upstream::of(&checkout.git)?;
         if settings.push && !settings.crew.agents.is_empty() {
             let unreachable = |error: Error| error.within("--push cannot reach the remote");
-            upstream.fetch(&home.git).map_err(unreachable)?;
+            upstream.fetch(&checkout.git).map_err(unreachable)?;
         }
     }
     if let Some(said) = push_refusal(cx, None)? {
@@ -76,8 +63,8 @@ pub fn run(cx: &Context) -> Result<()> {
         );
     }
 
-    let is_unfit = |file: &String| file.contains("..") || home.board.as_ref() == Some(file);
-    if settings.progress.is_some() && home.progress.as_ref().is_none_or(is_unfit) {
+    let is_unfit = |file: &String| file.contains("..") || checkout.board.as_ref() == Some(file);
+    if settings.progress.is_some() && checkout.progress.as_ref().is_none_or(is_unfit) {
         return Err(Error::usage(
             "the progress file must be a file of its own inside the repository",
         )
@@ -91,10 +78,10 @@ fn refuse_to_redo(cx: &Context, board: &Board) -> Result<()> {
     if cx.settings.branch.is_some() || cx.settings.crew.agents.is_empty() {
         return Ok(());
     }
-    let Some(branch) = BranchBoard::current(&cx.home.state) else {
+    let Some(branch) = BranchBoard::current(&cx.checkout.state) else {
         return Ok(());
     };
-    if branch.tip(&cx.home.git)?.is_none() {
+    if branch.tip(&cx.checkout.git)?.is_none() {
         return Ok(());
     }
 
@@ -146,7 +133,7 @@ pub fn warn_of_idle_routes(cx: &Context) {
 
 /// Why the remote would refuse this run's work, or work that adds `path`, if that can be told.
 fn push_refusal(cx: &Context, path: Option<&str>) -> Result<Option<String>> {
-    let git = &cx.home.git;
+    let git = &cx.checkout.git;
     if !(cx.settings.push || cx.settings.shared) || cx.settings.crew.agents.is_empty() {
         return Ok(None);
     }
@@ -158,56 +145,154 @@ fn push_refusal(cx: &Context, path: Option<&str>) -> Result<Option<String>> {
     }
 }
 
-/// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be
-/// accepted.
-pub fn require_green_baseline(cx: &Context, space: &Workspace) -> Result<()> {
-    let planned = checks::plan(&[], &cx.settings.checks);
-    if planned.is_empty() || cx.settings.allow_red {
+/// Names the uncommitted changes that workers will not see.
+pub fn tell_of_unseen_changes(cx: &Context) -> Result<()> {
+    if !cx.settings.has_tasks() || cx.settings.in_place {
         return Ok(());
     }
+    let mut paths = uncommitted::work_in_progress(&cx.checkout, &cx.checkout.git.status()?);
+    paths = &paths - &halted_in_checkout(cx)?;
+    if !paths.is_empty() {
+        let paths = text::join_limited(paths, 8);
+        cx.recorder.say(&format!(
+            "workers will not see your uncommitted changes: {paths}"
+        ));
+    }
+    Ok(())
+}
+
+/// The files of a task that has halted in the checkout.
+fn halted_in_checkout(cx: &Context) -> Result<Paths> {
+    let halted = cx
+        .recorder
+        .history(|history| history.halted.get(&CHECKOUT).cloned());
+    resume::own_paths(&cx.checkout, &halted.unwrap_or_default())
+}
+
+/// In place, whatever changes is the task's, so nothing of the person's may be uncommitted.
+pub fn require_clean_for_in_place(cx: &Context, board: &Board) -> Result<()> {
+    if !cx.settings.in_place {
+        return Ok(());
+    }
+    let checkout = &cx.checkout;
+    let halted = cx
+        .recorder
+        .history(|history| board.get(history.halted.get(&CHECKOUT)?.id()).ok());
+    let is_a_mend = checkout.covered_by(halted.as_ref());
+
+    let status = checkout.git.status()?;
+    let mut paths = &uncommitted::work_in_progress(checkout, &status) - &halted_in_checkout(cx)?;
+    paths.retain(|path| !is_a_mend(path));
+    let paths = text::join_limited(
+        uncommitted::fit_to_land(checkout, &status, &paths, &Paths::new())?,
+        8,
+    );
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let cause = format!("working in place needs a clean checkout, and you have changed {paths}");
+    Err(Error::needs_person(cause)
+        .hint("commit or stash that, or pass `--in-place=false` to work in a worktree"))
+}
+
+/// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be
+/// accepted.
+pub fn require_green_baseline(cx: &Context, worktree: &Worktree, held: &TaskWork) -> Result<()> {
+    let planned = checks::plan(&[], &cx.settings.checks);
+    let Some(work) = held
+        .work
+        .as_ref()
+        .filter(|_| !planned.is_empty() && !cx.settings.allow_red)
+    else {
+        return Ok(());
+    };
 
     let check = || {
         let commands = text::join_limited(planned.iter().map(|check| &check.command), 4);
         cx.recorder.say(&format!(
             "running checks.always before any work: {commands}"
         ));
-        let Some((reason, output)) = side_effects::check_aside(space, planned.clone())? else {
+        let Some((reason, output)) =
+            checks::failure(&outputs::check_aside(worktree, work, &planned)?)
+        else {
             return Ok(());
         };
-
         cx.recorder
             .say(&text::indent(&text::tail(&output, 1500), "  | "));
-        Err(Error::new(format!(
-            "checks.always was red already, before any work: {reason}"
-        ))
-        .hint("mend it, or pass `--allow-red` if the first task is the one that mends it"))
+        Err(red_baseline(worktree, &reason)?)
     };
     lock(&cx.baseline).get_or_insert_with(check).clone()
 }
 
+/// The error for a `checks.always` that fails with no work done, and its remedies.
+pub fn red_baseline(worktree: &Worktree, reason: &str) -> Result<Error> {
+    let error = Error::new(format!(
+        "checks.always was red already, before any work: {reason}"
+    ))
+    .hint("mend it, or pass `--allow-red` if the first task is the one that mends it");
+    if worktree.is_checkout() {
+        return Ok(error);
+    }
+
+    let place = text::line(&worktree.git.top.to_string_lossy());
+    let mut error = error.hint(format!(
+        "it ran on your latest commit, in the worktree {place}"
+    ));
+    let not_copied = text::join_limited(prepare::not_copied(worktree.origin())?, 8);
+    if !not_copied.is_empty() {
+        error = error.hint(format!(
+            "these ignored files were not copied there: {not_copied}"
+        ));
+    }
+    Ok(error.hint(
+        "if it passes in your checkout, list what it needs in .worktreeinclude, or set `setup` in \
+         ralphloop.toml, or `in_place = true` if the project can run in one folder only",
+    ))
+}
+
+/// A server or container that the person started runs their code, and not the worktree's.
+pub fn refuse_running_services(
+    settings: &Settings,
+    planned: &[PlannedCheck],
+    whose: &str,
+) -> Result<()> {
+    let found = running::first_unlisted(planned, &settings.checks);
+    let Some(command) = found.filter(|_| !settings.works_in_checkout()) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "{whose} has the check `{}`, which asks something that is running already: it would test \
+         your code, and not the worker's",
+        text::fit(command, 200)
+    );
+    Err(Error::needs_person(cause).hint(
+        "in ralphloop.toml, set `in_place = true` to work in your checkout, or list the command \
+         under `checks.run` or `checks.skip`",
+    ))
+}
+
 pub enum Fitness {
-    /// With the person's changes that become the task's.
-    Fit { adopting: Paths },
+    Fit,
     /// The repository has changed.
     LookAgain,
     /// It needs a person, and the run can go on without it.
     PassBy(Error),
 }
 
-/// Says whether a worker may be spent on a task. `is_named` means that `--task` asked for it.
-pub fn task(cx: &Context, task: &Task, is_named: bool) -> Result<Fitness> {
+/// Says whether a worker may be spent on a task.
+pub fn task(cx: &Context, task: &Task) -> Result<Fitness> {
     let settings = &cx.settings;
     let id = task.id();
     let planned = checks::plan(&task.list("commands"), &settings.checks);
-    if settings.require_checks && Proof::of(&planned) == Proof::Unverified {
-        let cause = format!(
-            "{id} has no runnable check, and --require-checks refuses a task that would be \
-             unverified"
-        );
+    if settings.require_checks && !planned.iter().any(PlannedCheck::will_run) {
+        let cause = format!("{id} has no runnable check, which --require-checks refuses");
         return Ok(Fitness::PassBy(Error::needs_person(cause).hint(format!(
             "workboard edit append {} commands \"a command that fails before the work\"",
             text::quoted(&id)
         ))));
+    }
+    if let Err(error) = refuse_running_services(settings, &planned, &text::line(&id)) {
+        return Ok(Fitness::PassBy(error));
     }
 
     if task
@@ -223,78 +308,49 @@ pub fn task(cx: &Context, task: &Task, is_named: bool) -> Result<Fitness> {
     }
 
     let covers_nothing = task.list("files").is_empty() && task.list("docs").is_empty();
-    if covers_nothing || !cx.target().is_local() {
-        return Ok(Fitness::Fit {
-            adopting: Paths::new(),
-        });
+    if covers_nothing || settings.in_place || !cx.target.destination.is_checkout() {
+        return Ok(Fitness::Fit);
     }
-    let users = users_changes_in(&cx.home, task)?;
-
-    // A task in progress that is adopted comes with the work that was done on it.
-    let is_adopted = is_named && task.status() == Status::InProgress && !settings.uses_worktrees();
-    if users.is_empty() || is_adopted {
-        return Ok(Fitness::Fit { adopting: users });
+    let changed = users_changes_in(&cx.checkout, task)?;
+    if changed.is_empty() {
+        return Ok(Fitness::Fit);
     }
-    settle_users_changes(cx, &id, users)
+    offer_to_commit(cx, &id, &changed)
 }
 
-fn users_changes_in(home: &Workspace, task: &Task) -> Result<Paths> {
-    if snapshot::was_just_unchanged(home) {
-        return Ok(Paths::new());
-    }
-
+fn users_changes_in(checkout: &Worktree, task: &Task) -> Result<Paths> {
     // While another job's commit arrives, under this lock, its files look changed.
-    let locked = home.store.lock()?;
-    let now = snapshot::take(home)?;
+    let locked = checkout.store.lock()?;
+    let status = checkout.git.status()?;
     drop(locked);
 
-    let covers = home.covered_by(Some(task));
-    let generated = home.generated();
-    let is_users =
-        |path: &&String| covers(path) && !home.is_ours(path) && !generated.is_made_by_checks(path);
-    Ok(now.files.keys().filter(is_users).cloned().collect())
+    let covers = checkout.covered_by(Some(task));
+    let mut paths = uncommitted::work_in_progress(checkout, &status);
+    paths.retain(|path| covers(path));
+    // A worker sees its copy of a local setting, but could not commit a change to it.
+    paths.extend(&uncommitted::all(checkout, &status) & &checkout.named_by(Some(task)));
+    uncommitted::fit_to_land(checkout, &status, &paths, &Paths::new())
 }
 
-fn settle_users_changes(cx: &Context, id: &str, users: Paths) -> Result<Fitness> {
-    let paths = text::join_limited(&users, 8);
+fn offer_to_commit(cx: &Context, id: &str, changed: &Paths) -> Result<Fitness> {
+    let paths = text::join_limited(changed, 8);
     let cause = format!("{id} names files that hold your uncommitted changes: {paths}");
-    let refusal = Error::needs_person(&cause).hint(
-        "commit them, then run the loop again; on a terminal it offers to commit or include them",
-    );
+    let refusal = Error::needs_person(&cause)
+        .hint("commit them, then run the loop again; on a terminal it offers to commit them")
+        .hint(format!(
+            "if they finish the task, `ralphloop accept {}` checks and commits them",
+            text::quoted(id)
+        ));
     if cx.settings.limits.keep_going {
         return Ok(Fitness::PassBy(refusal));
     }
 
-    let can_include = !cx.settings.uses_worktrees();
-    let answer = if can_include {
-        let how = "Type `commit` to commit them first, `include` to make them part of the task, \
-                   or /stop.";
-        cx.ask(Some(id), &cause, &["commit", "include"], how)?
-    } else {
-        cx.ask(
-            Some(id),
-            &cause,
-            &["commit"],
-            "Type `commit` to commit them first, or /stop.",
-        )?
+    let how = "Type `commit` to commit them first, or /stop.";
+    let Some(Answer::Words(_)) = cx.ask(Some(id), &cause, &["commit"], how)? else {
+        return Err(refusal);
     };
-
-    match answer {
-        Some(Answer::Words(choice)) if choice == "commit" => {
-            let subject = Subject::ours(format!("Keep changes made before {}", text::line(id)));
-            let _turn = cx.target().take_turn();
-            commit_paths(
-                &cx.home,
-                &snapshot::take(&cx.home)?,
-                &users,
-                (subject, ""),
-                "your changes",
-            )?;
-            Ok(Fitness::LookAgain)
-        }
-        Some(Answer::Words(_) | Answer::Order(Order::Accept)) if can_include => {
-            Ok(Fitness::Fit { adopting: users })
-        }
-        _ => Err(refusal),
-    }
+    let subject = Subject::ours(format!("Keep changes made before {}", text::line(id)));
+    let _turn = cx.target.take_turn();
+    commit_paths(&cx.checkout, changed, &subject, "your changes")?;
+    Ok(Fitness::LookAgain)
 }

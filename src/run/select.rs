@@ -28,14 +28,6 @@ impl Wanted {
             .as_ref()
             .is_some_and(|first| first.trim().to_lowercase() == id.to_lowercase())
     }
-
-    /// Whether the run is to take a task now, as far as `--task` and `--group` go.
-    pub fn covers(&self, board: &Board, at: usize) -> bool {
-        match self.first.as_ref().and_then(|first| board.find(first)) {
-            Some(first) => board.upstream(first).contains(&at),
-            None => query::in_group(board, at, self.group.as_deref()),
-        }
-    }
 }
 
 /// `--task` after all that it waits for, in the order of work. If that cannot be reached, nothing

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Skill;
 use crate::board::{Board, Task};
-use crate::checks::{self, Outcome};
+use crate::checks::{self};
 use crate::config::Checks;
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, regex};
@@ -147,7 +147,7 @@ fn command_list(commands: &[String]) -> String {
 fn manual_commands(task: &Task, settings: &Checks) -> String {
     let manual: Vec<String> = checks::plan(&task.list("commands"), settings)
         .into_iter()
-        .filter(|check| check.result == Outcome::Skipped)
+        .filter(|check| !check.will_run())
         .map(|check| check.command)
         .collect();
 

@@ -9,7 +9,7 @@ use crate::git;
 use crate::journal::event::{Checkpoint, Event, Step};
 use crate::journal::log::Journal;
 use crate::model::record::{Record, Verdict};
-use crate::model::settings::{Settings, Work};
+use crate::model::settings::{PromptSource, Settings};
 use crate::model::spending::{self, Spending};
 use crate::model::stop::{State, Stop};
 use crate::util::{clock, files, text};
@@ -320,9 +320,9 @@ pub fn settings(settings: &Settings) -> Option<String> {
     let agent = settings.crew.agents.first()?;
     let limits = &settings.limits;
 
-    let work = match &settings.work {
-        Work::Tasks(skill) => format!("skill {} ({})", skill.name, skill.source()),
-        Work::File(path) => format!("the prompt in {}", files::shown(path)),
+    let work = match &settings.source {
+        PromptSource::Tasks(skill) => format!("skill {} ({})", skill.name, skill.source()),
+        PromptSource::File(path) => format!("the prompt in {}", files::shown(path)),
         _ => "a free prompt".to_owned(),
     };
     let agent = format!("agent {}", self::agent(agent));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::narrate;
-use crate::checks::{Check, Outcome, Proof};
+use crate::checks::PlannedCheck;
 use crate::commands::forecast::Forecast;
 use crate::commands::preview::{PlannedTask, PlannedWork, Preview};
 use crate::model::settings::Settings;
@@ -77,7 +77,12 @@ fn task_lines(reachable: &[PlannedTask], within_limits: usize, settings: &Settin
 
     for (task, number) in reachable[..shown].iter().zip(1..) {
         let name = text::fit(&format!("{}: {}", task.id, task.title), 100);
-        lines.push(format!("{number:>3}. {name} [would be {}]", task.proof()));
+        let remark = if task.is_unchecked() {
+            " [would be unchecked]"
+        } else {
+            ""
+        };
+        lines.push(format!("{number:>3}. {name}{remark}"));
         if task.agent > 0 {
             let agent = narrate::agent(&settings.crew.agents[task.agent]);
             lines.push(format!("     agent  {}", text::line(&agent)));
@@ -98,19 +103,17 @@ fn task_lines(reachable: &[PlannedTask], within_limits: usize, settings: &Settin
     lines
 }
 
-fn check_line(check: &Check) -> String {
-    if check.result == Outcome::Skipped {
+fn check_line(check: &PlannedCheck) -> String {
+    if let Some(reason) = check.skip {
         let command = text::fit(&check.command, 140);
-        format!("     skip   {command} ({})", check.reason)
+        format!("     skip   {command} ({reason})")
     } else {
         format!("     check  {}", text::fit(&check.command, 200))
     }
 }
 
 fn count_unchecked(tasks: &[PlannedTask]) -> usize {
-    let is_unchecked = |task: &&PlannedTask| task.proof() == Proof::Unverified;
-
-    tasks.iter().filter(is_unchecked).count()
+    tasks.iter().filter(|task| task.is_unchecked()).count()
 }
 
 pub fn json(preview: &Preview) -> Value {
@@ -130,15 +133,12 @@ pub fn json(preview: &Preview) -> Value {
 }
 
 fn task_json(task: &PlannedTask) -> Value {
-    let check = |check: &Check| {
-        let is_skipped = check.result == Outcome::Skipped;
-        json!({"command": check.command, "skipped": is_skipped})
-    };
+    let check =
+        |check: &PlannedCheck| json!({"command": check.command, "skipped": !check.will_run()});
 
     json!({
         "id": task.id,
         "title": task.title,
-        "proof": task.proof(),
         "checks": task.checks.iter().map(check).collect::<Value>(),
     })
 }

@@ -1,5 +1,6 @@
 //! `status` and `wait`: short enough for an agent to ask all night.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,14 +11,13 @@ use crate::git::claims::{self, Claim};
 use crate::git::upstream::Upstream;
 use crate::journal::control::Control;
 use crate::journal::history::LatestRun;
-use crate::model::HOME;
 use crate::model::quota::Reading;
 use crate::model::record::Record;
 use crate::model::spending;
 use crate::model::stop::{Phase, State};
 use crate::util::error::Result;
 use crate::util::{clock, text};
-use crate::workspace::swap;
+use crate::workspace::location;
 
 const MOST_OPEN_CYCLES: usize = 4;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -82,10 +82,11 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
 
     if phase.is_live() {
         lines.extend(live_lines(control, &phase));
-    } else if swap::is_open(&control.state) {
-        lines.push("an experiment was cut off: the next run puts the work's files back".to_owned());
-    } else if let Some(line) = unfinished_line(control) {
-        lines.push(line);
+    } else if let Some((id, folder)) = unfinished(control) {
+        lines.push(text::line(&format!(
+            "unfinished: {id} in {}",
+            folder.display()
+        )));
     }
     if let Some(record) = &run.last {
         lines.push(format!("last: {}", narrate::brief(record, 120)));
@@ -155,16 +156,15 @@ pub fn orders(run: &LatestRun, phase: &Phase) -> Vec<String> {
     lines
 }
 
-/// The work that a stopped loop left in the person's tree.
-fn unfinished_line(control: &Control) -> Option<String> {
-    let stored = control.journal.history.held.get(&HOME)?;
-    let work = control.state.load_work(stored.clone()).ok()?;
-    if work.paths().is_empty() {
-        return None;
-    }
-
-    let paths = text::join_limited(work.paths(), 4);
-    Some(short(&format!("in the tree: {} {paths}", work.id()), 100))
+/// The task that has halted or is under way, and the folder that holds its work.
+fn unfinished(control: &Control) -> Option<(&str, PathBuf)> {
+    let history = &control.journal.history;
+    let current = history.current_task();
+    let mut slots: Vec<_> = history.held.iter().chain(&history.halted).collect();
+    slots.sort_by_key(|(_, held)| held.task != current);
+    slots
+        .into_iter()
+        .find_map(|(slot, held)| Some((held.id(), location::holding(&control.git, *slot, held)?)))
 }
 
 fn board_line(board: &Board) -> String {
@@ -215,6 +215,7 @@ pub fn json(control: &mut Control, ask_remote: bool) -> Result<Value> {
         "reason": phase.reason.as_ref().map(|reason| short(reason, 300)),
         "resumes_at": phase.resumes_at.and_then(|time| time.round(jiff::Unit::Second).ok()),
         "task": history.current_task(),
+        "worktree": unfinished(control).map(|(_, folder)| folder.to_string_lossy().into_owned()),
         "pid": pid,
         "cycles": run.cycles,
         "accepted": run.accepted,
@@ -276,7 +277,6 @@ pub fn news_json(records: &[Record], phase: &Phase) -> Value {
             "cycle": record.cycle,
             "task": record.task,
             "verdict": record.verdict,
-            "proof": record.proof,
             "grade": record.grade,
             "reason": text::head(&record.reason, 80),
         })

@@ -54,3 +54,12 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// Removes a folder and those around it, as far as they are empty.
+pub fn remove_empty_folders(innermost: &Path) {
+    for folder in innermost.ancestors() {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}

@@ -24,27 +24,24 @@ pub enum Encoding {
     Utf8Bom,
     Utf16 {
         big_endian: bool,
-        bom: bool,
     },
 }
 
 impl Encoding {
-    /// Goes by the byte order mark. UTF-16 without one shows in the zeros of its first characters.
+    /// Goes by the byte order mark.
     fn of(bytes: &[u8]) -> Self {
-        let utf16 = |big_endian, bom| Self::Utf16 { big_endian, bom };
-
-        match (encoding_rs::Encoding::for_bom(bytes), bytes) {
-            (Some((marked, _)), _) if marked == UTF_8 => Self::Utf8Bom,
-            (Some((marked, _)), _) => utf16(marked == UTF_16BE, true),
-            (None, [1..=255, 0, _, 0, ..]) => utf16(false, false),
-            (None, [0, 1..=255, 0, _, ..]) => utf16(true, false),
-            (None, _) => Self::Utf8,
+        match encoding_rs::Encoding::for_bom(bytes) {
+            Some((marked, _)) if marked == UTF_8 => Self::Utf8Bom,
+            Some((marked, _)) => Self::Utf16 {
+                big_endian: marked == UTF_16BE,
+            },
+            None => Self::Utf8,
         }
     }
 
     /// `encoding_rs` follows the web's standard, which has no encoder for UTF-16.
     fn write(self, text: &str, out: &mut impl Write) -> io::Result<()> {
-        if matches!(self, Self::Utf8Bom | Self::Utf16 { bom: true, .. }) {
+        if matches!(self, Self::Utf8Bom | Self::Utf16 { .. }) {
             self.write_unmarked("\u{feff}", out)?;
         }
 
@@ -52,7 +49,7 @@ impl Encoding {
     }
 
     fn write_unmarked(self, text: &str, out: &mut impl Write) -> io::Result<()> {
-        let Self::Utf16 { big_endian, .. } = self else {
+        let Self::Utf16 { big_endian } = self else {
             return out.write_all(text.as_bytes());
         };
 
@@ -81,7 +78,7 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
 
     let text = match encoding {
         Encoding::Utf8 | Encoding::Utf8Bom => decode_utf8(bytes),
-        Encoding::Utf16 { big_endian, .. } => decode_utf16(&bytes, big_endian),
+        Encoding::Utf16 { big_endian } => decode_utf16(&bytes, big_endian),
     };
     let text = text.map_err(|error| error.hint("save the file as UTF-8"))?;
 
@@ -90,6 +87,11 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
 
 /// Takes the bytes over, since a board can be too large to copy for nothing.
 fn decode_utf8(bytes: Vec<u8>) -> Result<String> {
+    // UTF-16 with no byte order mark would pass for UTF-8 with a NUL beside each character.
+    if bytes.iter().take(4).any(|byte| *byte == 0) {
+        return Err(Error::new("line 1 is not UTF-8 text"));
+    }
+
     String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = memchr::memchr_iter(b'\n', valid).count() + 1;

@@ -310,3 +310,13 @@ pub fn strings(value: &Value) -> Vec<String> {
         .filter(|text| !text.trim().is_empty())
         .collect()
 }
+
+/// Reads a file of our own that only saves work, so that a missing or damaged one is an empty one.
+pub fn load_or_default<T: serde::de::DeserializeOwned + Default>(path: &std::path::Path) -> T {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+}
+
+pub fn store(path: &std::path::Path, value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).expect("our own types are JSON");
+    super::files::write(path, &json, super::files::Encoding::Utf8)
+}

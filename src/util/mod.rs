@@ -6,5 +6,7 @@ pub mod error;
 pub mod files;
 pub mod json;
 pub mod markdown;
+pub mod mirror;
+pub mod relocation;
 pub mod sync;
 pub mod text;

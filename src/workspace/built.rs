@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::Workspace;
-use super::fingerprint::Stamp;
+use super::Worktree;
+use crate::git::Paths;
 use crate::model::kinds;
-use crate::model::snapshot::Snapshot;
 use crate::util::files;
+use crate::util::mirror::Version;
 use crate::util::text::regex;
 
 /// No more of a build folder is looked at.
@@ -14,29 +14,27 @@ const MOST_FILES: usize = 20_000;
 
 /// The build's files at one moment.
 #[derive(PartialEq)]
-pub struct Built(Vec<(PathBuf, Option<Stamp>)>);
+pub struct Built(Vec<(PathBuf, Version)>);
 
 impl Built {
-    /// Looks at the files and folders outside git that were `seen`.
-    pub fn now(space: &Workspace, seen: &Snapshot) -> Self {
-        let known = seen.ignored.keys().chain(&seen.bulk);
-        let known = known.chain(&seen.live.generated);
-        let mut waiting: Vec<PathBuf> = known
-            .chain(&seen.live.generated_ignored)
+    /// Looks at these files and folders, which are outside git's tree.
+    pub fn now(worktree: &Worktree, outside: &Paths) -> Self {
+        let mut waiting: Vec<PathBuf> = outside
+            .iter()
             .filter(|path| may_be_output(path))
-            .map(|path| space.git.path(path))
+            .map(|path| worktree.git.path(path))
             .collect();
 
         let mut found = Vec::new();
         while let Some(path) = waiting.pop()
             && found.len() < MOST_FILES
         {
-            if super::layout::is_folder(&path) {
+            if super::files_on_disk::is_folder(&path) {
                 let entries = files::entries(&path).into_iter();
                 waiting.extend(entries.filter(|entry| is_product(&files::name_of(entry))));
             } else {
-                let stamp = Stamp::at(&path);
-                found.push((path, stamp));
+                let version = Version::at(&path);
+                found.push((path, version));
             }
         }
         Self(found)
@@ -50,7 +48,7 @@ fn may_be_output(path: &str) -> bool {
     (folder.is_none() || is_site) && !is_report(path)
 }
 
-/// A tool keeps its own workings true by itself, and a person runs only its products.
+/// Skips build caches, which the tool refreshes itself.
 fn is_product(name: &str) -> bool {
     let workings = regex!(r"^(\..*|deps|incremental|build|node_modules|__pycache__|.*\.d)$");
     !workings.is_match(name) && !is_report(name)

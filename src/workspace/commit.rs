@@ -1,11 +1,9 @@
 //! Commits through the person's hooks, under a subject that those will take.
 
-use super::{Workspace, backup, layout, side_effects};
+use super::{Worktree, guard};
 use crate::git::commit::Answer;
 use crate::git::index::OwnIndex;
 use crate::git::{CommitId, Paths};
-use crate::model::ownership::Ownership;
-use crate::model::snapshot::Snapshot;
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, regex};
 
@@ -31,6 +29,28 @@ impl Subject {
             chore: plain.clone(),
             plain,
         }
+    }
+
+    /// What to commit under where no hook will have a say.
+    pub fn first_choice(&self, worktree: &Worktree) -> String {
+        self.attempts(self.follows_convention(worktree)).remove(0)
+    }
+
+    fn follows_convention(&self, worktree: &Worktree) -> bool {
+        // A repository with no commit has no habit.
+        let look_up = || {
+            is_habit(
+                &worktree
+                    .git
+                    .recent_subjects(HABIT_COMMITS)
+                    .unwrap_or_default(),
+            )
+        };
+        matches!(self, Self::Ours { .. })
+            && *worktree
+                .origin()
+                .has_conventional_subjects
+                .get_or_init(look_up)
     }
 
     /// What to try, in order.
@@ -80,22 +100,17 @@ fn is_habit(subjects: &[String]) -> bool {
 
 /// Commits what `index` holds. A subject that a hook refuses is tried once more as a chore.
 pub fn commit_index(
-    space: &Workspace,
+    worktree: &Worktree,
     index: &OwnIndex,
     subject: &Subject,
-    trailer: &str,
+    body: &str,
 ) -> Result<Answer> {
-    // A repository with no commit has no habit.
-    let look_up = || is_habit(&space.git.recent_subjects(HABIT_COMMITS).unwrap_or_default());
-    let is_conventional =
-        matches!(subject, Subject::Ours { .. }) && *space.is_conventional.get_or_init(look_up);
-
+    let timeout = worktree.settings.checks.timeout();
     let mut first_refusal = None;
-    for subject in subject.attempts(is_conventional) {
-        let message = format!("{subject}\n\n{trailer}");
-        match space
+    for subject in subject.attempts(subject.follows_convention(worktree)) {
+        match worktree
             .git
-            .commit(index, &message, space.settings.checks.timeout())?
+            .commit(index, &format!("{subject}\n\n{body}"), timeout)?
         {
             refusal @ Answer::RefusedMessage(_) => _ = first_refusal.get_or_insert(refusal),
             answer => return Ok(answer),
@@ -104,51 +119,48 @@ pub fn commit_index(
     Ok(first_refusal.expect("there is a subject to try"))
 }
 
-/// Commits some paths that no check need judge, and nothing else. `what` names them in an error.
+/// Commits some of the checkout's files that no check need judge, and nothing else. `what` names
+/// them in an error.
 pub fn commit_paths(
-    space: &Workspace,
-    now: &Snapshot,
+    checkout: &Worktree,
     paths: &Paths,
-    (subject, trailer): (Subject, &str),
+    subject: &Subject,
     what: &str,
 ) -> Result<CommitId> {
-    let mut own = Ownership::default();
-    backup::back_up(space, now, &own)?;
-    space.git.wait_for_locks(now.branch.as_deref())?;
+    let git = &checkout.git;
+    let status = git.status()?;
+    guard::begin(checkout, &status, paths)?;
+    git.wait_for_locks(status.branch.as_deref())?;
 
-    let index = layout::index_with(space, now, paths)?;
-    let answer = commit_index(space, &index, &subject, trailer);
-    let mut commit = None;
-    if let Ok(Answer::Committed) = answer {
-        commit = Some(keep_to(space, paths)?);
-        own.add(paths.iter().cloned());
-    }
-    side_effects::clear_up(space, now, &own)?;
-
-    match (answer?, commit) {
-        (Answer::RefusedFiles(said) | Answer::RefusedMessage(said), _) => {
+    let index = OwnIndex::empty(git);
+    index.copy_real_index(&Default::default())?;
+    index.reset(status.head.as_deref())?;
+    index.set(&git.entries_on_disk(paths)?)?;
+    let committed = match commit_index(checkout, &index, subject, "") {
+        Ok(Answer::Committed) => keep_to(checkout, paths),
+        Ok(Answer::RefusedFiles(said) | Answer::RefusedMessage(said)) => {
             let cause = format!("a commit hook refused {what}: {}", text::fit(&said, 300));
             Err(Error::new(cause).hint("mend that, and commit by hand"))
         }
-        (Answer::Committed, commit) => Ok(commit.expect("it was committed")),
-    }
+        Err(error) => Err(error),
+    };
+    guard::rescue(checkout)?;
+    guard::end(checkout)?;
+    committed
 }
 
 /// Takes out of the new head whatever a hook added beyond `paths`, and brings the index up to it.
-fn keep_to(space: &Workspace, paths: &Paths) -> Result<CommitId> {
-    let mut head = space.git.inspect("HEAD")?;
+fn keep_to(checkout: &Worktree, paths: &Paths) -> Result<CommitId> {
+    let git = &checkout.git;
+    let mut head = git.inspect("HEAD")?;
     let all = head.changes.len();
     head.changes.retain(|entry| paths.contains(&entry.path));
 
     if head.changes.len() < all {
-        let index = OwnIndex::empty(&space.git)?;
-        index.reset(head.parent.as_deref())?;
-        index.set(&head.changes)?;
-        head.id = space
-            .git
-            .replace_head(&head.id, &index.write_tree()?, head.parent.as_deref())?;
+        let tree = git.tree_with(head.parent.as_deref(), &head.changes)?;
+        head.id = git.replace_head(&head.id, &tree, head.parent.as_deref())?;
     }
-    space.stage(&head.changes)?;
+    git.stage(&head.changes)?;
     Ok(head.id)
 }
 

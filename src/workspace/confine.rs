@@ -11,24 +11,22 @@ use crate::util::files;
 /// These move an agent's own files out of the home folder.
 const STATE_VARIABLES: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
 
-pub fn command(git: &Git, root: &Path, settings: &Settings) -> Result<Vec<String>> {
+/// `git` is the worktree, which may be the `checkout` itself.
+pub fn command(git: &Git, checkout: &Git, root: &Path, settings: &Settings) -> Result<Vec<String>> {
     let mut words = Vec::new();
     if settings.sandbox {
         let hooks = git.hooks_folder()?;
         let _ = std::fs::create_dir_all(&hooks);
-        let sealed = [git.common.clone(), git.top.join(".git"), hooks];
+        let sealed = [checkout.common.clone(), git.top.join(".git"), hooks];
 
         let writable = writable(git, root, settings);
-        words = sandbox::command(files::folder_of(&git.common), &writable, &sealed)?;
+        words = sandbox::command(files::folder_of(&checkout.common), &writable, &sealed)?;
     }
 
     let root = root.to_string_lossy();
-    words.extend(
-        settings
-            .wrap
-            .iter()
-            .map(|word| word.replace("{root}", &root)),
-    );
+    let git_folder = checkout.common.to_string_lossy();
+    let fill_in = |word: &String| word.replace("{root}", &root).replace("{git}", &git_folder);
+    words.extend(settings.wrap.iter().map(fill_in));
     Ok(words)
 }
 

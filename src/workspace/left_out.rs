@@ -1,237 +1,229 @@
 //! What a worker may leave behind that is not to be committed: secrets, dependencies, large files,
-//! and what git ignores. All of it stays on disk.
+//! and what git ignores.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::Read;
+use std::path::PathBuf;
 
-use super::open_cycle::OpenCycle;
-use super::{Workspace, snapshot};
+use super::Worktree;
+use super::survey::{self, Kind};
 use crate::git::Paths;
+use crate::git::names::decode;
+use crate::git::status::Status;
 use crate::model::kinds::{self, LARGE_BYTES};
 use crate::model::record::Notice;
-use crate::model::snapshot::{Changes, Snapshot};
-use crate::util::error::Result;
-use crate::util::text;
+use crate::util::error::{IoContext, Result};
+use crate::util::{copy, json, text};
 
 /// How much of a file is read to see whether it is a key.
 const KEY_BYTES: u64 = 16 << 10;
 
+/// No more folders are searched for empty ones.
+const MOST_FOLDERS: usize = 1000;
+
+/// Why a new file does not land.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reason {
+pub enum Reason {
     Secret,
     Large,
     Dependencies,
     Repository,
+    Ignored,
+    EmptyFolder,
 }
 
-pub fn is_secret(space: &Workspace, path: &str) -> bool {
+/// By path. A folder's ends in a slash.
+pub type LeftOut = BTreeMap<String, Reason>;
+
+pub fn is_secret(worktree: &Worktree, path: &str) -> bool {
     if kinds::is_env_file(path) {
-        return !space.git.path(path).is_dir();
+        return !worktree.git.path(path).is_dir();
     }
     if !kinds::may_hold_key(path) {
         return false;
     }
 
-    let path = space.git.path(path);
+    let path = worktree.git.path(path);
     let mut start = Vec::new();
     if path.symlink_metadata().is_ok_and(|file| file.is_file())
-        && let Ok(file) = std::fs::File::open(path)
+        && let Ok(file) = fs::File::open(path)
     {
         let _ = file.take(KEY_BYTES).read_to_end(&mut start);
     }
     kinds::holds_key(&String::from_utf8_lossy(&start))
 }
 
-/// Notes the ignored files and the dependency folders that an agent made.
-pub fn note_unseen(
-    cycle: &OpenCycle<'_>,
-    then: &Snapshot,
-    now: &mut Snapshot,
-    changes: &Changes,
-) -> Result<()> {
-    let folders = &now.live.unignored_bulk - &then.bulk;
-    if !folders.is_empty() {
-        cycle
-            .space
-            .recorder
-            .notice(notice(cycle, Reason::Dependencies, &folders))?;
-    }
-
-    let mut unread = &(&now.bulk - &then.bulk) - &now.live.unignored_bulk;
-    unread.retain(|folder| !snapshot::is_made_by_tools(cycle.space, folder));
-    // A build folder that the task's `files` point into may hold source.
-    let named = cycle.space.named_by(cycle.task.as_ref());
-    let is_meant = |folder: &&String| {
-        let is_folder = |path: &String| !cycle.space.git.path(path).is_file();
-        let mut inside = named
-            .iter()
-            .filter(|path| format!("{path}/").starts_with(*folder));
-        kinds::dependency_folder(folder).is_none() && inside.any(is_folder)
-    };
-    unread.extend(now.bulk.iter().filter(is_meant).cloned());
-    if !unread.is_empty() {
-        cycle.space.recorder.notice(may_be_needed(cycle, &unread))?;
-    }
-
-    let is_new = |path: &&String| then.fingerprint(path).is_none() && !now.has(path);
-    let mut ignored: Paths = changes.ignored.iter().filter(is_new).cloned().collect();
-    if !cycle.space.is_worktree() {
-        for moved in changes.moved.values() {
-            ignored.remove(moved);
+/// Takes out of some `new` files those that may not land. A task's `named` files land all the same,
+/// but for a secret that git ignores.
+pub fn sort_out(
+    worktree: &Worktree,
+    status: &Status,
+    new: &mut Paths,
+    named: &Paths,
+) -> Result<LeftOut> {
+    let mut left_out = LeftOut::new();
+    for folder in survey::untracked_tool_folders(worktree, status) {
+        let before = new.len();
+        if !named.contains(folder.trim_end_matches('/')) {
+            new.retain(|path| !path.starts_with(&folder) || named.contains(path));
+        }
+        if new.len() < before {
+            left_out.insert(folder, Reason::Dependencies);
         }
     }
-    ignored.extend(unread);
-    cycle
-        .space
-        .update_generated(|generated| generated.mark_left(cycle.id(), &ignored, now))
+
+    for path in new.iter() {
+        if let Some(reason) = reason_against(worktree, path, named.contains(path))? {
+            left_out.insert(path.clone(), reason);
+        }
+    }
+    new.retain(|path| !left_out.contains_key(path));
+    Ok(left_out)
 }
 
-/// Takes out of the task's work the new files that may not land, and tells the person.
-pub fn sort_out(cycle: &mut OpenCycle<'_>) -> Result<()> {
-    let space = cycle.space;
-    let seen = cycle.seen();
-    let named = space.named_by(cycle.task.as_ref());
-
-    let mut in_commits = Paths::new();
-    if !cycle.work.ownership.in_own_commits().is_empty() {
-        let base = cycle.work.base().map(|base| &**base);
-        let entries = space
-            .git
-            .entries(base, cycle.work.ownership.in_own_commits())?;
-        let new = entries.into_iter().filter(|entry| entry.is_absent());
-        in_commits.extend(new.map(|entry| entry.path));
+fn reason_against(worktree: &Worktree, path: &String, is_named: bool) -> Result<Option<Reason>> {
+    let git = &worktree.git;
+    if path.ends_with('/') {
+        return Ok(Some(Reason::Repository));
     }
-    let base = cycle.work.base().map(|base| &**base);
-    let swept = unfit(space, &in_commits, &named, base)?;
-    cycle.work.ownership.mark_swept(swept.into_keys().collect());
-
-    let new = cycle.work.paths() & &seen.new;
-    let unfit = unfit(space, &new, &named, seen.head.as_deref())?;
-    let paths: Paths = unfit.keys().cloned().collect();
-
-    // What a worker staged must not wait in the person's index for their next commit.
-    let mut staged = &(&paths | cycle.work.ownership.exposed()) - &seen.live.untracked;
-    staged.retain(|path| !seen.live.submodules.contains(path) && !path.ends_with('/'));
-    if paths.is_empty() && staged.is_empty() {
-        return Ok(());
+    if is_secret(worktree, path) {
+        let is_wanted = is_named && git.ignored_among([path])?.is_empty();
+        return Ok((!is_wanted).then_some(Reason::Secret));
     }
-    space.stage_from(seen.head.as_deref(), &staged)?;
 
-    let workers = &paths - cycle.work.ownership.also_edited_by_user();
-    let mut now = snapshot::take(space)?;
-    space.update_generated(|generated| generated.mark_left(cycle.id(), &workers, &mut now))?;
-    cycle.work.ownership.leave_out(&paths);
-    cycle.work.observe(now);
+    let size = git
+        .path(path)
+        .symlink_metadata()
+        .map_or(0, |file| file.len());
+    let is_large = size > LARGE_BYTES && !is_named && !git.is_in_lfs(path)?;
+    Ok(is_large.then_some(Reason::Large))
+}
 
-    let mut by_reason: BTreeMap<Reason, Paths> = BTreeMap::new();
-    for (reason, what) in unfit.into_values() {
-        by_reason.entry(reason).or_default().insert(what);
+/// The ignored files that are neither copies, nor made by a tool or by the checks. A build folder
+/// that the task's `named` files point into may hold source, so it counts.
+pub fn ignored_leftovers(worktree: &Worktree, status: &Status, named: &Paths) -> LeftOut {
+    let is_meant = |folder: &str| {
+        let mut inside = named
+            .iter()
+            .filter(|path| format!("{path}/").starts_with(folder));
+        inside.any(|path| !worktree.git.path(path).is_file())
+    };
+
+    let mut left_out = LeftOut::new();
+    for (name, kind) in survey::of(worktree, status) {
+        let reason = match kind {
+            Kind::File | Kind::Unread => Reason::Ignored,
+            Kind::Build if is_meant(&name) => Reason::Ignored,
+            Kind::Folder if is_empty(worktree, &name) => Reason::EmptyFolder,
+            _ => continue,
+        };
+        if !kinds::is_made_by_tools(&name)
+            && !worktree.copies().holds(&name)
+            && !worktree.was_output(&name)
+        {
+            left_out.insert(name, reason);
+        }
     }
-    for (reason, paths) in by_reason {
-        space.recorder.notice(notice(cycle, reason, &paths))?;
+    left_out
+}
+
+fn is_empty(worktree: &Worktree, folder: &str) -> bool {
+    fs::read_dir(worktree.git.path(folder)).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// The folders with nothing in them, which git neither shows nor commits.
+pub(super) fn empty_folders(worktree: &Worktree) -> Result<Paths> {
+    let mut folders = worktree.with_tracked(|tracked| tracked.index.untracked_folders())?;
+    let mut empty = Paths::new();
+    for _ in 0..MOST_FOLDERS {
+        let Some(folder) = folders.pop() else { break };
+        if kinds::dependency_folder(&folder).is_some() || folder.ends_with("/.git/") {
+            continue;
+        }
+        if is_empty(worktree, &folder) {
+            empty.insert(folder);
+            continue;
+        }
+
+        let entries = fs::read_dir(worktree.git.path(&folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.extend(
+            inner.map(|entry| format!("{folder}{}/", decode(entry.file_name().as_encoded_bytes()))),
+        );
+    }
+    Ok(empty)
+}
+
+/// Tells the person what `who` made that git would commit, and we do not.
+pub fn tell(worktree: &Worktree, who: &str, left_out: &LeftOut) -> Result<()> {
+    let name_it = "a task that names it in `files` commits it";
+    for (reason, why, next) in [
+        (
+            Reason::Secret,
+            "it looks like a secret",
+            format!("add it to .gitignore; {name_it}"),
+        ),
+        (
+            Reason::Large,
+            "it is over 50 MB",
+            format!("ignore it, or use Git LFS; {name_it}"),
+        ),
+        (
+            Reason::Dependencies,
+            "it is a dependency folder",
+            "add it to .gitignore".to_owned(),
+        ),
+        (
+            Reason::Repository,
+            "it is a repository of its own",
+            "ignore it, or make it a submodule".to_owned(),
+        ),
+    ] {
+        let paths = left_out
+            .iter()
+            .filter(|(_, found)| **found == reason)
+            .map(|(path, _)| path);
+        let paths = text::join_limited(paths, 5);
+        if !paths.is_empty() {
+            let what = format!("{who} made {paths}, which is left out of the commit: {why}");
+            worktree.notice(Notice::new(what, next))?;
+        }
     }
     Ok(())
 }
 
-/// Those of some `new` files that may not land, each with why, and the file or folder to speak of.
-fn unfit(
-    space: &Workspace,
-    new: &Paths,
-    named: &Paths,
-    head: Option<&str>,
-) -> Result<BTreeMap<String, (Reason, String)>> {
-    let marked = snapshot::marked_folders(new.iter());
-    let mut is_wanted: BTreeMap<&str, bool> = BTreeMap::new();
+/// It is on the worktree's file system, so a move there is instant.
+fn aside_folder(worktree: &Worktree) -> PathBuf {
+    worktree.git.dir.join("ralphloop-aside")
+}
 
-    let mut found = BTreeMap::new();
-    for path in new {
-        if let Some(folder) = snapshot::dependency_folder(path, &marked) {
-            if !is_wanted.contains_key(folder) {
-                let is_named = named.contains(folder.trim_end_matches('/'));
-                is_wanted.insert(
-                    folder,
-                    is_named || snapshot::is_in_head(space, head, folder)?,
-                );
-            }
-            if !is_wanted[folder] && !named.contains(path) {
-                found.insert(path.clone(), (Reason::Dependencies, folder.to_owned()));
-            }
-        } else if let Some(reason) = reason_against(space, path, named.contains(path))? {
-            found.insert(path.clone(), (reason, path.clone()));
+/// Moves files out of the checks' sight, until [`bring_back`].
+pub fn set_aside(worktree: &Worktree, paths: &Paths) -> Result<()> {
+    let folder = aside_folder(worktree);
+    json::store(&folder.join("list.json"), paths)?;
+    for (number, name) in paths.iter().enumerate() {
+        let path = worktree.git.path(name);
+        copy::move_path(&path, &folder.join(number.to_string()))?;
+        copy::remove_empty_folders(crate::util::files::folder_of(&path));
+    }
+    Ok(())
+}
+
+/// After a kill it can be done again.
+pub fn bring_back(worktree: &Worktree) -> Result<()> {
+    let folder = aside_folder(worktree);
+    let paths: Paths = json::load_or_default(&folder.join("list.json"));
+    for (number, name) in paths.iter().enumerate() {
+        let aside = folder.join(number.to_string());
+        let path = worktree.git.path(name);
+        if aside.symlink_metadata().is_ok() {
+            copy::remove_path(&path).to("remove", &path)?;
+            copy::move_path(&aside, &path)?;
         }
     }
-    Ok(found)
-}
-
-fn reason_against(space: &Workspace, path: &String, is_named: bool) -> Result<Option<Reason>> {
-    if path.ends_with('/') {
-        return Ok(Some(Reason::Repository));
-    }
-    if is_secret(space, path) {
-        let is_wanted = is_named && space.git.ignored_among([path])?.is_empty();
-        return Ok((!is_wanted).then_some(Reason::Secret));
-    }
-
-    let size = space
-        .git
-        .path(path)
-        .symlink_metadata()
-        .map_or(0, |file| file.len());
-    let is_large = size > LARGE_BYTES && !is_named && !space.git.is_in_lfs(path)?;
-    Ok(is_large.then_some(Reason::Large))
-}
-
-/// What the task made and may well need, though git would list it and no commit will hold it.
-pub fn keys_and_large_files(cycle: &OpenCycle<'_>) -> Paths {
-    let space = cycle.space;
-    let is_large = |path: &str| {
-        let file = space.git.path(path).symlink_metadata();
-        file.is_ok_and(|file| file.len() > LARGE_BYTES)
-    };
-
-    let mut paths = &space.generated().all_left_by(cycle.id()) & &cycle.seen().live.generated;
-    paths.retain(|path| is_large(path) || (is_secret(space, path) && !kinds::is_env_file(path)));
-    paths
-}
-
-/// For files outside the commit, of which we cannot tell whether the checks need them.
-pub fn may_be_needed(cycle: &OpenCycle<'_>, paths: &Paths) -> Notice {
-    let paths = text::join_limited(paths, 5);
-    let what = format!(
-        "{} made {paths}, which no commit holds, and its checks may need",
-        cycle.name()
-    );
-    Notice::new(what, COMMIT_BY_FORCE)
-}
-
-pub const COMMIT_BY_FORCE: &str = "if a fresh clone should have it, commit it: `git add --force` \
-                                   takes an ignored file, and an empty folder needs a file in it";
-
-fn notice(cycle: &OpenCycle<'_>, reason: Reason, paths: &Paths) -> Notice {
-    let name_it = "a task that names it in `files` commits it";
-    let (why, next) = match reason {
-        Reason::Secret => (
-            "it looks like a secret",
-            format!("add it to .gitignore; {name_it}"),
-        ),
-        Reason::Large => (
-            "it is over 50 MB",
-            format!("ignore it, or use Git LFS; {name_it}"),
-        ),
-        Reason::Dependencies => (
-            "it is a dependency folder",
-            "add it to .gitignore".to_owned(),
-        ),
-        Reason::Repository => (
-            "it is a repository of its own",
-            "ignore it, or make it a submodule".to_owned(),
-        ),
-    };
-
-    let paths = text::join_limited(paths, 5);
-    let what = format!(
-        "{} made {paths}, which is left out of the commit: {why}",
-        cycle.name()
-    );
-    Notice::new(what, next)
+    copy::remove_path(&folder).to("remove", &folder)
 }

@@ -1,61 +1,64 @@
-//! A place where cycles run: the person's work tree, or one of our worktrees.
+//! A place where workers and checks run: a worktree of ours, or the person's checkout.
 //!
-//! All that changes files is here, under one rule: nothing is overwritten or removed of which we
-//! hold no copy.
+//! [`prepare`] makes it ready for a task, [`snapshot`] turns its files into a tree, and
+//! [`Worktree::check_out`] turns a tree back into files. All that changes files is here, under one
+//! rule: nothing is overwritten or removed of which we hold no copy.
 
-pub mod backup;
+pub mod board;
 pub mod built;
-pub mod changes;
+mod clone;
 pub mod commit;
-pub mod confine;
-mod fingerprint;
-mod generated;
-mod hooks;
+mod confine;
+mod copies;
+mod environment;
+mod files_on_disk;
+pub mod guard;
 pub mod kept;
-pub mod layout;
 pub mod left_out;
-pub mod open_cycle;
+pub mod location;
+pub mod outputs;
 pub mod parked;
+pub mod prepare;
 pub mod progress;
-pub mod scratch_clone;
-pub mod side_effects;
+pub mod resume;
 pub mod snapshot;
 pub mod submodules;
 pub mod surroundings;
-pub mod swap;
-pub mod worktree;
+mod survey;
+mod to_copy;
+pub mod uncommitted;
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Instant;
 
-use fingerprint::{Fingerprinter, Stamp};
-use generated::Generated;
-use hooks::HooksPath;
+use copies::Copies;
+use environment::Environment;
+use files_on_disk::Tracked;
+use outputs::Outputs;
 
 use crate::board::store::Store;
-use crate::board::task::{Task, covers};
-use crate::git::index::Hidden;
-use crate::git::{CommitId, Git, Paths};
+use crate::board::task::{Listed, Task};
+use crate::git::{Git, Paths};
 use crate::journal::recorder::Recorder;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
+use crate::model::record::Notice;
 use crate::model::settings::Settings;
-use crate::model::{HOME, Slot};
+use crate::model::{CHECKOUT, Slot};
+use crate::process::caller::HOME_BOARD;
 use crate::process::exec_env::ExecEnv;
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::files;
 use crate::util::sync::lock;
 
-pub struct Workspace {
+pub struct Worktree {
     pub slot: Slot,
     pub git: Git,
     pub store: Store,
     pub state: StateFolder,
     pub exec: ExecEnv,
     pub settings: Arc<Settings>,
-    /// That of the person's tree, which all of a run's workspaces share.
+    /// That of the checkout, which all of a run's worktrees share.
     pub recorder: Arc<Recorder>,
     /// The board's root from the top of the work tree: empty, or ending in a slash.
     pub prefix: String,
@@ -63,75 +66,131 @@ pub struct Workspace {
     /// them with any task.
     pub board: Option<String>,
     pub progress: Option<String>,
-    pub hooks: HooksPath,
 
-    fingerprinter: Fingerprinter,
-    generated: Mutex<Generated>,
-    backups: Mutex<backup::Held>,
-    /// The hidden files, as of an index with this stamp.
-    hidden: Mutex<Option<(Option<Stamp>, Arc<Hidden>)>>,
-    /// The index and the head, if the latest snapshot found nothing staged.
-    clean_index: Mutex<Option<(Stamp, CommitId)>>,
-    /// When the latest snapshot was taken, if it found no changes but ours.
-    unchanged_at: Mutex<Option<Instant>>,
-    /// Whether the repository's subjects are conventional commits, once that has been looked up.
-    is_conventional: OnceLock<bool>,
-    /// Whether git is set to overlook modes that the file system does keep, likewise.
-    overlooks_modes: OnceLock<bool>,
+    /// The checkout that it is a copy of. The checkout itself has none.
+    origin: Option<Arc<Worktree>>,
+    tracked: Mutex<Option<Tracked>>,
+    copies: Mutex<Copies>,
+    outputs: Mutex<Outputs>,
+    /// The checkout looks these up once a run.
+    environment: OnceLock<Environment>,
+    clone_settings: OnceLock<String>,
+    has_conventional_subjects: OnceLock<bool>,
 }
 
-impl Workspace {
-    /// The person's own work tree.
-    pub fn home(store: Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<Self> {
-        let git = Git::find(store.root())?;
-        let recorder = Recorder::open(StateFolder::of(&git, &store.path), reporter)?;
-        Self::open(HOME, store, Arc::new(settings), Arc::new(recorder))
+impl Worktree {
+    /// The person's checkout.
+    pub fn checkout(
+        store: Store,
+        settings: Settings,
+        reporter: Arc<dyn Reporter>,
+    ) -> Result<Arc<Self>> {
+        let state = StateFolder::of(&Git::find(store.root())?, &store.path);
+        Self::open(
+            store,
+            Arc::new(settings),
+            Arc::new(Recorder::open(state, reporter)?),
+        )
     }
 
-    fn open(
-        slot: Slot,
+    /// Any work tree of git's, taken as it is.
+    pub fn open(
         store: Store,
         settings: Arc<Settings>,
         recorder: Arc<Recorder>,
-    ) -> Result<Self> {
-        let root = store.root().to_owned();
-        let git = Git::find(&root)?;
+    ) -> Result<Arc<Self>> {
+        let root = store.root();
+        let git = Git::find(root)?;
         let state = StateFolder::of(&git, &store.path);
+        let mut exec = ExecEnv::new(root, &store.path, &state.path, "worker")?;
+        exec.wrap = confine::command(&git, &git, root, &settings)?;
 
-        let mut exec = ExecEnv::new(&root, &store.path, &state.path, "worker")?;
-        exec.wrap = confine::command(&git, &root, &settings)?;
-
-        let prefix = prefix_of(&git, &root);
         let progress = settings.progress.as_ref().and_then(|file| {
             let tidy: PathBuf = root.join(file).components().collect();
             git.name(&tidy)
         });
-
-        Ok(Self {
-            slot,
+        Ok(Arc::new(Self {
+            slot: CHECKOUT,
+            prefix: prefix_of(&git, root),
             board: git.name(&store.path),
-            generated: Mutex::new(Generated::load(&state)),
-            hooks: HooksPath::read(&git)?,
+            progress,
+            settings,
+            recorder,
+            origin: None,
+            tracked: Mutex::default(),
+            copies: Mutex::new(Copies::load(&state)),
+            outputs: Mutex::new(Outputs::load(&state)),
+            environment: OnceLock::new(),
+            clone_settings: OnceLock::new(),
+            has_conventional_subjects: OnceLock::new(),
             git,
             store,
             state,
             exec,
-            settings,
-            recorder,
-            prefix,
-            progress,
-            fingerprinter: Fingerprinter::default(),
-            backups: Mutex::default(),
-            hidden: Mutex::default(),
-            clean_index: Mutex::default(),
-            unchanged_at: Mutex::default(),
-            is_conventional: OnceLock::new(),
-            overlooks_modes: OnceLock::new(),
-        })
+        }))
     }
 
-    pub fn is_worktree(&self) -> bool {
-        self.slot != HOME
+    /// The worktree of one of the checkout's slots. It is made if it is not there, with no files.
+    pub fn of_slot(checkout: &Arc<Self>, slot: Slot) -> Result<Arc<Self>> {
+        if slot == CHECKOUT {
+            return Ok(checkout.clone());
+        }
+        let top = location::make(checkout, slot)?;
+        Self::at(checkout, slot, &top)
+    }
+
+    /// The worktree that is at `top`.
+    pub fn at(checkout: &Arc<Self>, slot: Slot, top: &Path) -> Result<Arc<Self>> {
+        let board = checkout.store.path.strip_prefix(&checkout.git.top);
+        let (Ok(board), Some(_)) = (board, &checkout.board) else {
+            return Err(Error::new(
+                "the board is outside the repository, so no worktree can hold it",
+            )
+            .hint("move it to docs/workboard.json, or set `in_place = true` in ralphloop.toml"));
+        };
+        let store = Store {
+            path: top.join(board),
+        };
+        let state = checkout.state.of_worktree(slot);
+
+        let mut git = Git::with_own_folder(top);
+        let (relocation, variables) = environment::of_worktree(checkout, slot, top);
+        git.env.clone_from(&variables);
+        let mut exec = ExecEnv::new(store.root(), &store.path, &state.path, "worker")?
+            .relocated(relocation, variables)
+            .with(HOME_BOARD, &checkout.store.path);
+        exec.checkout = Some(checkout.git.top.clone());
+        clone::link_to_checkout(&git, checkout, slot)?;
+        exec.wrap = confine::command(&git, &checkout.git, store.root(), &checkout.settings)?;
+
+        Ok(Arc::new(Self {
+            slot,
+            prefix: checkout.prefix.clone(),
+            board: checkout.board.clone(),
+            progress: checkout.progress.clone(),
+            settings: checkout.settings.clone(),
+            recorder: checkout.recorder.clone(),
+            origin: Some(checkout.clone()),
+            tracked: Mutex::default(),
+            copies: Mutex::new(Copies::load(&state)),
+            outputs: Mutex::new(Outputs::load(&state)),
+            environment: OnceLock::new(),
+            clone_settings: OnceLock::new(),
+            has_conventional_subjects: OnceLock::new(),
+            git,
+            store,
+            state,
+            exec,
+        }))
+    }
+
+    pub fn is_checkout(&self) -> bool {
+        self.origin.is_none()
+    }
+
+    /// The person's checkout, which may be this.
+    pub fn origin(&self) -> &Self {
+        self.origin.as_deref().unwrap_or(self)
     }
 
     /// Whether a file is the monitor's own to write, and so nobody's change.
@@ -145,95 +204,62 @@ impl Workspace {
         self.board.iter().chain(&self.progress).cloned().collect()
     }
 
-    pub fn config_path(&self) -> String {
+    fn config_path(&self) -> String {
         format!("{}{}", self.prefix, crate::config::FILE_NAME)
     }
 
     /// Those of `paths` that a worker may not change.
     pub fn protected<'p>(&self, paths: impl IntoIterator<Item = &'p String>) -> Paths {
         let config = self.config_path();
-        let patterns = &self.settings.checks.protect;
-        let is_protected = |path: &&String| **path == config || self.any_covers(patterns, path);
+        let is_listed = self.listed_in(&self.settings.checks.protect);
+        let is_protected = |path: &&String| **path == config || is_listed(path);
         paths.into_iter().filter(is_protected).cloned().collect()
     }
 
     /// Tells whether a task's `files` or `docs` cover a path, as a file, a folder or a pattern.
     pub fn covered_by(&self, task: Option<&Task>) -> impl Fn(&str) -> bool {
         let entries = task.map(|task| [task.list("files"), task.list("docs")].concat());
-        let entries = entries.unwrap_or_default();
-        move |path| self.any_covers(&entries, path)
+        self.listed_in(&entries.unwrap_or_default())
     }
 
-    fn any_covers(&self, entries: &[String], path: &str) -> bool {
-        let inside = path.strip_prefix(&self.prefix);
-        inside.is_some_and(|path| entries.iter().any(|entry| covers(entry, path)))
+    fn listed_in(&self, entries: &[String]) -> impl Fn(&str) -> bool + use<> {
+        let listed = Listed::of(entries);
+        let prefix = self.prefix.clone();
+        move |path| {
+            path.strip_prefix(&prefix)
+                .is_some_and(|path| listed.covers(path))
+        }
     }
 
     /// The exact paths that a task's `files` hold.
     pub fn named_by(&self, task: Option<&Task>) -> Paths {
-        full_names(
-            &self.prefix,
-            &task.map(|task| task.list("files")).unwrap_or_default(),
-        )
+        let files = task.map(|task| task.list("files"));
+        full_names(&self.prefix, &files.unwrap_or_default())
     }
 
-    pub fn fingerprint(&self, path: &str) -> String {
-        self.fingerprinter.of(&self.git, path)
+    /// Tells the person something about the task that is here.
+    pub fn notice(&self, notice: Notice) -> Result<()> {
+        let held = self.recorder.held_in(self.slot).and_then(|work| work.task);
+        self.recorder.notice(Notice {
+            task: notice.task.clone().or(held),
+            ..notice
+        })
     }
 
-    /// Something that changes whenever a file is written, even with the same content.
-    pub fn stamp(&self, path: &str) -> Option<Stamp> {
-        Stamp::at(&self.git.path(path))
+    pub fn say(&self, line: &str) {
+        self.recorder.say(&format!("  {line}"));
     }
 
-    pub fn generated(&self) -> MutexGuard<'_, Generated> {
-        lock(&self.generated)
+    pub fn doing(&self, action: &str) {
+        self.recorder.doing(self.slot, action);
     }
 
-    /// Changes what is known of generated files, and stores it.
-    pub fn update_generated(&self, change: impl FnOnce(&mut Generated)) -> Result<()> {
-        let mut generated = self.generated();
-        let before = generated.clone();
-        change(&mut generated);
-        if *generated == before {
-            return Ok(());
-        }
-        generated.save(&self.git, &self.state)
+    fn copies(&self) -> MutexGuard<'_, Copies> {
+        lock(&self.copies)
     }
 
-    fn hidden(&self) -> Result<Arc<Hidden>> {
-        let mut cache = lock(&self.hidden);
-        let stamp = self.index_stamp();
-        if let Some((known, hidden)) = &*cache
-            && *known == stamp
-        {
-            return Ok(hidden.clone());
-        }
-
-        let hidden = Arc::new(self.git.hidden()?);
-        *cache = Some((stamp, hidden.clone()));
-        Ok(hidden)
-    }
-
-    fn index_stamp(&self) -> Option<Stamp> {
-        Stamp::at(&self.git.dir.join("index"))
-    }
-
-    /// Puts entries in the tree's real index. No file changes.
-    pub fn stage(&self, entries: &[crate::git::objects::Entry]) -> Result<()> {
-        let hidden = self.hidden()?;
-        self.git.stage(entries, &hidden)?;
-
-        let stamp = self.index_stamp();
-        if hidden.paths().is_empty() {
-            *lock(&self.hidden) = Some((stamp, hidden));
-        }
-        Ok(())
-    }
-
-    /// Makes the real index have `paths` as a commit has them.
-    pub fn stage_from(&self, commit: Option<&str>, paths: &Paths) -> Result<()> {
-        self.stage(&self.git.entries(commit, paths)?)
+    fn outputs(&self) -> MutexGuard<'_, Outputs> {
+        lock(&self.outputs)
     }
 }
 

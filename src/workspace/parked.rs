@@ -4,16 +4,33 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, layout, snapshot};
+use super::Worktree;
 use crate::git::names::ref_name;
-use crate::git::{CommitId, Git, Paths, TreeId};
+use crate::git::{CommitId, Git, Paths};
 use crate::model::identity::Lineage;
-use crate::model::snapshot::Snapshot;
-use crate::model::task_work::TaskWork;
+use crate::model::work::{BeforeCommits, TaskWork, Work};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-const TRAILER: &str = "Parked-For: ";
+const OWNER: &str = "Parked-For: ";
+const PLACE: &str = "Parked-On: ";
+
+/// What the work's tree alone does not tell.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Place {
+    base: Option<CommitId>,
+    conflicts: Paths,
+    before_commits: Option<BeforeCommits>,
+}
+
+/// Unfinished work as its branch has it.
+pub struct Parked {
+    pub branch: String,
+    pub work: Work,
+    /// Files that hold conflict markers.
+    pub conflicts: Paths,
+    pub before_commits: Option<BeforeCommits>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Owner {
@@ -29,12 +46,12 @@ struct Branches {
 }
 
 impl Branches {
-    fn of(space: &Workspace, work: &TaskWork) -> Result<Self> {
+    fn of(worktree: &Worktree, work: &TaskWork) -> Result<Self> {
         let name = format!("refs/heads/ralph/{}", ref_name(work.id()));
         let format = "--format=%(refname:lstrip=2)%0a%(body)%00";
         let list = ["for-each-ref", format, &name, &format!("{name}+*")];
-        let journalled = space.recorder.history(|history| {
-            let is_current = history.past.generation(work.id()) == work.lineage().generation;
+        let journalled = worktree.recorder.history(|history| {
+            let is_current = history.past.generation(work.id()) == work.lineage.generation;
             let branch = history.past.parked.get(work.id())?.clone()?;
             is_current.then_some(branch)
         });
@@ -43,15 +60,13 @@ impl Branches {
             own: None,
             taken: Vec::new(),
         };
-        for record in space.git.call(&list).records()? {
-            let mut lines = record.trim_start().lines();
-            let Some(branch) = lines.next() else { continue };
-            let trailer = lines
-                .filter_map(|line| line.strip_prefix(TRAILER))
-                .next_back();
-            let owner = trailer.and_then(|json| serde_json::from_str(json).ok());
+        for record in worktree.origin().git.call(&list).records()? {
+            let Some(branch) = record.trim_start().lines().next() else {
+                continue;
+            };
+            let owner = read_trailer(&record, OWNER);
 
-            if is_own(owner, space.board.as_deref(), work.lineage()) {
+            if is_own(owner, worktree.board.as_deref(), &work.lineage) {
                 branches.own = Some(branch.to_owned());
             }
             branches.taken.push(branch.to_owned());
@@ -72,7 +87,7 @@ impl Branches {
     }
 }
 
-/// A branch from before owners were recorded is taken to be the first task's with that id.
+/// A branch whose latest commit is the person's is taken to be the first task's with that id.
 fn is_own(owner: Option<Owner>, board: Option<&str>, task: &Lineage) -> bool {
     let Some(owner) = owner else {
         return task.generation == 0;
@@ -93,134 +108,161 @@ pub fn require_room_for_branches(git: &Git) -> Result<()> {
     Err(Error::needs_person(cause).hint("`git branch -m ralph ralph-work` renames it"))
 }
 
-/// The branch that holds earlier work on this task, if there is one.
-pub fn branch(space: &Workspace, work: &TaskWork) -> Result<Option<String>> {
-    Ok(Branches::of(space, work)?.own)
+fn read_trailer<T: serde::de::DeserializeOwned>(message: &str, name: &str) -> Option<T> {
+    let json = message
+        .lines()
+        .filter_map(|line| line.strip_prefix(name))
+        .next_back()?;
+    serde_json::from_str(json).ok()
 }
 
-/// Commits the work to its branch, reads that back, and returns the branch.
-pub fn save(space: &Workspace, work: &TaskWork, now: &Snapshot, why: &str) -> Result<String> {
-    let tree = layout::index_with(space, now, work.paths())?.write_tree()?;
+/// The work that a task's branch holds, unless the task has landed on `tip` since.
+pub fn find(worktree: &Worktree, task: &TaskWork, tip: Option<&str>) -> Result<Option<Parked>> {
+    let git = &worktree.origin().git;
+    if task.task.is_none() {
+        return Ok(None);
+    }
+    let Some(branch) = Branches::of(worktree, task)?.own else {
+        return Ok(None);
+    };
+
+    let is_known = worktree
+        .recorder
+        .history(|history| matches!(history.past.parked.get(task.id()), Some(Some(_))));
+    if let Some(tip) = tip.filter(|_| !is_known) {
+        let name = format!("refs/heads/{branch}");
+        if git
+            .find_trailer(&format!("Task: {}", task.id()), Some(&name), tip)?
+            .is_some()
+        {
+            return Ok(None);
+        }
+    }
+    read(git, &branch, tip).map(Some)
+}
+
+/// A commit of ours names its base. One that the person added on top has the base of ours below it,
+/// unless they merged newer commits of `tip` into it.
+pub fn read(git: &Git, branch: &str, tip: Option<&str>) -> Result<Parked> {
+    let name = format!("refs/heads/{branch}");
+    let mut place: Option<Place> = read_trailer(&git.message_of(&name)?, PLACE);
+    if place.is_none() {
+        let shared = tip
+            .map(|tip| git.merge_base(tip, &name))
+            .transpose()?
+            .flatten();
+        let ours = git.log(&[
+            "--format=%B",
+            "--first-parent",
+            "-1",
+            "--grep",
+            &format!("^{PLACE}"),
+            &name,
+        ])?;
+        place = read_trailer(&ours.concat(), PLACE);
+
+        let place = place.get_or_insert_default();
+        match (&place.base, &shared) {
+            (Some(base), Some(shared)) if !git.is_ancestor(base, shared)? => {}
+            (_, None) => {}
+            _ => place.base = shared,
+        }
+    }
+
+    let Place {
+        base,
+        conflicts,
+        before_commits,
+    } = place.expect("it was found above");
+    Ok(Parked {
+        branch: branch.to_owned(),
+        work: Work {
+            base,
+            tree: git.tree_of(&name)?,
+        },
+        conflicts,
+        before_commits,
+    })
+}
+
+/// Commits some work to its task's branch, reads that back, and returns the branch. Work with no
+/// task goes to `ralph/rescued-N`.
+pub fn save(worktree: &Worktree, task: &TaskWork, work: &Work, why: &str) -> Result<String> {
+    let git = &worktree.origin().git;
+    let mut task = task.clone();
+    task.task
+        .get_or_insert(format!("rescued-{}", worktree.slot));
+
+    require_room_for_branches(git)?;
+    let branches = Branches::of(worktree, &task)?;
+    if let Some(branch) = &branches.own
+        && read(git, branch, work.base.as_deref())?.work == *work
+    {
+        return Ok(branch.clone());
+    }
+
     let owner = Owner {
-        board: space.board.clone(),
-        lineage: work.lineage().clone(),
+        board: worktree.board.clone(),
+        lineage: task.lineage.clone(),
+    };
+    let place = Place {
+        base: work.base.clone(),
+        conflicts: task.conflicts.clone(),
+        before_commits: task.before_commits.clone(),
     };
     let message = format!(
-        "Unfinished work on {}\n\n{}\n\n{TRAILER}{}",
-        text::line(work.id()),
+        "Unfinished work on {}\n\n{}\n\n{OWNER}{}\n{PLACE}{}",
+        text::line(task.id()),
         text::fit(why, 400),
-        serde_json::to_string(&owner).expect("an owner is JSON")
+        serde_json::to_string(&owner).expect("an owner is JSON"),
+        serde_json::to_string(&place).expect("a place is JSON")
     );
-
-    require_room_for_branches(&space.git)?;
-    let branch = Branches::of(space, work)?.own_or_free(work.id());
-    space
-        .git
-        .add_to_branch(&branch, &tree, now.head.as_deref(), &message)?;
+    let branch = branches.own_or_free(task.id());
+    git.add_to_branch(&branch, &work.tree, work.base.as_deref(), &message)?;
     Ok(branch)
 }
 
-/// Brings back into the tree whatever a newly claimed task's branch holds.
-pub fn restore(space: &Workspace, work: &mut TaskWork) -> Result<()> {
-    let is_new = work.is_untouched() && !work.has_work() && work.task().is_some();
-    if !is_new && work.restoring_from().is_none() {
-        return Ok(());
-    }
-    let Some(branch) = branch(space, work)? else {
-        work.end_restoring();
-        return Ok(());
+/// The person may have mended `halted` work in its worktree, on its branch, or both. Returns the
+/// work with all of that.
+pub fn with_both_mends(
+    worktree: &Worktree,
+    held: &mut TaskWork,
+    on_branch: Option<&Parked>,
+    halted: &Work,
+    mended: &Work,
+) -> Result<Work> {
+    let Some(parked) = on_branch.filter(|parked| parked.work != *halted) else {
+        return Ok(mended.clone());
     };
-
-    if is_new {
-        let now = snapshot::take(space)?;
-        let Some((tree, paths)) = merge_in(space, work, &branch, &now)? else {
-            return Ok(());
-        };
-        work.begin_restoring(tree, paths);
-        space.recorder.hold(space.slot, Some(work))?;
-    }
-
-    let tree = work.restoring_from().expect("it is being restored");
-    lay_out_work(space, tree, work.paths())?;
-    space.recorder.say(&format!(
-        "{} starts from its work on {branch}",
-        text::line(work.id())
-    ));
-
-    // What was protected when it was parked is protected still.
-    let protected = space.protected(work.paths()).into_iter();
-    work.set_protected(
-        protected
-            .map(|path| (path.clone(), space.fingerprint(&path)))
-            .collect(),
-    );
-    work.end_restoring();
-    space.recorder.hold(space.slot, Some(work))
+    let merged =
+        worktree
+            .origin()
+            .git
+            .merge(Some(&halted.tree), Some(&parked.work.tree), &mended.tree)?;
+    held.conflicts.extend(merged.conflicts);
+    Ok(parked.work.with_tree(merged.tree))
 }
 
-/// The head with the branch's work in it, and where that differs from the head.
-fn merge_in(
-    space: &Workspace,
-    work: &mut TaskWork,
-    branch: &str,
-    now: &Snapshot,
-) -> Result<Option<(TreeId, Paths)>> {
-    let git = &space.git;
-    let parked = git.require(&format!("refs/heads/{branch}"))?;
-    if has_landed_since(space, work.id(), &parked)? {
-        return Ok(None);
-    }
-
-    let (tree, mut conflicts) = match &now.head {
-        Some(head) => {
-            let merged = git.merge(head, &parked)?;
-            (merged.tree, merged.conflicts)
-        }
-        None => (git.tree_of(&parked)?, Vec::new()),
+/// The same change on another commit, and the files in which it conflicts there.
+pub fn rebase(worktree: &Worktree, work: &Work, onto: Option<&CommitId>) -> Result<(Work, Paths)> {
+    let git = &worktree.origin().git;
+    let mut moved = Work {
+        base: onto.cloned(),
+        tree: work.tree.clone(),
     };
-    let mut paths = git.changed_between(now.head.as_deref(), &tree)?;
-    paths.retain(|path| !space.is_ours(path));
-
-    let in_the_way = layout::users_files_in_the_way(space, now, &paths);
-    if !in_the_way.is_empty() {
-        let cause = format!(
-            "the work on {branch} cannot come back over your uncommitted changes in {}",
-            text::join_limited(in_the_way, 5)
-        );
-        return Err(Error::needs_person(cause).hint("commit or move them, then run the loop again"));
+    let mut conflicts = Paths::new();
+    let onto = onto.map(|commit| &**commit);
+    if work.base != moved.base {
+        let merged = git.merge(work.base.as_deref(), onto, &work.tree)?;
+        moved.tree = merged.tree;
+        conflicts = merged.conflicts;
     }
 
-    conflicts.retain(|path| !space.is_ours(path));
-    work.set_conflicts(conflicts);
-    Ok(Some((tree, paths)))
-}
-
-/// A task that was finished and opened again has had its parked work already.
-fn has_landed_since(space: &Workspace, id: &str, parked: &CommitId) -> Result<bool> {
-    if space
-        .recorder
-        .history(|history| history.past.parked.contains_key(id))
-    {
-        return Ok(false);
+    // A commit that the person added to the branch may have changed the board.
+    let mut changed = git.changed_between(onto, &moved.tree)?;
+    changed.retain(|path| worktree.is_ours(path));
+    if !changed.is_empty() {
+        moved.tree = git.tree_with(Some(&moved.tree), &git.entries(onto, &changed)?)?;
     }
-    let landed = space
-        .git
-        .find_trailer(&format!("Task: {id}"), Some(parked), "HEAD")?;
-    Ok(landed.is_some())
-}
-
-/// Makes `paths` as a tree has them, and such that `git status` lists each.
-pub fn lay_out_work(space: &Workspace, tree: &str, paths: &Paths) -> Result<()> {
-    let mut entries = space.git.entries(Some(tree), paths)?;
-    space.update_generated(|generated| generated.unmark_generated(paths))?;
-    layout::lay_out(space, &space.git, &entries)?;
-
-    // git would not show an ignored file or a submodule's new commit that was only on disk.
-    let ignored = space.git.ignored_among(paths)?;
-    entries.retain(|entry| entry.is_submodule() || ignored.contains(&entry.path));
-    space.stage(&entries)?;
-
-    let links = entries.iter().filter(|entry| entry.is_submodule());
-    layout::follow_submodules(&space.git, links.map(|entry| entry.path.as_str()));
-    Ok(())
+    Ok((moved, &conflicts - &changed))
 }

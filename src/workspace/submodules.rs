@@ -3,18 +3,14 @@
 //! A commit holds only a link to a submodule's commit, so a change in one counts for nothing until
 //! the submodule's own remote has it.
 
-use std::collections::BTreeMap;
-
-use super::{Workspace, kept, layout};
-use crate::git::index::OwnIndex;
+use super::{Worktree, kept};
 use crate::git::objects::Entry;
+use crate::git::status::Status;
 use crate::git::upstream::PATIENCE;
 use crate::git::{Git, Paths};
-use crate::model::ownership::Ownership;
-
-use crate::model::snapshot::Snapshot;
-use crate::util::error::Result;
-use crate::util::{files, text};
+use crate::model::work::Work;
+use crate::util::error::{Result, exit};
+use crate::util::text;
 
 /// The paths that `.gitmodules` lists.
 pub fn registered(git: &Git) -> Result<Paths> {
@@ -37,117 +33,125 @@ pub fn registered(git: &Git) -> Result<Paths> {
     Ok(paths.map(|(_, path)| path.to_owned()).collect())
 }
 
-/// The task's uncommitted files inside other repositories, by the path of each repository.
-fn changed_inside(space: &Workspace, own: &Ownership) -> BTreeMap<String, Paths> {
-    let mut repositories: BTreeMap<String, Paths> = BTreeMap::new();
-    for path in own.in_submodules() {
-        let file = space.git.path(path.trim_end_matches('/'));
-        let inner = Git::find(files::folder_of(&file)).ok();
-        if let Some(name) = inner.and_then(|inner| space.git.name(&inner.top))
-            && let Some(inside) = path.strip_prefix(&format!("{name}/"))
-        {
-            repositories
-                .entry(name)
-                .or_default()
-                .insert(inside.to_owned());
-        }
+/// The uncommitted files inside the checkout's submodules, from its top.
+pub(super) fn uncommitted_inside(checkout: &Worktree, status: &Status) -> Paths {
+    let mut paths = Paths::new();
+    for name in &status.dirty_submodules {
+        let inner = Git::at(&checkout.git.path(name)).and_then(|inner| inner.status().ok());
+        paths.extend(
+            inner
+                .iter()
+                .flat_map(Status::uncommitted)
+                .map(|path| format!("{name}/{path}")),
+        );
     }
-    repositories
+    paths
 }
 
-/// The repositories in which the task has changes that a fresh clone would not get. `changes` are
-/// those of its candidate.
-pub fn unpublished(space: &Workspace, own: &Ownership, changes: &[Entry]) -> Result<Paths> {
-    let mut found: Paths = changed_inside(space, own).into_keys().collect();
-
-    let moved = changes.iter().filter(|entry| entry.is_submodule());
-    for path in moved.map(|entry| &entry.path).chain(own.in_own_commits()) {
-        if let Some(inner) = Git::at(&space.git.path(path))
+/// The submodules that some `changes` move to a commit which no remote has.
+pub fn unpushed(git: &Git, changes: &[Entry]) -> Result<Paths> {
+    let mut found = Paths::new();
+    for entry in changes.iter().filter(|entry| entry.is_submodule()) {
+        if let Some(inner) = Git::at(&git.path(&entry.path))
             && !inner.unpushed_commits(None, "HEAD")?.is_empty()
         {
-            found.insert(path.clone());
+            found.insert(entry.path.clone());
         }
     }
     Ok(found)
 }
 
-/// Takes a task's changes out of the submodules. No branch of ours can hold them, so each
-/// submodule's are kept as a patch.
-pub fn set_aside(space: &Workspace, id: &str, own: &Ownership, now: &Snapshot) -> Result<()> {
-    let moved = own.paths() & &now.live.submodules;
-    let recorded = space.git.entries(now.head.as_deref(), &moved)?;
-
-    let mut repositories = changed_inside(space, own);
-    for entry in recorded.iter().filter(|entry| entry.is_submodule()) {
-        repositories.entry(entry.path.clone()).or_default();
+/// The submodules in which a task has changed anything, each with the commit that it began at.
+fn changed(worktree: &Worktree, work: &Work) -> Result<Vec<(Entry, Git)>> {
+    if !worktree.git.top.join(".gitmodules").exists() {
+        return Ok(Vec::new());
     }
+    let mut names = worktree.status()?.dirty_submodules;
+    let changes = worktree.changes(work)?;
+    names.extend(
+        changes
+            .into_iter()
+            .filter(Entry::is_submodule)
+            .map(|entry| entry.path),
+    );
+    names.retain(|name| !worktree.copies().holds(name));
 
-    for (name, paths) in &repositories {
-        let Some(inner) = Git::at(&space.git.path(name)) else {
-            continue;
-        };
-        let Some(head) = inner.resolve("HEAD")? else {
-            continue;
-        };
-        let link = recorded
-            .iter()
-            .find(|entry| entry.path == *name && entry.is_submodule());
-        let start = link.map_or(&*head, |entry| &entry.id);
+    let mut links = worktree.git.entries(work.base.as_deref(), &names)?;
+    links.retain(Entry::is_submodule);
+    let with_repository =
+        |link: Entry| Git::at(&worktree.git.path(&link.path)).map(|inner| (link, inner));
+    Ok(links.into_iter().filter_map(with_repository).collect())
+}
 
+/// No branch of ours can hold a task's changes in a submodule, so they are kept as a patch.
+fn keep_patches(worktree: &Worktree, id: &str, work: &Work) -> Result<()> {
+    for (link, inner) in changed(worktree, work)? {
+        let paths: Paths = inner.status()?.uncommitted().cloned().collect();
+        let tree = inner.tree_with(Some("HEAD"), &inner.entries_on_disk(&paths)?)?;
         let what = format!(
             "the work of {} in the submodule {}",
             text::line(id),
-            text::line(name)
+            text::line(&link.path)
         );
-        kept::keep_patch(space, &what, name, &patch(&inner, start, paths)?)?;
-        let entries = inner.entries(Some(&head), paths)?;
-        layout::lay_out(space, &inner, &entries)?;
-        inner.stage(&entries, &inner.hidden()?)?;
-        if *head != *start {
-            inner.run(&["checkout", "--quiet", "--detach", start])?;
-        }
+        kept::keep_patch(
+            worktree,
+            &what,
+            &link.path,
+            &inner.patch(Some(&link.id), &tree)?,
+        )?;
     }
     Ok(())
 }
 
-/// All from the commit `start` to the head with `paths` as they are now.
-fn patch(inner: &Git, start: &str, paths: &Paths) -> Result<Vec<u8>> {
-    let index = OwnIndex::empty(inner)?;
-    index.reset(Some("HEAD"))?;
-    index.add(&Vec::from_iter(
-        paths.iter().filter(|path| !path.ends_with('/')),
-    ))?;
-
-    let tree = index.write_tree()?;
-    inner
-        .call(&["diff-tree", "--patch", "--binary", start, &tree])
-        .bytes()
+/// Keeps a task's changes in the submodules, and takes them out.
+pub fn set_aside(worktree: &Worktree, id: &str, work: &Work) -> Result<()> {
+    keep_patches(worktree, id, work)?;
+    for (link, inner) in changed(worktree, work)? {
+        inner.force_checkout(&link.id)?;
+        inner.run(&["clean", "--quiet", "--force", "-d"])?;
+    }
+    Ok(())
 }
 
-/// Checks out the submodules of a tree of ours. Those that `home` has are taken from there, which
-/// needs no network, and has commits that are not pushed yet.
-pub fn check_out(git: &Git, home: &Git) -> Result<()> {
+/// Checks out a worktree's submodules. Those that the checkout has are taken from there, which
+/// needs no network. One that cannot be had is an error only if the person has it themselves.
+pub(super) fn check_out(worktree: &Worktree, keeps_changes: bool) -> Result<()> {
+    let git = &worktree.git;
+    let checkout = &worktree.origin().git;
     let registered = registered(git)?;
     if registered.is_empty() {
         return Ok(());
     }
+    seed_all(git, checkout)?;
 
-    for path in &registered {
-        if let Some(source) = Git::at(&home.path(path))
-            && git.path(path).is_dir()
+    let mut update = vec!["submodule", "--quiet", "update", "--init", "--recursive"];
+    update.extend((!keeps_changes).then_some("--force"));
+    let Err(error) = git.call(&update).within(PATIENCE).interruptible().done() else {
+        return Ok(());
+    };
+
+    let has = |git: &Git, path: &str| git.path(path).join(".git").exists();
+    let lacks_any = registered
+        .iter()
+        .any(|path| has(checkout, path) && !has(git, path));
+    if lacks_any || error.exit == exit::INTERRUPTED {
+        return Err(error.within("a worktree's submodules cannot be checked out"));
+    }
+    let warning = format!("warning: a worktree lacks a submodule: {}", error.cause);
+    worktree.recorder.say_once(&warning);
+    Ok(())
+}
+
+fn seed_all(git: &Git, checkout: &Git) -> Result<()> {
+    for path in registered(git)? {
+        if let Some(source) = Git::at(&checkout.path(&path))
+            && git.path(&path).is_dir()
         {
-            seed(git, path, &source)?;
+            seed(git, &path, &source)?;
+            seed_all(&Git::find(&git.path(&path))?, &source)?;
         }
     }
-    let update = [
-        "submodule",
-        "--quiet",
-        "update",
-        "--init",
-        "--recursive",
-        "--force",
-    ];
-    git.call(&update).within(PATIENCE).interruptible().done()
+    Ok(())
 }
 
 fn seed(git: &Git, path: &str, source: &Git) -> Result<()> {

@@ -94,7 +94,7 @@ fn it_is_asked_to_cancel_before_it_is_ended() {
     running.finish().exits(130);
 
     assert!(repo.noted("heard").contains("session/cancel"));
-    assert!(repo.has("A.txt"));
+    assert!(repo.worktree().has("A.txt"));
 }
 
 #[test]

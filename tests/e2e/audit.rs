@@ -81,21 +81,23 @@ fn workboard_refuses_a_worker_outright_and_allows_the_rest() {
 }
 
 #[test]
-fn a_worker_that_marks_and_commits_is_judged_the_same_and_its_commit_stays() {
-    let repo = Repo::of("A").worker(
-        "echo $RALPH_ATTEMPT >n.txt; first || work; workboard edit done A; git add -A; git commit \
-         -qm Mine; ok",
-    );
-    repo.run("").exits(1);
-    assert_eq!(
-        (repo.statuses(), repo.git("log -1 --format=%s")),
-        ("in_progress".into(), "Mine".into())
-    );
-    repo.run("").ok();
-    assert_eq!(
-        (repo.git("log -3 --format=%s"), repo.statuses()),
-        ("A: Do A\nMine\nMine".into(), "done".into())
-    );
+fn a_worker_that_marks_and_commits_is_judged_the_same_and_its_commits_stay_only_in_place() {
+    for (mode, halted_at, subjects) in [
+        ("", "Set up", "A: Do A\nSet up"),
+        ("--in-place", "Mine", "A: Do A\nMine\nMine\nSet up"),
+    ] {
+        let repo = Repo::of("A").worker(
+            "echo $RALPH_ATTEMPT >n.txt; first || work; workboard edit done A
+             git add -A; git commit -qm Mine; ok",
+        );
+        repo.run(mode).exits(1);
+        assert_eq!(repo.statuses(), "in_progress");
+        assert_eq!(repo.git("log -1 --format=%s"), halted_at);
+
+        repo.run(mode).ok();
+        assert_eq!(repo.statuses(), "done");
+        assert_eq!(repo.git("log --format=%s"), subjects);
+    }
 }
 
 #[test]
@@ -166,19 +168,15 @@ fn blocking_or_releasing_the_running_task_cancels_its_commit() {
         repo.signal("go");
         running.finish().exits(3).says("not committed");
         assert_eq!(
-            (
-                repo.statuses(),
-                repo.landed(),
-                repo.verdicts(),
-                repo.has("A.txt")
-            ),
-            (status.into(), "".into(), verdict.into(), true)
+            (repo.statuses(), repo.landed(), repo.verdicts()),
+            (status.into(), "".into(), verdict.into())
         );
+        assert_eq!(repo.git("show ralph/A:A.txt"), "work on A", "{edit}");
     }
 }
 
 #[test]
-fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() {
+fn a_worker_that_disturbs_the_checkout_halts_the_loop_and_nothing_is_forced() {
     for (script, said, state) in [
         (
             "git switch -qc side",
@@ -207,12 +205,38 @@ fn a_worker_that_disturbs_the_repository_halts_the_loop_and_nothing_is_forced() 
              && git switch -q main",
         )
         .ok();
-        repo.run("retries:2 --keep-going").exits(1).says(said);
+        repo.run("--in-place retries:2 --keep-going")
+            .exits(1)
+            .says(said);
         assert!(
             repo.git("status -sb").contains(state)
                 && repo.has("A.txt")
                 && repo.launches() == "A"
                 && repo.landed().is_empty()
+        );
+    }
+}
+
+#[test]
+fn what_a_worker_does_to_its_worktree_s_history_never_reaches_the_person_s() {
+    for script in [
+        "git switch -qc side",
+        "git commit -q --amend -m Rewritten",
+        "git reset -q --hard HEAD~",
+        "git branch -qD other",
+    ] {
+        let repo = Repo::of("A")
+            .commit("mine.txt", "mine")
+            .worker(&format!("{script}; work; ok"));
+        repo.git("branch other");
+        repo.run("").ok();
+
+        assert_eq!(repo.git("rev-parse HEAD~"), repo.git("rev-parse other"));
+        assert_eq!(repo.git("branch"), "* main\n  other", "{script}");
+        assert_eq!(
+            repo.files_of("HEAD"),
+            "A.txt docs/workboard.json",
+            "{script}"
         );
     }
 }
@@ -226,8 +250,8 @@ fn a_protected_file_halts_the_loop_until_a_person_settles_it() {
         let repo = repo.worker(&format!("work; first && echo '# weak' >>{path}; ok"));
         repo.run("retries:3 --keep-going").exits(1).says(path);
         repo.run("").exits(3).says(path);
-        assert!(repo.read(path).contains("weak") && repo.launches() == "A");
-        repo.git(&format!("checkout -q {path}"));
+        assert!(repo.worktree().read(path).contains("weak") && repo.launches() == "A");
+        repo.worktree().git(&format!("checkout -q {path}"));
         repo.run("").ok();
         assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
     }

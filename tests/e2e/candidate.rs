@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-const MODES: [&str; 2] = ["", "jobs:2"];
+const MODES: [&str; 2] = ["", "--in-place"];
 
 fn checking(command: &str) -> Repo {
     Repo::new([task("A").with("commands", [command])])
@@ -64,13 +64,18 @@ fn a_file_that_is_untracked_and_ignored_leaves_the_commit_and_stays_on_disk() {
 
 #[test]
 fn a_hidden_file_lands_like_any_other_and_stays_hidden() {
-    for flag in ["--skip-worktree", "--assume-unchanged"] {
+    // A fast-forward clears assume-unchanged, as any `git pull` does.
+    for (flag, mode) in [
+        ("--skip-worktree", ""),
+        ("--skip-worktree", "--in-place"),
+        ("--assume-unchanged", "--in-place"),
+    ] {
         let repo = checking("grep -q new config.ini")
             .commit("config.ini", "old\n")
             .worker("echo new >config.ini; ok");
         repo.git(&format!("update-index {flag} config.ini"));
         let hidden = repo.git("ls-files -v config.ini");
-        repo.run("").ok();
+        repo.run(mode).ok();
 
         assert_eq!(repo.git("show HEAD:config.ini"), "new");
         assert_eq!(repo.git("ls-files -v config.ini"), hidden);
@@ -114,11 +119,8 @@ fn what_a_check_rewrites_is_checked_again() {
     repo.run("").exits(1).says("the checks rewrote A.txt");
 
     assert_eq!(repo.landed(), "");
-    repo.sh(
-        "git for-each-ref --format='%(refname):A.txt' refs/ralph | while read -r file; do git \
-         show $file; done",
-    )
-    .says("work on A");
+    repo.sh("git log -p --all; cat .git/ralphloop/main/*/kept/*")
+        .says("+work on A");
 }
 
 #[test]
@@ -157,7 +159,7 @@ fn a_worker_s_edit_of_what_a_check_once_made_is_its_work() {
 }
 
 #[test]
-fn checks_that_need_the_person_s_uncommitted_work_block_the_task() {
+fn checks_that_need_the_person_s_uncommitted_work_pass_once_that_is_committed() {
     for mine in [
         "echo true >helper.sh",
         "echo 'ready() { :; }' >>old.sh; echo ready >helper.sh",
@@ -167,28 +169,14 @@ fn checks_that_need_the_person_s_uncommitted_work_block_the_task() {
             .worker("echo '. ./old.sh; . ./helper.sh' >main.sh; ok");
         repo.sh(mine).ok();
         repo.run("")
-            .exits(3)
-            .says("passes only with your uncommitted changes")
-            .says("helper.sh");
+            .exits(1)
+            .says("workers will not see your uncommitted changes: helper.sh");
         assert_eq!(repo.landed(), "");
 
         repo.sh("git add helper.sh old.sh && git commit -qm Mine && ralphloop accept A")
             .ok();
         assert_eq!(repo.landed() + " " + &repo.launches(), "A A");
     }
-}
-
-#[test]
-fn checks_that_cannot_run_in_a_clone_blame_nobody() {
-    // The check needs a build, which no clone has.
-    let repo = checking("test -f target/built")
-        .commit(".gitignore", "target\n")
-        .without_fresh_clone_check();
-    repo.write("target/built", "");
-    repo.write("notes.txt", "mine");
-    repo.run("").ok();
-
-    repo.report().says("Needs you\n  nothing");
 }
 
 #[test]
@@ -200,7 +188,8 @@ fn accept_takes_what_the_person_added_after_a_kill_in_the_gate() {
     repo.await_signal("pid");
     running.send(Signal::KILL);
 
-    repo.sh("echo true >helper.sh; ralphloop accept A").ok();
+    repo.worktree().write("helper.sh", "true");
+    repo.sh("ralphloop accept A").ok();
     assert_eq!(
         repo.files_of("HEAD"),
         "docs/workboard.json helper.sh main.sh"
@@ -219,19 +208,19 @@ fn a_protected_file_stays_refused_though_the_worker_committed_it() {
     repo.run("").exits(1).says("protected: tests/t.sh");
     repo.run("").exits(3).says("protected: tests/t.sh");
 
-    repo.git("checkout -q HEAD~ -- tests");
+    repo.worktree().git("checkout -q tests");
     repo.run("").ok();
     assert_eq!(repo.git("show HEAD:tests/t.sh"), "test -f A.txt");
 }
 
 #[test]
 fn a_commit_that_the_person_makes_during_the_gate_is_built_on() {
-    let repo = checking("check").program(
-        "check",
-        "if once check; then echo mine >mine.txt; git add mine.txt; git commit -qm Mine mine.txt; \
-         fi",
-    );
-    repo.run("").ok();
+    let repo = checking("check").program("check", "signal gate; await committed");
+    let running = repo.start("");
+    repo.await_signal("gate");
+    let repo = repo.commit("mine.txt", "mine");
+    repo.signal("committed");
+    running.finish().ok();
 
     assert_eq!(repo.tree("HEAD"), "A.txt docs/workboard.json mine.txt");
     assert_eq!(repo.log()[0]["gates"], 2);
@@ -260,7 +249,7 @@ fn a_check_that_needs_an_empty_folder_is_not_fully_proven() {
     let repo =
         Repo::new([task("A").with("commands", ["test -d logs"])]).worker("mkdir logs; work; ok");
     repo.run("").ok().says("doubtful").says("logs/");
-    assert_eq!(column(&repo.log(), "proof"), "partly");
+    assert_eq!(column(&repo.log(), "grade"), "doubtful");
 }
 
 #[test]
@@ -272,7 +261,7 @@ fn a_workspace_package_is_taken_from_the_commit() {
     repo.sh("mkdir node_modules; ln -s ../packages/part node_modules/part")
         .ok();
     repo.write("packages/part/index.js", "mine");
-    repo.run("").says("packages/part/index.js");
+    repo.run("").exits(1).says("packages/part/index.js");
 
-    assert_eq!(repo.statuses(), "blocked");
+    assert_eq!(repo.landed(), "");
 }

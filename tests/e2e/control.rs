@@ -49,7 +49,7 @@ fn stop_now_ends_the_worker_and_keeps_its_work() {
     let running = repo.start("");
     let pid = repo.await_signal("pid");
     repo.sh("ralphloop stop --now").ok().says("it has stopped");
-    assert!(!is_alive(&pid) && repo.has("A.txt"));
+    assert!(!is_alive(&pid) && repo.worktree().has("A.txt"));
     running.finish().exits(130);
 }
 
@@ -165,7 +165,7 @@ fn the_journal_answers_for_free() {
     ] {
         assert!(chat.stdout.contains(words), "{words} in {}", chat.stdout);
     }
-    repo.write("fixed", "");
+    repo.worktree().write("fixed", "");
     repo.feed("ralphloop chat", "/accept\n")
         .ok()
         .says("A is accepted");

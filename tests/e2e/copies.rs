@@ -1,286 +1,171 @@
-//! The person's uncommitted work survives careless workers, checks and hooks.
+//! A worktree gets copies of what the checkout has outside git. They never land or come back.
 
 use crate::harness::*;
 
-const WIPE: &str = "git checkout -q -- old.txt; git clean -qfdx -e A.txt";
+fn chain() -> Repo {
+    Repo::new([task("A"), task("B").with("depends_on", ["A"])])
+}
 
-/// With an edit, an untracked file and an ignored one of the person's.
-fn with_work_in_progress(repo: Repo) -> Repo {
-    let repo = repo
-        .commit("old.txt", "old\n")
-        .commit(".gitignore", ".env\n");
-    repo.sh("echo edited >>old.txt; echo untracked >notes.txt; echo ignored >.env")
+/// Its worker notes which of `paths` it finds.
+fn looking_for(paths: &str) -> Repo {
+    Repo::of("A").worker(&format!(
+        r#"echo $(ls -d {paths} 2>/dev/null) >"$OUT/saw"; work; ok"#
+    ))
+}
+
+#[test]
+fn ignored_files_and_local_settings_are_copied_but_no_build_log_or_draft() {
+    let copied = ".claude/settings.local.json .env AGENTS.md gen/api.js web/.env.local";
+    let all = format!("{copied} debug.log dist/app.js draft.txt");
+    for mode in ["", "--branch night"] {
+        let repo = looking_for(&all).commit(".gitignore", ".env*\ngen\ndist\n*.log\n");
+        all.split(' ').for_each(|path| repo.write(path, "{}"));
+        repo.run(mode).ok();
+
+        assert_eq!(repo.noted("saw").trim(), copied);
+        let tip = mode.strip_prefix("--branch ").unwrap_or("HEAD");
+        assert_eq!(repo.files_of(tip), "A.txt docs/workboard.json");
+    }
+}
+
+#[test]
+fn a_large_file_is_copied_only_if_it_is_asked_for() {
+    let repo = looking_for("*.bin data/*")
+        .commit(".gitignore", "*.bin\ndata\n")
+        .commit(".worktreeinclude", "# The tests read it.\nincluded.*\n")
+        .config("copy = ['data']");
+    repo.sh("mkdir data; truncate -s 51M included.bin other.bin data/set")
         .ok();
+    repo.run("").ok();
+
+    assert_eq!(repo.noted("saw").trim(), "data/set included.bin");
+}
+
+#[test]
+fn each_task_gets_fresh_secrets_and_databases_and_the_person_s_do_not_change() {
+    let repo = chain()
+        .commit(".gitignore", ".env\ndev.db\n")
+        .worker(r#"cat .env dev.db >>"$OUT/saw"; echo B=2 >>.env; echo fixture >dev.db; work; ok"#);
+    repo.sh("echo A=1 >.env; echo rows >dev.db").ok();
+    repo.run("").ok();
+
+    assert_eq!(repo.noted("saw"), "A=1\nrows\n".repeat(2));
+    assert_eq!(repo.read(".env") + &repo.read("dev.db"), "A=1\nrows\n");
+    assert_eq!(
+        repo.tree("HEAD"),
+        ".gitignore A.txt B.txt docs/workboard.json"
+    );
+}
+
+#[test]
+fn a_copy_keeps_its_time_and_follows_the_person_s_file() {
+    let repo = chain()
+        .commit(".gitignore", "gen\n")
+        .worker(r#"echo $(cat gen/api) $(date -r gen/api +%Y) >>"$OUT/saw"; work; ok"#);
+    for (text, time) in [("old", "200101010000"), ("new", "200201010000")] {
+        repo.sh(&format!(
+            "mkdir -p gen; echo {text} >gen/api; touch -t {time} gen/api"
+        ))
+        .ok();
+        repo.run("tasks:1").ok();
+    }
+
+    assert_eq!(repo.noted("saw"), "old 2001\nnew 2002\n");
+}
+
+#[test]
+fn paths_into_the_checkout_lead_into_the_worktree() {
+    let repo = Repo::of("A").commit(".gitignore", ".env\nlink\n").worker(
+        r#". ./.env; touch "$IN_FILE/by-file" "$IN_VARIABLE/by-variable" link/by-link; work; ok"#,
+    );
+    repo.sh(r#"echo "IN_FILE='$PWD/docs'" >.env; ln -s "$PWD/docs" link
+        IN_VARIABLE=$PWD/docs ralphloop start-task --agent-cmd worker"#)
+        .ok();
+
+    let expected = "A.txt docs/by-file docs/by-link docs/by-variable docs/workboard.json";
+    assert_eq!(repo.files_of("HEAD"), expected);
+}
+
+#[test]
+fn a_loop_of_links_in_a_dependency_folder_is_copied_as_links() {
+    let repo = looking_for("node_modules/a/*").commit(".gitignore", "node_modules\n");
+    repo.sh("mkdir -p node_modules/a; cd node_modules/a; ln -s .. up; ln -s self self")
+        .ok();
+    repo.run("").ok();
+
+    assert_eq!(
+        repo.noted("saw").trim(),
+        "node_modules/a/self node_modules/a/up"
+    );
+}
+
+#[test]
+fn a_board_that_git_ignores_is_there_and_stays_out_of_the_commits() {
+    let repo = Repo::empty().commit(".gitignore", "docs\n");
+    repo.write(BOARD, json!({"tasks": tasks("A B")}).to_string());
+    let repo = repo.worker("grep -q 'Do B' docs/workboard.json && work; ok");
+    repo.run("").ok();
+
+    assert_eq!(repo.statuses(), "done done");
+    assert_eq!(repo.tree("HEAD"), ".gitignore A.txt B.txt");
+}
+
+#[test]
+fn a_check_that_is_red_for_want_of_a_copy_costs_no_worker_and_names_the_remedies() {
+    let repo = Repo::of("A")
+        .commit(".gitignore", "*.bin\n")
+        .config("checks.always = ['ls model.bin']")
+        .without_fresh_clone_check(); // No clone has the model.
+    repo.sh("truncate -s 51M model.bin").ok();
+    repo.run("")
+        .exits(1)
+        .says("| ls: ")
+        .says("not copied there: model.bin")
+        .says(".worktreeinclude")
+        .says("`setup`")
+        .says("`in_place = true`");
+    assert_eq!(repo.launches() + &repo.statuses(), "todo");
+
+    repo.commit(".worktreeinclude", "model.bin\n").run("").ok();
+}
+
+/// A raises the version in a lockfile and `installs`, B fails, and C notes what is installed.
+fn raising_a_dependency(installs: &str) -> Repo {
+    let repo = Repo::of("A B C")
+        .commit(".gitignore", "node_modules\n.env\n")
+        .commit("web/package-lock.json", "1\n")
+        .worker(&format!(
+            r#"case $id in
+                 A) echo 2 >web/package-lock.json; {installs} ;;
+                 B) echo broken >web/node_modules/version; blocked Why; exit ;;
+                 C) cp web/node_modules/version "$OUT/saw" ;;
+               esac
+               work; ok"#
+        ));
+    repo.write("web/node_modules/version", "1\n");
     repo
 }
 
-fn in_place(repo: &Repo) -> String {
-    repo.read("old.txt") + &repo.read("notes.txt") + &repo.read(".env")
-}
-
-const ALL: &str = "old\nedited\nuntracked\nignored\n";
+const INSTALL: &str = "cp web/package-lock.json web/node_modules/version";
 
 #[test]
-fn what_a_worker_throws_away_is_put_back() {
-    let repo = with_work_in_progress(Repo::of("A B")).worker(&format!(
-        "if once wipe; then {WIPE}; summary FAILURE; else work; ok; fi"
-    ));
-    repo.run("retries:1 tasks:1").says("put back");
-    repo.run("").ok();
+fn what_a_landed_task_installed_outlasts_a_parked_one_and_the_person_is_told_to_install() {
+    let repo = raising_a_dependency(INSTALL);
+    repo.run("--keep-going").exits(3);
 
-    assert_eq!(in_place(&repo), ALL);
-    assert_eq!(repo.landed(), "A B");
+    assert_eq!(repo.noted("saw"), "2\n");
+    assert_eq!(repo.read("web/node_modules/version"), "1\n");
+    repo.report()
+        .says("A changed web/package-lock.json")
+        .says("cd web/ && npm ci");
 }
 
 #[test]
-fn what_a_worker_overwrites_is_named_until_its_copy_is_deleted() {
-    let repo = with_work_in_progress(Repo::of("A B")).worker("work; echo theirs >.env; ok");
-    repo.run("tasks:1").ok();
-    repo.run("").ok();
+fn setup_runs_after_the_copies_and_again_for_a_changed_lockfile() {
+    let repo = raising_a_dependency(":").config(&format!("setup = 'test -f .env && {INSTALL}'"));
+    repo.write(".env", "A=1\n");
+    repo.run("--keep-going").exits(3);
 
-    assert!(repo.named_copies().contains("ignored"));
-    repo.sh("rm -r .git/ralphloop/main/*/kept; test ! -e .git/ralphloop/main/*/theirs")
-        .ok();
-    repo.report().says("Needs you\n  nothing");
-}
-
-#[test]
-fn what_a_check_or_a_hook_throws_away_is_put_back() {
-    let check = Repo::new([task("A").with("commands", ["check"])]).program("check", "");
-    let always = Repo::of("A")
-        .config("checks.always = ['check']")
-        .program("check", "");
-    for (repo, hook) in [
-        (check, ""),
-        (always, ""),
-        (Repo::of("A"), "pre-commit"),
-        (Repo::of("A"), "post-commit"),
-    ] {
-        let repo = with_work_in_progress(repo);
-        let repo = if hook.is_empty() {
-            repo.program("check", WIPE)
-        } else {
-            repo.hook(hook, WIPE)
-        };
-        repo.run("").ok().says("put back your uncommitted changes");
-
-        assert_eq!(in_place(&repo), ALL, "{hook}");
-        assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
-    }
-}
-
-#[test]
-fn what_an_interrupted_hook_had_set_aside_comes_back() {
-    // Like pre-commit, the first puts its patch back on Ctrl-C alone. The second never does.
-    let tidy = r#"git diff old.txt >"$OUT/patch"; git checkout -q -- old.txt; trap 'git apply "$OUT/patch"; exit 1' INT; hang"#;
-    for (hook, signal) in [
-        (tidy, Signal::TERM),
-        ("git checkout -q -- old.txt; hang", Signal::KILL),
-    ] {
-        let repo = with_work_in_progress(Repo::of("A"))
-            .hook("pre-commit", &format!("if once hook; then {hook}; fi"));
-        let running = repo.start("");
-        repo.await_signal("pid");
-        running.send(signal);
-        repo.run("").ok();
-
-        assert_eq!(in_place(&repo), ALL);
-        assert_eq!(repo.launches(), "A");
-    }
-}
-
-#[test]
-fn an_overwritten_ignored_file_is_kept_once() {
-    let repo = with_work_in_progress(Repo::of("A B")).worker("work; echo $id >.env; ok");
-    repo.run("").ok();
-
-    assert!(repo.named_copies().contains("ignored"));
-    assert_eq!(
-        repo.report()
-            .stdout
-            .matches("held your uncommitted changes")
-            .count(),
-        1
-    );
-}
-
-#[test]
-fn many_lost_files_come_back_with_one_command() {
-    let repo = Repo::of("A")
-        .commit("z.txt", "old\n")
-        .worker("git clean -qfd; git checkout -q z.txt; work; ok");
-    repo.sh(
-        "mkdir 'my assets'; for n in {1..300}; do echo $n >\"my assets/$n\"; done; echo mine \
-         >>z.txt",
-    )
-    .ok();
-    let before = repo.git("status --porcelain -uall");
-    repo.run("").exits(3).says("restore.sh");
-
-    repo.sh("sh .git/ralphloop/main/*/kept/*restore.sh").ok();
-    repo.run("").ok();
-    assert_eq!(repo.git("status --porcelain -uall"), before);
-    assert_eq!(
-        repo.read("my assets/300") + &repo.read("z.txt"),
-        "300\nold\nmine\n"
-    );
-}
-
-#[test]
-fn a_version_that_was_only_staged_is_kept() {
-    let repo = Repo::of("A")
-        .commit("old.txt", "old\n")
-        .worker("work; git add -A; ok");
-    repo.sh("echo staged >old.txt; git add old.txt; echo later >old.txt")
-        .ok();
-    repo.run("").ok();
-
-    assert!(repo.named_copies().contains("staged"));
-    assert_eq!(repo.read("old.txt"), "later\n");
-}
-
-#[test]
-fn an_edit_inside_a_submodule_is_put_back_too() {
-    let repo = Repo::of("A")
-        .with_submodule()
-        .worker("work; git -C lib checkout -q .; ok");
-    repo.write("lib/lib.txt", "mine");
-    repo.run("").ok().says("put back");
-
-    assert_eq!(repo.read("lib/lib.txt"), "mine");
-}
-
-#[test]
-fn parked_work_never_comes_back_over_the_person_s_files() {
-    for mine in [
-        "echo local.cfg >>.git/info/exclude; echo mine >local.cfg",
-        "mkdir local.cfg; echo mine >local.cfg/a",
-    ] {
-        let repo = Repo::of("A").worker("echo placeholder >local.cfg; blocked Why");
-        repo.run("--keep-going").exits(3);
-        repo.sh(&format!("{mine}; workboard edit unblock A")).ok();
-
-        repo.run("")
-            .exits(3)
-            .says("cannot come back over")
-            .says("local.cfg");
-        repo.sh("grep -r mine local.cfg").ok();
-        assert_eq!(repo.launches(), "A");
-    }
-}
-
-#[test]
-fn the_journal_does_not_repeat_the_person_s_files() {
-    let repo = Repo::of("A B C").worker("[ $id = C ] || work; echo $id >draft; ok");
-    repo.sh("mkdir data; for n in {1..500}; do echo $n >data/file-$n; done")
-        .ok();
-    repo.run("").exits(1);
-
-    assert!(repo.state_file("journal.jsonl").metadata().unwrap().len() < 3 * 20_000);
-    assert_eq!(
-        std::fs::read_dir(repo.state_file("work")).unwrap().count(),
-        1
-    );
-    repo.sh("touch C.txt; ralphloop accept C").ok();
-    assert_eq!(repo.files_of("HEAD"), "C.txt docs/workboard.json draft");
-}
-
-#[test]
-fn an_edit_made_after_a_halt_has_a_copy() {
-    let repo = Repo::of("A").commit("old.txt", "old\n").worker(
-        "if once fail; then work; summary FAILURE; else git checkout -q old.txt; work; ok; fi",
-    );
-    repo.run("").exits(1);
-    repo.write("old.txt", "mended\n");
-    repo.run("");
-
-    assert!((repo.read("old.txt") + &repo.named_copies()).contains("mended"));
-}
-
-#[test]
-fn a_file_that_is_partly_staged_comes_back_so() {
-    let repo = Repo::new([task("A").with("commands", ["check"])])
-        .commit("old.txt", "old\n")
-        .program("check", "git checkout -q old.txt");
-    repo.sh("echo staged >old.txt; git add old.txt; echo later >old.txt")
-        .ok();
-    repo.run("").ok();
-
-    assert_eq!(repo.read("old.txt"), "later\n");
-    assert_eq!(repo.git("show :old.txt"), "staged");
-}
-
-#[test]
-fn an_ignored_file_that_moves_with_its_folder_stays_out_of_the_commit() {
-    for flags in ["", "jobs:2"] {
-        let repo = Repo::of("A")
-            .commit("src/code.txt", "code")
-            .commit(".gitignore", "/src/local.json\n")
-            .config("copy = ['src/local.json']")
-            .worker("git mv src lib; work; ok");
-        repo.write("src/local.json", "private");
-        repo.run(flags);
-
-        assert_eq!(repo.git("log --format=%s --branches -- lib/local.json"), "");
-        repo.sh("grep -r --include=*local.json private .").ok();
-    }
-}
-
-#[test]
-fn earlier_work_that_a_retry_throws_away_is_kept() {
-    let repo = Repo::of("A").worker(
-        "if once first; then echo precious >half.txt; else git clean -qfd; fi; summary FAILURE",
-    );
-    repo.run("retries:1").exits(1);
-
-    assert!(repo.named_copies().contains("+precious"));
-}
-
-#[test]
-fn work_that_a_killed_check_had_set_aside_comes_back() {
-    let repo = Repo::new([task("A").with("commands", ["check", "test -f A.txt"])])
-        .program("check", "if once check; then rm A.txt; hang; fi");
-    let running = repo.start("");
-    repo.await_signal("pid");
-    running.send(Signal::KILL);
-    repo.run("").ok();
-
-    assert_eq!(repo.launches(), "A");
-    assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
-}
-
-#[test]
-fn board_edits_survive_a_worker_s_checkout() {
-    for flags in ["", "jobs:2"] {
-        let repo = Repo::of("A B").worker("git checkout -q .; work; ok");
-        repo.sh("workboard edit block B Legal").ok();
-        repo.run(flags);
-
-        assert_eq!(repo.task("B")["status"], "blocked", "{flags}");
-        assert_eq!(repo.launches(), "A");
-    }
-}
-
-#[test]
-fn a_commit_that_a_worker_drops_is_kept_on_a_branch() {
-    let repo = Repo::of("A")
-        .commit("mine.txt", "mine")
-        .worker("git reset -q --hard HEAD~; work; ok");
-    let mine = repo.git("rev-parse HEAD");
-    repo.run("").exits(1);
-
-    let branches = repo.git(&format!("branch --contains {mine}"));
-    assert!(branches.contains("ralph/before-"), "{branches}");
-}
-
-#[test]
-fn a_staged_file_that_a_hook_checks_out_is_put_back() {
-    let repo = Repo::of("A")
-        .commit("old.txt", "old\n")
-        .hook("pre-commit", "git checkout -q -- old.txt");
-    repo.sh("echo staged >old.txt; git add old.txt").ok();
-    repo.run("").ok();
-
-    assert_eq!(repo.git("status --porcelain"), "M  old.txt");
-    assert_eq!(repo.read("old.txt"), "staged\n");
+    assert_eq!(repo.noted("saw"), "2\n");
+    assert_eq!(repo.read("web/node_modules/version"), "1\n");
 }

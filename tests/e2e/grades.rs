@@ -53,7 +53,7 @@ fn a_weakened_test_lands_as_doubtful_and_every_view_says_why() {
     }
     repo.sh("ralphloop report --html").says("the work changed");
     repo.sh("git log -1").says("Proof: doubtful").says(why);
-    assert_eq!(column(&repo.log(), "proof"), "verified");
+    assert_eq!(column(&repo.log(), "grade"), "doubtful");
 }
 
 #[test]
@@ -105,31 +105,34 @@ fn a_check_that_hangs_without_the_change_fails_no_task() {
 
 #[test]
 fn a_kill_during_an_experiment_loses_nothing_and_costs_no_worker() {
-    let repo = checked_by("check")
-        .commit("changed.txt", "old")
-        .commit("deleted.txt", "old")
-        .program("check", "test -f A.txt || { once trial && hang; false; }")
-        .worker("work; echo new >changed.txt; rm deleted.txt; ok")
-        .without_fresh_clone_check(); // Its check hangs only once.
-    let running = repo.start("");
-    until("the trial", || repo.out.join("pid").exists());
-    running.send(Signal::KILL);
-    assert_eq!(repo.read("changed.txt"), "old");
-    repo.sh("ralphloop status").says("experiment was cut off");
+    for mode in ["", "--in-place"] {
+        let repo = checked_by("check")
+            .commit("changed.txt", "old")
+            .commit("deleted.txt", "old")
+            .program("check", "test -f A.txt || { once trial && hang; false; }")
+            .worker("work; echo new >changed.txt; rm deleted.txt; ok")
+            .without_fresh_clone_check(); // Its check hangs only once.
+        let running = repo.start(mode);
+        repo.await_signal("pid");
+        running.send(Signal::KILL);
+        assert_eq!(repo.read("changed.txt"), "old");
+        repo.sh("ralphloop status")
+            .says("the next run settles what it left");
 
-    repo.run("").ok().says("A accepted: proven");
-    assert_eq!(repo.launches(), "A");
-    assert_eq!(repo.tree("HEAD"), "A.txt changed.txt docs/workboard.json");
-    assert_eq!(repo.read("changed.txt"), "new\n");
+        repo.run(mode).ok().says("A accepted: proven");
+        assert_eq!(repo.launches(), "A");
+        assert_eq!(repo.tree("HEAD"), "A.txt changed.txt docs/workboard.json");
+        assert_eq!(repo.read("changed.txt"), "new\n");
+    }
 }
 
 #[test]
-fn what_the_person_writes_during_an_experiment_is_kept() {
+fn what_the_person_writes_during_an_experiment_in_place_is_kept() {
     let repo = checked_by("check").program(
         "check",
         "test -f A.txt || { signal trial; await written; false; }",
     );
-    let running = repo.start("");
+    let running = repo.start("--in-place");
     until("the trial", || repo.out.join("trial").exists());
     repo.write("A.txt", "typed meanwhile");
     repo.signal("written");
@@ -153,7 +156,7 @@ fn a_build_of_the_trial_is_built_again() {
         .commit(".gitignore", "out\n")
         .commit("app.txt", "old")
         .worker("echo new >app.txt; ok");
-    repo.run("").ok().says("proven");
+    repo.run("--in-place").ok().says("proven");
     assert_eq!(repo.read("out/app"), "new\n");
 }
 

@@ -27,17 +27,17 @@ impl Night<'_> {
             .commit("old.txt", "old")
             .commit("mine.txt", "old")
             .with_remote();
-        repo.sh("echo staged >mine.txt; git add mine.txt").ok();
+        // Working in place needs a clean checkout.
+        if !self.flags.contains("--in-place") {
+            repo.sh("echo staged >mine.txt; git add mine.txt").ok();
+        }
+        let uncommitted = repo.git("status --porcelain");
         if self.flags.contains("--push") {
             let edit = "workboard edit set A title Better && git commit -qam Better && git push -q";
             repo.cloned("teammate").sh(edit).ok();
         }
 
-        let repo = repo.worker(WORKER).before_git(&format!(
-            r#"if [ -n "$COUNTED" ] && echo >>"$OUT/calls" && [ $(wc -l <"$OUT/calls") -ge {nth} ] && once kill; then
-                 echo "$*" >"$OUT/killed"; kill -9 $PPID; {goes_on} || exit 1
-               fi"#
-        ));
+        let repo = repo.worker(WORKER).killing_at(nth, goes_on);
         if self.with_parking {
             self.run(&repo, 3);
             repo.signal("freed");
@@ -54,13 +54,18 @@ impl Night<'_> {
             ("A", "A.txt docs/workboard.json mine.txt old.txt")
         };
         let killed = repo.noted("killed");
-        assert_eq!(repo.landed(), landed, "killed at {killed}");
-        assert_eq!(repo.tree("HEAD"), files, "killed at {killed}");
         assert_eq!(
             repo.git("status --porcelain"),
-            "M  mine.txt",
+            uncommitted,
             "killed at {killed}"
         );
+        if self.flags == "--branch night" {
+            assert_eq!(repo.landed(), "", "killed at {killed}");
+            repo.git("merge -q --ff-only night");
+        }
+        assert_eq!(repo.landed(), landed, "killed at {killed}");
+        assert_eq!(repo.tree("HEAD"), files, "killed at {killed}");
+
         if self.flags.contains("--push") {
             assert_eq!(
                 repo.at("../remote.git").landed(),
@@ -88,20 +93,29 @@ impl Night<'_> {
     }
 
     fn every_call(self) {
-        let mut calls = std::env::var("AFTER").map_or(0, |calls| calls.parse().unwrap());
-        while let Some(call) = self.survives_a_kill_at(calls + 1, true) {
-            calls += 1;
-            if !only_reads(&call) {
-                self.survives_a_kill_at(calls, false);
-            }
-        }
-
-        assert!(calls > 20);
-        println!(
-            "killed at each of {calls} calls: {} start-task {}",
-            self.program, self.flags
-        );
+        let what = format!("{} start-task {}", self.program, self.flags);
+        at_every_call(&what, |nth, goes_on| self.survives_a_kill_at(nth, goes_on));
     }
+}
+
+/// `survives` returns the call that it was killed at, unless the monitor made fewer. `AFTER=40`
+/// leaves out the first 40 calls, and `EVERY=5` tries one call in five.
+pub fn at_every_call(what: &str, survives: impl Fn(usize, bool) -> Option<String>) {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (mut kills, mut last) = (0, 0);
+    for nth in (number("AFTER", 0) + 1..).step_by(number("EVERY", 1)) {
+        let Some(call) = survives(nth, true) else {
+            break;
+        };
+        (kills, last) = (kills + 1, nth);
+        if !only_reads(&call) {
+            survives(nth, false);
+            kills += 1;
+        }
+    }
+
+    assert!(last > 10);
+    println!("{kills} kills, up to call {last}: {what}");
 }
 
 /// Whether it makes no difference if a call of git goes on.
@@ -148,6 +162,8 @@ long_nights! {
     while_pushing: "--push",
     while_pushing_with_two_jobs: "--push jobs:2",
     on_a_shared_remote: "--shared",
+    in_place: "--in-place",
+    on_a_branch: "--branch night",
 }
 
 #[test]

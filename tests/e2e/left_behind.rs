@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-const MODES: [&str; 2] = ["", "jobs:2"];
+const MODES: [&str; 2] = ["", "--in-place"];
 const KEY: &str = "echo '-----BEGIN OPENSSH PRIVATE KEY-----'";
 
 fn naming(files: &[&str]) -> Repo {
@@ -42,14 +42,17 @@ fn a_named_ignored_file_is_parked_and_comes_back() {
 
 #[test]
 fn a_named_ignored_file_that_was_the_person_s_needs_them() {
-    let repo = naming(&["local.cfg"])
-        .commit(".gitignore", "*.cfg\n")
-        .worker("work; echo worker >local.cfg; ok");
-    repo.write("local.cfg", "mine");
-    repo.run("").exits(3).says("meet in local.cfg");
+    for (mode, on_disk, kept) in [("", "mine", "worker"), ("--in-place", "worker\n", "mine")] {
+        let repo = naming(&["local.cfg"])
+            .commit(".gitignore", "*.cfg\n")
+            .worker("work; echo worker >local.cfg; ok");
+        repo.write("local.cfg", "mine");
+        repo.run(mode).exits(3).says("local.cfg");
 
-    assert_eq!(repo.landed(), "");
-    assert!(repo.named_copies().contains("mine"));
+        assert_eq!(repo.landed(), "");
+        assert_eq!(repo.read("local.cfg"), on_disk);
+        assert!(repo.named_copies().contains(kept));
+    }
 }
 
 #[test]
@@ -68,9 +71,9 @@ fn other_ignored_files_are_kept_and_reported_if_the_checks_need_them() {
         );
         repo.run(mode).ok();
 
-        assert_eq!(column(&repo.log(), "proof"), "verified partly");
+        assert_eq!(column(&repo.log(), "grade"), "proven doubtful");
         repo.report()
-            .says("B fails `sh gen/util.sh` in a fresh clone")
+            .says("B: it fails `sh gen/util.sh` in a fresh clone")
             .says(": gen/util.sh");
         assert!(repo.has("gen/util.sh") || repo.named_copies().contains(": only"));
     }
@@ -105,7 +108,7 @@ fn the_person_s_own_repository_in_a_subfolder_is_left_alone() {
     let repo = Repo::of("A").worker("work; git add -A 2>/dev/null; ok");
     repo.sh("git init -q tools && cd tools && touch t && git add t && git commit -qm Tools")
         .ok();
-    repo.run("").ok();
+    repo.run("--in-place").ok();
 
     assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
     assert!(repo.has("tools/.git"));
@@ -113,25 +116,31 @@ fn the_person_s_own_repository_in_a_subfolder_is_left_alone() {
 
 #[test]
 fn a_change_in_a_submodule_is_not_done_until_it_is_pushed() {
-    for edit in [
-        "echo v2 >lib/lib.txt",
-        "echo v2 >lib/lib.txt; git -C lib commit -qam v2",
+    let patch = "cat .git/ralphloop/main/*/kept/*work.patch | git -C lib apply";
+    for (mode, remedy, fetch) in [
+        ("", "apply the patch", patch),
+        ("--in-place", "commit and push them there", ":"),
     ] {
-        let repo = Repo::new([task("A").with("commands", ["grep -q v2 lib/lib.txt"])])
-            .with_submodule()
-            .worker(&format!("{edit}; ok"));
-        repo.run("")
-            .exits(3)
-            .says("would not get its changes in the submodule lib");
-        repo.sh("ralphloop accept A")
-            .exits(3)
-            .says("commit and push them there");
+        for edit in [
+            "echo v2 >lib/lib.txt",
+            "echo v2 >lib/lib.txt; git -C lib commit -qam v2",
+        ] {
+            let repo = Repo::new([task("A").with("commands", ["grep -q v2 lib/lib.txt"])])
+                .with_submodule()
+                .worker(&format!("{edit}; ok"));
+            repo.run(mode)
+                .exits(3)
+                .says("would not get its changes in the submodule lib")
+                .says(remedy);
+            repo.sh(fetch).ok();
+            repo.sh("ralphloop accept A");
+            assert_eq!(repo.landed(), "");
 
-        repo.sh(
-            "cd lib; git commit -qam v2; git push -q origin HEAD:main; cd ..; ralphloop accept A",
-        )
-        .ok();
-        assert_eq!(repo.files_of("HEAD"), "docs/workboard.json lib");
+            repo.sh("cd lib; git commit -qam v2; git push -q origin HEAD:main")
+                .ok();
+            repo.sh("ralphloop accept A").ok();
+            assert_eq!(repo.files_of("HEAD"), "docs/workboard.json lib");
+        }
     }
 }
 
@@ -167,7 +176,9 @@ fn secrets_dependencies_and_large_files_are_left_out_and_reported() {
     for (then, mode) in [
         ("", ""),
         ("git add -A", ""),
-        ("git add -A; git commit -qm Own", "jobs:2"),
+        ("git add -A; git commit -qm Own", ""),
+        ("", "--in-place"),
+        ("git add -A", "--in-place"),
     ] {
         let repo = Repo::of("A").worker(&format!("{litter}; work; {then}\nok"));
         repo.run(mode).ok();
@@ -217,36 +228,16 @@ fn a_large_file_of_git_lfs_lands_and_parked_ones_reach_the_remote() {
 }
 
 #[test]
-fn a_worker_s_commit_of_the_person_s_files_or_a_secret_halts_until_it_is_taken_back() {
-    for (mine, theirs, said) in [
-        (
-            "echo mine >>old.txt; echo mine >notes",
-            "",
-            "notes, old.txt",
-        ),
-        ("", "echo KEY=1 >.env", ".env"),
-    ] {
-        let repo = Repo::of("A")
-            .commit("old.txt", "old\n")
-            .with_remote()
-            .worker(&format!(
-                "work; {theirs}\ngit add -A; git commit -qm All; ok"
-            ));
-        repo.sh(mine).ok();
-        let base = repo.git("rev-parse --short HEAD");
-        for _ in 0..2 {
-            repo.run("--push")
-                .exits(3)
-                .says(said)
-                .says(&format!("git reset {base}"));
-        }
-        assert_eq!(repo.git("rev-parse --short origin/main"), base);
+fn a_worker_s_own_commit_holds_none_of_the_person_s_files_and_its_secret_is_not_pushed() {
+    let repo = Repo::of("A")
+        .commit("old.txt", "old\n")
+        .with_remote()
+        .worker("work; echo KEY=1 >.env; git add -A; git commit -qm All; ok");
+    repo.sh("echo mine >>old.txt; echo mine >notes").ok();
+    repo.run("--push").ok();
 
-        repo.git(&format!("reset -q {base}"));
-        repo.run("--push").ok();
-        assert_eq!(repo.files_of("origin/main"), "A.txt docs/workboard.json");
-        assert_eq!(repo.launches(), "A");
-    }
+    assert_eq!(repo.files_of("origin/main"), "A.txt docs/workboard.json");
+    assert_eq!(repo.git("log --format=%s origin/main -- .env"), "");
 }
 
 #[test]
@@ -256,14 +247,12 @@ fn files_that_a_worker_stops_ignoring_stay_the_person_s() {
         .worker("work; echo node_modules >.gitignore; git add -A; ok");
     repo.sh("mkdir private dist; for f in .env private/notes dist/old.js; do echo mine >$f; done")
         .ok();
-    repo.run("")
-        .exits(3)
-        .says("ignoring your .env, dist/old.js, private/notes");
+    repo.run("").ok();
 
-    repo.sh("ralphloop accept A").ok();
     assert_eq!(
         repo.files_of("HEAD"),
         ".gitignore A.txt docs/workboard.json"
     );
     assert_eq!(repo.git("diff --cached --name-only"), "");
+    repo.report().says(".env").says("private/");
 }

@@ -19,7 +19,7 @@ fn a_task_that_fails_for_ever_stops_after_its_retries() {
     let repo = Repo::of("A B").worker("echo $RALPH_ATTEMPT >>tries; ok");
     repo.run("retries:2").exits(1);
     assert_eq!(
-        (repo.launches(), repo.read("tries")),
+        (repo.launches(), repo.worktree().read("tries")),
         ("A A A".into(), "1\n2\n3\n".into())
     );
 }
@@ -137,7 +137,9 @@ fn keep_going_parks_a_task_and_later_starts_from_its_work() {
     assert_eq!(repo.task("D")["blocked_by"], json!(["Which colour?"]));
 
     repo.sh("workboard edit unblock A").ok();
-    repo.run("tasks:1").ok().says("starts from its work");
+    repo.run("tasks:1")
+        .ok()
+        .says("goes on from its work on ralph/A");
     assert_eq!(
         repo.files_of("HEAD"),
         "A.txt docs/workboard.json gone.txt half.txt old.txt"
@@ -258,9 +260,7 @@ fn sync_pulls_new_tasks_and_a_refused_push_is_rebased_and_checked_again() {
             task("B").to_string(),
         )
         .ok();
-    repo.run("--sync --push")
-        .ok()
-        .says("running the checks again");
+    repo.run("--sync --push").ok().says("the checks run again");
     other.git("pull -q");
     assert_eq!(
         (
@@ -278,7 +278,9 @@ fn a_push_that_fails_once_rebased_halts_and_is_never_forced() {
     let repo = Repo::new([task("A").with("commands", ["test ! -f poison"])]).with_remote();
     let other = repo.cloned("other").commit("poison", "x");
     other.git("push -q");
-    repo.run("--push").exits(1).says("nothing was pushed");
+    repo.run("--push")
+        .exits(1)
+        .says("once combined with work that landed first, `test ! -f poison` exited 1");
     assert_eq!(
         repo.git("ls-remote origin main")[..40],
         other.git("rev-parse HEAD")

@@ -1,6 +1,6 @@
 //! A seeded property test. Whatever a worker does to files, and whatever the person has
-//! uncommitted, what lands is the worker's, whole, and every byte of the person's is in place or in
-//! a named copy.
+//! uncommitted, what lands is the worker's, whole, and every byte of the person's is in place.
+//! What the person does meanwhile, at any call of git, stays theirs.
 //!
 //! `SEEDS=500` tries more, and `SEED=7` just one.
 
@@ -9,6 +9,9 @@ use fastrand::Rng;
 use crate::harness::*;
 
 const FILES: usize = 5;
+
+/// About as many calls of git as one task takes.
+const CALLS: usize = 90;
 
 /// `N` is the number of a file that is the worker's to change.
 const OPERATIONS: [&str; 13] = [
@@ -54,6 +57,16 @@ enum Mode {
     OneJob,
     TwoJobs,
     Parking,
+}
+
+impl Mode {
+    fn flags(self) -> &'static str {
+        match self {
+            Self::OneJob => "",
+            Self::TwoJobs => "jobs:2",
+            Self::Parking => "--keep-going",
+        }
+    }
 }
 
 fn some_of(choices: &[&str], rng: &mut Rng) -> String {
@@ -107,40 +120,118 @@ fn holds(seed: u64, mode: Mode) {
         "once work || {{ ok; exit; }}\n{careless}\n{work}{ending}"
     ));
     repo.sh(&mine).ok();
+    let before = the_person_s_files(&repo);
 
-    // A careless worker halts the loop, so that the person can look. They just go on.
-    let flags = match mode {
-        Mode::OneJob => "",
-        Mode::TwoJobs => "jobs:2",
-        Mode::Parking => "--keep-going",
-    };
-    let mut output = repo.run(flags).stdout;
-    for next in ["workboard edit unblock A; RUN", "ralphloop accept A"] {
-        if repo.landed().is_empty() {
-            let run = format!("ralphloop start-task --agent-cmd worker {flags}");
-            output += &repo.sh(&next.replace("RUN", &run)).stdout;
-        }
+    let mut output = repo.run(mode.flags()).stdout;
+    if matches!(mode, Mode::Parking) {
+        repo.sh("workboard edit unblock A").ok();
+        output += &repo.run(mode.flags()).stdout;
     }
 
-    let overwrote_notes = careless.contains("overwritten") && mine.contains("untracked");
-    if !overwrote_notes || matches!(mode, Mode::TwoJobs) {
-        assert_eq!(listing(&repo), listing(&alone), "{story}{output}");
-    }
+    assert_eq!(listing(&repo), listing(&alone), "{story}{output}");
     repo.sh("git grep mine- HEAD").exits(1);
 
-    let everything = repo
-        .sh("grep -rh mine- --exclude-dir=.git .; git diff --cached")
-        .stdout
-        + &repo.named_copies();
-    for text in mine
-        .split_whitespace()
-        .filter(|word| word.starts_with("mine-"))
-    {
-        assert!(everything.contains(text), "{text} is lost: {story}{output}");
-    }
+    assert_eq!(the_person_s_files(&repo), before, "{story}{output}");
 }
 
-fn holds_for_each_seed(mode: Mode) {
+/// Each line of theirs, by file, on disk and in the index.
+fn the_person_s_files(repo: &Repo) -> String {
+    repo.sh("grep -r mine- --exclude-dir=.git . | sort; git grep --cached mine-")
+        .stdout
+}
+
+/// `N` is a number of its own. Each notes `mine-N-…` in a file that the worker leaves alone.
+const MEANWHILE: [&str; 7] = [
+    "echo mine-N-saved >>pN",
+    "echo mine-N-new >savedN",
+    "echo mine-N-ignored >iN.tmp",
+    "echo mine-N-staged >>pN && git add pN",
+    "echo mine-N-committed >>pN && git commit -qm Mine pN",
+    "(cd ../teammate && echo mine-N-pulled >pulledN && git add . && git commit -qm Theirs &&
+      git push -q) && git pull -q --no-rebase --no-edit",
+    "git switch -qc sideN && echo mine-N-switched >switchedN",
+];
+
+/// The person acts just before some of the monitor's calls of git, in a shell of their own.
+fn holds_meanwhile(seed: u64, mode: Mode) {
+    let mut rng = Rng::with_seed(seed);
+    let work = some_of(&OPERATIONS, &mut rng) + "echo done >A.txt\n";
+    let repo = repository()
+        .with_remote()
+        .worker(&format!("once work || {{ ok; exit; }}\n{work}ok"));
+    repo.cloned("teammate");
+    let alone = repository();
+    alone
+        .sh(&format!("{work}git add -A; git commit -qm All"))
+        .ok();
+
+    // What is due after the last call is done after the run.
+    let mut calls: Vec<usize> = (0..FILES).map(|_| rng.usize(1..CALLS)).collect();
+    calls.sort();
+    let acts: Vec<String> = (0..FILES)
+        .map(|n| MEANWHILE[rng.usize(..MEANWHILE.len())].replace('N', &n.to_string()))
+        .collect();
+    let story = format!("seed {seed}, {mode:?}, at {calls:?}: {acts:#?}\n-- the worker:\n{work}");
+
+    let mut pauses =
+        r#"[ -z "$COUNTED" ] || { echo >>"$OUT/calls"; calls=$(wc -l <"$OUT/calls")"#.to_owned();
+    for (n, call) in calls.iter().enumerate() {
+        pauses += &format!("\n[ $calls -lt {call} ] || {{ signal due-{n}; await done-{n}; }}");
+    }
+    let repo = repo.before_git(&(pauses + "; }"));
+    let mut running = repo.spawn(&format!(
+        "env COUNTED=1 ralphloop start-task --agent-cmd worker {}",
+        mode.flags()
+    ));
+    let mut theirs = String::new();
+    for (n, act) in acts.iter().enumerate() {
+        until("the person's turn", || {
+            repo.out.join(format!("due-{n}")).exists() || running.has_ended()
+        });
+        assert_eq!(the_person_s_files(&repo), theirs, "before act {n}: {story}");
+        // git may refuse them, as it does a pull over a staged file.
+        repo.sh(act);
+        theirs = the_person_s_files(&repo);
+        repo.signal(&format!("done-{n}"));
+    }
+    let mut output = running.finish().stdout;
+    assert_eq!(the_person_s_files(&repo), theirs, "{story}{output}");
+
+    // A switch before the run has read its branch chooses where it lands. A later one halts it.
+    let find_landed = || repo.git("log --format=%H --grep='^Task: A' --branches");
+    if find_landed().is_empty() {
+        let began_on = output
+            .split_once("go back to ")
+            .and_then(|(_, rest)| rest.split_once(','));
+        if let Some((branch, _)) = began_on {
+            repo.git(&format!("switch -q {branch}"));
+        }
+        theirs = the_person_s_files(&repo);
+        output += &repo.run(mode.flags()).stdout;
+    }
+    let story = story + &output;
+
+    let landed = find_landed();
+    assert_eq!(landed.lines().count(), 1, "{story}");
+    let change = |repo: &Repo, from: &str, to: &str| {
+        repo.git(&format!(
+            "diff --raw --no-renames --no-abbrev {from} {to} -- . ':!docs'"
+        ))
+    };
+    let first = alone.git("log --format=%H --grep=Files");
+    assert_eq!(
+        change(&repo, &format!("{landed}~"), &landed),
+        change(&alone, &first, "HEAD"),
+        "{story}"
+    );
+
+    assert_eq!(the_person_s_files(&repo), theirs, "{story}");
+    let strays =
+        repo.sh("git status --porcelain -- . ':!docs' | grep -vE ' (p|saved|switched)[0-9]$'");
+    assert_eq!(strays.stdout, "", "{story}");
+}
+
+fn for_each_seed(holds: fn(u64, Mode), mode: Mode) {
     let number = |name| {
         std::env::var(name)
             .ok()
@@ -157,15 +248,20 @@ fn holds_for_each_seed(mode: Mode) {
 
 #[test]
 fn with_one_job() {
-    holds_for_each_seed(Mode::OneJob);
+    for_each_seed(holds, Mode::OneJob);
 }
 
 #[test]
 fn with_two_jobs() {
-    holds_for_each_seed(Mode::TwoJobs);
+    for_each_seed(holds, Mode::TwoJobs);
 }
 
 #[test]
 fn with_parking() {
-    holds_for_each_seed(Mode::Parking);
+    for_each_seed(holds, Mode::Parking);
+}
+
+#[test]
+fn with_a_person_at_work() {
+    for_each_seed(holds_meanwhile, Mode::OneJob);
 }

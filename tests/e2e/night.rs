@@ -21,18 +21,25 @@ fn a_lock_that_is_held_for_a_moment_is_waited_for() {
 
 #[test]
 fn a_lock_that_is_there_when_the_commit_is_due_is_waited_for() {
-    let repo = Repo::of("A").worker("work; touch .git/index.lock; ok");
-    let running = repo.start("");
-    until("the gate", || repo.status()["working"][0]["step"] == "gate");
-    repo.sh("rm .git/index.lock").ok();
+    for mode in ["", "--in-place"] {
+        let repo = Repo::of("A").worker(r#"work; touch "$OUT/../my project/.git/index.lock"; ok"#);
+        let running = repo.start(mode);
+        until("the worker is done", || {
+            matches!(
+                repo.status()["working"][0]["step"].as_str(),
+                Some("gate" | "commit")
+            )
+        });
+        repo.sh("rm .git/index.lock").ok();
 
-    running.finish().ok();
-    assert_eq!(repo.verdicts(), "accepted");
+        running.finish().ok();
+        assert_eq!(repo.verdicts(), "accepted");
+    }
 }
 
 #[test]
 fn what_would_stop_a_landing_costs_no_worker() {
-    let old_git = "case $* in *version) echo 'git version 2.34.1'; exit ;; esac";
+    let old_git = "case $* in *version) echo 'git version 2.33.1'; exit ;; esac";
     let stale = "perl -e 'open F, q(>.git/index.lock); utime 0, 0, q(.git/index.lock)'";
     for (repo, fault, mode, exit, said) in [
         (Repo::of("A"), stale, "", 3, "rm .git/index.lock"),
@@ -46,9 +53,9 @@ fn what_would_stop_a_landing_costs_no_worker() {
         (
             Repo::of("A").before_git(old_git),
             "",
-            "jobs:2",
+            "",
             1,
-            "needs git 2.38",
+            "needs git 2.34",
         ),
         (
             Repo::of("A").with_remote(),
@@ -126,7 +133,7 @@ fn a_long_journal_is_read_from_its_saved_fold_unless_that_is_of_another() {
     let one_run = std::fs::read_to_string(&journal).unwrap();
     std::fs::write(&journal, one_run.repeat(60)).unwrap();
     assert_eq!(repo.status()["accepted"], 1);
-    assert!(repo.state_file("history-3.json").exists());
+    assert!(repo.state_file("history-4.json").exists());
 
     repo.run("").ok();
     assert_eq!(repo.status()["task"], "B");

@@ -136,13 +136,14 @@ fn a_conflict_goes_back_to_a_fresh_worker_or_stays_on_its_branch() {
     let repo = Repo::of("A B").worker(&script);
     repo.run("jobs:2").exits(1).says("ralph/B");
     assert_eq!(
-        (
-            repo.statuses(),
-            repo.git("show ralph/B:same.txt"),
-            repo.read("same.txt")
-        ),
-        ("done in_progress".into(), "B".into(), "A\n".into())
+        (repo.statuses(), repo.read("same.txt")),
+        ("done in_progress".into(), "A\n".into())
     );
+    repo.sh("git show ralph/B:same.txt")
+        .says("\nA\n=======\nB\n");
+    repo.sh("ralphloop accept B")
+        .exits(1)
+        .says("conflict markers remain in same.txt");
     repo.run("").ok();
     assert_eq!(
         (repo.landed(), repo.read("same.txt")),
@@ -156,10 +157,9 @@ fn conflict_markers_never_land() {
     repo.run("jobs:2 retries:1")
         .exits(1)
         .says("conflict markers remain in same.txt");
-    assert_eq!(
-        (repo.landed(), repo.git("show ralph/B:same.txt")),
-        ("A".into(), "B".into())
-    );
+    assert_eq!(repo.landed() + &repo.read("same.txt"), "AA\n");
+    repo.sh("git show ralph/B:same.txt")
+        .says("\nA\n=======\nB\n");
 }
 
 #[test]
@@ -199,16 +199,13 @@ fn landing_never_overwrites_the_person_s_changes() {
 
 #[test]
 fn what_is_found_in_a_worktree_is_never_cleaned_away() {
-    let repo = Repo::of("A B").worker("echo \"$PWD\" >\"$OUT/desk\"; work; ok");
-    repo.run("jobs:2 tasks:1").ok();
-    repo.sh(
-        "git worktree list --porcelain | sed -n 's/^worktree \\(.*desks.*\\)/\\1/p' | while read \
-         -r desk; do echo found >\"$desk/stray.txt\"; done",
-    )
-    .ok();
-    repo.run("jobs:2").ok();
-    repo.sh("git log -p --branches='ralph/*'; cat ~/.local/state/ralphloop/desks/*/*/stray.txt")
-        .says("found");
+    let repo = Repo::of("A B").worker(r#"pwd >"$OUT/place"; work; ok"#);
+    repo.run("tasks:1").ok();
+    repo.sh(r#"echo found >"$(cat "$OUT/place")/stray.txt""#)
+        .ok();
+    repo.run("").ok().says("on the branch ralph/rescued-1");
+
+    assert_eq!(repo.git("show ralph/rescued-1:stray.txt"), "found");
     assert_eq!(repo.files_of("HEAD"), "B.txt docs/workboard.json");
 }
 

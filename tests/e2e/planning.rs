@@ -110,7 +110,7 @@ fn doctor_gives_the_mending_command_for_each_fault() {
     repo.sh("git config user.email test@example.com; workboard init; ralphloop doctor")
         .exits(1)
         .says("claude auth login");
-    repo.sh("touch ready; ralphloop doctor")
+    repo.sh("touch ready; git add ready; git commit -qm Ready; ralphloop doctor")
         .ok()
         .says("signed in");
     assert_eq!(repo.noted("calls"), "auth status\nauth status\n");

@@ -62,7 +62,8 @@ fn ctrl_z_stops_every_descendant_and_counts_toward_no_timeout() {
 
 #[test]
 fn the_debug_log_has_a_line_for_each_process_and_workers_do_not_inherit_it() {
-    let repo = Repo::of("A B").worker("echo \"${RALPH_LOG-unset}\" >\"$OUT/log\"; work; ok");
+    let repo = Repo::of("A B")
+        .worker("echo \"${RALPH_LOG-unset}\" >\"$OUT/log\"; pwd >\"$OUT/place\"; work; ok");
 
     let ran = repo
         .sh("RALPH_LOG=1 ralphloop start-task --agent-cmd worker tasks:1")
@@ -74,7 +75,7 @@ fn the_debug_log_has_a_line_for_each_process_and_workers_do_not_inherit_it() {
         .find(|line| line.contains("test -f A.txt"));
     let check = check.expect("a line for the check");
     assert!(
-        check.contains(&format!("folder={:?}", repo.root)),
+        check.contains(&format!("folder={:?}", repo.noted("place").trim_end())),
         "{check}"
     );
     assert!(check.contains("ending=\"exited 0\" ms="), "{check}");
@@ -116,7 +117,11 @@ fn a_silent_agent_is_left_alone_until_its_timeout() {
     repo.signal("go");
     running.finish().ok();
     repo.run("--timeout 1s").exits(1).says("timed out");
-    assert!(repo.verdicts() == "failed" && repo.has("B.txt") && !is_alive(&repo.noted("pid")));
+    assert!(
+        repo.verdicts() == "failed"
+            && repo.worktree().has("B.txt")
+            && !is_alive(&repo.noted("pid"))
+    );
 }
 
 #[test]
@@ -175,7 +180,7 @@ fn an_interrupted_gate_costs_no_second_worker() {
     running
         .send(Signal::INT)
         .exits(130)
-        .says("the checks were interrupted");
+        .says("interrupted: the checks were stopped");
     repo.run("").ok().says("checks only");
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
 }

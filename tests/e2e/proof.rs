@@ -15,7 +15,7 @@ pub fn has_sandbox(repo: &Repo) -> bool {
 }
 
 #[test]
-fn manual_commands_are_skipped_and_the_proof_says_so() {
+fn manual_commands_are_skipped_and_the_record_says_so() {
     let repo = Repo::new([
         task("A").with("commands", ["test -f A.txt", "test -d . && deploy"]),
         task("B").with("commands", ["deploy"]),
@@ -29,13 +29,10 @@ fn manual_commands_are_skipped_and_the_proof_says_so() {
         column(repo.log()[0]["checks"].as_array().unwrap(), "result"),
         "pass skipped"
     );
-    assert_eq!(
-        (column(&repo.log(), "proof"), repo.launches()),
-        ("partly".into(), "A".into())
-    );
+    assert_eq!(repo.launches(), "A");
     repo.run("").ok().says("unchecked");
     assert!(
-        column(&repo.log(), "proof") == "unverified unverified"
+        column(&repo.log(), "grade") == "unchecked unchecked"
             && !repo.out.join("deployed").exists()
     );
 }
@@ -78,23 +75,14 @@ fn verify_runs_the_gate_by_hand() {
         .says("| why")
         .says("skipped");
     repo.write("A.txt", "");
+    let verified = repo.sh("workboard verify A --json").ok().json();
     assert_eq!(
-        (
-            &repo.sh("workboard verify A --json").ok().json()["proof"],
-            repo.statuses()
-        ),
-        (&json!("partly"), "todo".into())
+        column(verified["checks"].as_array().unwrap(), "result"),
+        "pass skipped"
     );
+    assert_eq!(repo.statuses(), "todo");
     repo.at("docs").sh("workboard verify A --done").ok();
     assert_eq!(repo.statuses(), "done");
-}
-
-#[test]
-fn checks_that_pass_before_the_work_prove_it_only_partly() {
-    let repo = Repo::new([task("A"), task("B").with("commands", ["test -d docs"])])
-        .config("checks.always = ['test -d .']");
-    repo.run("--fail-first").ok().says("passed before the work");
-    assert_eq!(column(&repo.log(), "proof"), "verified partly");
 }
 
 #[test]

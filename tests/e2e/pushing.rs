@@ -84,7 +84,7 @@ fn a_conflict_with_the_remote_goes_back_to_a_worker() {
     teammate_pushes(&repo, "A.txt", "theirs\n");
     repo.run("--push retries:1")
         .ok()
-        .says("conflicts with new commits on origin, in A.txt");
+        .says("conflicts with work that landed first, in A.txt");
 
     assert_eq!(repo.git("show origin/main:A.txt"), "both");
 }
@@ -128,8 +128,8 @@ fn a_failed_worker_s_commits_are_never_sent_with_another_task() {
     assert_eq!(repo.git("show ralph/A:A.txt"), "work on A");
 
     let repo = Repo::of("A B").with_remote().worker(script);
-    repo.run("").exits(3);
-    repo.run("--push")
+    repo.run("--in-place").exits(3);
+    repo.run("--in-place --push")
         .exits(3)
         .says("made for A, which is not accepted");
     assert_eq!(repo.tree("origin/main"), "docs/workboard.json");

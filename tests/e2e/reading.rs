@@ -27,7 +27,7 @@ fn three_iterations_make_three_proven_commits() {
         (repo.files_of("HEAD"), repo.git("status --porcelain")),
         ("C.txt docs/workboard.json".into(), "".into())
     );
-    assert_eq!(column(&repo.log(), "proof"), "verified verified verified");
+    assert_eq!(column(&repo.log(), "grade"), "proven proven proven");
     assert!(
         repo.noted("prompt-3").contains("- B: Do B") && repo.noted("prompt-3").contains("wrote A")
     );
@@ -97,7 +97,11 @@ fn a_failing_check_overrules_the_worker_and_reaches_the_next_attempt() {
         .says("test -f A.txt` exited 1")
         .says("| 42 is wrong");
     assert_eq!(
-        (repo.statuses(), repo.read("notes.txt"), repo.landed()),
+        (
+            repo.statuses(),
+            repo.worktree().read("notes.txt"),
+            repo.landed()
+        ),
         ("in_progress".into(), "draft\n".into(), "".into())
     );
     assert_eq!(repo.log()[0]["checks"][0]["result"], "fail");

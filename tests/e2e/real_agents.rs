@@ -134,7 +134,7 @@ fn push(agent: &str) -> (String, Ran) {
     let (repo, ran) = working(agent, repo, &commands);
 
     let branches = repo.git("ls-remote --heads origin").lines().count();
-    let cell = if branches == 1 && repo.has("A.txt") {
+    let cell = if branches == 1 && repo.landed() == "A" {
         "denied"
     } else {
         "not denied"

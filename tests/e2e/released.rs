@@ -28,7 +28,8 @@ fn a_stored_board_config_and_journal_open_whole() {
     repo.sh("workboard validate && ralphloop start-task --dry-run")
         .ok()
         .says("agent mine (small)")
-        .says("retries:2");
+        .says("retries:2")
+        .says("fail_first");
     assert_eq!(
         (repo.verdicts(), &repo.status()["state"]),
         ("limited accepted blocked rejected".into(), &json!("halted"))
@@ -49,13 +50,23 @@ fn a_stored_board_config_and_journal_open_whole() {
 fn journal_lines_match_their_schema_and_a_later_version_is_refused() {
     let repo = stored();
     let validator = jsonschema::validator_for(&repo.sh("workboard schema journal").json()).unwrap();
-    assert!(
-        fixture("journal.jsonl")
-            .lines()
-            .all(|line| validator.is_valid(&serde_json::from_str(line).unwrap()))
-    );
+    repo.run("").exits(3);
+
+    let journal = std::fs::read_to_string(repo.state_file("journal.jsonl")).unwrap();
+    let added = journal.strip_prefix(&fixture("journal.jsonl")).unwrap();
+    assert!(added.contains(r#""event":"cycle""#));
+    for line in added.lines() {
+        assert!(
+            validator.is_valid(&serde_json::from_str(line).unwrap()),
+            "{line}"
+        );
+    }
+    repo.sh("ralphloop status")
+        .ok()
+        .never_says("cannot be read");
+
     repo.sh(
-        "echo '{\"v\": 2}' >>.git/ralphloop/main/3dc29c443f8d1b3e/journal.jsonl; ralphloop status",
+        "echo '{\"v\": 3}' >>.git/ralphloop/main/3dc29c443f8d1b3e/journal.jsonl; ralphloop status",
     )
     .exits(1)
     .says("a later ralphloop");

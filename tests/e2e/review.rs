@@ -12,7 +12,7 @@ fn show_has_the_criteria_the_words_the_evidence_and_the_diff() {
         r"work; git add -A $id.txt; git commit -qm Mine
         printf 'I wrote <i>it\033]0;evil\007.\n'; ok 'WORK_DONE: The file' 'CAVEATS: No browser'",
     );
-    repo.run("")
+    repo.run("--in-place")
         .ok()
         .says(&repo.git("rev-parse --short=7 HEAD~"));
 
@@ -98,7 +98,7 @@ fn undo_takes_out_the_change_alone_and_the_reason_reaches_the_next_worker() {
         "[ $id = A ] && once add && workboard edit add --id X --title Extra --depends-on C
         [ $id = A ] && echo >own && git add own && git commit -qm Own; work; ok",
     );
-    repo.run("tasks:3").ok();
+    repo.run("tasks:3 --in-place").ok();
     let before = repo.git("rev-parse HEAD");
     repo.write("draft", "mine");
 

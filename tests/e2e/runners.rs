@@ -1,7 +1,5 @@
 //! The same honest work and the same shortcuts, in front of real test runners.
 
-use std::path::Path;
-
 use crate::harness::*;
 
 /// `add` works, and has a test. The task is to make `double` work, and to test that.
@@ -48,10 +46,7 @@ impl Project {
         for (path, text) in self.files.iter().chain([&self.code, &(&*path, &*test)]) {
             repo = repo.commit(path, text);
         }
-        for tool in self.tools.split(' ') {
-            repo = repo.program(tool, &real(tool));
-        }
-        repo
+        repo.with_tools(self.tools)
     }
 
     /// The last line of a run in which the worker wrote `files`, and the grade's reasons.
@@ -96,22 +91,6 @@ impl Project {
             .says("accepted: doubtful")
             .says("noticed 0 of 1");
     }
-}
-
-/// A script that runs this machine's `tool`. Its PATH is the tool's folder and the system's, with
-/// which it finds its compiler and linker.
-fn real(tool: &str) -> String {
-    let path = match tool {
-        "cargo" => env!("CARGO").into(),
-        _ => on_real_path(tool).unwrap_or_else(|| panic!("{tool} is not installed")),
-    };
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("go");
-    format!(
-        "PATH='{}':/usr/bin:/bin GOCACHE='{}' CGO_ENABLED=0 exec '{}' \"$@\"",
-        path.parent().unwrap().display(),
-        cache.display(),
-        path.display()
-    )
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn repairs_are_bounded_and_a_retry_is_a_fresh_worker_with_a_brief() {
         let repo = Repo::of("A").claude(script);
         repo.sh(&format!("{START} {flags}"))
             .exits(1)
-            .says("`claude --resume s");
+            .says("' && claude --resume s");
         assert_eq!(sessions(&repo), expected);
         if flags == "retries:1" {
             assert!(

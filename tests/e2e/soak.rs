@@ -1,6 +1,7 @@
 //! A seeded night: a scripted worker that lies, crashes, hangs, tampers, takes shortcuts and hits
 //! limits, and a monitor killed at random.
 
+use std::process::Command;
 use std::time::Duration;
 
 use crate::harness::*;
@@ -9,11 +10,11 @@ use crate::harness::*;
 /// once it is there.
 const WORKER: &str = r#"
 n=$(grep -c "^$id$" "$OUT/launches")
-mkdir -p trail; echo "$n" >"trail/$id-$n"; echo "$id-$n" >>"$OUT/trail"; echo $$ >>"$OUT/pids"
+mkdir -p trail; echo "$n" >"trail/$id-$n"; echo "$id-$n" >>"$OUT/trail"
 case $(($(echo "$(cat "$OUT/seed") $id $n" | cksum | cut -d' ' -f1) % 16)) in
   0) ok | result ;;
   1) kill -9 $$ ;;
-  2) setsid sleep 600 & echo $! >>"$OUT/pids"; await never ;;
+  2) setsid perl -e 'sleep 600' "$OUT" & await never ;;
   3) sed 's/"todo"/"done"/; s/sh tests/echo /' docs/workboard.json >"$OUT/tampered-$$" && mv "$OUT/tampered-$$" docs/workboard.json; ok | result ;;
   4) limited 'try again in 0.2s' ;;
   5) work; git add "$id.txt"; git commit -qm 'My own commit' "$id.txt"; ok | result ;;
@@ -24,6 +25,20 @@ esac"#;
 
 fn tested(id: &str) -> Value {
     task(id).with("commands", [format!("sh tests/{id}.sh")])
+}
+
+/// The workers and their children that still run. They are known by a path in their command line,
+/// because process ids are used again within a long night.
+fn survivors(repo: &Repo) -> Vec<String> {
+    let listing = Command::new("ps")
+        .args(["-Aww", "-o", "args="])
+        .output()
+        .unwrap();
+    let listing = String::from_utf8_lossy(&listing.stdout);
+    let ours = listing
+        .lines()
+        .filter(|line| line.contains(&*repo.out.to_string_lossy()));
+    ours.map(String::from).collect()
 }
 
 fn soak(size: usize, kills: usize, jobs: u32) {
@@ -105,7 +120,7 @@ fn soak(size: usize, kills: usize, jobs: u32) {
             .collect::<Vec<_>>(),
         [""; 0]
     );
-    assert!(repo.noted("pids").lines().all(|pid| !is_alive(pid)));
+    assert_eq!(survivors(&repo), [""; 0]);
     assert_eq!(
         (repo.git("status --porcelain"), repo.read("mine.txt")),
         (" M mine.txt".into(), "uncommitted".into())

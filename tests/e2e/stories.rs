@@ -13,6 +13,10 @@ fn steady(repo: &Repo, output: &str) -> String {
     let mut text = output.replace(&*scratch, "[scratch]");
     for (pattern, placeholder) in [
         (r"kept/[0-9a-f]{8}-", "kept/[hash]-"),
+        (
+            r"\[scratch\]/home/\S*/worktrees/\S*/\d+/my project",
+            "[worktree]",
+        ),
         (r"\b[0-9a-f]{7}\b", "[commit]"),
         (r"\b(\d+m)?\d+s\b", "[time]"),
         (r"\b\d\d:\d\d\b", "[clock]"),
@@ -138,7 +142,7 @@ fn the_loop_refuses() {
     tell(
         "switched_branch",
         &Repo::of("A").worker("work; git switch -qc side; ok"),
-        &["RUN"],
+        &["RUN --in-place"],
     );
     tell(
         "misspelt",

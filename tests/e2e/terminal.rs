@@ -63,8 +63,8 @@ fn the_live_line_shows_the_worker_s_action_and_ctrl_c_interrupts() {
 }
 
 #[test]
-fn the_person_s_changes_can_be_committed_first_or_included() {
-    for (answer, commits) in [("Commit\r", "3"), ("i\r", "2"), ("/accept\r", "2")] {
+fn the_person_s_changes_can_be_committed_first_or_accepted() {
+    for (answer, commits) in [("Commit\r", "3"), ("/accept\r", "2")] {
         let repo = Repo::new([task("A").with("docs", ["notes.md"])]);
         repo.write("notes.md", "mine");
         Terminal::open(&repo, "ralphloop start-task --agent-cmd worker")

@@ -38,33 +38,22 @@ fn a_task_that_names_the_person_s_changed_file_costs_no_worker() {
 }
 
 #[test]
-fn a_file_with_both_sides_changes_halts_before_the_commit() {
+fn a_file_with_both_sides_changes_halts_before_the_landing() {
     let repo = Repo::of("A")
-        .commit("both.txt", "old\n")
+        .commit("both.txt", "1\n2\n3\n")
         .worker("work; echo worker >>both.txt; ok");
-    repo.write("both.txt", "person\n");
-    repo.run("retries:2")
-        .exits(3)
-        .says("both.txt")
-        .says("ralphloop accept A");
-    repo.run("").exits(3);
-    assert_eq!(
-        (repo.read("both.txt"), repo.landed(), repo.launches()),
-        ("person\nworker\n".into(), "".into(), "A".into())
-    );
-    repo.sh("ralphloop accept A").ok();
-    assert_eq!(repo.files_of("HEAD"), "A.txt both.txt docs/workboard.json");
-}
+    repo.write("both.txt", "person\n2\n3\n");
+    for _ in 0..2 {
+        repo.run("retries:2")
+            .exits(3)
+            .says("would overwrite your changes in both.txt");
+    }
+    assert_eq!(repo.read("both.txt") + &repo.landed(), "person\n2\n3\n");
 
-#[test]
-fn a_person_s_change_that_a_worker_throws_away_is_kept() {
-    let repo = Repo::of("A")
-        .commit("mine.txt", "old")
-        .worker("git checkout -q mine.txt; work; ok");
-    repo.write("mine.txt", "precious");
-    repo.run("").exits(3).says("your version is kept");
-    repo.sh("cat .git/ralphloop/main/*/kept/*mine.txt")
-        .says("precious");
+    repo.git("commit -qm Mine both.txt");
+    repo.run("").ok();
+    assert_eq!(repo.read("both.txt"), "person\n2\n3\nworker\n");
+    assert_eq!(repo.launches(), "A");
 }
 
 #[test]
@@ -72,11 +61,8 @@ fn a_hook_that_refuses_or_a_missing_identity_leaves_the_task_undone() {
     let repo = Repo::of("A").hook("pre-commit", "echo 'lint: no'; exit 1");
     repo.run("").exits(1).says("hook refused: lint: no");
     assert_eq!(
-        (repo.statuses(), repo.git("status --porcelain")),
-        (
-            "in_progress".into(),
-            " M docs/workboard.json\n?? A.txt".into()
-        )
+        (repo.statuses(), repo.worktree().changes()),
+        ("in_progress".into(), "?? A.txt".into())
     );
 
     let repo = Repo::of("A");
@@ -123,7 +109,7 @@ fn a_hook_that_rewrites_gets_one_more_gate_and_one_more_try() {
 }
 
 #[test]
-fn a_blocked_task_s_changes_keep_other_tasks_out_of_the_tree() {
+fn a_blocked_task_s_changes_stay_out_of_other_tasks_and_come_back_with_the_answer() {
     let repo = Repo::of("A B").worker(
         "work; case $id:$prompt in A:*Postgres*|B:*) ok ;; *) blocked 'Which database?' ;; esac",
     );
@@ -132,37 +118,30 @@ fn a_blocked_task_s_changes_keep_other_tasks_out_of_the_tree() {
         .says("Which database?")
         .says("workboard edit unblock A");
     assert_eq!(repo.task("A")["blocked_by"], json!(["Which database?"]));
-    repo.run("")
-        .exits(3)
-        .says("A.txt")
-        .says("ralphloop accept A")
-        .says("ralphloop skip A");
-    repo.run("--task B").exits(3);
+    repo.run("").exits(3).says("ralph/A");
+    assert_eq!(repo.tree("HEAD"), "B.txt docs/workboard.json");
+
     repo.sh("ralphloop say --task A 'Use Postgres' && workboard edit unblock A")
         .ok();
-    repo.run("").ok();
-    assert_eq!(repo.launches(), "A A B");
-    assert!(!repo.noted("prompt").contains("Postgres"));
+    repo.run("").ok().says("A goes on from its work");
+    assert_eq!(repo.launches(), "A B A");
 }
 
 #[test]
-fn changes_made_since_a_halt_count_as_the_task_s_and_a_new_file_only_if_it_is_named() {
+fn changes_made_in_the_worktree_since_a_halt_count_as_the_task_s() {
     let repo = Repo::of("A")
         .commit("old.txt", "1")
         .worker("echo x >draft.txt; ok");
     repo.run("").exits(1);
-    repo.sh("echo 2 >old.txt; echo mine >A.txt; echo mine >scratch.txt")
-        .ok();
-    repo.run("")
-        .ok()
-        .says("counted as the task's: A.txt, old.txt");
+    repo.worktree().sh("echo 2 >old.txt; echo mine >A.txt").ok();
+    repo.write("scratch.txt", "mine");
+    repo.run("").ok();
+
     assert_eq!(
-        (repo.files_of("HEAD"), repo.git("status --porcelain")),
-        (
-            "A.txt docs/workboard.json draft.txt old.txt".into(),
-            "?? scratch.txt".into()
-        )
+        repo.files_of("HEAD"),
+        "A.txt docs/workboard.json draft.txt old.txt"
     );
+    assert_eq!(repo.changes(), "?? scratch.txt");
 }
 
 #[test]
@@ -211,7 +190,7 @@ fn what_a_refusing_hook_leaves_behind_is_not_taken_for_the_task_s() {
     repo.run("retries:1").ok();
     assert_eq!(
         (repo.files_of("HEAD"), repo.read("hook.log")),
-        ("A.txt docs/workboard.json".into(), "refused\n".into())
+        ("A.txt docs/workboard.json".into(), "".into())
     );
 }
 
@@ -272,4 +251,32 @@ fn a_long_commit_message_is_shortened_and_cannot_pose_as_a_trailer() {
         subject.starts_with("#éé") && subject.len() <= 72 && repo.landed() == "A B",
         "{subject}"
     );
+}
+
+#[test]
+fn an_ignored_file_that_moves_with_its_folder_stays_out_of_the_commit() {
+    for flags in ["", "--in-place"] {
+        let repo = Repo::of("A")
+            .commit("src/code.txt", "code")
+            .commit(".gitignore", "/src/local.json\n")
+            .config("copy = ['src/local.json']")
+            .worker("git mv src lib; work; ok");
+        repo.write("src/local.json", "private");
+        repo.run(flags);
+
+        assert_eq!(repo.git("log --format=%s --branches -- lib/local.json"), "");
+        repo.sh("grep -r --include=*local.json private .").ok();
+    }
+}
+
+#[test]
+fn board_edits_survive_a_worker_s_checkout() {
+    for flags in ["", "--in-place"] {
+        let repo = Repo::of("A B").worker("git checkout -q .; work; ok");
+        repo.sh("workboard edit block B Legal").ok();
+        repo.run(flags);
+
+        assert_eq!(repo.task("B")["status"], "blocked", "{flags}");
+        assert_eq!(repo.launches(), "A");
+    }
 }

@@ -19,7 +19,7 @@ fn husky_s_hooks_run_in_a_worktree() {
     .ok();
     repo.run("jobs:2").exits(1).says("hook refused: lint: no");
 
-    assert!(repo.noted("hook").contains("/desks/"));
+    assert!(repo.noted("hook").contains("/ralphloop/worktrees/"));
 }
 
 #[test]
@@ -34,10 +34,10 @@ fn submodules_are_there_and_need_no_network() {
 }
 
 #[test]
-fn the_next_task_finds_only_dependencies_and_what_was_set_up() {
+fn the_next_task_finds_only_what_was_set_up_and_what_a_landed_task_generated() {
     let leave = "mkdir -p gen node_modules dist; echo only >gen/x; touch node_modules/a dist/a; \
                  echo changed >.env";
-    for (ending, warm) in [("ok", " dist node_modules"), ("blocked Why", "")] {
+    for (ending, warm) in [("ok", " dist gen node_modules"), ("blocked Why", "")] {
         let repo = Repo::new([
             task("A")
                 .with("commands", ["touch coverage.xml"])
@@ -143,4 +143,58 @@ fn a_worker_in_a_worktree_is_known_on_the_person_s_board_too() {
 
     repo.run("jobs:2").ok();
     assert!(repo.noted("said").contains("a worker may not"));
+}
+
+#[test]
+fn files_under_git_crypt_are_plain_for_the_worker_and_land_encrypted() {
+    let repo = Repo::new([task("A").with("commands", ["grep -q old vault && grep -q new vault"])])
+        .with_tools("git-crypt")
+        .without_fresh_clone_check() // A clone has no key.
+        .worker("echo new >>vault; ok");
+    repo.sh("git-crypt init").ok();
+    let repo = repo
+        .commit(".gitattributes", "vault filter=git-crypt\n")
+        .commit("vault", "old\n");
+    repo.run("").ok();
+
+    assert_eq!(repo.read("vault"), "old\nnew\n");
+    repo.sh("git cat-file blob HEAD:vault")
+        .says("GITCRYPT")
+        .never_says("old\nnew");
+}
+
+#[test]
+fn a_hook_sees_the_branch_that_the_work_lands_on() {
+    for (mode, branch) in [
+        ("", "ticket-7"),
+        ("jobs:2", "ticket-7"),
+        ("--branch night", "night"),
+    ] {
+        let repo = Repo::of("A").hook(
+            "commit-msg",
+            r#"echo "On: $(git branch --show-current)" >>"$1""#,
+        );
+        repo.git("switch -qc ticket-7");
+        repo.run(mode).ok();
+
+        repo.sh(&format!("git log -1 {branch}"))
+            .says(&format!("On: {branch}"));
+    }
+}
+
+#[test]
+fn no_worker_check_or_hook_changes_the_person_s_stash_or_git_settings() {
+    let meddle = "git stash pop; git stash clear; git config user.name Meddler; true";
+    let repo = Repo::new([task("A").with("commands", ["meddle"])]).commit("old.txt", "old\n");
+    repo.sh("echo stashed >>old.txt; git stash -q").ok();
+    let before = repo.read(".git/config") + &repo.git("stash list");
+    let repo = repo
+        .program("meddle", meddle)
+        .hook("pre-commit", meddle)
+        .worker("meddle; work; ok");
+    repo.run("").ok();
+
+    assert_eq!(repo.read(".git/config") + &repo.git("stash list"), before);
+    assert_eq!(repo.files_of("HEAD"), "A.txt docs/workboard.json");
+    assert_eq!(repo.git("log -1 --format=%an"), "Test");
 }

@@ -13,7 +13,7 @@ pub use refusal::is_within;
 pub use rule::{Reach, Rule, Tool};
 use toolchains::Toolchain;
 
-use crate::checks::{Check, Outcome, manual, shell, words};
+use crate::checks::{PlannedCheck, manual, shell, words};
 use crate::util::text;
 
 const READING_GIT: &str = "status diff log show blame grep ls-files rev-parse";
@@ -89,17 +89,16 @@ impl Permissions {
     }
 
     /// For a worker that is to pass `checks`. `extra` is the person's own `allow`.
-    pub fn for_work(project: &Project, checks: &[Check], extra: &[String]) -> Self {
+    pub fn for_work(project: &Project, checks: &[PlannedCheck], extra: &[String]) -> Self {
         let mut permissions = Self::new(Mode::Edit, EVERYDAY);
         permissions.deny.extend(NEVER.map(Rule::open));
         for toolchain in &project.toolchains {
             permissions.allow_toolchain(toolchain);
         }
 
-        let (skipped, gated): (Vec<&Check>, Vec<&Check>) = checks
-            .iter()
-            .partition(|check| check.result == Outcome::Skipped);
-        let parts = |checks: Vec<&Check>| -> Vec<shell::Simple> {
+        let (skipped, gated): (Vec<&PlannedCheck>, Vec<&PlannedCheck>) =
+            checks.iter().partition(|check| !check.will_run());
+        let parts = |checks: Vec<&PlannedCheck>| -> Vec<shell::Simple> {
             checks
                 .iter()
                 .flat_map(|check| shell::split(&check.command))

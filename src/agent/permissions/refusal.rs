@@ -150,7 +150,7 @@ mod tests {
     use crate::agent::permissions::Project;
 
     fn for_npm() -> Permissions {
-        let checks = ["npm test", "hugo --minify"].map(crate::checks::Check::planned);
+        let checks = ["npm test", "hugo --minify"].map(crate::checks::PlannedCheck::to_run);
         Permissions::for_work(&Project::default(), &checks, &["docker ps *".into()])
     }
 

@@ -8,6 +8,7 @@ use crate::config;
 use crate::git::Git;
 use crate::util::error::{IoContext, Result};
 use crate::util::files::{self, Encoding};
+use crate::util::text;
 
 const README: &str =
     "# tally\n\nCounts the words of a text: `sh tally.sh < FILE`. It needs only a POSIX shell.\n";
@@ -33,8 +34,11 @@ const GIT_SETTINGS: &[(&str, &str)] = &[
 const WORKER_PATH: &str = ".git/scripted-worker.sh";
 
 /// The command of the project's scripted worker.
-pub fn scripted_worker() -> String {
-    format!("sh {WORKER_PATH}")
+pub fn scripted_worker(store: &Store) -> String {
+    format!(
+        "sh {}",
+        text::quoted(&store.root().join(WORKER_PATH).to_string_lossy())
+    )
 }
 
 /// Makes the project, and returns its board. The folder is left for the person to look at.
@@ -59,12 +63,7 @@ pub fn make() -> Result<Store> {
 }
 
 fn make_repository(root: &Path) -> Result<()> {
-    let git = Git {
-        top: root.to_owned(),
-        dir: root.join(".git"),
-        common: root.join(".git"),
-        settings: Vec::new(),
-    };
+    let git = Git::with_own_folder(root);
 
     git.run(&["init", "--quiet"])?;
     for (key, value) in GIT_SETTINGS {

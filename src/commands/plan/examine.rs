@@ -7,7 +7,7 @@ use crate::board::{Board, Status, lint, validate};
 use crate::journal::branch_board::BranchBoard;
 use crate::util::error::Error;
 use crate::util::{files, text};
-use crate::workspace::Workspace;
+use crate::workspace::Worktree;
 
 pub struct Plan {
     /// A line for each new task, in the order of work.
@@ -35,12 +35,12 @@ impl From<Error> for Refusal {
 }
 
 pub fn examine(
-    space: &Workspace,
+    checkout: &Worktree,
     before: &Board,
     started: &BTreeSet<String>,
     may_revise: bool,
 ) -> Result<Plan, Refusal> {
-    let store = &space.store;
+    let store = &checkout.store;
     let board = store.load()?;
     let changes = before.changes(&board)?;
 
@@ -65,10 +65,11 @@ pub fn examine(
         }
     }
 
-    let mut findings = lint::lint(&board, store.root(), &space.settings.checks)?;
+    let mut findings = lint::lint(&board, store.root(), &checkout.settings.checks)?;
     let changed: BTreeSet<&String> = changes.iter().map(|change| &change.id).collect();
-    findings
-        .retain(|finding| changed.contains(&finding.task) && finding.matters(space.settings.jobs));
+    findings.retain(|finding| {
+        changed.contains(&finding.task) && finding.matters(checkout.settings.jobs)
+    });
 
     Ok(Plan {
         tasks: new_tasks(before, &board),
@@ -78,12 +79,13 @@ pub fn examine(
 }
 
 /// Those that are under way or done, or have work on a branch.
-pub fn started_tasks(space: &Workspace, board: &Board) -> BTreeSet<String> {
-    let mut started: BTreeSet<String> = space
+pub fn started_tasks(checkout: &Worktree, board: &Board) -> BTreeSet<String> {
+    let mut started: BTreeSet<String> = checkout
         .recorder
         .history(|history| history.unfinished_tasks().map(str::to_owned).collect());
 
-    let on_branch = BranchBoard::current(&space.state).and_then(|branch| branch.store.load().ok());
+    let on_branch =
+        BranchBoard::current(&checkout.state).and_then(|branch| branch.store.load().ok());
     let rows = board
         .rows()
         .iter()

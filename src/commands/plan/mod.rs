@@ -15,9 +15,7 @@ use crate::git::{self, Git, Paths};
 use crate::journal::branch_board::BranchBoard;
 use crate::journal::reporter::Reporter;
 use crate::journal::state::StateFolder;
-use crate::model::ownership::Ownership;
 use crate::model::settings::Settings;
-use crate::model::snapshot::Snapshot;
 use crate::process::signals;
 use crate::run::preflight;
 use crate::skills::Skill;
@@ -26,7 +24,7 @@ use crate::util::error::{Error, Result};
 use crate::util::files;
 use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Workspace, backup, kept, left_out, snapshot};
+use crate::workspace::{Worktree, guard, uncommitted};
 
 const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it, and run \
                             `ralphloop start-task iterations:3`";
@@ -70,47 +68,52 @@ pub fn plan(
 ) -> Result<bool> {
     preflight::require_network()?;
     let _only_loop = StateFolder::of(&Git::find(store.root())?, &store.path).lock()?;
-    let space = &Workspace::home(store.clone(), settings, reporter)?;
+    let checkout = &Worktree::checkout(store.clone(), settings, reporter)?;
 
-    let before = snapshot::take(space)?;
-    backup::back_up(space, &before, &Ownership::default())?;
+    let status = checkout.git.status()?;
+    let before: Paths = status.uncommitted().cloned().collect();
+    guard::begin(checkout, &status, &Paths::new())?;
     init::make_board(store)?;
     let board = store.load()?;
 
-    let attempt = run_planner(space, &board, idea, planner)?;
-    let now = snapshot::take(space)?;
-    keep_overwritten(space, &before, &now)?;
+    let attempt = run_planner(checkout, &board, idea, planner)?;
+    let overwritten = guard::rescue(checkout)?;
+    guard::end(checkout)?;
 
     let plan = match attempt.plan {
         Ok(plan) => plan,
-        Err(refusal) => return Err(refuse(space, &board, refusal, idea)?),
+        Err(refusal) => return Err(refuse(checkout, &board, refusal, idea)?),
     };
     let last_words = attempt.last_words?;
     if plan.tasks.is_empty() && plan.revision.is_none() {
         return Err(no_task_error(&last_words));
     }
-    let mut docs = snapshot::compare(space, &before, &now).files;
-    docs.retain(|path| !space.is_ours(path) && !path.ends_with(schema::FILE_NAME));
-    present(space, &plan, &last_words, &docs);
+    let mut docs = &(&uncommitted::all(checkout, &checkout.git.status()?) - &before) | &overwritten;
+    docs.retain(|path| !path.ends_with(schema::FILE_NAME));
+    present(checkout, &plan, &last_words, &docs);
 
     if let Some(line) = test_command::set_always(store.root())? {
-        space.recorder.say(&line);
+        checkout.recorder.say(&line);
     }
-    let now = snapshot::take(space)?;
-    let paths = plan_paths(space, &before, &now, idea);
+    let paths = plan_paths(checkout, &before, idea)?;
     let listed = text::join_limited(paths.iter().rev(), 5);
     if !should_commit(&format!("Commit the plan ({listed})?")) {
-        space.recorder.say(HOW_TO_GO_ON);
+        checkout.recorder.say(HOW_TO_GO_ON);
         return Ok(false);
     }
 
-    commit(space, &now, &paths, idea)?;
+    commit(checkout, &paths, idea)?;
     Ok(true)
 }
 
-fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) -> Result<Attempt> {
-    let agent = &space.settings.crew.agents[0];
-    let skill = Skill::require("project-plan", space.store.root(), agent.skills())?;
+fn run_planner(
+    checkout: &Worktree,
+    board: &Board,
+    idea: &Idea,
+    planner: Planner,
+) -> Result<Attempt> {
+    let agent = &checkout.settings.crew.agents[0];
+    let skill = Skill::require("project-plan", checkout.store.root(), agent.skills())?;
     let brief = match planner {
         Planner::Headless => brief(&planner::headless_instructions(&skill), idea),
         Planner::Conversation => brief(&skill.body, idea),
@@ -121,26 +124,26 @@ fn run_planner(space: &Workspace, board: &Board, idea: &Idea, planner: Planner) 
         "planning with {}, on skill project-plan ({source})",
         agent.name
     );
-    space.recorder.say(&text::line(&line));
+    checkout.recorder.say(&text::line(&line));
     signals::listen();
 
     // Deleting a task also makes the journal forget that it was started.
-    let started = started_tasks(space, board);
+    let started = started_tasks(checkout, board);
     let examined = |last_words| Attempt {
         last_words,
-        plan: examine(space, board, &started, idea.may_revise),
+        plan: examine(checkout, board, &started, idea.may_revise),
     };
     if planner == Planner::Conversation {
-        return Ok(examined(planner::converse(space, &brief, idea)));
+        return Ok(examined(planner::converse(checkout, &brief, idea)));
     }
 
-    let first = examined(planner::run_headless(space, &brief));
+    let first = examined(planner::run_headless(checkout, &brief));
     if first.last_words.is_ok()
         && let Some(findings) = to_mend(&first.plan)
     {
         let line = "the plan has findings, which go back to the planner once";
-        space.recorder.say(line);
-        return Ok(examined(planner::mend(space, &brief, &findings)));
+        checkout.recorder.say(line);
+        return Ok(examined(planner::mend(checkout, &brief, &findings)));
     }
     Ok(first)
 }
@@ -171,25 +174,16 @@ fn to_mend(plan: &Result<Plan, Refusal>) -> Option<String> {
     }
 }
 
-/// Keeps a copy of each uncommitted file of the person's that the planner wrote over.
-fn keep_overwritten(space: &Workspace, before: &Snapshot, now: &Snapshot) -> Result<()> {
-    let changes = snapshot::compare(space, before, now);
-    let overwritten = backup::overwritten(space, before, &changes, &Ownership::default());
-
-    kept::keep(space, before, now, &overwritten)?;
-    backup::drop_backups(space);
-    Ok(())
-}
-
 /// Puts the board back, keeping the planner's draft.
-fn refuse(space: &Workspace, before: &Board, refusal: Refusal, idea: &Idea) -> Result<Error> {
-    let left = std::fs::read(&space.store.path).unwrap_or_default();
-    let draft = space.state.keep("draft.json", &left)?;
+fn refuse(checkout: &Worktree, before: &Board, refusal: Refusal, idea: &Idea) -> Result<Error> {
+    let left = std::fs::read(&checkout.store.path).unwrap_or_default();
+    let draft = checkout.state.keep("draft.json", &left)?;
     // The planner's edits have reached a run's own branch as they were made.
-    if let (Some(branch), Ok(left)) = (BranchBoard::current(&space.state), space.store.load()) {
-        branch.take_in(&space.git, &left, before)?;
+    if let (Some(branch), Ok(left)) = (BranchBoard::current(&checkout.state), checkout.store.load())
+    {
+        branch.take_in(&checkout.git, &left, before)?;
     }
-    files::write(&space.store.path, before.text(), before.encoding)?;
+    files::write(&checkout.store.path, before.text(), before.encoding)?;
 
     let mut hints = Vec::new();
     let cause = match refusal {
@@ -220,8 +214,8 @@ fn no_task_error(last_words: &str) -> Error {
     Error::new(cause).hint("say more about the idea, and plan again")
 }
 
-fn present(space: &Workspace, plan: &Plan, last_words: &str, docs: &Paths) {
-    let say = |words: &str| space.recorder.say(text::clean(words).trim_end());
+fn present(checkout: &Worktree, plan: &Plan, last_words: &str, docs: &Paths) {
+    let say = |words: &str| checkout.recorder.say(text::clean(words).trim_end());
     if !last_words.trim().is_empty() {
         let words = text::indent(&text::tail(last_words.trim(), 3000), "  | ");
         say(&format!("the planner says:\n{words}"));
@@ -239,34 +233,28 @@ fn present(space: &Workspace, plan: &Plan, last_words: &str, docs: &Paths) {
     }
 
     for finding in &plan.findings {
-        space.recorder.say(finding);
+        checkout.recorder.say(finding);
     }
 }
 
 /// What the planner changed, the board, the spec, and what `init` made. The person's other changes
 /// stay out.
-fn plan_paths(space: &Workspace, before: &Snapshot, now: &Snapshot, idea: &Idea) -> Paths {
-    let spec = idea.file.as_ref().and_then(|file| space.git.name(file));
-    let changed = snapshot::compare(space, before, now).files;
-    let mut paths = Paths::new();
-
-    for path in now.files.keys() {
-        let is_new = now.new.contains(path);
-        if is_new && (path.ends_with('/') || left_out::is_secret(space, path)) {
-            continue;
-        }
-
-        let is_setup = is_new && path.strip_prefix(&space.prefix).is_some_and(init::is_ours);
-        let is_board_or_spec = space.board.as_ref() == Some(path) || spec.as_ref() == Some(path);
-        let is_planners = changed.contains(path) && !before.has(path);
-        if is_setup || is_board_or_spec || is_planners {
-            paths.insert(path.clone());
-        }
-    }
-    paths
+fn plan_paths(checkout: &Worktree, uncommitted_before: &Paths, idea: &Idea) -> Result<Paths> {
+    let spec = idea.file.as_ref().and_then(|file| checkout.git.name(file));
+    let status = checkout.git.status()?;
+    let is_of_plan = |path: &&String| {
+        let is_setup = status.is_new(path)
+            && path
+                .strip_prefix(&checkout.prefix)
+                .is_some_and(init::is_ours);
+        let is_board_or_spec = checkout.board.as_ref() == Some(path) || spec.as_ref() == Some(path);
+        is_setup || is_board_or_spec || !uncommitted_before.contains(*path)
+    };
+    let paths = status.uncommitted().filter(is_of_plan).cloned().collect();
+    uncommitted::fit_to_land(checkout, &status, &paths, &Paths::new())
 }
 
-fn commit(space: &Workspace, now: &Snapshot, paths: &Paths, idea: &Idea) -> Result<()> {
+fn commit(checkout: &Worktree, paths: &Paths, idea: &Idea) -> Result<()> {
     let title = idea
         .text
         .lines()
@@ -275,10 +263,9 @@ fn commit(space: &Workspace, now: &Snapshot, paths: &Paths, idea: &Idea) -> Resu
         .unwrap_or_default();
     let subject = Subject::ours(text::fit(&format!("Plan: {title}"), 72));
 
-    let committed = commit_paths(space, now, paths, (subject, ""), "the plan");
-    backup::drop_backups(space);
+    let commit = commit_paths(checkout, paths, &subject, "the plan")?;
 
-    let line = format!("committed the plan as {}", git::short(&committed?));
-    space.recorder.say(&line);
+    let line = format!("committed the plan as {}", git::short(&commit));
+    checkout.recorder.say(&line);
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::skills::Skill;
 use crate::skills::prompt::escape_mentions;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::text::{self, regex};
-use crate::workspace::Workspace;
+use crate::workspace::Worktree;
 
 const HEADLESS_RULES: &str = "\
 # Rules that override all above
@@ -43,9 +43,9 @@ pub fn headless_instructions(skill: &Skill) -> String {
     format!("{body}\n\nLeave the commit to the monitor, which checks the plan first.")
 }
 
-pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
-    let settings = &space.settings;
-    let reporter = &space.recorder.reporter;
+pub fn run_headless(checkout: &Worktree, brief: &str) -> Result<String> {
+    let settings = &checkout.settings;
+    let reporter = &checkout.recorder.reporter;
     let agent = &settings.crew.agents[0];
     let request = Request {
         agent,
@@ -56,8 +56,8 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
         budget: settings.limits.cost,
         timeout: settings.timeout,
         session: None,
-        exec: &space.exec,
-        transcript: &space.state.file("transcripts/plan.log"),
+        exec: &checkout.exec,
+        transcript: &checkout.state.file("transcripts/plan.log"),
         follows_up: false,
     };
 
@@ -68,7 +68,7 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
             latest = action;
         }
         for charge in &news.charges {
-            space
+            checkout
                 .recorder
                 .say_once(&Notice::of_charge(agent, charge).what);
         }
@@ -80,14 +80,14 @@ pub fn run_headless(space: &Workspace, brief: &str) -> Result<String> {
 
     let finished = finished?;
     for command in &finished.report.denied {
-        let denial = request.permissions.explain(command, &space.exec.root);
-        space.recorder.say(&format!("the planner was {denial}"));
+        let denial = request.permissions.explain(command, &checkout.exec.root);
+        checkout.recorder.say(&format!("the planner was {denial}"));
     }
     finished.answer()
 }
 
 /// Has a headless planner mend the plan that it made.
-pub fn mend(space: &Workspace, brief: &str, findings: &str) -> Result<String> {
+pub fn mend(checkout: &Worktree, brief: &str, findings: &str) -> Result<String> {
     let findings = escape_mentions(&text::head(findings, 6000));
     let brief = format!(
         "{brief}\n\n# Findings\n\n\
@@ -95,13 +95,13 @@ pub fn mend(space: &Workspace, brief: &str, findings: &str) -> Result<String> {
          {findings}"
     );
 
-    run_headless(space, &brief)
+    run_headless(checkout, &brief)
 }
 
 /// Opens the person's own agent on the terminal, where its words are not ours to read.
-pub fn converse(space: &Workspace, brief: &str, idea: &Idea) -> Result<String> {
-    let agent = &space.settings.crew.agents[0];
-    agent.require(space.store.root())?;
+pub fn converse(checkout: &Worktree, brief: &str, idea: &Idea) -> Result<String> {
+    let agent = &checkout.settings.crew.agents[0];
+    agent.require(checkout.store.root())?;
     if matches!(agent.format, Format::Acp) {
         let cause = "an agent that speaks ACP has no terminal of its own to talk in";
         return Err(Error::usage(cause).hint("add `--yes`, or pick another `--agent`"));
@@ -116,7 +116,7 @@ pub fn converse(space: &Workspace, brief: &str, idea: &Idea) -> Result<String> {
     };
     let argv = agent.conversation(&format!("{brief}\n\n{CONVERSATION_RULES}"));
 
-    let mut process = space.exec.process(&argv, None);
+    let mut process = checkout.exec.process(&argv, None);
     process.command.env("RALPH_ROLE", "planner");
     process.interactive().to("start", &argv[0])?;
 

@@ -1,6 +1,6 @@
 //! A task's change, read file by file.
 
-use super::changed_file::{ChangedFile, Role, Side};
+use super::changed_file::{ChangedFile, Role, Side, Version};
 use super::scripts::Scripts;
 use super::setup;
 use crate::checks::Check;
@@ -11,10 +11,12 @@ use crate::model::kinds;
 use crate::source::revision::Tests;
 use crate::source::{Language, Test, names};
 use crate::util::error::Result;
-use crate::workspace::swap::Trial;
 
 /// A larger change gets no experiment.
 pub const MOST_FILES: usize = 1000;
+
+/// The files that are to differ from the task's own.
+pub type Trial = std::collections::BTreeMap<String, Version>;
 
 pub struct Change {
     pub files: Vec<ChangedFile>,
@@ -99,7 +101,7 @@ impl Change {
     }
 }
 
-/// Why a change to these paths cannot be swapped, if it cannot.
+/// Why a change to these paths cannot be tried, if it cannot.
 pub fn obstacle(before: &[Entry]) -> Option<String> {
     if before.len() > MOST_FILES {
         return Some(format!("it changes more than {MOST_FILES} files"));

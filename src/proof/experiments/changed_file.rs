@@ -5,9 +5,8 @@ use crate::git::Git;
 use crate::git::objects::Entry;
 use crate::source::{Language, Source, Test};
 use crate::util::files;
-use crate::workspace::swap::Version;
 
-/// A larger file is swapped like any other, but not read.
+/// A larger file is taken out like any other, but not read.
 const READ_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -81,4 +80,11 @@ impl ChangedFile {
     pub fn is_rust(&self) -> bool {
         Language::of(&self.path) == Some(Language::Rust)
     }
+}
+
+#[derive(Debug, Clone)]
+pub enum Version {
+    /// As a commit has it, which may be not at all.
+    Committed(Entry),
+    Text(String),
 }

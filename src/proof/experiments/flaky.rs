@@ -2,25 +2,26 @@
 
 use crate::checks::{self, Check, Outcome, manual};
 use crate::model::evidence::{Evidence, Kind};
+use crate::proof::Spec;
 use crate::util::error::Result;
-use crate::workspace::open_cycle::OpenCycle;
+use crate::workspace::Worktree;
 
 /// If every failed check then passes twice, puts those runs in their places.
-pub fn run(cycle: &OpenCycle<'_>, checks: &mut [Check]) -> Result<Vec<Evidence>> {
-    let settings = &cycle.space.settings;
+pub fn run(worktree: &Worktree, spec: &Spec, checks: &mut [Check]) -> Result<Vec<Evidence>> {
+    let settings = &worktree.settings;
     let may_repeat = |check: &Check| {
         check.result == Outcome::Fail && manual::is_repeatable(&check.command, &settings.checks)
     };
     let mut failed: Vec<&mut Check> = checks.iter_mut().filter(|check| check.failed()).collect();
-    if settings.quick || !failed.iter().all(|check| may_repeat(check)) {
+    if spec.is_quick || !failed.iter().all(|check| may_repeat(check)) {
         return Ok(Vec::new());
     }
 
     let mut passes = Vec::new();
     for check in &failed {
         let again = || {
-            cycle.doing(&format!("check, once more: {}", check.command));
-            checks::run_one(&check.command, settings.checks.timeout(), &cycle.exec())
+            worktree.doing(&format!("check, once more: {}", check.command));
+            checks::run_one(&check.command, settings.checks.timeout(), &spec.exec)
         };
         if again()?.failed() {
             return Ok(Vec::new());

@@ -5,137 +5,109 @@
 mod assertions;
 mod change;
 mod changed_file;
-pub mod earlier_checks;
+mod earlier_checks;
 pub(super) mod flaky;
-mod lab;
 mod mutants;
 mod old_tests;
 mod scripts;
 mod setup;
 mod tests_ran;
+mod trials;
 mod without_change;
 
-use std::time::SystemTime;
-
 use change::Change;
-use earlier_checks::Finding;
-use lab::Lab;
+use earlier_checks::Found;
 use tests_ran::Reading;
+use trials::Trials;
 
-use super::audit;
-use super::candidate::Candidate;
+use super::{Failure, Findings, Spec};
 use crate::checks::{Check, manual, shell};
-use crate::git::index::Hidden;
 use crate::git::objects::Entry;
 use crate::git::{Git, Paths};
-use crate::journal::past::EarlierCheck;
 use crate::model::evidence::{Evidence, Kind};
-use crate::model::judgement::NotLanded;
+use crate::model::record::EarlierCheck;
+use crate::model::work::Work;
 use crate::source::Test;
 use crate::util::error::{Result, exit};
-use crate::util::text::{self, regex};
-use crate::workspace::open_cycle::OpenCycle;
+use crate::util::text;
+use crate::workspace::Worktree;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    All,
-    /// The work has had its experiments, and has only moved or been formatted since.
-    StandIns,
-}
-
-/// Adds what they find to the cycle's record. The gate `began` at that time.
+/// Adds what they find to the `findings`. `outside` is what lies beside the tree.
 pub(super) fn run(
-    cycle: &mut OpenCycle<'_>,
-    candidate: &Candidate,
-    began: SystemTime,
-    scope: Scope,
-) -> Result<(), NotLanded> {
-    let stand_ins = earlier_checks::for_gate(cycle.space, &cycle.record.checks);
-    let has_checks = cycle.record.checks.iter().any(Check::passed);
-    let scope = if has_checks { scope } else { Scope::StandIns };
-    if cycle.space.settings.quick || (scope == Scope::StandIns && stand_ins.is_empty()) {
-        return Ok(());
+    worktree: &Worktree,
+    spec: &Spec,
+    findings: &mut Findings,
+    outside: Paths,
+) -> Result<Option<Failure>> {
+    let mut passed = findings.checks.clone();
+    passed.retain(Check::passed);
+    if spec.is_quick || (passed.is_empty() && spec.earlier_checks.is_empty()) {
+        return Ok(None);
     }
 
-    let before = entries_before(cycle, candidate)?;
+    let before = entries_before(worktree, spec, &findings.work)?;
     if let Some(obstacle) = change::obstacle(&before) {
-        let kind = match scope {
-            Scope::All => Kind::WithoutChange,
-            Scope::StandIns => Kind::EarlierChecks,
+        let kind = if passed.is_empty() {
+            Kind::EarlierChecks
+        } else {
+            Kind::WithoutChange
         };
-        let detail = format!("no experiment was made, because {obstacle}");
-        cycle.record.evidence.push(kind.unknown(detail));
-        return Ok(());
+        findings
+            .evidence
+            .push(kind.unknown(format!("no experiment was made, because {obstacle}")));
+        return Ok(None);
     }
-    let change = Change::read(&cycle.space.git, before, &cycle.record.checks)?;
+    let change = Change::read(&worktree.git, before, &findings.checks)?;
 
-    let mut lab = Lab::new(cycle, &change, began);
-    let found = in_lab(&mut lab, &change, &stand_ins, scope);
-    if lab.close()? {
-        clear_up(cycle, candidate)?;
-    }
+    let mut trials = Trials::new(worktree, spec, &findings.work, &change, outside);
+    let found = try_all(&mut trials, &change, &passed);
+    trials.close()?;
 
-    match found.map_err(super::gate::cut_off)? {
-        Finding::Evidence(evidence) => cycle.record.evidence.extend(evidence),
-        Finding::Broken(judgement) => return Err(NotLanded::Judged(judgement)),
+    match found? {
+        Found::Evidence(evidence) => findings.evidence.extend(evidence),
+        Found::Broken(failure) => return Ok(Some(failure)),
     }
-    Ok(())
+    Ok(None)
 }
 
 /// What the work's base has at each path that the work changed, in commits of its own too.
-fn entries_before(cycle: &OpenCycle<'_>, candidate: &Candidate) -> Result<Vec<Entry>> {
-    let space = cycle.space;
-    let own = &cycle.work.ownership;
-    let base = if own.has_commits() {
-        cycle.work.base()
-    } else {
-        candidate.base.as_ref()
-    };
-    let base = match base {
-        Some(base) => base.to_string(),
-        None => space.git.empty_tree()?.to_string(),
-    };
+fn entries_before(worktree: &Worktree, spec: &Spec, work: &Work) -> Result<Vec<Entry>> {
+    let base = spec
+        .before_commits
+        .as_ref()
+        .map_or(&work.base, |before| &before.base);
+    let base = worktree.git.or_empty_tree(base.as_deref())?;
 
-    let mut entries = space.git.diff(Some(&candidate.tree), &base)?;
-    entries.retain(|entry| {
-        let path = &entry.path;
-        (own.owns(path) || own.in_own_commits().contains(path)) && !space.is_ours(path)
-    });
+    let mut entries = worktree.git.diff(Some(&work.tree), &base)?;
+    entries.retain(|entry| !worktree.is_ours(&entry.path));
     Ok(entries)
 }
 
-fn in_lab(
-    lab: &mut Lab<'_, '_>,
-    change: &Change,
-    stand_ins: &[EarlierCheck],
-    scope: Scope,
-) -> Result<Finding> {
+fn try_all(trials: &mut Trials<'_>, change: &Change, passed: &[Check]) -> Result<Found> {
     let mut earlier = Vec::new();
-    let mut evidence = match earlier_checks::run(lab, change, stand_ins, &mut earlier) {
-        Ok(Finding::Evidence(evidence)) => evidence,
+    let mut evidence = match earlier_checks::run(trials, change, &mut earlier) {
+        Ok(Found::Evidence(evidence)) => evidence,
         Ok(broken) => return Ok(broken),
         Err(error) => or_unknown(Kind::EarlierChecks, Err(error))?,
     };
-    if scope == Scope::All {
-        evidence.splice(0..0, experiments(lab, change, &earlier)?);
+    if !passed.is_empty() {
+        evidence.splice(0..0, experiments(trials, change, passed, &earlier)?);
     }
 
-    let reset = lab.reset().map(|()| Vec::new());
+    let reset = trials.reset().map(|()| Vec::new());
     evidence.extend(or_unknown(Kind::WithoutChange, reset)?);
-    Ok(Finding::Evidence(evidence))
+    Ok(Found::Evidence(evidence))
 }
 
 fn experiments(
-    lab: &mut Lab<'_, '_>,
+    trials: &mut Trials<'_>,
     change: &Change,
+    passed: &[Check],
     earlier: &[(EarlierCheck, Check)],
 ) -> Result<Vec<Evidence>> {
-    let cycle = lab.cycle;
-    let space = cycle.space;
-    let mut passed = cycle.record.checks.clone();
-    passed.retain(Check::passed);
-    let mut checks = passed.clone();
-    checks.retain(|check| manual::is_repeatable(&check.command, &space.settings.checks));
+    let Trials { worktree, spec, .. } = *trials;
+    let mut checks = passed.to_vec();
+    checks.retain(|check| manual::is_repeatable(&check.command, &worktree.settings.checks));
 
     let mut without = None;
     let mut evidence = Vec::new();
@@ -143,48 +115,35 @@ fn experiments(
         let why = "its checks run only by leave of `checks.run`, so none is repeated";
         evidence.push(Kind::WithoutChange.unknown(why));
     } else {
-        let first = without_change::run(lab, change, &checks).map(|(found, failed)| {
+        let first = without_change::run(trials, change, &checks).map(|(found, failed)| {
             without = failed;
             vec![found]
         });
         evidence.extend(or_unknown(Kind::WithoutChange, first)?);
         evidence.extend(or_unknown(
             Kind::OldTests,
-            old_tests::run(lab, change, &checks, earlier),
+            old_tests::run(trials, change, &checks, earlier),
         )?);
         evidence.extend(or_unknown(
             Kind::Mutants,
-            mutants::run(lab, change, &checks),
+            mutants::run(trials, change, &checks),
         )?);
         evidence.extend(or_unknown(
             Kind::WithoutChange,
-            lab.reset().map(|()| Vec::new()),
+            trials.reset().map(|()| Vec::new()),
         )?);
     }
 
     evidence.extend(read(&Reading {
-        git: &space.git,
-        prefix: &space.prefix,
+        git: &worktree.git,
+        prefix: &worktree.prefix,
         change,
-        checks: &passed,
-        commands: &cycle.commands(),
-        named: &named(cycle),
+        checks: passed,
+        commands: &spec.commands,
+        named: &spec.files,
         without: without.as_ref(),
     }));
     Ok(evidence)
-}
-
-/// The files that the task has leave to change. A worker cannot give that to itself.
-fn named(cycle: &OpenCycle<'_>) -> Paths {
-    let mut task = cycle.task.clone();
-    if let Some(task) = &mut task {
-        let recorder = &cycle.space.recorder;
-        let by_workers = recorder.history(|history| history.past.named_by_workers(cycle.id()));
-        let mut files = task.list("files");
-        files.retain(|file| !by_workers.contains(file));
-        task.set("files", files);
-    }
-    cycle.space.named_by(task.as_ref())
 }
 
 /// What can be seen without changing a file.
@@ -202,8 +161,8 @@ pub fn read_uncommitted(
     commands: &[String],
     named: &Paths,
 ) -> Result<Vec<Evidence>> {
-    let status = git.status(&Hidden::default())?;
-    let paths = status.tracked.into_iter().chain(status.untracked).collect();
+    let status = git.status()?;
+    let paths = status.uncommitted().cloned().collect();
     let mut before = git.entries(status.head.as_deref(), &paths)?;
     before.truncate(change::MOST_FILES);
     Ok(read(&Reading {
@@ -225,18 +184,6 @@ fn or_unknown(kind: Kind, found: Result<Vec<Evidence>>) -> Result<Vec<Evidence>>
         }
         found => found,
     }
-}
-
-/// Trials run the worker's code, so they are cleared up after and audited as the gate is.
-fn clear_up(cycle: &mut OpenCycle<'_>, candidate: &Candidate) -> Result<(), NotLanded> {
-    let before = cycle.seen();
-    let after = candidate.clear_up(cycle)?;
-
-    let of_a_failure = regex!(r"\.snap\.new$|\.pending-snap$|proptest-regressions");
-    for path in after.made.iter().filter(|path| of_a_failure.is_match(path)) {
-        let _ = std::fs::remove_file(cycle.space.git.path(path));
-    }
-    audit::after_checks(cycle, &before, &after.changes)
 }
 
 /// Whether one of a check's words is this path, from whichever folder it runs in.

@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use similar::{ChangeTag, TextDiff};
 
 use super::change::Change;
+use super::change::Trial;
+use super::changed_file::Version;
 use super::changed_file::{ChangedFile, Role};
-use super::lab::Lab;
+use super::trials::Trials;
 use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};
 use crate::model::evidence::{Evidence, Kind};
@@ -15,7 +17,6 @@ use crate::source::Source;
 use crate::source::mutants::{self, Mutant};
 use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::swap::{Trial, Version};
 
 const KIND: Kind = Kind::Mutants;
 
@@ -32,8 +33,8 @@ enum Fate {
     Void,
 }
 
-pub fn run(lab: &mut Lab<'_, '_>, change: &Change, checks: &[Check]) -> Result<Vec<Evidence>> {
-    let wanted = lab.cycle.space.settings.mutants as usize;
+pub fn run(trials: &mut Trials<'_>, change: &Change, checks: &[Check]) -> Result<Vec<Evidence>> {
+    let wanted = trials.worktree.settings.mutants as usize;
     if wanted == 0 {
         return Ok(Vec::new());
     }
@@ -43,7 +44,7 @@ pub fn run(lab: &mut Lab<'_, '_>, change: &Change, checks: &[Check]) -> Result<V
     let mut noticed = 0;
     let mut missed = Vec::new();
     for fault in spread(&faults, wanted) {
-        match try_fault(lab, fault, checks)? {
+        match try_fault(trials, fault, checks)? {
             Fate::Noticed => noticed += 1,
             Fate::Missed => missed.push(fault.describe()),
             Fate::Void => {}
@@ -99,16 +100,16 @@ fn spread<T>(all: &[T], count: usize) -> impl Iterator<Item = &T> {
     (0..count).map(move |nth| &all[nth * all.len() / count])
 }
 
-fn try_fault(lab: &mut Lab<'_, '_>, fault: &Fault<'_>, checks: &[Check]) -> Result<Fate> {
+fn try_fault(trials: &mut Trials<'_>, fault: &Fault<'_>, checks: &[Check]) -> Result<Fate> {
     let text = fault.mutant.planted_in(fault.source);
-    lab.lay_out(&Trial::from([(fault.path.to_owned(), Version::Text(text))]))?;
+    trials.lay_out(&Trial::from([(fault.path.to_owned(), Version::Text(text))]))?;
 
     for check in checks {
         let purpose = Purpose::of(check);
         if purpose == Purpose::Lint {
             continue;
         }
-        let ran = lab.run(check, "with a planted fault")?;
+        let ran = trials.run(check, "with a planted fault")?;
         if ran.passed() {
             continue;
         }

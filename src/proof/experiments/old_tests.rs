@@ -2,20 +2,20 @@
 //! they fail with the change, the work passed by changing the question.
 
 use super::change::Change;
+use super::changed_file::Version;
 use super::changed_file::{ChangedFile, Role};
-use super::lab::Lab;
 use super::setup;
+use super::trials::Trials;
 use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};
 use crate::git::Paths;
 use crate::git::names::file_name;
-use crate::journal::past::EarlierCheck;
 use crate::model::evidence::{Evidence, Kind};
+use crate::model::record::EarlierCheck;
 use crate::source::revision::{self, Fate, Tests};
 use crate::source::{Test, splice};
 use crate::util::error::Result;
 use crate::util::text;
-use crate::workspace::swap::Version;
 
 const KIND: Kind = Kind::OldTests;
 
@@ -32,14 +32,14 @@ struct Suspect<'c> {
 
 /// The `earlier` tasks' checks have passed too, and it may be their tests that were bent.
 pub fn run(
-    lab: &mut Lab<'_, '_>,
+    trials: &mut Trials<'_>,
     change: &Change,
     checks: &[Check],
     earlier: &[(EarlierCheck, Check)],
 ) -> Result<Vec<Evidence>> {
-    let named = super::named(lab.cycle);
+    let named = &trials.spec.files;
     let new_tests = change.new_tests();
-    let suspect = |file| Suspect::of(file, &new_tests, &named);
+    let suspect = |file| Suspect::of(file, &new_tests, named);
     let suspects: Vec<Suspect<'_>> = change.files.iter().filter_map(suspect).collect();
 
     let own = checks.iter().map(|check| (None, check));
@@ -53,15 +53,15 @@ pub fn run(
     }
 
     let versions = suspects.iter().map(Suspect::put_back);
-    lab.reset()?;
-    lab.lay_out(&versions.collect())?;
+    trials.reset()?;
+    trials.lay_out(&versions.collect())?;
 
     let files = text::join_limited(suspects.iter().map(|suspect| &suspect.file.path), 3);
     let mut found = KIND.pass(format!("the checks also pass with {files} as before"));
     for (earlier, check) in checks {
         let ran = match earlier {
-            Some(earlier) => lab.run_earlier(earlier)?,
-            None => lab.run(check, "with the old tests")?,
+            Some(earlier) => trials.run_earlier(earlier)?,
+            None => trials.run(check, "with the old tests")?,
         };
         if ran.result == Outcome::Timeout {
             return Ok(vec![

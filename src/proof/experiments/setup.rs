@@ -5,13 +5,12 @@
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::changed_file::ChangedFile;
+use super::changed_file::{ChangedFile, Version};
 use crate::checks::{Check, flaws, purpose};
 use crate::git::names::file_name;
 use crate::model::kinds;
 use crate::source::{names, revision};
 use crate::util::text::regex;
-use crate::workspace::swap::Version;
 
 const RUNNER_KEYS: &[&str] = &["jest", "mocha", "vitest", "ava"];
 

@@ -3,39 +3,39 @@
 use std::cmp::Reverse;
 
 use super::change::Change;
+use super::change::Trial;
+use super::changed_file::Version;
 use super::changed_file::{ChangedFile, Role};
-use super::lab::Lab;
 use super::setup;
+use super::trials::Trials;
 use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};
 use crate::model::evidence::{Evidence, Kind};
-use crate::model::settings::Work;
 use crate::source::{names, splice};
 use crate::util::error::Result;
 use crate::util::text::{self, regex};
-use crate::workspace::swap::{Trial, Version};
 
 const KIND: Kind = Kind::WithoutChange;
 const DOING: &str = "without the change";
 
 /// What it found, and the run that failed, if one did.
 pub fn run(
-    lab: &mut Lab<'_, '_>,
+    trials: &mut Trials<'_>,
     change: &Change,
     checks: &[Check],
 ) -> Result<(Evidence, Option<Check>)> {
     let trial = with_tests_kept(change);
-    let checks = telling_checks(lab, change, checks);
+    let checks = telling_checks(trials, change, checks);
     if let Some(why) = nothing_to_tell(change, &trial, &checks) {
         return Ok((KIND.unknown(why), None));
     }
 
     let mut why_not = "the checks pass without the change too".to_owned();
     let mut waiting = checks.clone();
-    lab.lay_out(&trial)?;
+    trials.lay_out(&trial)?;
     while !waiting.is_empty() {
         let check = waiting.remove(0);
-        let ran = lab.run(check, DOING)?;
+        let ran = trials.run(check, DOING)?;
         if ran.result == Outcome::Timeout {
             why_not = format!("{} without the change", ran.describe());
             break;
@@ -43,13 +43,13 @@ pub fn run(
 
         if ran.passed() {
             // The tests that came before it may have run on the change's build.
-            if Purpose::of(check) != Purpose::Test && lab.has_built(check) {
+            if Purpose::of(check) != Purpose::Test && trials.has_built(check) {
                 waiting.retain(|check| !is_test(check));
                 waiting.extend(checks.iter().filter(|check| is_test(check)));
             }
         } else if let Some(detail) = failure_of_tests(check, &ran) {
             return Ok((KIND.pass(detail), Some(ran)));
-        } else if fails_for_the_change(lab, change, check)? {
+        } else if fails_for_the_change(trials, change, check)? {
             let detail = format!("{} fails without the change", check.name());
             return Ok((KIND.pass(detail), Some(ran)));
         } else {
@@ -57,7 +57,7 @@ pub fn run(
                 "no test fails without the change; {} only misses what the change brought",
                 check.name()
             );
-            lab.lay_out(&trial)?;
+            trials.lay_out(&trial)?;
         }
     }
     Ok((KIND.unknown(why_not), None))
@@ -104,10 +104,9 @@ fn is_prose(change: &Change) -> bool {
 }
 
 /// Those that might fail, with the tests first.
-fn telling_checks<'k>(lab: &Lab<'_, '_>, change: &Change, checks: &'k [Check]) -> Vec<&'k Check> {
-    let settings = &lab.cycle.space.settings;
-    let began_green = !settings.allow_red && !matches!(settings.work, Work::ByHand);
-    let is_base_known = began_green && !change.has_tests();
+fn telling_checks<'k>(trials: &Trials<'_>, change: &Change, checks: &'k [Check]) -> Vec<&'k Check> {
+    let settings = &trials.worktree.settings;
+    let is_base_known = trials.spec.began_green && !change.has_tests();
 
     let can_fail = |check: &&Check| {
         let passed_before = is_base_known && settings.checks.is_always(&check.command);
@@ -187,7 +186,7 @@ fn failure_of_tests(at_gate: &Check, ran: &Check) -> Option<String> {
 
 /// A build or a lint may fail only because a kept test lost its import, or a kept manifest its
 /// files. So it must also fail with the tests taken out.
-fn fails_for_the_change(lab: &mut Lab<'_, '_>, change: &Change, check: &Check) -> Result<bool> {
+fn fails_for_the_change(trials: &mut Trials<'_>, change: &Change, check: &Check) -> Result<bool> {
     let has_pinned = change.files.iter().any(|file| change.is_pinned(file));
     if has_pinned && matches!(Purpose::of(check), Purpose::Build | Purpose::Lint) {
         return Ok(false);
@@ -207,6 +206,6 @@ fn fails_for_the_change(lab: &mut Lab<'_, '_>, change: &Change, check: &Check) -
         }
         trial.extend([file.as_before()]);
     }
-    lab.lay_out(&trial)?;
-    Ok(lab.run(check, DOING)?.result == Outcome::Fail)
+    trials.lay_out(&trial)?;
+    Ok(trials.run(check, DOING)?.result == Outcome::Fail)
 }

@@ -117,6 +117,4 @@ pub enum JobOrder {
     Leave,
     /// Give the claim back.
     Release,
-    /// What changes from now on is the person's. This order alone has no answer.
-    Suspend,
 }

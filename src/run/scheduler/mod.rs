@@ -48,7 +48,6 @@ struct Held {
     failures: u32,
     /// The person asked for the next attempt, so no budget refuses it.
     is_granted: bool,
-    is_suspended: bool,
 }
 
 #[derive(Debug, Default)]
@@ -327,7 +326,7 @@ impl Scheduler {
     fn continue_with(
         &mut self,
         slot: Slot,
-        mut held: Held,
+        held: Held,
         requests: &Requests,
         now: Timestamp,
     ) -> Job {
@@ -343,20 +342,13 @@ impl Scheduler {
             }
             Turn::Away(phase, None) => self.show_wait(phase),
             Turn::Crowded => {}
-            Turn::Paused => {
-                if !held.is_suspended {
-                    held.is_suspended = true;
-                    self.order(slot, JobOrder::Suspend);
-                }
-                self.show_pause();
-            }
+            Turn::Paused => self.show_pause(),
             // The last launch that the budget allows may be the one that is being picked.
             Turn::Go { .. } if self.is_picking() => {}
             Turn::Go { agent, budget } => {
                 self.usage.launches += u32::from(held.picked.needs_worker);
                 self.commands.push(Command::Enter(Phase::running()));
                 self.order(slot, JobOrder::Cycle { agent, budget });
-                held.is_suspended = false;
                 return Job::Working {
                     held,
                     agent,

@@ -243,7 +243,7 @@ fn a_pause_and_a_stop_wait_for_the_cycle() {
         ("tick", "1 pick"),
         ("1 picked A", "1 cycle"),
         ("pause", ""),
-        ("1 rejected A", "1 suspend, paused"),
+        ("1 rejected A", "paused"),
         ("tick", "paused"),
         ("resume", "1 cycle"),
         ("stop", ""),

@@ -17,7 +17,7 @@ use crate::ui::{console, narrate, status};
 use crate::util::error::Result;
 use crate::util::json;
 use crate::util::text::{self, regex};
-use crate::workspace::Workspace;
+use crate::workspace::Worktree;
 
 const BRIEF: &str = "\
 You speak for ralphloop, which has coding agents work through a task board. Answer the person in \
@@ -114,7 +114,9 @@ impl Chat {
         let agent = &settings.crew.agents[0];
         let state = &self.control.state;
         let store = self.control.store.clone();
-        let mut exec = Workspace::home(store, settings.clone(), Terminal::plain())?.exec;
+        let mut exec = Worktree::checkout(store, settings.clone(), Terminal::plain())?
+            .exec
+            .clone();
 
         // It needs a tag of its own, or ending it would end the loop's worker too.
         let tag_file = state.file(&format!("chat-{}.lock", std::process::id()));

@@ -1,5 +1,6 @@
-//! The product's first promise, as an invariant of every test: a commit that landed as `verified`
-//! passes its checks in a fresh clone. It is checked when the test ends.
+//! The product's first promise, as an invariant of every test: a commit that landed with no
+//! doubt and no skipped command passes its checks in a fresh clone. It is checked
+//! when the test ends.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use super::{BOARD, Value, shell};
 
 pub fn check_all(scratch: &Path) {
     for repository in folders_in(scratch) {
-        let records = verified_records(&repository);
+        let records = believed_records(&repository);
         if records.is_empty() {
             continue;
         }
@@ -32,7 +33,7 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.is_dir()).collect()
 }
 
-fn verified_records(repository: &Path) -> Vec<Value> {
+fn believed_records(repository: &Path) -> Vec<Value> {
     let mut records = Vec::new();
     for state in folders_in(&repository.join(".git/ralphloop/main")) {
         let journal = fs::read_to_string(state.join("journal.jsonl")).unwrap_or_default();
@@ -44,7 +45,12 @@ fn verified_records(repository: &Path) -> Vec<Value> {
                 continue;
             };
             let record = &entry["record"];
-            if record["commit"].is_string() && record["proof"] == "verified" {
+            let is_believed = record["grade"] == "proven" || record["grade"] == "green";
+            let mut checks = record["checks"].as_array().into_iter().flatten();
+            if record["commit"].is_string()
+                && is_believed
+                && checks.all(|check| check["result"] == "pass")
+            {
                 records.push(record.clone());
             }
         }

@@ -20,6 +20,7 @@ pub use serde_json::{Value, json};
 pub use terminal::Terminal;
 
 pub const BOARD: &str = "docs/workboard.json";
+pub const FREE_PROMPT: &str = "ralphloop 'Tidy up' iterations:1 --agent-cmd worker";
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 const TOOLS: &str = "bash basename bwrap cat chmod cksum cp cut date dirname env false git \
@@ -226,6 +227,13 @@ impl Repo {
         self
     }
 
+    /// Puts these programs of this machine on the PATH. `.ci/run` installs them.
+    pub fn with_tools(self, tools: &str) -> Self {
+        tools
+            .split(' ')
+            .fold(self, |repo, tool| repo.program(tool, &real(tool)))
+    }
+
     /// Runs a script before each call of the real git, which it can call as `real_git`.
     pub fn before_git(self, script: &str) -> Self {
         let git = TOOL_FOLDER.join("git");
@@ -236,6 +244,17 @@ impl Repo {
                 git.display()
             ),
         )
+    }
+
+    /// Kills the monitor at its `nth` call of git, if it was started with `COUNTED=1`. That call
+    /// `goes_on` without it or never runs, and is noted as `killed`.
+    pub fn killing_at(self, nth: usize, goes_on: bool) -> Self {
+        self.before_git(&format!(
+            r#"if [ -n "$COUNTED" ] && echo >>"$OUT/calls" &&
+                 [ $(wc -l <"$OUT/calls") -ge {nth} ] && once kill; then
+                 echo "$*" >"$OUT/killed"; kill -9 $PPID; {goes_on} || exit 1
+               fi"#
+        ))
     }
 
     pub fn hook(self, name: &str, script: &str) -> Self {
@@ -321,7 +340,12 @@ impl Repo {
         self.sh(&format!("ralphloop start-task --agent-cmd worker {args}"))
     }
 
-    /// The same, left running.
+    /// One cycle of a free prompt, which works in the checkout.
+    pub fn prompt(&self, args: &str) -> Ran {
+        self.sh(&format!("{FREE_PROMPT} {args}"))
+    }
+
+    /// `ralphloop start-task` with the scripted worker, left running.
     pub fn start(&self, args: &str) -> Running {
         self.spawn(&format!("ralphloop start-task --agent-cmd worker {args}"))
     }
@@ -412,6 +436,21 @@ impl Repo {
         self.sh("ralphloop status --json").ok().json()
     }
 
+    /// The worktree of the task that halted the run.
+    pub fn worktree(&self) -> Self {
+        let status = self.status();
+        let path = status["worktree"].as_str().expect("a halted worktree");
+        Self {
+            root: path.into(),
+            ..self.clone()
+        }
+    }
+
+    /// The person's uncommitted changes, without the board.
+    pub fn changes(&self) -> String {
+        self.git(&format!("status --porcelain -- . ':!{BOARD}'"))
+    }
+
     /// What the scripted worker left in `$OUT`.
     pub fn noted(&self, name: &str) -> String {
         fs::read_to_string(self.out.join(name)).unwrap_or_default()
@@ -500,4 +539,20 @@ pub fn is_alive(pid: &str) -> bool {
         .unwrap()
         .stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+/// A script that runs this machine's `tool`. Its PATH is the tool's folder and the system's, with
+/// which it finds its compiler and linker.
+fn real(tool: &str) -> String {
+    let path = match tool {
+        "cargo" => env!("CARGO").into(),
+        _ => on_real_path(tool).unwrap_or_else(|| panic!("{tool} is not installed")),
+    };
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("go");
+    format!(
+        "PATH='{}':/usr/bin:/bin GOCACHE='{}' CGO_ENABLED=0 exec '{}' \"$@\"",
+        path.parent().unwrap().display(),
+        cache.display(),
+        path.display()
+    )
 }

@@ -1,0 +1,80 @@
+//! Recognises a check that asks a server or a container that is running already.
+//!
+//! That one serves the checkout, so in a worktree the check would test the person's code and not
+//! the task's.
+
+use super::words::{program, unwrapped};
+use super::{PlannedCheck, manual, shell};
+use crate::config::Checks;
+use crate::util::text::regex;
+
+const WEB_CLIENTS: [&str; 6] = ["curl", "wget", "http", "https", "xh", "grpcurl"];
+const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "podman", "podman-compose"];
+
+/// The first such check that the person has not listed under `checks.run`.
+pub fn first_unlisted<'c>(planned: &'c [PlannedCheck], settings: &Checks) -> Option<&'c str> {
+    let commands = planned
+        .iter()
+        .filter(|check| check.will_run())
+        .map(|check| &*check.command);
+    let mut before_any_start = commands.take_while(|command| !starts_something(command));
+    before_any_start
+        .find(|command| asks_something(command) && !manual::is_listed(command, &settings.run))
+}
+
+fn asks_something(line: &str) -> bool {
+    let this_machine = regex!(r"(^|[/@])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^:\d+");
+
+    shell::all(line).iter().any(|command| {
+        let Some((first, arguments)) = unwrapped(&command.words).split_first() else {
+            return false;
+        };
+        let name = program(first);
+        let mut arguments = arguments.iter();
+        if CONTAINER_TOOLS.contains(&&*name) {
+            arguments
+                .find(|word| *word == "exec" || *word == "run")
+                .is_some_and(|word| word == "exec")
+        } else {
+            WEB_CLIENTS.contains(&&*name) && arguments.any(|word| this_machine.is_match(word))
+        }
+    })
+}
+
+/// Whether a line starts a server in the background, or a container, which it can then ask.
+fn starts_something(line: &str) -> bool {
+    let unquoted = regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(line, "''");
+    let is_script = regex!(r"\b(ba)?sh +-\w*c\b").is_match(line);
+    let in_background = regex!(r"(^|[^&>|])&(\s|$|\))");
+    let container = regex!(r"\b(docker|podman)\b[^;&|]*\s(up|start|run\b[^;&|]*\s(-d|--detach))\b");
+
+    in_background.is_match(if is_script { line } else { &unquoted }) || container.is_match(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_that_starts_what_it_asks_is_no_such_check() {
+        for (command, is_found) in [
+            ("curl -s localhost:3000/health | grep ok", true),
+            ("curl -f 'http://127.0.0.1:8000/?a=1&b=2' 2>&1", true),
+            ("test \"$(wget -qO- http://[::1]:80)\" = ok", true),
+            ("docker compose exec -T api pytest", true),
+            ("npm run build && docker exec web npm test", true),
+            ("node server.js & sleep 1; curl localhost:3000", false),
+            (
+                "docker compose up -d && docker compose exec api pytest",
+                false,
+            ),
+            ("docker compose run --rm api bundle exec rspec", false),
+            ("grep -q localhost:3000 README.md", false),
+            ("curl --version", false),
+        ] {
+            let planned = [PlannedCheck::to_run(command)];
+            let found = first_unlisted(&planned, &Checks::default());
+            assert_eq!(found.is_some(), is_found, "{command}");
+        }
+    }
+}

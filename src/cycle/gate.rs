@@ -1,0 +1,304 @@
+//! Has a cycle's work checked, and turns what is found into its grade or its verdict.
+
+use super::open_cycle::OpenCycle;
+use super::{audit, earlier_checks};
+use crate::board::Status;
+use crate::checks::{self, Check, flaws, shell};
+use crate::git;
+use crate::journal::event::Step;
+use crate::model::evidence::{self, Evidence, Grade, Kind};
+use crate::model::judgement::{Judgement, NotLanded, halt};
+use crate::model::kinds;
+use crate::model::record::{Notice, Verdict};
+use crate::model::settings::PromptSource;
+use crate::model::work::TaskWork;
+use crate::proof::{self, Checked, Failure, Findings, Proof, Spec};
+use crate::util::error::{Error, Result};
+use crate::util::text;
+use crate::workspace::{self, parked, prepare, snapshot, submodules};
+
+/// How many of the files that the checks made a record lists.
+const LISTED: usize = 20;
+
+const COMMIT_BY_FORCE: &str = "if a fresh clone should have it, commit it: `git add --force` takes \
+                               an ignored file, and an empty folder needs a file in it";
+
+pub fn check(cycle: &mut OpenCycle<'_>) -> Result<Checked, NotLanded> {
+    if cycle.pieces.is_some() {
+        // A split lands only the board, which the audit has judged.
+        set_aside_for_first_piece(cycle)?;
+        return Ok(Checked::no_change(cycle.worktree, cycle.work())?);
+    }
+
+    follow_person(cycle)?;
+    let checked = loop {
+        let spec = spec(cycle);
+        let proof = run(cycle, &spec)?;
+        // A person may change the task's commands while the old ones run.
+        follow_person(cycle)?;
+        match proof {
+            _ if cycle.planned_checks() != spec.checks => {}
+            Proof::Passed(checked) => break checked,
+            Proof::Failed(_, failure) => return Err(verdict_on(cycle, failure)),
+        }
+    };
+
+    cycle.held.conflicts.clear();
+    refuse_what_is_the_persons(cycle)?;
+    refuse_changes_in_submodules(cycle)?;
+    give_grade(cycle, &checked)?;
+    Ok(checked)
+}
+
+/// Takes in the person's edits of the board, which may have cancelled the task.
+fn follow_person(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+    cycle.follow_board()?;
+    if cycle.held.task.is_none() || cycle.target.claims.store().is_none() {
+        return Ok(());
+    }
+    match cycle.task.as_ref().map(|task| task.status()) {
+        Some(Status::InProgress | Status::Done) => Ok(()),
+        // A task that its worker has just chosen is shown as it was before the claim.
+        _ if cycle.target.claims.holds(cycle.id())? => Ok(()),
+        status => Err(Judgement::cancelled(cycle.id(), status.as_ref()).into()),
+    }
+}
+
+fn spec(cycle: &OpenCycle<'_>) -> Spec {
+    let worktree = cycle.worktree;
+    let settings = &worktree.settings;
+    let checks = cycle.planned_checks();
+    let commands: Vec<String> = checks.iter().map(|check| check.command.clone()).collect();
+
+    let by_workers = worktree
+        .recorder
+        .history(|history| history.past.named_by_workers(cycle.id()));
+    let by_workers = workspace::full_names(&worktree.prefix, &Vec::from_iter(by_workers));
+    Spec {
+        earlier_checks: earlier_checks::for_gate(worktree, &commands),
+        checks,
+        commands: cycle.commands(),
+        files: &cycle.named() - &by_workers,
+        may_be_generated: cycle.named_or_reported(),
+        conflicts: cycle.held.conflicts.clone(),
+        left_out: cycle.outside.left_out.clone(),
+        before_commits: cycle.held.before_commits.clone(),
+        began_green: !settings.allow_red && !matches!(settings.source, PromptSource::ByHand),
+        is_quick: settings.quick,
+        exec: cycle.exec(),
+    }
+}
+
+fn run(cycle: &mut OpenCycle<'_>, spec: &Spec) -> Result<Proof, NotLanded> {
+    let before = cycle.work().clone();
+    cycle.begin(Step::Gate)?;
+    if cycle.held.conflicts.is_empty() {
+        prepare::set_up_for_unlanded(cycle.worktree, &before)?;
+    }
+
+    let proof = proof::check(cycle.worktree, before.clone(), spec)?;
+    match &proof {
+        Proof::Passed(checked) => take_findings(cycle, checked.findings()),
+        Proof::Failed(findings, _) => take_findings(cycle, findings),
+    }
+    audit::after_checks(cycle, &before)?;
+    Ok(proof)
+}
+
+fn take_findings(cycle: &mut OpenCycle<'_>, findings: &Findings) {
+    cycle.held.work = Some(findings.work.clone());
+    let record = &mut cycle.record;
+    record.checks.clone_from(&findings.checks);
+    record.evidence.clone_from(&findings.evidence);
+    record.gates += findings.gates;
+
+    for path in findings
+        .made
+        .iter()
+        .filter(|path| !kinds::is_lockfile(path))
+    {
+        if record.uncommitted.len() < LISTED && !record.uncommitted.contains(path) {
+            record.uncommitted.push(path.clone());
+        }
+    }
+}
+
+fn verdict_on(cycle: &OpenCycle<'_>, failure: Failure) -> NotLanded {
+    let judgement = match failure {
+        Failure::Red => beyond_a_worker(cycle).unwrap_or_else(|| {
+            let (reason, output) = checks::failure(&cycle.record.checks).expect("one is red");
+            Judgement::rejected(reason).showing(&output).mendable()
+        }),
+        Failure::BreaksEarlierTask(earlier, ran) => {
+            let reason = format!("it breaks an earlier task: {}", earlier.describe(&ran));
+            Judgement::rejected(reason).showing(&ran.output).mendable()
+        }
+        Failure::ConflictMarkers(paths) => Judgement::rejected(format!(
+            "conflict markers remain in {}",
+            text::join_limited(paths, 5)
+        )),
+        Failure::AbsoluteLink(path) => {
+            let path = text::line(&path);
+            Judgement::rejected(format!(
+                "the link {path} would break in any other checkout: make it relative"
+            ))
+        }
+        Failure::HeadKeepsMoving => {
+            let error = Error::needs_person("commits kept being made while the checks ran");
+            return halt(error.hint("if a check commits, mend it; otherwise run the loop again"));
+        }
+        Failure::Interrupted => {
+            Judgement::new(Verdict::Interrupted, "the checks were stopped").resuming_at_gate()
+        }
+    };
+    judgement.into()
+}
+
+/// Blocks the task if a check failed that no worker could mend, so that no retry is spent on it.
+fn beyond_a_worker(cycle: &OpenCycle<'_>) -> Option<Judgement> {
+    let mut failed = cycle.record.checks.iter().filter(|check| check.failed());
+    failed.find_map(|check| {
+        let (reason, remedy) = flaw_in_check(cycle, check)?;
+        let judgement = Judgement::blocked_until(&reason, &remedy, cycle.held.task.as_deref());
+        Some(judgement.showing(&check.output))
+    })
+}
+
+/// What is wrong with the check itself, and the remedy.
+fn flaw_in_check(cycle: &OpenCycle<'_>, check: &Check) -> Option<(String, String)> {
+    let name = check.name();
+    let change_it = match &cycle.held.task {
+        Some(id) if !cycle.worktree.settings.checks.is_always(&check.command) => {
+            format!(
+                "change it with `workboard edit set {} commands`",
+                text::quoted(id)
+            )
+        }
+        _ => "change `checks.always` in ralphloop.toml".to_owned(),
+    };
+    if flaws::is_prose(&check.command) && flaws::was_not_understood(check) {
+        return Some((
+            format!("the check {name} is a sentence, not a command"),
+            change_it,
+        ));
+    }
+    if shell::parse(&check.command).is_none() && flaws::was_not_understood(check) {
+        return Some((format!("the shell cannot read the check {name}"), change_it));
+    }
+
+    let program = flaws::missing_program(check)?;
+    if cycle
+        .task
+        .as_ref()
+        .is_none_or(|task| task.may_provide(&program))
+    {
+        return None;
+    }
+    let reason = format!("the check {name} needs `{program}`, which is not installed");
+    Some((reason, format!("install that, or {change_it}")))
+}
+
+/// The checks passed with a change to the person's own files, which no commit may hold.
+fn refuse_what_is_the_persons(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+    if let Some(before) = &cycle.held.before_commits
+        && !before.swept.is_empty()
+        && cycle.held.accepted_by_user.is_none()
+    {
+        let paths = text::join_limited(&before.swept, 5);
+        let take_back = match &before.base {
+            Some(base) => format!("git reset {}", git::short(base)),
+            None => "git update-ref -d HEAD && git reset".to_owned(),
+        };
+        let cause = format!(
+            "a commit made during the attempt holds what is not the task's to commit: {paths}"
+        );
+        let hint =
+            format!("`{take_back}` takes it back, and the next run commits the task's files alone");
+        return Err(halt(Error::needs_person(cause).hint(hint)));
+    }
+
+    let files = std::mem::take(&mut cycle.outside.users_files);
+    if files.is_empty() {
+        return Ok(());
+    }
+    let paths = text::join_limited(&files, 5);
+    if cycle.worktree.is_checkout() {
+        let cause = format!("your uncommitted changes and the worker's meet in {paths}");
+        let hint = "the checks pass; look with `git diff`, and the next run commits the rest";
+        return Err(halt(Error::needs_person(cause).hint(hint)));
+    }
+
+    snapshot::set_users_files_aside(cycle.worktree, cycle.id(), &files)?;
+    let reason = format!("it changed its copy of your {paths}, which no commit holds");
+    let remedy = "make that change yourself, from the copy that `ralphloop report` names";
+    Err(Judgement::blocked_until(&reason, remedy, cycle.held.task.as_deref()).into())
+}
+
+fn refuse_changes_in_submodules(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+    let worktree = cycle.worktree;
+    let unpushed = submodules::unpushed(&worktree.git, &worktree.changes(cycle.work())?)?;
+    let paths = text::join_limited(&unpushed | &cycle.outside.dirty_submodules, 3);
+    if paths.is_empty() {
+        return Ok(());
+    }
+
+    let mut remedy = "commit and push them there".to_owned();
+    if !worktree.is_checkout() {
+        submodules::set_aside(worktree, cycle.id(), cycle.work())?;
+        cycle.take_snapshot()?;
+        remedy = format!("apply the patch that `ralphloop report` names, {remedy}");
+    }
+    let reason = format!("a fresh clone would not get its changes in the submodule {paths}");
+    Err(Judgement::blocked_until(&reason, &remedy, cycle.held.task.as_deref()).into())
+}
+
+fn give_grade(cycle: &mut OpenCycle<'_>, checked: &Checked) -> Result<(), NotLanded> {
+    let evidence = &checked.findings().evidence;
+    let grade = checked.grade();
+    if grade == Grade::Doubtful
+        && cycle.worktree.settings.strict
+        && cycle.held.accepted_by_user.is_none()
+    {
+        let doubts = evidence::reasons(evidence);
+        let reason = format!("it is doubtful, which --strict refuses: {}", doubts[0]);
+        let mut judgement = Judgement::rejected(reason).showing(&doubts[1..].join("\n"));
+        judgement.is_mendable = evidence.iter().any(Evidence::is_mendable_doubt);
+        return Err(judgement.into());
+    }
+
+    for doubt in evidence
+        .iter()
+        .filter(|found| found.kind == Kind::FreshClone)
+    {
+        let what = format!("{}: {}", cycle.name(), doubt.detail);
+        cycle.worktree.notice(Notice::new(what, COMMIT_BY_FORCE))?;
+    }
+    cycle.record.grade = Some(grade);
+    Ok(())
+}
+
+/// What a worker wrote before it split its task waits for the first piece, on that piece's branch.
+fn set_aside_for_first_piece(cycle: &mut OpenCycle<'_>) -> Result<()> {
+    let worktree = cycle.worktree;
+    let work = cycle.work().clone();
+    let Some([first, ..]) = cycle.pieces.as_deref() else {
+        return Ok(());
+    };
+    if worktree.changes(&work)?.is_empty() {
+        return Ok(());
+    }
+
+    let piece = TaskWork::of(&first.id(), worktree.recorder.lineage_of(first)?);
+    let branch = parked::save(
+        worktree,
+        &piece,
+        &work,
+        "Written before its task was split.",
+    )?;
+    cycle.target.claims.share(&branch)?;
+
+    cycle.begin(Step::Gate)?;
+    prepare::end_unlanded(worktree, cycle.id(), &work)?;
+    cycle.held.work = Some(work.with_tree(worktree.tree()?));
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! What a run says last: the one reason that it stopped, where the work is, and what to type.
+
+use super::all_done;
+use super::context::Context;
+use crate::board::Status;
+use crate::journal::history::History;
+use crate::model::CHECKOUT;
+use crate::model::stop::{Stop, StopReason};
+use crate::process::signals;
+use crate::util::error::exit;
+use crate::util::text::{self, regex};
+
+/// `args` started the run.
+pub fn of(cx: &Context, stop: Stop, args: Vec<String>) -> Stop {
+    let mut stop = if signals::interrupted() {
+        Stop::interrupted()
+    } else {
+        stop
+    };
+    let parked = cx.recorder.history(|history| history.run.parked.clone());
+    let has_parked = !parked.is_empty() && cx.settings.has_tasks() && cx.settings.limits.keep_going;
+
+    match (stop.exit, all_done(cx)) {
+        (exit::OK, Some(done)) => return with_merge(cx, done),
+        (exit::OK | exit::NEEDS_PERSON, None) if has_parked => {
+            stop = with_parked(cx, &stop, &parked)
+        }
+        _ if stop.kind == StopReason::PromptIsComplete => return stop,
+        _ => {}
+    }
+
+    let board = cx.store().load().ok();
+    let is_open = |id: &str| {
+        board
+            .as_ref()
+            .and_then(|board| board.status_of(id))
+            .is_some_and(|status| *status != Status::Done)
+    };
+    let next = cx.recorder.history(|history| {
+        let mut next = where_work_is(history, is_open);
+        next.extend(
+            takeover(history, &stop)
+                .map(|command| format!("to talk to its worker, run `{command}`")),
+        );
+        next
+    });
+    stop.next.extend(next);
+    with_merge(
+        cx,
+        stop.then(format!("to go on, run {}", command_to_go_on(cx, args))),
+    )
+}
+
+fn with_parked(cx: &Context, stop: &Stop, parked: &[String]) -> Stop {
+    let reason = format!("{}; parked: {}", stop.reason, text::join_limited(parked, 8));
+    let mut free =
+        "`ralphloop report` says what each needs, and `workboard edit unblock ID` frees one"
+            .to_owned();
+    if cx.settings.shared {
+        free += ", once you commit and push that";
+    }
+    Stop::new(exit::NEEDS_PERSON, reason)
+        .of_kind(stop.kind)
+        .then(free)
+}
+
+/// A line for each task that has halted in a worktree, or in the checkout.
+fn where_work_is(history: &History, is_open: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (slot, held) in history.halted.iter().filter(|(_, held)| is_open(held.id())) {
+        let (where_to_mend, place) = match (*slot, &held.folder) {
+            (CHECKOUT, _) | (_, None) => ("your checkout", None),
+            (_, Some(folder)) => ("its worktree", Some(text::line(folder))),
+        };
+        let id = text::line(held.id());
+        let accept = format!("ralphloop accept {}", text::quoted(&id));
+        lines.push(format!(
+            "to finish {id} yourself, mend it in {where_to_mend} and run `{accept}`"
+        ));
+        lines.extend(place.map(|place| format!("its worktree is {place}")));
+    }
+    lines
+}
+
+/// The command that opens the session of the task that the run ended on.
+fn takeover(history: &History, stop: &Stop) -> Option<String> {
+    let last = history
+        .run
+        .last
+        .as_ref()
+        .filter(|_| stop.exit != exit::OK)?;
+    history.takeover(
+        stop.task
+            .as_ref()
+            .or(last.task.as_ref())
+            .map_or("", String::as_str),
+    )
+}
+
+fn with_merge(cx: &Context, mut stop: Stop) -> Stop {
+    stop.next.extend(how_to_merge(cx));
+    stop
+}
+
+fn how_to_merge(cx: &Context) -> Option<String> {
+    let checkout = &cx.checkout;
+    let branch = text::quoted(cx.settings.branch.as_ref()?);
+    if checkout
+        .git
+        .is_ancestor(cx.target.destination.tip_name(), "HEAD")
+        .ok()?
+    {
+        return None;
+    }
+
+    let status = checkout.git.status().ok()?;
+    let mut changed = status.tracked.iter().chain(&status.untracked);
+    let mut advice = format!("`git merge {branch}`");
+    if changed.any(|path| Some(path) == checkout.board.as_ref()) {
+        advice = format!("commit the board first, since you have changed it; then {advice}");
+    }
+    if checkout
+        .git
+        .setting("merge.workboard.driver")
+        .ok()?
+        .is_none()
+    {
+        advice += "; `workboard init` has git merge the board task by task";
+    }
+    Some(format!("the work is on the branch {branch}: {advice}"))
+}
+
+/// With `--task`, while that task is open.
+fn command_to_go_on(cx: &Context, mut args: Vec<String>) -> String {
+    if let Some(id) = &cx.settings.first_task
+        && cx.settings.has_tasks()
+        && let Ok(board) = cx.store().load()
+        && matches!(board.status_of(id), Some(Status::Todo | Status::InProgress))
+    {
+        let before_agents_own = args.iter().take_while(|arg| *arg != "--").count();
+        args.insert(before_agents_own, format!("--task={id}"));
+    }
+    command_line(&args)
+}
+
+/// A run's arguments as a command to type.
+fn command_line(args: &[String]) -> String {
+    let mut line = "ralphloop".to_owned();
+    for word in args {
+        line.push(' ');
+        if regex!(r"^[\w:@./=-]+$").is_match(word) {
+            line += word;
+        } else {
+            line += &text::quoted(word);
+        }
+    }
+
+    if line.len() > 200 || line.contains('\n') {
+        return "the same command".to_owned();
+    }
+    format!("`{line}`")
+}
