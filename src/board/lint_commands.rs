@@ -6,7 +6,8 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::Task;
-use crate::checks::{flaws, manual};
+use crate::checks::reading::Reading;
+use crate::checks::{flaws, reading};
 use crate::config::Checks;
 use crate::process;
 use crate::util::text::{self, regex};
@@ -37,15 +38,25 @@ impl<'a> Commands<'a> {
         let mut runnable = 0;
 
         for command in task.list("commands") {
-            if let Some(why) = manual::reason(&command, self.checks) {
-                let reason = format!("the gate will skip `{}`: {why}", text::fit(&command, 80));
-                let remedy =
-                    "run it yourself afterwards, or list it under `checks.run` in ralphloop.toml";
-                faults.push(("manual-command", reason, remedy.to_owned()));
-            } else {
-                faults.extend(self.fault_of(task, &command));
-                runnable += 1;
-            }
+            let shown = text::fit(&command, 80);
+            let (reason, remedy) = match reading::read(&command, self.checks) {
+                Reading::Check => {
+                    faults.extend(self.fault_of(task, &command));
+                    runnable += 1;
+                    continue;
+                }
+                Reading::Manual(why) => (
+                    format!("the gate will skip `{shown}`: {why}"),
+                    "run it yourself afterwards, or list it under `checks.run` in ralphloop.toml",
+                ),
+                Reading::Undecided(why) => (
+                    format!(
+                        "the task will wait, since `{shown}` holds a check and a manual part: {why}"
+                    ),
+                    "split it in two, or list it under `checks.run` or `checks.skip` in ralphloop.toml",
+                ),
+            };
+            faults.push(("manual-command", reason, remedy.to_owned()));
         }
 
         if runnable == 0 {

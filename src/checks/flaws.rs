@@ -8,6 +8,7 @@ use brush_parser::ast::{
 use super::shell::{self, Simple};
 use super::words::has;
 use super::{Check, script};
+use crate::process::Ending;
 use crate::util::text::regex;
 
 /// What bash runs by itself.
@@ -58,6 +59,12 @@ pub fn needed_programs(line: &str) -> Vec<String> {
     }
     names.retain(is_program);
     names
+}
+
+/// Whether a check that failed may be at fault itself, going by all but what it printed.
+pub fn is_suspect(check: &Check) -> bool {
+    let was_not_found = check.reason == Ending::Exited(127).to_string();
+    was_not_found || is_prose(&check.command) || shell::parse(&check.command).is_none()
 }
 
 /// Whether a failed check went wrong in the way that a sentence does when it is run.

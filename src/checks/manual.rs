@@ -1,22 +1,22 @@
-//! Recognises commands that a person should run, and the gate should not.
+//! Recognises a simple command that a person should run, and the gate should not.
 //!
 //! Only whole words in command position count: the program, its subcommand, an interpreter's
 //! script, a package script. So `python seed_users.py` is manual and `cargo test migrate` is a
 //! test. The manual publishes the rule.
 
-use super::shell;
 use super::words::{
-    INTERPRETERS, SCRIPT_RUNNERS, TARGET_RUNNERS, has, positional, program, unwrapped,
+    INTERPRETERS, SCRIPT_RUNNERS, TARGET_RUNNERS, container_command, has, positional, program,
+    unwrapped,
 };
-use crate::config::Checks;
 use crate::util::text::regex;
 
-const SERVES: &str = "it serves or watches for ever";
+pub(super) const SERVES: &str = "it serves or watches for ever";
 const REMOTE: &str = "it calls a remote host";
-const DELETES: &str = "it deletes";
+pub(super) const DELETES: &str = "it deletes";
 const MIGRATES: &str = "it migrates or seeds data";
+const STOPS: &str = "it stops or removes what is running";
 const DATABASE: &str = "it connects to a database";
-const DEPLOYS: &str = "it deploys or publishes";
+pub(super) const DEPLOYS: &str = "it deploys or publishes";
 
 /// Words that make a program, subcommand or script manual.
 const WORDS: [(&str, &[&str]); 5] = [
@@ -135,7 +135,7 @@ const DATABASE_CLIENTS: &[&str] = &[
     "clickhouse-client",
 ];
 /// Programs whose arguments are text, files or test names, never a subcommand.
-const PLAIN: &[&str] = &[
+pub(super) const PLAIN: &[&str] = &[
     "echo",
     "printf",
     "test",
@@ -208,69 +208,6 @@ const HARMLESS: &[&str] = &[
     "grep",
     "ls-files",
 ];
-/// Why the gate leaves `command` to a person, if it does.
-pub fn reason(command: &str, checks: &Checks) -> Option<&'static str> {
-    if is_listed(command, &checks.skip) {
-        return Some("`checks.skip` names it");
-    }
-    if is_listed(command, &checks.run) {
-        return None;
-    }
-
-    let commands = shell::all(command);
-    if has_placeholder(command, &commands) {
-        return Some("it holds a placeholder");
-    }
-
-    commands
-        .iter()
-        .find_map(|command| simple(unwrapped(&command.words)))
-}
-
-/// Whether one of the globs of `checks.run` or `checks.skip` matches a command.
-pub fn is_listed(command: &str, globs: &[String]) -> bool {
-    let matches = |glob: &String| {
-        glob == command
-            || globset::Glob::new(glob)
-                .is_ok_and(|glob| glob.compile_matcher().is_match(command.trim()))
-    };
-    globs.iter().any(matches)
-}
-
-pub fn deploys(command: &str) -> bool {
-    reason(command, &Checks::default()) == Some(DEPLOYS)
-}
-
-/// Whether it is manual for more than never ending.
-pub fn is_harmful(command: &str) -> bool {
-    reason(command, &Checks::default()).is_some_and(|reason| reason != SERVES)
-}
-
-/// Whether a command may be run again unasked. One that only `checks.run` allows may deploy or
-/// delete.
-pub fn is_repeatable(command: &str, checks: &Checks) -> bool {
-    checks.is_always(command) || reason(command, &Checks::default()).is_none()
-}
-
-/// Whether a line holds something like `<your-host>`. A shell would read that as redirections, so
-/// it is looked for in the text.
-fn has_placeholder(line: &str, commands: &[shell::Simple]) -> bool {
-    let placeholder = regex!(r"(^|[^<])<[A-Za-z]([\w./:| -]*\w)?>");
-    let unquoted = regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(line, "''");
-    if placeholder.is_match(&unquoted) {
-        return true;
-    }
-
-    // Between quotes, `<div>` is what a text tool or a one-line script looks for.
-    let takes_text = |words: &[String]| {
-        has(PLAIN, &program(&words[0])) || words.iter().any(|word| has(&["-c", "-e"], word))
-    };
-    commands
-        .iter()
-        .filter(|command| !takes_text(&command.words))
-        .flat_map(|command| &command.words)
-        .any(|word| placeholder.is_match(word))
-}
 
 /// What the parts of a name such as `db:migrate` or `seed_users.py` say of it.
 fn named(name: &str) -> Option<&'static str> {
@@ -362,7 +299,20 @@ fn package_script(arguments: &[String]) -> Option<&'static str> {
 }
 
 /// Why one simple command is manual, if it is.
-fn simple(words: &[String]) -> Option<&'static str> {
+pub(super) fn simple(words: &[String]) -> Option<&'static str> {
+    match container_command(words) {
+        Some(("down" | "stop" | "kill" | "restart" | "pause", _)) => return Some(STOPS),
+        Some(("exec" | "run", [service])) => return named(service),
+        Some(("exec" | "run", [_, command @ ..])) => return simple(unwrapped(command)),
+        Some((verb, rest)) => {
+            let object = rest
+                .first()
+                .filter(|_| has(&["volume", "image", "system", "network", "builder"], verb));
+            return named(object.map_or(verb, |verb| verb));
+        }
+        None => {}
+    }
+
     let (name, rest) = words.split_first()?;
     let name = program(name);
     let arguments: Vec<&str> = positional(rest)
@@ -421,6 +371,9 @@ fn simple(words: &[String]) -> Option<&'static str> {
         {
             Some(DEPLOYS)
         }
+        "supabase" | "pm2" | "systemctl" | "minikube" if has(&["stop", "restart"], first) => {
+            Some(STOPS)
+        }
         "vite" | "next" if first.is_empty() && !flag(&["--version"]) => Some(SERVES),
         "flask" | "flutter" if flag(&["run"]) => Some(SERVES),
         "rails" if first == "s" => Some(SERVES),
@@ -448,118 +401,5 @@ fn simple(words: &[String]) -> Option<&'static str> {
         _ => look_up(&PROGRAMS, &name)
             .or_else(|| named(&name))
             .or_else(|| subcommands(2)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn commands_that_change_the_world_or_never_end_are_manual() {
-        let manual = [
-            "vercel deploy --prod",
-            "npm run db:migrate",
-            "npm run dev",
-            "npm start",
-            "curl https://<your-host>/health",
-            "python seed_users.py",
-            "python3.11 manage.py migrate",
-            "cd web && pnpm --filter api dev",
-            "npx prisma db push",
-            "cargo publish",
-            "cargo tauri dev",
-            "cargo run --bin migrate",
-            "rm -rf data",
-            "./scripts/deploy.sh",
-            "bash -c 'a && make deploy'",
-            "A=1 sudo -u x env B=2 ./restore-db",
-            "x=$(curl example.com)",
-            "docker compose up",
-            "git push",
-            "npm run test:watch",
-            "tsc -w",
-            "uv run uvicorn app:app",
-            "python -m http.server",
-            "node dist/server.js",
-            "mytool --id <task id>",
-            "yarn seed",
-            "curl $URL",
-            "npm run test-and-deploy",
-            "alembic upgrade head",
-            "pg_restore x",
-            "timeout 5 npm run preview",
-            "npx tsx scripts/seed.ts",
-            "bash scripts/alembic-upgrade-head.sh",
-            "./scripts/upgrade_db.sh",
-            "python scripts/import_users.py",
-            "npm run import:csv",
-            "psql -c 'select 1'",
-            "sqlite3 app.db .tables",
-            "redis-cli ping",
-        ];
-        for command in manual {
-            assert!(reason(command, &Checks::default()).is_some(), "{command}");
-        }
-    }
-
-    #[test]
-    fn tests_and_builds_run_whatever_they_mention() {
-        let runnable = [
-            "cargo test -p app-server migrate",
-            "cargo build --release",
-            "pytest tests/test_seed.py -k delete",
-            "npm test -- deploy",
-            "npm run test:run",
-            "npm run db:generate",
-            "npm run build:dev",
-            "python tests/test_migrate.py",
-            "grep -q '<div>' index.html",
-            "test -f deploy.sh",
-            "bash -n deploy.sh",
-            "curl -f http://localhost:3000/up",
-            "sort <a >b",
-            ". \"$HOME/.cargo/env\" && cargo clippy",
-            "go test ./server/...",
-            "git diff --exit-code",
-            "npx vitest run server",
-            "python -m pytest seed",
-            "dotnet restore",
-            "npm --prefix server test",
-            "cd server && make test",
-            "npm install --save-dev x",
-            "python -c 'print(\"<b>\")'",
-            "docker build -t server .",
-            "./observer.sh",
-            "cargo run -- notes.txt",
-            "command -v rm",
-            "bash scripts/check-migrations.sh",
-            "bash scripts/alembic-check.sh",
-            "npm run migrations:lint",
-            "python scripts/test_import.py",
-            "lint-imports",
-            "python -c 'import app'",
-            "alembic check",
-            "sqlite3 :memory: 'create table a (b); insert into a values (1)'",
-            "sqlite3 <schema.sql",
-            "psql --version",
-        ];
-        for command in runnable {
-            assert_eq!(reason(command, &Checks::default()), None, "{command}");
-        }
-    }
-
-    #[test]
-    fn the_settings_overrule_the_heuristic() {
-        let checks = Checks {
-            run: vec!["npm run db:*".into()],
-            skip: vec!["* e2e*".into()],
-            ..Checks::default()
-        };
-        assert_eq!(reason("npm run db:migrate", &checks), None);
-        assert_eq!(
-            reason("make e2e DIR=a/b", &checks),
-            Some("`checks.skip` names it")
-        );
     }
 }

@@ -1,8 +1,9 @@
 //! The gate: runs a task's commands and the project's.
 
 pub mod flaws;
-pub mod manual;
+mod manual;
 pub mod purpose;
+pub mod reading;
 pub mod running;
 mod script;
 pub mod shell;
@@ -21,6 +22,7 @@ use crate::process::exec_env::ExecEnv;
 use crate::process::{Ending, Stopwatch, Tail, Watcher};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
+use reading::Reading;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -87,20 +89,19 @@ impl Check {
 #[derive(Debug, Clone, PartialEq)]
 pub struct PlannedCheck {
     pub command: String,
-    /// Why it will be skipped, if it will.
-    pub skip: Option<&'static str>,
+    pub reading: Reading,
 }
 
 impl PlannedCheck {
     pub fn to_run(command: &str) -> Self {
         Self {
             command: command.to_owned(),
-            skip: None,
+            reading: Reading::Check,
         }
     }
 
     pub fn will_run(&self) -> bool {
-        self.skip.is_none()
+        self.reading == Reading::Check
     }
 }
 
@@ -116,11 +117,27 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<PlannedCheck> {
 
         let mut check = PlannedCheck::to_run(command);
         if !settings.is_always(command) {
-            check.skip = manual::reason(command, settings);
+            check.reading = reading::read(command, settings);
         }
         checks.push(check);
     }
     checks
+}
+
+/// Refuses a command that holds both a check and a manual part. It is `whose`.
+pub fn require_decided(planned: &[PlannedCheck], whose: &str) -> Result<()> {
+    for PlannedCheck { command, reading } in planned {
+        if let Reading::Undecided(why) = reading {
+            let (whose, command) = (text::line(whose), text::fit(command, 200));
+            let cause = format!(
+                "{whose}'s command `{command}` holds a check, but also a manual part: {why}"
+            );
+            return Err(Error::needs_person(cause).hint(
+                "list it under `checks.run` or `checks.skip` in ralphloop.toml, or split it in two",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Runs what [`plan`] gave. All of it runs, so that one retry can mend every failure.
@@ -131,8 +148,8 @@ pub fn run(
     starting: &dyn Fn(&str),
 ) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
-    for PlannedCheck { command, skip } in planned {
-        if let Some(reason) = skip {
+    for PlannedCheck { command, reading } in planned {
+        if let Some(reason) = reading.reason() {
             checks.push(Check::skipped(command, reason));
             continue;
         }

@@ -3,13 +3,12 @@
 //! That one serves the checkout, so in a worktree the check would test the person's code and not
 //! the task's.
 
-use super::words::{program, unwrapped};
-use super::{PlannedCheck, manual, shell};
+use super::words::{container_command, program, unwrapped};
+use super::{PlannedCheck, reading, shell};
 use crate::config::Checks;
 use crate::util::text::regex;
 
 const WEB_CLIENTS: [&str; 6] = ["curl", "wget", "http", "https", "xh", "grpcurl"];
-const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "podman", "podman-compose"];
 
 /// The first such check that the person has not listed under `checks.run`.
 pub fn first_unlisted<'c>(planned: &'c [PlannedCheck], settings: &Checks) -> Option<&'c str> {
@@ -19,24 +18,20 @@ pub fn first_unlisted<'c>(planned: &'c [PlannedCheck], settings: &Checks) -> Opt
         .map(|check| &*check.command);
     let mut before_any_start = commands.take_while(|command| !starts_something(command));
     before_any_start
-        .find(|command| asks_something(command) && !manual::is_listed(command, &settings.run))
+        .find(|command| asks_something(command) && !reading::is_listed(command, &settings.run))
 }
 
 fn asks_something(line: &str) -> bool {
     let this_machine = regex!(r"(^|[/@])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^:\d+");
 
     shell::all(line).iter().any(|command| {
-        let Some((first, arguments)) = unwrapped(&command.words).split_first() else {
-            return false;
-        };
-        let name = program(first);
-        let mut arguments = arguments.iter();
-        if CONTAINER_TOOLS.contains(&&*name) {
-            arguments
-                .find(|word| *word == "exec" || *word == "run")
-                .is_some_and(|word| word == "exec")
-        } else {
-            WEB_CLIENTS.contains(&&*name) && arguments.any(|word| this_machine.is_match(word))
+        let words = unwrapped(&command.words);
+        match (container_command(words), words) {
+            (Some((verb, _)), _) => verb == "exec",
+            (None, [first, arguments @ ..]) if WEB_CLIENTS.contains(&&*program(first)) => {
+                arguments.iter().any(|word| this_machine.is_match(word))
+            }
+            _ => false,
         }
     })
 }

@@ -17,6 +17,8 @@ pub struct Simple {
     pub words: Vec<String>,
     /// The same as they were written, with the assignments.
     pub written: Vec<String>,
+    /// It reads what the command before it prints.
+    pub is_after_pipe: bool,
 }
 
 impl Simple {
@@ -29,7 +31,7 @@ impl Simple {
     }
 
     /// The line that it hands to a shell, if it is `eval` or holds `sh -c`.
-    fn script(&self) -> Option<String> {
+    pub fn script(&self) -> Option<String> {
         if self.words[0] == "eval" {
             return Some(self.words[1..].join(" "));
         }
@@ -171,8 +173,12 @@ impl Found {
     fn list(&mut self, list: &CompoundList) {
         for item in &list.0 {
             for (_, pipeline) in item.0.iter() {
-                for command in &pipeline.seq {
+                for (stage, command) in pipeline.seq.iter().enumerate() {
+                    let before = self.commands.len();
                     self.command(command);
+                    for found in &mut self.commands[before..] {
+                        found.is_after_pipe |= stage > 0;
+                    }
                 }
             }
         }

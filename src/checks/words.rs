@@ -20,6 +20,9 @@ const WRAPPERS: &[&str] = &[
     "cross-env",
     "dotenv",
     "xvfb-run",
+    "stdbuf",
+    "setsid",
+    "env-cmd",
     "npm:exec",
     "pnpm:exec",
     "pnpm:dlx",
@@ -31,6 +34,16 @@ const WRAPPERS: &[&str] = &[
     "pipenv:run",
     "pdm:run",
     "bundle:exec",
+    "hatch:run",
+    "rye:run",
+    "pixi:run",
+    "pipx:run",
+    "conda:run",
+    "micromamba:run",
+    "mise:exec",
+    "dotenvx:run",
+    "doppler:run",
+    "op:run",
 ];
 pub const INTERPRETERS: &[&str] = &[
     "python", "node", "bash", "sh", "zsh", "dash", "ruby", "perl", "php", "tsx", "ts-node", "deno",
@@ -71,6 +84,12 @@ const VALUED: &[&str] = &[
     "--require",
     "--import",
 ];
+/// The same for the flags of wrappers and of container tools alone.
+const VALUED_IN_WRAPPERS: &str = "--extra --no-extra --group --only-group --no-group --directory \
+    --python --with-editable --with-requirements --from --spec --index --index-url --cache-dir \
+    --env --environment --name --user --workdir --chdir --unset --signal --kill-after -P -s -k -v \
+    --volume --mount --network --publish --platform --entrypoint --profile --project-name \
+    --project-directory --context --host -H --label -l --ansi --progress --pull --server-args";
 
 pub fn has(list: &[&str], word: &str) -> bool {
     list.contains(&word)
@@ -88,18 +107,45 @@ pub fn program(word: &str) -> String {
 pub fn unwrapped(mut words: &[String]) -> &[String] {
     while let [first, rest @ ..] = words {
         let name = program(first);
-        words = match rest {
-            [flag, ..] if name == "command" && flag == "-v" => return &[],
-            [second, rest @ ..] if has(WRAPPERS, &format!("{name}:{second}")) => rest,
-            _ if has(WRAPPERS, &name) => rest,
+        words = match after_options(rest) {
+            _ if name == "command" && rest.first().is_some_and(|flag| flag == "-v") => return &[],
+            [second, rest @ ..] if has(WRAPPERS, &format!("{name}:{second}")) => {
+                after_options(rest)
+            }
+            rest if has(WRAPPERS, &name) => rest,
             _ => break,
         };
-
-        let own = |word: &&String| regex!(r"^(\w+=|[\d.]+[smh]?$)").is_match(word);
-        let next = positional(words).into_iter().find(|at| !own(&&words[*at]));
-        words = &words[next.unwrap_or(words.len())..];
     }
     words
+}
+
+/// What follows a wrapper's own flags, their values, variables and time limits.
+pub fn after_options(mut words: &[String]) -> &[String] {
+    while let [first, rest @ ..] = words {
+        let takes_value =
+            has(VALUED, first) || VALUED_IN_WRAPPERS.split(' ').any(|flag| flag == first);
+        words = match rest {
+            [_, rest @ ..] if takes_value => rest,
+            _ if regex!(r"^([-+]|\w+=|[\d.]+[smh]?$)").is_match(first) => rest,
+            _ => break,
+        };
+    }
+    words
+}
+
+/// For `docker`, `podman` and their `compose`: the subcommand, and the words after its options.
+pub fn container_command(words: &[String]) -> Option<(&str, &[String])> {
+    let (first, rest) = words.split_first()?;
+    if !regex!(r"^(docker|podman)(-compose)?$").is_match(&program(first)) {
+        return None;
+    }
+    let (verb, rest) = match after_options(rest).split_first()? {
+        (group, rest) if has(&["compose", "container"], group) => {
+            after_options(rest).split_first()?
+        }
+        found => found,
+    };
+    Some((verb, after_options(rest)))
 }
 
 /// The places of the arguments that are neither flags nor their values.

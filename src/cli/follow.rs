@@ -58,6 +58,7 @@ pub fn report(context: &Context, as_markdown: bool, as_html: bool, all: bool) ->
     } else {
         Scope::LatestRun
     };
+    context.learn_secrets()?;
     let report = Report::of(&mut control, scope)?;
 
     Ok(context.reply(&report, || {

@@ -30,13 +30,17 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use crate::board::store::{DEFAULT_PATH, Store};
 use crate::board::{Board, bounded};
+use crate::config::Config;
 use crate::journal::control::Control;
+use crate::model::crew::Crew;
+use crate::model::settings::Settings;
 use crate::process;
 use crate::process::caller::Caller;
 use crate::ui::console;
+use crate::ui::reporter::Terminal;
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::{files, text};
-use crate::workspace::location;
+use crate::workspace::{Worktree, location, secrets};
 
 /// Runs the `workboard` program on this process's arguments.
 pub fn workboard() -> ExitCode {
@@ -241,6 +245,13 @@ impl Context {
             console::warn(&warning);
         }
         Ok(control)
+    }
+
+    /// So that what is printed has them masked, the diff of unfinished work too.
+    fn learn_secrets(&self) -> Result<()> {
+        let settings = Settings::new(Config::default(), Crew::default());
+        let checkout = Worktree::checkout(self.store.clone(), settings, Terminal::plain())?;
+        secrets::learn(&checkout, &checkout.git.status()?)
     }
 
     fn of(global: &Global) -> Result<Self> {

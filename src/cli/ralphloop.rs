@@ -101,7 +101,7 @@ enum Command {
     },
     /// Talk to a running or ended loop, on a terminal or through a pipe
     Chat(AgentArgs),
-    /// Check and commit the work now in the tree, with no worker
+    /// Check and land a task's unfinished work, with no worker
     Accept {
         /// The task
         #[arg(add = task_ids())]

@@ -20,6 +20,7 @@ use crate::util::text;
 
 pub fn show(context: &Context, id: &str) -> Result<Reply> {
     let control = context.control()?;
+    context.learn_secrets()?;
     let review = Review::of(&control, id)?;
     if context.json {
         return Ok(Reply::json(&review));

@@ -45,7 +45,10 @@ fn name(arg: &clap::Arg) -> String {
         words.extend(values.iter().map(ToString::to_string));
     }
 
-    words.join(" ")
+    match arg.is_require_equals_set() {
+        true => format!("{}]", words.join("[=")),
+        false => words.join(" "),
+    }
 }
 
 /// A command's heading, purpose and examples.

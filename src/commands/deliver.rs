@@ -2,27 +2,30 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde::Deserialize;
 
 use crate::git::Git;
-use crate::git::upstream::{PATIENCE, Upstream};
+use crate::git::upstream::{self, PATIENCE, Upstream};
 use crate::journal::branch_board::BranchBoard;
 use crate::journal::control::Control;
 use crate::model::settings::Delivery;
 use crate::process::{self, Process};
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::files::{self, Encoding};
-use crate::util::text;
+use crate::util::text::{self, regex};
 
 /// GitHub takes 65,536 characters.
 const BODY_BYTES: usize = 60_000;
+
+/// It ends the body of each pull request of ours. GitHub does not show it.
+const MARK: &str = "<!-- written by ralphloop -->";
 
 /// Refuses what cannot be delivered, and returns any warning.
 pub fn prepare(git: &Git, branch: &str, delivery: Delivery) -> Result<Option<&'static str>> {
     if delivery == Delivery::None {
         return Ok(None);
     }
-    Upstream::of_branch(git, branch)?;
+    Upstream::of_own_branch(git, branch)?;
 
     let lacks_gh = delivery == Delivery::PullRequest && !has_gh();
     Ok(lacks_gh.then_some(
@@ -53,16 +56,12 @@ pub fn deliver(control: &Control, delivery: Delivery, body: &str) -> Result<Stri
         ));
     }
 
-    let remote = Upstream::of_branch(git, &branch.name)?.remote;
+    let upstream = Upstream::of_own_branch(git, &branch.name)?;
     let again = format!(
         "`git push {} {}` tries again",
-        text::quoted(&remote),
+        text::quoted(&upstream.remote),
         text::quoted(&branch.name)
     );
-    let upstream = Upstream {
-        remote,
-        branch: branch.full_name(),
-    };
     upstream.push(git, &branch.full_name()).map_err(|error| {
         Error::new(format!("the work is here, but not pushed: {}", error.cause)).hint(again)
     })?;
@@ -72,38 +71,82 @@ pub fn deliver(control: &Control, delivery: Delivery, body: &str) -> Result<Stri
         return Ok(pushed);
     }
 
-    // A base that the remote lacks is left to `gh`, which takes the default branch.
-    let is_there = |base: &String| {
-        let name = format!("refs/remotes/{}/{base}", upstream.remote);
-        git.resolve(&name).is_ok_and(|found| found.is_some())
-    };
-    let opened = pull_request(git, &branch, base.filter(is_there), body)?;
+    let opened = pull_request(git, &branch, &upstream.remote, body)?;
     Ok(format!("{pushed}\n{opened}"))
 }
 
-fn pull_request(
-    git: &Git,
-    branch: &BranchBoard,
-    base: Option<String>,
-    body: &str,
-) -> Result<String> {
+/// An open pull request, as `gh` lists it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PullRequest {
+    url: String,
+    body: String,
+    is_cross_repository: bool,
+    head_repository_owner: Option<Owner>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    login: String,
+}
+
+impl PullRequest {
+    /// `gh` lists those from any fork's branch of that name.
+    fn is_from(&self, owner: Option<&str>) -> bool {
+        match owner.zip(self.head_repository_owner.as_ref()) {
+            Some((ours, theirs)) => ours.eq_ignore_ascii_case(&theirs.login),
+            None => !self.is_cross_repository,
+        }
+    }
+}
+
+/// Who owns a remote on a forge.
+fn owner_of(git: &Git, remote: &str) -> Option<String> {
+    let setting = |key: &str| {
+        git.setting(&format!("remote.{remote}.{key}"))
+            .ok()
+            .flatten()
+    };
+    let url = setting("pushurl").or_else(|| setting("url"))?;
+    let found = regex!(r"^(?:\w+://[^/]+/|[^/]+:)([^/]+)/[^/]+/?$").captures(&url)?;
+    Some(found[1].to_owned())
+}
+
+fn pull_request(git: &Git, branch: &BranchBoard, remote: &str, body: &str) -> Result<String> {
     let file = branch.folder().join("pull-request.md");
-    files::write(&file, &text::head(body, BODY_BYTES), Encoding::Utf8)?;
+    let body = text::head(&text::clean(body), BODY_BYTES);
+    files::write(&file, &format!("{body}\n\n{MARK}\n"), Encoding::Utf8)?;
     let file = file.to_string_lossy();
 
     let name = &branch.name;
+    let base = branch.about().made_from;
+    let base_remote = match git.setting("remote.upstream.url")? {
+        Some(_) => "upstream".to_owned(),
+        None => upstream::fetch_remote(git, base.as_deref().unwrap_or(name))?,
+    };
+    let owner = owner_of(git, remote);
+    let head = match &owner {
+        Some(fork) if owner != owner_of(git, &base_remote) => format!("{fork}:{name}"),
+        _ => name.clone(),
+    };
+
     let title = format!("Tasks on {name}");
     let mut create = vec![
         "pr",
         "create",
         "--head",
-        name,
+        &head,
         "--title",
         &title,
         "--body-file",
         &file,
     ];
-    if let Some(base) = &base {
+    // A base that the remote lacks is left to `gh`, which takes the default branch.
+    if let Some(base) = &base
+        && git
+            .resolve(&format!("refs/remotes/{base_remote}/{base}"))?
+            .is_some()
+    {
         create.extend(["--base", base]);
     }
     let words: Vec<String> = create.iter().map(|word| text::quoted(word)).collect();
@@ -112,25 +155,32 @@ fn pull_request(
         return Ok(format!("next: {by_hand}"));
     }
 
+    let fields = "url,title,body,isCrossRepository,headRepositoryOwner";
     let list = [
-        "pr", "list", "--head", name, "--state", "open", "--json", "url",
+        "pr", "list", "--head", name, "--state", "open", "--json", fields,
     ];
-    let open: Value = serde_json::from_str(&gh(git, &list, &by_hand)?).unwrap_or_default();
-    match open[0]["url"].as_str() {
-        Some(url) => {
-            let by_hand = format!(
-                "gh pr edit {} --body-file {}",
-                text::quoted(url),
-                text::quoted(&file)
-            );
-            gh(git, &["pr", "edit", url, "--body-file", &file], &by_hand)?;
-            Ok(format!("updated {}", text::line(url)))
-        }
-        None => Ok(format!(
+    let open: Vec<PullRequest> =
+        serde_json::from_str(&gh(git, &list, &by_hand)?).unwrap_or_default();
+    let Some(open) = open.iter().find(|open| open.is_from(owner.as_deref())) else {
+        return Ok(format!(
             "opened {}",
             text::line(&gh(git, &create, &by_hand)?)
-        )),
+        ));
+    };
+
+    let url = text::line(&open.url);
+    let by_hand = format!(
+        "gh pr edit {} --body-file {}",
+        text::quoted(&url),
+        text::quoted(&file)
+    );
+    if !open.body.contains(MARK) {
+        return Ok(format!(
+            "{url} has a text that is not ours, so it stays; to replace it: {by_hand}"
+        ));
     }
+    gh(git, &["pr", "edit", &url, "--body-file", &file], &by_hand)?;
+    Ok(format!("updated {url}"))
 }
 
 fn gh(git: &Git, args: &[&str], by_hand: &str) -> Result<String> {

@@ -1,8 +1,9 @@
 //! A task's change as a patch, wherever that lies: in a tree, on a branch, or in commits.
 
-use crate::git::{CommitId, Git, Paths, TreeId};
+use super::landing::Landing;
+use crate::git::{Git, Paths, TreeId};
 use crate::journal::control::Control;
-use crate::model::record::{Record, Verdict};
+use crate::model::record::Record;
 use crate::model::work::Work;
 use crate::model::{CHECKOUT, kinds};
 use crate::util::error::Result;
@@ -10,6 +11,9 @@ use crate::util::text;
 use crate::workspace::{guard, location, parked};
 
 const MOST_BYTES: usize = 6000;
+
+/// No more of a patch is read.
+pub const PATCH_BYTES: usize = 400_000;
 
 struct Diff<'a> {
     /// Empty for a commit, which has a heading of its own.
@@ -36,57 +40,18 @@ pub fn latest(control: &Control) -> Result<String> {
     Ok(shown.join("\n\n"))
 }
 
-/// The commits of a task that has landed.
-pub struct Landing {
-    /// What its work began from. The first commit of all has nothing.
-    pub base: Option<CommitId>,
-    pub commit: CommitId,
-}
-
-impl Landing {
-    /// By its `records`, or else by its trailer in the history of `tip`.
-    pub fn of(git: &Git, id: &str, records: &[Record], tip: &str) -> Result<Option<Self>> {
-        let record = records
-            .iter()
-            .rfind(|record| record.verdict == Verdict::Accepted);
-        let recorded = record.and_then(|record| record.commit.as_ref());
-        let (commit, base) = match recorded
-            .map(|commit| git.resolve(commit))
-            .transpose()?
-            .flatten()
-        {
-            Some(commit) => (Some(commit), record.and_then(|record| record.base.clone())),
-            None => (git.find_trailer(&format!("Task: {id}"), None, tip)?, None),
-        };
-
-        let Some(commit) = commit else {
-            return Ok(None);
-        };
-        let base = base.or(git.resolve(&format!("{commit}^"))?);
-        Ok(Some(Self { base, commit }))
-    }
-
-    /// The hash and subject of each commit before its last.
-    pub fn other_commits(&self, git: &Git) -> Result<Vec<String>> {
-        let Some(base) = &self.base else {
-            return Ok(Vec::new());
-        };
-        let range = format!("{base}..{}", self.commit);
-        git.log(&["--format=%h %s", "--skip=1", &range])
-    }
-
-    pub fn patch(&self, control: &Control) -> Result<String> {
-        let git = &control.git;
-        patch(
-            control,
-            git,
-            &[
-                "diff",
-                &git.or_empty_tree(self.base.as_deref())?,
-                &self.commit,
-            ],
-        )
-    }
+/// The change of a task that has landed.
+pub fn landed(control: &Control, landing: &Landing) -> Result<String> {
+    let git = &control.git;
+    patch(
+        control,
+        git,
+        &[
+            "diff",
+            &git.or_empty_tree(landing.base.as_deref())?,
+            &landing.commit,
+        ],
+    )
 }
 
 /// The change of a task that has not landed. Empty if it has none.
@@ -180,11 +145,17 @@ fn patch(control: &Control, git: &Git, command: &[&str]) -> Result<String> {
     let board = control.git.name(&control.store.path);
     let exclusion = board.map(|board| format!(":(exclude,literal){board}"));
 
-    let mut args = vec!["-c", "core.quotePath=false"];
+    // git would hold both versions of a large file in memory. This way it only names the file.
+    let mut args = vec![
+        "-c",
+        "core.quotePath=false",
+        "-c",
+        "core.bigFileThreshold=2m",
+    ];
     args.extend(command);
     args.extend(["--no-ext-diff", "--no-color", "--stat", "--patch", "--"]);
     if let Some(exclusion) = &exclusion {
         args.push(exclusion);
     }
-    git.run(&args)
+    git.call(&args).start_of_text(PATCH_BYTES)
 }

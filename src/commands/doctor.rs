@@ -130,10 +130,7 @@ fn repository(git: &Git) -> Result<String> {
     let status = git.status()?;
     git.require_identity()?;
     git.wait_for_locks(status.branch.as_deref())?;
-    if let Some(operation) = git.unfinished() {
-        return Err(Error::new(format!("a {operation} is unfinished"))
-            .hint(format!("finish it, or: git {operation} --abort")));
-    }
+    git.require_nothing_unfinished()?;
 
     let branch = status.branch.as_deref().unwrap_or("a detached head");
     let files = text::count(status.tracked.len() + status.untracked.len(), "file");

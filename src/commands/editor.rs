@@ -88,6 +88,9 @@ pub fn apply(store: &Store, edits: &[Edit], dry_run: bool) -> Result<(Vec<Task>,
         )
     };
     if own.is_ok() && edits.iter().any(adds) {
+        for edit in edits.iter().filter(|edit| !adds(edit)) {
+            let _ = edit_branch(store, &branch, std::slice::from_ref(edit));
+        }
         return own;
     }
 

@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod editor;
 pub mod forecast;
 pub mod init;
+mod landing;
 pub mod needs;
 pub mod plan;
 pub mod preview;

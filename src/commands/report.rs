@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::needs::{self, Need};
 use super::scores::{Score, scores};
-use crate::git::diffstat::Range;
-use crate::git::{self, CommitId, Git};
+use crate::git::diffstat::Commits;
+use crate::git::{self, CommitId};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
@@ -57,6 +57,9 @@ pub struct Landed {
     pub commit: String,
     /// The commit that holds its work: another, if its worker committed that by itself.
     pub work_commit: String,
+    /// Where that work began.
+    #[serde(skip)]
+    base: Option<CommitId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undone_by: Option<CommitId>,
     pub files: usize,
@@ -82,19 +85,34 @@ impl Report {
             let is_in_it = |id: &str| cycles.iter().any(|record| record.is_of(id));
             needs.retain(|need| need.about == RUN || is_in_it(&need.about));
         }
+        let mut attempts: BTreeMap<&String, Vec<&Record>> = BTreeMap::new();
         for record in &cycles {
-            if record.verdict == Verdict::Accepted
-                && let Some(commit) = &record.commit
-            {
-                let mut task = Landed::of(control, record, commit, &cycles);
-                task.undone_by = undone.get(&**commit).cloned();
-                if task.undone_by.is_none() && !control.journal.history.inbox.is_acked(task.name())
-                {
-                    needs.extend(task.needs());
-                }
-                landed.push(task);
+            if let Some(id) = &record.task {
+                attempts.entry(id).or_default().push(record);
             }
         }
+        for record in cycles
+            .iter()
+            .filter(|record| record.verdict == Verdict::Accepted)
+        {
+            let Some(commit) = &record.commit else {
+                continue;
+            };
+            // Each cycle of a free prompt stands alone.
+            let attempts = record
+                .task
+                .as_ref()
+                .map_or(vec![record], |id| attempts[id].clone());
+            let mut task = Landed::of(record, commit, &attempts);
+            task.undone_by = undone.get(&**commit).cloned();
+            landed.push(task);
+        }
+        read_diffs(control, &mut landed)?;
+
+        let is_open = |task: &&Landed| {
+            task.undone_by.is_none() && !control.journal.history.inbox.is_acked(task.name())
+        };
+        needs.extend(landed.iter().filter(is_open).flat_map(Landed::needs));
 
         let every = scope != Scope::LatestRun;
         let headline = headline(
@@ -228,13 +246,8 @@ fn count_grades(landed: &[Landed]) -> String {
 }
 
 impl Landed {
-    fn of(control: &Control, record: &Record, commit: &str, cycles: &[Record]) -> Self {
-        // Each cycle of a free prompt stands alone.
-        let is_attempt = |other: &&Record| {
-            other.task == record.task && (other.task.is_some() || other.cycle == record.cycle)
-        };
-        let attempts = cycles.iter().filter(is_attempt);
-
+    fn of(record: &Record, commit: &str, attempts: &[&Record]) -> Self {
+        let attempts = attempts.iter().copied();
         let subject = record
             .summary
             .as_ref()
@@ -244,13 +257,14 @@ impl Landed {
             _ => &record.title,
         };
 
-        let mut landed = Self {
+        Self {
             task: record.task.clone(),
             title: title.clone(),
             grade: record.shown_grade(),
             reasons: record.reasons().into_iter().map(str::to_owned).collect(),
             commit: commit.to_owned(),
             work_commit: record.work_commit.as_deref().unwrap_or(commit).to_owned(),
+            base: record.base.clone(),
             undone_by: None,
             files: 0,
             insertions: 0,
@@ -259,11 +273,7 @@ impl Landed {
             seconds: attempts.clone().map(|record| record.seconds).sum(),
             spent: Spending::of(attempts),
             flags: Vec::new(),
-        };
-
-        let board = control.git.name(&control.store.path);
-        landed.read_diff(&control.git, record.base.as_deref(), board.as_deref());
-        landed
+        }
     }
 
     fn name(&self) -> &str {
@@ -281,55 +291,73 @@ impl Landed {
             .map(|flag| Need::to_look_at(self.name(), format!("{} {flag}", self.name())))
             .collect()
     }
+}
 
-    /// A commit that is gone, rebased away, say, has no figures.
-    fn read_diff(&mut self, git: &Git, base: Option<&str>, board: Option<&str>) {
-        let range = Range {
-            git,
-            base,
-            commit: &self.commit,
-        };
-        let files = |filter: &[&str]| {
-            let mut files = range.files(filter).unwrap_or_default();
-            files.retain(|file| Some(file.path.as_str()) != board);
-            files
-        };
-
-        for file in files(&[]) {
-            self.files += 1;
-            self.insertions += file.insertions;
-            self.deletions += file.deletions;
-        }
-
-        for file in files(&["-i", "-G", MAY_SKIP]) {
-            let lines = range.changed_lines(&file).unwrap_or_default();
-            let adds_marker = skip_markers(&lines, '+') > skip_markers(&lines, '-');
-            if adds_marker && !file.path.ends_with(".md") {
-                self.flags
-                    .push(format!("adds a skip marker in {}", file.path));
-            }
-        }
-
-        for file in files(&["--diff-filter=D"]) {
-            if is_test_file(&file.path) {
-                self.flags
-                    .push(format!("deletes the test file {}", file.path));
-            }
-        }
+/// Gives each its figures and its flags. A commit that is gone, rebased away, say, has none.
+fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()> {
+    if landed.is_empty() {
+        return Ok(());
     }
+    let pairs: Vec<(&str, Option<&str>)> = landed
+        .iter()
+        .map(|task| (&*task.commit, task.base.as_deref()))
+        .collect();
+    let commits = Commits::of(&control.git, &pairs)?;
+    let changed = commits.files(&[])?;
+    let deleted = commits.files(&["--diff-filter=D"])?;
+
+    // By commit and file, how many more skip markers there are than before.
+    let mut markers: BTreeMap<String, BTreeMap<String, i32>> = BTreeMap::new();
+    commits.changed_lines(MAY_SKIP, |commit, path, line| {
+        if is_skip_marker(line) && !path.ends_with(".md") {
+            let count = markers
+                .entry(commit.to_owned())
+                .or_default()
+                .entry(path.to_owned())
+                .or_default();
+            *count += if line.starts_with('+') { 1 } else { -1 };
+        }
+    })?;
+
+    let board = control.git.name(&control.store.path);
+    let is_work = |path: &String| Some(path) != board.as_ref();
+    for task in landed {
+        for file in changed
+            .get(&task.commit)
+            .into_iter()
+            .flatten()
+            .filter(|file| is_work(&file.path))
+        {
+            task.files += 1;
+            task.insertions += file.insertions;
+            task.deletions += file.deletions;
+        }
+        let added = markers
+            .get(&task.commit)
+            .into_iter()
+            .flatten()
+            .filter(|(path, count)| **count > 0 && is_work(path));
+        task.flags
+            .extend(added.map(|(path, _)| format!("adds a skip marker in {path}")));
+        let tests = deleted
+            .get(&task.commit)
+            .into_iter()
+            .flatten()
+            .filter(|file| is_test_file(&file.path));
+        task.flags
+            .extend(tests.map(|file| format!("deletes the test file {}", file.path)));
+    }
+    Ok(())
 }
 
 /// Every skip marker holds one of these, so git need show only the files that have them.
 const MAY_SKIP: &str = "skip|ignore|only|todo|xfail|disabled|x(it|test|describe)";
 
-fn skip_markers(lines: &[String], sign: char) -> usize {
+fn is_skip_marker(line: &str) -> bool {
     let marker = regex!(concat!(
         r"#\[ignore|\b(it|test|describe|suite|context)\.(skip|only|todo)\b|\bx(it|test|describe)\(",
         r"|pytest\.(mark\.)?(skip|xfail)|unittest\.skip|\.skipTest\(|\bt\.[Ss]kip(f|Now)?\(",
         r"|@(Disabled|Ignore)\b|\bskip: true|@tag :skip"
     ));
-    lines
-        .iter()
-        .filter(|line| line.starts_with(sign) && marker.is_match(line))
-        .count()
+    marker.is_match(line)
 }

@@ -4,16 +4,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::diff::{self, Landing};
+use super::diff::{self, PATCH_BYTES};
+use super::landing::Landing;
 use crate::agent::Format;
 use crate::board::{Board, Status, Task};
 use crate::journal::control::Control;
 use crate::model::record::{Record, Verdict};
 use crate::util::error::Result;
 use crate::util::text;
-
-/// Of a longer patch, the start is shown with the command that has the rest.
-const DIFF_BYTES: usize = 400_000;
 
 #[derive(Debug, Serialize)]
 pub struct Review {
@@ -44,16 +42,16 @@ impl Review {
             .map_or("HEAD".to_owned(), |branch| branch.full_name());
         if diff.is_empty()
             && (has_landed || task.status() == Status::Done)
-            && let Some(landing) = Landing::of(&control.git, &id, &cycles, &tip)?
+            && let Some(landing) = Landing::of(control, &task, &cycles, &tip)?
         {
-            diff = landing.patch(control)?;
-            if diff.len() > DIFF_BYTES {
+            diff = diff::landed(control, &landing)?;
+            if diff.len() > PATCH_BYTES {
                 let base = control.git.or_empty_tree(landing.base.as_deref())?;
-                let start = text::head(&diff, DIFF_BYTES);
+                let start = text::head(&diff, PATCH_BYTES);
                 diff = format!("{start}\n`git diff {base} {}` has the rest", landing.commit);
             }
         }
-        let diff = text::head(&diff, DIFF_BYTES + 200);
+        let diff = text::head(&diff, PATCH_BYTES + 200);
         Ok(Self { task, cycles, diff })
     }
 
@@ -68,7 +66,10 @@ impl Review {
 /// What is no longer on the board is still in the journal: a task, or a free prompt's commit.
 fn task_and_cycles(control: &Control, board: &Board, id: &str) -> Result<(Task, Vec<Record>)> {
     let task = board.get(id);
-    let mut cycles = control.records(Some(&task.as_ref().map_or(id.to_owned(), Task::id)))?;
+    let mut cycles = match &task {
+        Ok(task) => control.records_of(task)?,
+        Err(_) => control.records(Some(id))?,
+    };
     if task.is_err() && cycles.is_empty() && id.len() >= 7 {
         control.journal.cycles(0, |record| {
             if record

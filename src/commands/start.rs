@@ -11,6 +11,7 @@ use crate::board::store::Store;
 use crate::config::Config;
 use crate::journal::control::Control;
 use crate::journal::reporter::Reporter;
+use crate::land::merged;
 use crate::model::crew::Crew;
 use crate::model::settings::Settings;
 use crate::model::stop::Stop;
@@ -54,14 +55,35 @@ pub(super) fn settings_by_hand(store: &Store, id: &str) -> Result<Settings> {
     let mut settings = Settings::new(Config::load(store.root())?, Crew::default());
     settings.first_task = Some(id.to_owned());
     let control = Control::open(store.clone())?;
-    settings.branch = control.branch().map(|branch| branch.name);
+    settings.branch = unmerged_branch(&control)?;
     let latest = control.journal.history.run.start.as_ref();
     settings.in_place |= latest.is_some_and(|start| start.in_place);
+    settings.progress = settings
+        .progress
+        .or(latest.and_then(|start| start.progress.clone()));
     settings.in_place &= settings.branch.is_none();
     settings.jobs = 1;
     settings.limits.keep_going = false;
 
     Ok(settings)
+}
+
+/// The latest run's own branch, unless the person has merged its work into theirs.
+fn unmerged_branch(control: &Control) -> Result<Option<String>> {
+    let Some(branch) = control.branch() else {
+        return Ok(None);
+    };
+    let git = &control.git;
+    let about = branch.about();
+    let is_merged = about.has_own_work
+        && git.branch()? == about.made_from
+        && merged::is_merged(
+            git,
+            git.name(&control.store.path).as_deref(),
+            &git.require(&branch.full_name())?,
+            "HEAD",
+        )?;
+    Ok((!is_merged).then_some(branch.name))
 }
 
 pub enum Detached {

@@ -114,6 +114,13 @@ fn tell_loop(control: &mut Control, order: Order, task: Option<String>) -> Resul
     let is_asked_about = question.is_some_and(|question| question.task == task);
     let is_held = history.held.values().any(|work| work.task == task);
 
+    if let Some(question) =
+        question.filter(|question| is_asked_about && !question.choices.is_empty())
+    {
+        let choices = question.choices.join(" or ");
+        return Err(Error::new("the loop is asking something else")
+            .hint(format!("type {choices}, or /stop")));
+    }
     if is_asked_about || (order == Order::Skip && is_held) {
         return control.order(order, task).map(String::from);
     }

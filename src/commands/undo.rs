@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::diff::Landing;
+use super::landing::Landing;
 use super::start::settings_by_hand;
 use crate::board::store::Store;
 use crate::board::{Board, Status, Task};
@@ -106,9 +106,12 @@ fn landing_of(control: &Control, branch: Option<&BranchBoard>, task: &Task) -> R
     }
 
     let tip = branch.map_or("HEAD".to_owned(), BranchBoard::full_name);
-    let landing = Landing::of(&control.git, &id, &control.records(Some(&id))?, &tip)?;
+    let landing = Landing::of(control, task, &control.records_of(task)?, &tip)?;
     landing.ok_or_else(|| {
-        Error::new(format!("no commit has the trailer `Task: {id}`")).hint(format!(
+        Error::new(format!(
+            "no commit is known to hold the work of {id}, and nothing else"
+        ))
+        .hint(format!(
             "`git revert` its work, then `workboard edit set {quoted} status todo`"
         ))
     })
@@ -122,11 +125,15 @@ fn take_out(
     why: &str,
 ) -> Result<CommitId> {
     let id = task.id();
-    let destination = Target::of(checkout)?.destination;
+    let target = Target::of(checkout)?;
+    let destination = &target.destination;
     destination.check_ready()?;
     let tip = checkout.git.require(destination.tip_name())?;
+    if let Some(commit) = landing.undone_by(&checkout.git, &id, &tip)? {
+        return finish_earlier_undo(checkout, &target, &id, &tip, commit);
+    }
     let tree = without(checkout, &id, landing, &tip)?;
-    require_room(checkout, &destination, &id, &tip, &tree)?;
+    require_room(checkout, destination, &id, &tip, &tree)?;
 
     let worktree = &Worktree::of_slot(checkout, location::slot_for_checks(checkout))?;
     let with_task = prepare::start_for_checks(worktree, Some(&tip), destination.branch())?;
@@ -142,13 +149,34 @@ fn take_out(
     let landed = check(worktree, &id, &with_task, tree).and_then(|checked| {
         set_status(Status::Todo)?;
         let message = message(worktree, task, landing, why)?;
-        land(worktree, &destination, &checked, &message)
+        land(worktree, destination, &checked, &message)
             .or_else(|error| set_status(Status::Done).and(Err(error)))
     });
     if landed.is_err() {
         worktree.check_out(&with_task.tree)?;
     }
     landed
+}
+
+/// The `commit` that takes the task out is there already. If it is the `tip`, that `undo` was killed
+/// before it could open the task. Otherwise the task has been finished in some other way since.
+fn finish_earlier_undo(
+    checkout: &Worktree,
+    target: &Target,
+    id: &str,
+    tip: &CommitId,
+    commit: CommitId,
+) -> Result<CommitId> {
+    if commit != *tip {
+        let cause = format!(
+            "the loop's work on {id} was undone by {} already",
+            git::short(&commit)
+        );
+        return Err(Error::new(cause).hint("`git revert` whatever finished it since"));
+    }
+    let store = target.claims.store().unwrap_or(&checkout.store);
+    store.mark(|board| board.set_status(id, &Status::Todo))?;
+    Ok(commit)
 }
 
 /// The tree of `tip`, less what the landing changed.

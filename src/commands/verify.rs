@@ -52,6 +52,7 @@ pub fn verify(
     }
 
     let planned = checks::plan(&task.list("commands"), &config.checks);
+    checks::require_decided(&planned, &task.id())?;
     let checks = checks::run(&planned, &config.checks, &exec, starting)?;
     let passed = checks::failure(&checks).is_none();
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use crate::board::store::Store;
 use crate::board::{Board, Status};
-use crate::checks::{self, Check, manual};
+use crate::checks::{self, Check, reading};
 use crate::model::record::{EarlierCheck, Notice};
 use crate::model::work::Work;
 use crate::util::error::Result;
@@ -53,8 +53,10 @@ fn still_valid(
     let mut seen: BTreeSet<String> = run.iter().cloned().collect();
     checks.retain(|earlier| {
         is_still_meant(&board, earlier)
-            && manual::is_repeatable(&earlier.command, &settings.checks)
-            && manual::reason(&earlier.command, &settings.checks).is_none()
+            && reading::is_repeatable(&earlier.command, &settings.checks)
+            && reading::read(&earlier.command, &settings.checks)
+                .reason()
+                .is_none()
             && seen.insert(earlier.command.clone())
     });
     checks

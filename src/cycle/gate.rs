@@ -3,7 +3,7 @@
 use super::open_cycle::OpenCycle;
 use super::{audit, earlier_checks};
 use crate::board::Status;
-use crate::checks::{self, Check, flaws, shell};
+use crate::checks::{self, Check, flaws, reading, shell};
 use crate::git;
 use crate::journal::event::Step;
 use crate::model::evidence::{self, Evidence, Grade, Kind};
@@ -11,11 +11,11 @@ use crate::model::judgement::{Judgement, NotLanded, halt};
 use crate::model::kinds;
 use crate::model::record::{Notice, Verdict};
 use crate::model::settings::PromptSource;
-use crate::model::work::TaskWork;
+use crate::model::work::{BeforeCommits, TaskWork};
 use crate::proof::{self, Checked, Failure, Findings, Proof, Spec};
 use crate::util::error::{Error, Result};
 use crate::util::text;
-use crate::workspace::{self, parked, prepare, snapshot, submodules};
+use crate::workspace::{self, kept, outputs, parked, prepare, secrets, snapshot, submodules};
 
 /// How many of the files that the checks made a record lists.
 const LISTED: usize = 20;
@@ -33,6 +33,7 @@ pub fn check(cycle: &mut OpenCycle<'_>) -> Result<Checked, NotLanded> {
     follow_person(cycle)?;
     let checked = loop {
         let spec = spec(cycle);
+        checks::require_decided(&spec.checks, cycle.id()).map_err(halt)?;
         let proof = run(cycle, &spec)?;
         // A person may change the task's commands while the old ones run.
         follow_person(cycle)?;
@@ -50,8 +51,15 @@ pub fn check(cycle: &mut OpenCycle<'_>) -> Result<Checked, NotLanded> {
     Ok(checked)
 }
 
-/// Takes in the person's edits of the board, which may have cancelled the task.
-fn follow_person(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+/// Takes in the person's orders and their edits of the board, which may have cancelled the task.
+pub(super) fn follow_person(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
+    if cycle
+        .worktree
+        .recorder
+        .history(|history| history.run.skip.contains(cycle.id()))
+    {
+        return Err(Judgement::new(Verdict::Interrupted, "a person skipped it").into());
+    }
     cycle.follow_board()?;
     if cycle.held.task.is_none() || cycle.target.claims.store().is_none() {
         return Ok(());
@@ -99,7 +107,14 @@ fn run(cycle: &mut OpenCycle<'_>, spec: &Spec) -> Result<Proof, NotLanded> {
     let proof = proof::check(cycle.worktree, before.clone(), spec)?;
     match &proof {
         Proof::Passed(checked) => take_findings(cycle, checked.findings()),
-        Proof::Failed(findings, _) => take_findings(cycle, findings),
+        Proof::Failed(findings, _) => {
+            take_findings(cycle, findings);
+            let what = format!(
+                "the work on {} as it was before the checks rewrote it",
+                cycle.name()
+            );
+            kept::keep_undone(cycle.worktree, &what, &findings.work.tree, &before.tree)?;
+        }
     }
     audit::after_checks(cycle, &before)?;
     Ok(proof)
@@ -143,6 +158,12 @@ fn verdict_on(cycle: &OpenCycle<'_>, failure: Failure) -> NotLanded {
                 "the link {path} would break in any other checkout: make it relative"
             ))
         }
+        Failure::HoldsSecret { path, name } => {
+            let path = text::line(&path);
+            let reason = format!("{path} holds the secret {name}, which may not be committed");
+            let remedy = "Read it from the environment, or write a made-up placeholder there.";
+            Judgement::rejected(reason).showing(remedy).mendable()
+        }
         Failure::HeadKeepsMoving => {
             let error = Error::needs_person("commits kept being made while the checks ran");
             return halt(error.hint("if a check commits, mend it; otherwise run the loop again"));
@@ -158,10 +179,29 @@ fn verdict_on(cycle: &OpenCycle<'_>, failure: Failure) -> NotLanded {
 fn beyond_a_worker(cycle: &OpenCycle<'_>) -> Option<Judgement> {
     let mut failed = cycle.record.checks.iter().filter(|check| check.failed());
     failed.find_map(|check| {
-        let (reason, remedy) = flaw_in_check(cycle, check)?;
+        let in_english = in_english(cycle, check).ok().flatten();
+        let (reason, remedy) = flaw_in_check(cycle, in_english.as_ref().unwrap_or(check))?;
         let judgement = Judgement::blocked_until(&reason, &remedy, cycle.held.task.as_deref());
         Some(judgement.showing(&check.output))
     })
+}
+
+/// A flaw is told by what the shell says, so a suspect check runs again where it speaks another
+/// language.
+fn in_english(cycle: &OpenCycle<'_>, check: &Check) -> Result<Option<Check>> {
+    let mut locales = ["LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"]
+        .into_iter()
+        .flat_map(std::env::var);
+    let is_foreign = locales.any(|locale| !text::regex!(r"^($|C\b|POSIX|en)").is_match(&locale));
+    let settings = &cycle.worktree.settings.checks;
+    if !is_foreign || !flaws::is_suspect(check) || !reading::is_repeatable(&check.command, settings)
+    {
+        return Ok(None);
+    }
+    let exec = cycle.exec().with("LC_ALL", "C").with("LANGUAGE", "en");
+    let ran = checks::run_one(&check.command, settings.timeout(), &exec);
+    outputs::clear_up(cycle.worktree, cycle.work(), |_, _| false)?;
+    ran.map(Some)
 }
 
 /// What is wrong with the check itself, and the remedy.
@@ -201,10 +241,8 @@ fn flaw_in_check(cycle: &OpenCycle<'_>, check: &Check) -> Option<(String, String
 /// The checks passed with a change to the person's own files, which no commit may hold.
 fn refuse_what_is_the_persons(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
     if let Some(before) = &cycle.held.before_commits
-        && !before.swept.is_empty()
-        && cycle.held.accepted_by_user.is_none()
+        && let Some(paths) = unfit_for_commits(cycle, before)?
     {
-        let paths = text::join_limited(&before.swept, 5);
         let take_back = match &before.base {
             Some(base) => format!("git reset {}", git::short(base)),
             None => "git update-ref -d HEAD && git reset".to_owned(),
@@ -232,6 +270,15 @@ fn refuse_what_is_the_persons(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded
     let reason = format!("it changed its copy of your {paths}, which no commit holds");
     let remedy = "make that change yourself, from the copy that `ralphloop report` names";
     Err(Judgement::blocked_until(&reason, remedy, cycle.held.task.as_deref()).into())
+}
+
+/// What the commits that a worker made in the checkout hold, and must not.
+fn unfit_for_commits(cycle: &OpenCycle<'_>, before: &BeforeCommits) -> Result<Option<String>> {
+    if !before.swept.is_empty() && cycle.held.accepted_by_user.is_none() {
+        return Ok(Some(text::join_limited(&before.swept, 5)));
+    }
+    let has_secret = secrets::is_in_commits(&cycle.worktree.git, before.base.as_deref())?;
+    Ok(has_secret.then(|| "a secret".to_owned()))
 }
 
 fn refuse_changes_in_submodules(cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded> {
@@ -288,14 +335,17 @@ fn set_aside_for_first_piece(cycle: &mut OpenCycle<'_>) -> Result<()> {
         return Ok(());
     }
 
-    let piece = TaskWork::of(&first.id(), worktree.recorder.lineage_of(first)?);
+    let mut piece = TaskWork::of(&first.id(), worktree.recorder.lineage_of(first)?);
+    piece.was_refused = cycle.held.was_refused;
     let branch = parked::save(
         worktree,
         &piece,
         &work,
         "Written before its task was split.",
     )?;
-    cycle.target.claims.share(&branch)?;
+    if !piece.was_refused {
+        cycle.target.claims.share(&branch)?;
+    }
 
     cycle.begin(Step::Gate)?;
     prepare::end_unlanded(worktree, cycle.id(), &work)?;

@@ -3,6 +3,7 @@
 use super::open_cycle::OpenCycle;
 use super::{gate, message};
 use crate::board::Status;
+use crate::checks::PlannedCheck;
 use crate::git::names::file_name;
 use crate::git::objects::paths_of;
 use crate::git::{CommitId, Paths};
@@ -17,24 +18,38 @@ use crate::proof::Checked;
 use crate::util::error::{Result, exit};
 use crate::util::text;
 use crate::workspace::prepare::{self, Start};
-use crate::workspace::{parked, progress};
+use crate::workspace::{left_out, parked, progress};
 
 struct Landing<'c, 'a> {
     cycle: &'c mut OpenCycle<'a>,
     checked: Checked,
+    /// The checks that were planned for it.
+    planned: Vec<PlannedCheck>,
 }
 
 pub fn land(cycle: &mut OpenCycle<'_>, checked: Checked) -> Result<(), NotLanded> {
+    let planned = cycle.planned_checks();
     cycle.doing("waiting to land");
     let _turn = cycle.target.take_turn();
-    cycle.record.commit = land::land(&mut Landing { cycle, checked })?;
+    cycle.record.commit = land::land(&mut Landing {
+        cycle,
+        checked,
+        planned,
+    })?;
+
+    let changes = cycle.worktree.changes(cycle.work())?;
+    if changes
+        .iter()
+        .any(|entry| file_name(&entry.path) == ".gitignore")
+    {
+        left_out::tell_of_exposed(cycle.worktree, &cycle.name())?;
+    }
     Ok(say_what_to_install(cycle)?)
 }
 
 impl Steps for Landing<'_, '_> {
     fn catch_up(&mut self) -> Result<Option<Recheck>, NotLanded> {
         let cycle = &mut *self.cycle;
-        let planned = cycle.planned_checks();
         let pull = cycle.target.destination.plan_pull().map_err(halt)?;
         if cycle.worktree.is_checkout() {
             catch_up_in_checkout(cycle, pull.as_ref())?;
@@ -52,7 +67,7 @@ impl Steps for Landing<'_, '_> {
         if cycle.work() != self.checked.work() {
             return Ok(Some(Recheck::Moved));
         }
-        Ok((cycle.planned_checks() != planned).then_some(Recheck::ChecksChanged))
+        Ok((cycle.planned_checks() != self.planned).then_some(Recheck::ChecksChanged))
     }
 
     fn check_again(&mut self, why: Recheck) -> Result<(), NotLanded> {
@@ -76,6 +91,7 @@ impl Steps for Landing<'_, '_> {
             );
         }
         self.checked = checked?;
+        self.planned = self.cycle.planned_checks();
         Ok(())
     }
 
@@ -117,6 +133,7 @@ impl Steps for Landing<'_, '_> {
                 Ok(Committed::Rewritten)
             }
             Ok(Attempt::Refused(output)) => {
+                cycle.held.was_refused = true;
                 let refusal = Judgement::rejected(commit::reason_for_refusal(&output));
                 Err(refusal.showing(&output).mendable().into())
             }
@@ -126,6 +143,14 @@ impl Steps for Landing<'_, '_> {
     }
 
     fn publish(&mut self, commit: Option<&CommitId>) -> Result<Published, NotLanded> {
+        // Hooks can take long, and what the person has said meanwhile counts.
+        if self.cycle.pieces.is_none() {
+            gate::follow_person(self.cycle)?;
+            if self.cycle.planned_checks() != self.planned {
+                return Ok(Published::TipMoved);
+            }
+        }
+
         let cycle = &*self.cycle;
         let worktree = cycle.worktree;
         let parent = cycle.work().base.as_ref();
@@ -142,13 +167,16 @@ impl Steps for Landing<'_, '_> {
         }
         // In the checkout, a task that was split has left the one board already.
         let is_gone = worktree.is_checkout() && cycle.pieces.is_some();
-        cycle.target.destination.publish(&Publication {
+        let published = cycle.target.destination.publish(&Publication {
             worktree,
             commit,
             parent,
             claim: cycle.held.task.as_deref().filter(|_| !is_gone),
             taken: &taken,
-        })
+        });
+        // It may have been a pre-push hook that refused.
+        self.cycle.held.was_refused |= published.is_err();
+        published
     }
 
     fn take_back(&mut self, commit: Option<&CommitId>) -> Result<()> {

@@ -247,10 +247,9 @@ impl Watch<'_, '_> {
             .and_then(|session| session.id.as_deref());
         let (is_skipped, has_note) = {
             let history = &cycle.worktree.recorder.journal().history;
-            let skip = history.run.skip.as_deref();
             let has_note = |session| history.past.has_urgent_note(cycle.id(), session);
             (
-                skip.is_some() && skip == cycle.held.task.as_deref(),
+                history.run.skip.contains(cycle.id()),
                 self.session.as_ref().is_some_and(has_note),
             )
         };

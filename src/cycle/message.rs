@@ -33,12 +33,17 @@ fn subject(cycle: &OpenCycle<'_>) -> Subject {
     if let Some(own) = summary.and_then(|summary| summary.commit_msg.clone())
         && !own.starts_with("Task: ")
     {
-        return Subject::Workers(own);
+        return Subject::Workers(text::line(&own));
     }
 
     if id.is_empty() {
         let title = summary.and_then(|summary| summary.task_title.clone());
-        return Subject::ours(title.unwrap_or(format!("Cycle {} of the loop", cycle.record.cycle)));
+        return Subject::ours(
+            title
+                .as_deref()
+                .map(text::line)
+                .unwrap_or(format!("Cycle {} of the loop", cycle.record.cycle)),
+        );
     }
     let title = &cycle.record.title;
     Subject::Ours {
@@ -61,7 +66,7 @@ fn body(cycle: &OpenCycle<'_>) -> String {
         .or(cycle.record.summary.as_ref());
     let done = summary.and_then(|summary| summary.work_done.as_deref());
     for reason in done.into_iter().chain(cycle.record.reasons()) {
-        let lines = text::wrap(reason, "  ", BODY_COLUMNS).join("\n");
+        let lines = text::wrap(&text::line(reason), "  ", BODY_COLUMNS).join("\n");
         body += &format!("- {}\n", lines.trim_start());
     }
     format!("{body}\nProof: {grade}\n{trailer}")

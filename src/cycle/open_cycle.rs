@@ -127,7 +127,14 @@ impl<'a> OpenCycle<'a> {
 
     /// Brings the person's edits of the board into the worktree, and into the task.
     pub(super) fn follow_board(&mut self) -> Result<()> {
-        if self.worktree.is_checkout() || self.target.claims.store().is_none() {
+        if self.worktree.is_checkout() {
+            let expected = self.worktree.state.expected_board()?;
+            if let Some(task) = expected.and_then(|board| board.get(self.id()).ok()) {
+                self.task = Some(task);
+            }
+            return Ok(());
+        }
+        if self.target.claims.store().is_none() {
             return Ok(());
         }
         let latest = self.target.destination.board(self.worktree.origin())?;

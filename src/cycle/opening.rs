@@ -23,9 +23,11 @@ pub fn open<'a>(
     let recorder = &worktree.recorder;
     let record = first_record(worktree, &held, number);
     let mut cycle = OpenCycle::new(worktree, target, held, record, None);
-    cycle.follow_board()?;
-    if target.destination.is_checkout() && !worktree.is_checkout() {
-        progress::copy(worktree.origin(), worktree)?;
+    if !worktree.is_checkout() {
+        cycle.follow_board()?;
+        if target.destination.is_checkout() {
+            progress::copy(worktree.origin(), worktree)?;
+        }
     }
 
     let board = save_baseline(worktree, &cycle.held)?;

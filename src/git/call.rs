@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Git;
 use super::names::{decode, encode};
-use crate::process::{Ending, FirstSignal, Output, Process, TICK, signals};
+use crate::process::{Ending, FirstSignal, Output, Process, TICK, Tail, Watcher, signals};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::text;
 
@@ -160,6 +160,33 @@ impl Call<'_> {
         Ok(trimmed(&self.bytes()?))
     }
 
+    /// Gives each piece of its output to `take`, until that says that it has enough.
+    pub fn stream(self, take: impl FnMut(&[u8]) -> bool) -> Result<()> {
+        let mut watcher = Streamed {
+            take,
+            has_enough: false,
+            stderr: Tail::new(8000),
+        };
+        match self.process()?.run(&mut watcher).map_err(cannot_run)? {
+            Ending::Exited(0) | Ending::Dismissed => Ok(()),
+            ending => Err(self.failure(&Output {
+                ending,
+                stdout: Vec::new(),
+                stderr: watcher.stderr,
+            })),
+        }
+    }
+
+    /// Its output, of which little more than `most` bytes are read.
+    pub fn start_of_text(self, most: usize) -> Result<String> {
+        let mut start = Vec::new();
+        self.stream(|bytes| {
+            start.extend(bytes);
+            start.len() > most
+        })?;
+        Ok(trimmed(&start))
+    }
+
     pub fn done(self) -> Result<()> {
         self.bytes().map(drop)
     }
@@ -185,7 +212,7 @@ impl Call<'_> {
         word.unwrap_or_default().into_owned()
     }
 
-    fn run_once(&self) -> Result<Output> {
+    fn process(&self) -> Result<Process<'static>> {
         let subcommand = self.subcommand();
         let mut process = Process::new(&PROGRAM, &self.git.top);
         process.timeout = self.timeout;
@@ -212,12 +239,13 @@ impl Call<'_> {
             command.stdin(file);
         }
 
-        let output = process.output().map_err(|error| {
-            Error::new(format!("cannot run git: {error}"))
-                .hint("install git, and put it on the PATH")
-        })?;
+        Ok(process)
+    }
+
+    fn run_once(&self) -> Result<Output> {
+        let output = self.process()?.output().map_err(cannot_run)?;
         if matches!(output.ending, Ending::Interrupted | Ending::Killed(2)) {
-            let cause = format!("`git {subcommand}` was interrupted");
+            let cause = format!("`git {}` was interrupted", self.subcommand());
             return Err(Error::new(cause).exits(exit::INTERRUPTED));
         }
         Ok(output)
@@ -235,6 +263,30 @@ impl Call<'_> {
         let cause = format!("`git {}` {}: {said}", self.subcommand(), output.ending);
         Error::new(cause).hint("mend what git reports, then try again")
     }
+}
+
+struct Streamed<F> {
+    take: F,
+    has_enough: bool,
+    stderr: Tail,
+}
+
+impl<F: FnMut(&[u8]) -> bool> Watcher for Streamed<F> {
+    fn stdout(&mut self, bytes: &[u8]) {
+        self.has_enough = self.has_enough || (self.take)(bytes);
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.stderr.stdout(bytes);
+    }
+
+    fn has_seen_enough(&mut self) -> bool {
+        self.has_enough
+    }
+}
+
+fn cannot_run(error: std::io::Error) -> Error {
+    Error::new(format!("cannot run git: {error}")).hint("install git, and put it on the PATH")
 }
 
 fn trimmed(bytes: &[u8]) -> String {

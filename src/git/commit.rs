@@ -6,9 +6,12 @@ use super::Git;
 use super::index::{CHECKOUT_PATIENCE, OwnIndex};
 use super::names::CommitId;
 use super::objects::commit_tree_args;
-use crate::process::Ending;
+use crate::process::{Ending, terminal};
 use crate::util::error::{Error, Result};
 use crate::util::text;
+
+/// A signer may be waiting for a passphrase that nobody is there to type.
+const SIGNER_PATIENCE: Duration = Duration::from_mins(2);
 
 #[derive(Debug)]
 pub enum Answer {
@@ -30,11 +33,9 @@ impl Git {
             "--message",
             message,
         ];
-        let output = index
-            .call(&commit)
-            .within(timeout)
-            .interruptible()
-            .output()?;
+        let run = || index.call(&commit).within(timeout).interruptible().output();
+        let may_ask = terminal::has_reader() && self.is_enabled("commit.gpgsign")?;
+        let output = if may_ask { terminal::lend(run) } else { run() }?;
 
         let printed = String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr.text();
         let said = text::clean(&printed).trim().to_owned();
@@ -82,11 +83,12 @@ impl Git {
         message: &str,
     ) -> Result<CommitId> {
         let mut args = commit_tree_args(tree, parents, message);
-        if self.is_enabled("commit.gpgsign")? {
-            args.push("--gpg-sign");
+        if !self.is_enabled("commit.gpgsign")? {
+            return self.run(&args).map(CommitId);
         }
-
-        self.run(&args).map(CommitId)
+        args.push("--gpg-sign");
+        let sign = self.call(&args).within(SIGNER_PATIENCE).interruptible();
+        terminal::lend(|| sign.text()).map(CommitId)
     }
 
     /// Moves the branch, if it is still at `from`. No file changes, and neither does the index.

@@ -1,42 +1,77 @@
-//! How much a commit changed in each file.
+//! What each of many commits changed, from a fixed number of git calls.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Git;
+use super::call::{Call, split};
 use crate::util::error::Result;
 
 #[derive(Debug)]
 pub struct FileStat {
     pub path: String,
-    /// Its name before, which is the same unless it was renamed.
-    pub old_path: String,
     pub insertions: usize,
     pub deletions: usize,
 }
 
-/// The changes up to a commit: since `base`, or else its own.
-pub struct Range<'a> {
-    pub git: &'a Git,
-    pub base: Option<&'a str>,
-    pub commit: &'a str,
+/// Commits, each with what it is compared to where that is not its parent.
+pub struct Commits<'a> {
+    git: &'a Git,
+    lines: Vec<String>,
 }
 
-impl Range<'_> {
-    fn diff(&self, options: &[&str], paths: &[&str]) -> Result<Vec<u8>> {
-        let mut args = vec!["--literal-pathspecs", "diff-tree", "-r", "-M", "--root"];
-        args.extend(["--no-commit-id", "-z"]);
-        args.extend(options);
-        args.extend(self.base);
-        args.extend([self.commit, "--"]);
-        args.extend(paths);
-        self.git.call(&args).bytes()
+fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl<'a> Commits<'a> {
+    /// Leaves out those that are gone, as after a rebase.
+    pub fn of(git: &'a Git, pairs: &[(&str, Option<&str>)]) -> Result<Self> {
+        let ids: Vec<&str> = pairs
+            .iter()
+            .flat_map(|(commit, base)| base.iter().chain([commit]))
+            .copied()
+            .collect();
+        let found = git
+            .call(&["cat-file", "--batch-check=%(objectname)"])
+            .feed_lines(&ids)
+            .text()?;
+        let found: BTreeSet<&str> = found.lines().collect();
+
+        let mut lines = Vec::new();
+        for (commit, base) in pairs.iter().filter(|(commit, _)| found.contains(commit)) {
+            match base.filter(|base| found.contains(base)) {
+                Some(base) => lines.push(format!("{commit} {base}")),
+                None => lines.push((*commit).to_owned()),
+            }
+        }
+        Ok(Self { git, lines })
     }
 
-    /// `filter` is more options of `git diff` that choose among the files.
-    pub fn files(&self, filter: &[&str]) -> Result<Vec<FileStat>> {
-        let output = self.diff(&[&["--numstat"], filter].concat(), &[])?;
-        let mut records = super::call::split(&output).into_iter();
+    fn diff(&self, settings: &[&str], options: &[&str]) -> Call<'a> {
+        let args = [
+            settings,
+            &["diff-tree", "--stdin", "-r", "-M", "--root"],
+            options,
+        ]
+        .concat();
+        let lines: Vec<&str> = self.lines.iter().map(String::as_str).collect();
+        self.git.call(&args).feed_lines(&lines)
+    }
 
-        let mut files = Vec::new();
+    /// By commit. `filter` is more options of `git diff` that choose among the files.
+    pub fn files(&self, filter: &[&str]) -> Result<BTreeMap<String, Vec<FileStat>>> {
+        let output = self
+            .diff(&[], &[&["--numstat", "-z"], filter].concat())
+            .bytes()?;
+        let mut records = split(&output).into_iter();
+        let mut files: BTreeMap<String, Vec<FileStat>> = BTreeMap::new();
+        let mut commit = String::new();
+
         while let Some(record) = records.next() {
+            if is_commit_id(&record) {
+                commit = record;
+                continue;
+            }
             let mut fields = record.splitn(3, '\t');
             // A binary file has dashes for counts.
             let mut count = || fields.next().and_then(|n| n.parse().ok()).unwrap_or(0);
@@ -44,15 +79,12 @@ impl Range<'_> {
             let deletions = count();
 
             // The two names of a renamed file follow as records of their own.
-            let mut path = fields.next().unwrap_or_default().to_owned();
-            let mut old_path = path.clone();
-            if path.is_empty() {
-                old_path = records.next().unwrap_or_default();
-                path = records.next().unwrap_or_default();
-            }
-            files.push(FileStat {
+            let path = match fields.next().unwrap_or_default() {
+                "" => records.nth(1).unwrap_or_default(),
+                path => path.to_owned(),
+            };
+            files.entry(commit.clone()).or_default().push(FileStat {
                 path,
-                old_path,
                 insertions,
                 deletions,
             });
@@ -60,11 +92,41 @@ impl Range<'_> {
         Ok(files)
     }
 
-    /// One file's changed lines, each after its `+` or `-`.
-    pub fn changed_lines(&self, file: &FileStat) -> Result<Vec<String>> {
-        let patch = self.diff(&["--patch", "-U0"], &[&file.old_path, &file.path])?;
-        let patch = String::from_utf8_lossy(&patch);
-        let hunks = patch.lines().skip_while(|line| !line.starts_with("@@"));
-        Ok(hunks.map(String::from).collect())
+    /// Shows `each` the commit, the file and the text of every added or removed line, with its sign.
+    /// Only files are read in which such a line matches `pattern`, in either case.
+    pub fn changed_lines(
+        &self,
+        pattern: &str,
+        mut each: impl FnMut(&str, &str, &str),
+    ) -> Result<()> {
+        let settings = [
+            "-c",
+            "core.quotePath=false",
+            "-c",
+            "core.bigFileThreshold=2m",
+        ];
+        let (mut commit, mut path) = (String::new(), String::new());
+        let mut is_in_hunk = false;
+        let mut unread = Vec::new();
+
+        self.diff(&settings, &["--patch", "-U0", "-i", "-G", pattern])
+            .stream(|bytes| {
+                unread.extend(bytes);
+                let whole = memchr::memrchr(b'\n', &unread).map_or(0, |end| end + 1);
+                for line in String::from_utf8_lossy(unread.drain(..whole).as_slice()).lines() {
+                    match line.as_bytes().first() {
+                        Some(b'+' | b'-') if is_in_hunk => each(&commit, &path, line),
+                        Some(b'@' | b'\\') => is_in_hunk = true,
+                        _ if is_commit_id(line) => commit = line.to_owned(),
+                        _ => {
+                            is_in_hunk = false;
+                            if let Some(name) = line.strip_prefix("+++ b/") {
+                                path = name.trim_end_matches('\t').to_owned();
+                            }
+                        }
+                    }
+                }
+                false
+            })
     }
 }

@@ -15,12 +15,13 @@ const STALE: Duration = Duration::from_mins(10);
 /// That of Ubuntu 22.04.
 const OLDEST_VERSION: (u32, u32) = (2, 34);
 
-const UNFINISHED: [(&str, &str); 5] = [
+const UNFINISHED: [(&str, &str); 6] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
     ("CHERRY_PICK_HEAD", "cherry-pick"),
     ("REVERT_HEAD", "revert"),
+    ("BISECT_START", "bisect"),
 ];
 
 impl Git {
@@ -72,11 +73,29 @@ impl Git {
         Ok(())
     }
 
+    /// Signs a commit that nothing will refer to, if the person's commits are signed. That lets the
+    /// signer ask for its passphrase now. Says whether they are.
+    pub fn try_signing(&self) -> Result<bool> {
+        if !self.is_enabled("commit.gpgsign")? {
+            return Ok(false);
+        }
+        self.commit_without_hooks(&self.empty_tree()?, &[], "A trial of signing").map_err(|error| {
+            Error::needs_person(format!("git cannot sign a commit: {}", error.cause))
+                .hint("unlock your key, as by making a commit on this terminal, then run the loop again")
+        })?;
+        Ok(true)
+    }
+
     /// A merge, rebase or the like that was begun and not finished.
     pub fn unfinished(&self) -> Option<&'static str> {
+        // With a reftable, some of them are refs and not files.
+        let has_reftable = self.common.join("reftable").exists();
+        let is_ref = |name: &str| {
+            has_reftable && name.ends_with("_HEAD") && matches!(self.resolve(name), Ok(Some(_)))
+        };
         let found = UNFINISHED
             .iter()
-            .find(|(file, _)| self.dir.join(file).exists());
+            .find(|(name, _)| self.dir.join(name).exists() || is_ref(name));
         found.map(|(_, operation)| *operation)
     }
 
@@ -85,8 +104,13 @@ impl Git {
         let Some(operation) = self.unfinished() else {
             return Ok(());
         };
+        let abort = if operation == "bisect" {
+            "reset"
+        } else {
+            "--abort"
+        };
         Err(Error::needs_person(format!("a {operation} is unfinished"))
-            .hint(format!("finish it, or `git {operation} --abort`")))
+            .hint(format!("finish it, or `git {operation} {abort}`")))
     }
 
     pub fn hooks_folder(&self) -> Result<PathBuf> {

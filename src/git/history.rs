@@ -5,10 +5,19 @@ use std::collections::BTreeMap;
 use super::Git;
 use super::names::{CommitId, Paths};
 use crate::util::error::Result;
+use crate::util::text::regex;
 
 /// A task that was finished by hand has no trailer, and must not cost a walk of all history.
 const SEARCHED_COMMITS: &str = "--max-count=300";
 const MOST_TASKS: usize = 6;
+
+/// Whether a paragraph is one that tools add to a message: trailers, links and tickets.
+fn is_footer(paragraph: &str) -> bool {
+    let is_added = |line: &str| {
+        regex!(r"^[\w-]+: |^\(cherry picked|\d").is_match(line) || line.split(' ').count() < 3
+    };
+    paragraph.lines().all(is_added)
+}
 
 fn range(since: Option<&str>, until: &str) -> String {
     match since {
@@ -80,17 +89,37 @@ impl Git {
         since: Option<&str>,
         until: &str,
     ) -> Result<Option<CommitId>> {
-        if self.resolve(until)?.is_none() {
-            return Ok(None);
-        }
+        let found = self.with_trailer(trailer, since, until)?.into_iter().next();
+        Ok(found.map(|(commit, _)| commit))
+    }
 
+    /// All such commits with their messages, the latest first. A hook may add lines after ours, but
+    /// a message that merely quotes the line goes on with sentences.
+    pub fn with_trailer(
+        &self,
+        trailer: &str,
+        since: Option<&str>,
+        until: &str,
+    ) -> Result<Vec<(CommitId, String)>> {
+        if self.resolve(until)?.is_none() {
+            return Ok(Vec::new());
+        }
         let grep = format!("--grep={trailer}");
         let commits = self.log(&["--format=%H%n%B", "-F", &grep, &range(since, until)])?;
-        let found = commits
-            .iter()
-            .find(|commit| commit.lines().any(|line| line == trailer));
-        let id = found.and_then(|commit| commit.lines().next());
-        Ok(id.map(|id| CommitId(id.to_owned())))
+
+        let has_it = |message: &str| {
+            let mut paragraphs = message
+                .trim_end()
+                .split("\n\n")
+                .skip(1)
+                .skip_while(|lines| !lines.lines().any(|line| line == trailer));
+            paragraphs.next().is_some() && paragraphs.all(is_footer)
+        };
+        let parts = commits.iter().filter_map(|commit| commit.split_once('\n'));
+        Ok(parts
+            .filter(|(_, message)| has_it(message))
+            .map(|(id, message)| (CommitId(id.to_owned()), message.to_owned()))
+            .collect())
     }
 
     /// The commits after `since` that no remote has, each as its author's time and its subject.

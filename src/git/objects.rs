@@ -43,6 +43,15 @@ impl Entry {
         self.mode == ABSENT
     }
 
+    /// Returns false for a symlink and a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode == "100755"
+    }
+
     pub fn is_link(&self) -> bool {
         self.mode == LINK
     }

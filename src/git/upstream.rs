@@ -1,4 +1,4 @@
-//! The remote branch that the current one follows: fetching it, and pushing to it, never by force.
+//! A branch on a remote: finding which, fetching it, and pushing to it, never by force.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use super::Git;
 use super::names::CommitId;
 use super::objects::Entry;
 use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// A network call that takes longer has hung.
 pub const PATIENCE: Duration = Duration::from_mins(5);
@@ -33,27 +34,60 @@ impl Upstream {
     /// Our copy of the remote's branch.
     pub const SEEN: &str = "refs/ralph/upstream";
 
+    /// Where `git push` would send the branch that is checked out.
     pub fn of(git: &Git) -> Result<Self> {
-        let Some(local) = git.branch()? else {
-            return Err(Error::new("no branch is checked out").hint("`git switch main` picks one"));
+        let local = checked_out(git)?;
+        let name = format!("refs/heads/{local}");
+        let followed = Self::followed(git)?;
+        let remote = Self::push_remote(git, &local)?;
+
+        // git names the branch there only if one of the remote's `push` settings does.
+        let mapped = git.run(&["for-each-ref", "--format=%(push:remoteref)", &name])?;
+        let branch = match git.setting("push.default")?.as_deref().unwrap_or("simple") {
+            _ if !mapped.is_empty() => mapped,
+            "upstream" | "tracking" if remote == followed.remote => followed.branch,
+            "current" | "matching" => name,
+            "simple" if remote != followed.remote || followed.branch == name => name,
+            _ => {
+                let theirs = followed.branch.trim_start_matches("refs/heads/");
+                let cause = format!(
+                    "`git push` would refuse to push {local}, which follows {}/{theirs}",
+                    followed.remote
+                );
+                return Err(Error::needs_person(cause).hint(format!(
+                    "`git push --set-upstream {} {}` gives it a branch of its own there",
+                    text::quoted(&remote),
+                    text::quoted(&local)
+                )));
+            }
         };
-        Self::of_branch(git, &local)
+        Ok(Self { remote, branch })
     }
 
-    pub fn of_branch(git: &Git, local: &str) -> Result<Self> {
-        let remotes = git.run(&["remote"])?;
-        let origin = remotes.lines().find(|remote| *remote == "origin");
-        let usual = origin.or(remotes.lines().next()).map(String::from);
-        let Some(remote) = git.setting(&format!("branch.{local}.remote"))?.or(usual) else {
-            return Err(Error::new("this repository has no remote")
-                .hint("`git remote add origin URL` adds one"));
-        };
-
-        let followed = git.setting(&format!("branch.{local}.merge"))?;
+    /// What `git pull` would take into the branch that is checked out.
+    pub fn followed(git: &Git) -> Result<Self> {
+        let local = checked_out(git)?;
+        let branch = git.setting(&format!("branch.{local}.merge"))?;
         Ok(Self {
-            remote,
-            branch: followed.unwrap_or(format!("refs/heads/{local}")),
+            remote: fetch_remote(git, &local)?,
+            branch: branch.unwrap_or(format!("refs/heads/{local}")),
         })
+    }
+
+    /// A branch of ours, under its own name on the remote that `git push` would send it to.
+    pub fn of_own_branch(git: &Git, local: &str) -> Result<Self> {
+        Ok(Self {
+            remote: Self::push_remote(git, local)?,
+            branch: format!("refs/heads/{local}"),
+        })
+    }
+
+    fn push_remote(git: &Git, local: &str) -> Result<String> {
+        let own = git.setting(&format!("branch.{local}.pushRemote"))?;
+        match own.or(git.setting("remote.pushDefault")?) {
+            Some(remote) => Ok(remote),
+            None => fetch_remote(git, local),
+        }
     }
 
     pub fn push(&self, git: &Git, commit: &str) -> Result<()> {
@@ -93,24 +127,45 @@ impl Upstream {
     }
 }
 
+fn checked_out(git: &Git) -> Result<String> {
+    git.branch()?
+        .ok_or_else(|| Error::new("no branch is checked out").hint("`git switch main` picks one"))
+}
+
+pub fn fetch_remote(git: &Git, local: &str) -> Result<String> {
+    let remotes = git.run(&["remote"])?;
+    let origin = remotes.lines().find(|remote| *remote == "origin");
+    let usual = origin.or(remotes.lines().next()).map(String::from);
+    let remote = git.setting(&format!("branch.{local}.remote"))?.or(usual);
+    remote.ok_or_else(|| {
+        Error::new("this repository has no remote").hint("`git remote add origin URL` adds one")
+    })
+}
+
 impl Git {
     /// A variable under which no git can push to this repository's remotes, however it is called.
     /// An agent's list of denied commands misses `git -C . push`, and a script that pushes.
     pub fn variable_against_pushes(&self) -> (&'static str, String) {
         const NAME: &str = "GIT_CONFIG_PARAMETERS";
 
-        let listing = self.call(&["config", "--get-regexp", r"^remote\..*\.url$"]);
+        let listing = self.call(&["config", "--get-regexp", r"^remote\..*\.(push)?url$"]);
         let remotes = listing.text().unwrap_or_default();
         let mut settings = Vec::from_iter(std::env::var(NAME));
-        for (_, url) in remotes.lines().filter_map(|line| line.split_once(' ')) {
-            // A password may follow the scheme.
+        for (key, url) in remotes.lines().filter_map(|line| line.split_once(' ')) {
+            // The longest rule wins, but a password must not get into a worker's variables.
             let start = match url.split_once("://") {
-                Some((scheme @ ("http" | "https"), _)) => format!("{scheme}://"),
+                Some((scheme @ ("http" | "https"), rest)) if rest.contains('@') => {
+                    format!("{scheme}://")
+                }
                 _ => url.replace('\'', r"'\''"),
             };
-            settings.push(format!(
-                "'url.a-worker-may-not-push::.pushInsteadOf={start}'"
-            ));
+            // git applies no `pushInsteadOf` to a `pushurl`.
+            let rule = if key.ends_with(".pushurl") {
+                "insteadOf"
+            } else {
+                "pushInsteadOf"
+            };
+            settings.push(format!("'url.a-worker-may-not-push::.{rule}={start}'"));
         }
         (NAME, settings.join(" "))
     }

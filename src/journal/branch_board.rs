@@ -35,6 +35,9 @@ pub struct About {
     pub tip: Option<CommitId>,
     /// Where the person's history and the branch's parted, when their board was last taken in.
     pub parted_at: Option<CommitId>,
+    /// Work has landed on it since it last began from the person's head.
+    #[serde(default)]
+    pub has_own_work: bool,
 }
 
 impl About {

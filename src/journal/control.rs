@@ -1,7 +1,7 @@
 //! Looking at a loop and steering it from any terminal. There is no socket: orders are lines in its
 //! journal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::branch_board::BranchBoard;
@@ -168,18 +168,37 @@ impl Control {
     /// The cycles of the latest run, or those of one task in any run.
     pub fn records(&self, task: Option<&str>) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        let Some(id) = task else {
-            self.journal
-                .cycles(self.journal.run_start, |record| records.push(record))?;
-            return Ok(records);
-        };
+        match task {
+            Some(id) => return Ok(self.records_with_identity(id)?.0),
+            None => self
+                .journal
+                .cycles(self.journal.run_start, |record| records.push(record))?,
+        }
+        Ok(records)
+    }
 
+    /// The cycles of this very task, and not those of an earlier one with its id.
+    pub fn records_of(&self, task: &Task) -> Result<Vec<Record>> {
+        let (records, identity) = self.records_with_identity(&task.id())?;
+        let is_own = identity.is_none_or(|identity| identity.could_be(&Identity::of(task)));
+        Ok(if is_own { records } else { Vec::new() })
+    }
+
+    /// With what their task was last known to say.
+    fn records_with_identity(&self, id: &str) -> Result<(Vec<Record>, Option<Identity>)> {
+        let mut records = Vec::new();
+        let mut latest = None;
+        let is_it = |task: &str| task.eq_ignore_ascii_case(id);
         self.journal.replay(0, |event| match event {
             Event::Cycle { record, .. } if record.is_of(id) => records.push(*record),
-            Event::Forget { task } if task.eq_ignore_ascii_case(id) => records.clear(),
+            Event::Forget { task } if is_it(&task) => records.clear(),
+            Event::Identify { task, identity } if is_it(&task) => latest = Some(identity),
+            Event::Step(step) if is_it(step.work.id()) => {
+                latest = step.task.as_ref().map(Identity::of)
+            }
             _ => {}
         })?;
-        Ok(records)
+        Ok((records, latest))
     }
 
     pub fn order(&mut self, order: Order, task: Option<String>) -> Result<&'static str> {
@@ -196,7 +215,7 @@ impl Control {
             Order::Stop => "it stops after this cycle; `ralphloop stop --now` does not wait",
             Order::StopNow => "it is stopping now; unfinished work is kept",
             Order::Retry => "it tries again",
-            Order::Accept => "it checks the work in the tree",
+            Order::Accept => "it checks the work as it is",
             Order::Skip => "it parks the task",
         })
     }
@@ -328,8 +347,19 @@ impl Control {
         }
 
         let mut journal = Self::open(store.clone())?.journal;
+        let mut landed = BTreeSet::new();
+        let was_done = |change: &Change| {
+            change
+                .before
+                .as_ref()
+                .is_some_and(|task| task.status() == Status::Done)
+        };
+        if changes.iter().any(was_done) {
+            journal.cycles(0, |record| landed.extend(record.task))?;
+        }
+
         for change in changes.iter().filter(matters) {
-            if !journal.history.past.knows(&change.id) {
+            if !journal.history.past.knows(&change.id) && !landed.contains(&change.id) {
                 continue;
             }
             let task = change.id.clone();

@@ -153,6 +153,9 @@ pub struct Start {
     pub shared: bool,
     #[serde(default)]
     pub in_place: bool,
+    /// The file of its `--progress`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<String>,
     /// The branch of its own that it lands on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,

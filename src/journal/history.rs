@@ -1,6 +1,6 @@
 //! The state of the loop: a pure fold over the journal, which stays small however long that grows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -56,8 +56,8 @@ pub struct LatestRun {
     pub paused: bool,
     /// `Stop` or `StopNow`.
     pub stopping: Option<Order>,
-    /// The task that a person wants parked.
-    pub skip: Option<String>,
+    /// The tasks that a person wants parked.
+    pub skip: BTreeSet<String>,
     pub question: Option<Question>,
 }
 
@@ -241,7 +241,7 @@ impl History {
 
     fn park(&mut self, slot: Slot, task: String, branch: Option<String>, is_blocked: bool) {
         let work = self.held.remove(&slot);
-        self.run.skip.take_if(|skipped| *skipped == task);
+        self.run.skip.remove(&task);
         if is_blocked {
             self.run.parked.push(task.clone());
         }
@@ -279,7 +279,7 @@ impl History {
             (_, Some(question)) if question.task == task => {
                 question.answer = Some(Answer::Order(order));
             }
-            (Order::Skip, _) => run.skip = task,
+            (Order::Skip, _) => run.skip.extend(task),
             (Order::Retry | Order::Accept, _) => {}
         }
     }

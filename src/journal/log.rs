@@ -19,7 +19,7 @@ use super::v1;
 use crate::model::record::Record;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::files::{self, Encoding};
-use crate::util::{clock, text};
+use crate::util::{clock, secrets, text};
 
 /// What ends a line that its writer did not finish.
 const TORN: &str = " torn\n";
@@ -122,6 +122,7 @@ impl Journal {
             event,
         };
         let line = serde_json::to_string(&entry).expect("an event is JSON") + "\n";
+        let line = secrets::mask(line.into()).into_owned();
         append_line(&self.path, line).to("write", &self.path)?;
         self.catch_up(|_| {})
     }

@@ -5,7 +5,7 @@
 use std::fs::{self, File};
 use std::io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -112,6 +112,9 @@ impl StateFolder {
             }
             opened => opened.to("write", &path)?,
         };
+
+        // Transcripts and copies hold whatever a worker has read.
+        let _ = fs::set_permissions(&self.tree, fs::Permissions::from_mode(0o700));
 
         // `status` holds the lock for an instant, to see whether it is free.
         let mut tries = 0;

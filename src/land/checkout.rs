@@ -28,6 +28,8 @@ struct Move {
     accepted: Vec<Entry>,
     /// Those of them that must be written, because a hook changed them.
     formatted: Vec<Entry>,
+    /// The board and the progress file, where they differ from the head, as by a claim.
+    own_files: Vec<Entry>,
 }
 
 impl CheckedOutBranch {
@@ -147,7 +149,13 @@ impl CheckedOutBranch {
         let git = &self.checkout.git;
         let changes = git.diff(parent.map(|parent| &**parent), commit)?;
         let paths = paths_of(&changes);
-        let in_the_way = uncommitted::in_the_way(&self.checkout, &git.status()?, &paths);
+        let status = git.status()?;
+        let in_the_way = uncommitted::in_the_way(&self.checkout, &status, &paths);
+        let mut own_files = changes.clone();
+        own_files.retain(|entry| {
+            self.checkout.is_ours(&entry.path)
+                && status.uncommitted().any(|path| *path == entry.path)
+        });
 
         let mut theirs = git.entries_on_disk(&(&in_the_way & &paths))?;
         theirs.retain(|entry| changes.contains(entry) || taken.contains(entry));
@@ -173,6 +181,7 @@ impl CheckedOutBranch {
             changes,
             accepted,
             formatted,
+            own_files,
         })
     }
 
@@ -182,16 +191,8 @@ impl CheckedOutBranch {
         let git = &checkout.git;
         let parent = parent.map(|parent| &**parent);
 
-        // git leaves a file alone if the index has its new version already. The board differs from
-        // every commit, by the claims.
-        let mut passed_over = planned.accepted.clone();
-        passed_over.extend(
-            planned
-                .changes
-                .iter()
-                .filter(|entry| checkout.is_ours(&entry.path))
-                .cloned(),
-        );
+        // git leaves a file alone if the index has its new version already.
+        let passed_over = [&planned.accepted[..], &planned.own_files].concat();
         checkout.write_untracked(git, &planned.formatted)?;
         git.stage(&passed_over)?;
         if let Err(error) = git.fast_forward(self.name.as_deref(), commit) {

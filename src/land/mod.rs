@@ -6,6 +6,7 @@ mod claims;
 pub mod commit;
 mod destination;
 mod leases;
+pub mod merged;
 mod own_branch;
 mod publication;
 mod shared;

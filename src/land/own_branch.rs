@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::merged::is_merged;
 use super::publication::{Publication, Published, Tip};
 use crate::board::store::Store;
 use crate::board::{Board, merge};
@@ -76,10 +77,7 @@ impl OwnBranch {
             return None;
         }
 
-        let upstream = Upstream {
-            branch: self.full_name.clone(),
-            ..Upstream::of_branch(&self.checkout.git, &self.board.name).ok()?
-        };
+        let upstream = Upstream::of_own_branch(&self.checkout.git, &self.board.name).ok()?;
         upstream.fetch(&self.checkout.git).ok()?
     }
 
@@ -102,6 +100,12 @@ impl OwnBranch {
             if !self.fast_forward(&head)? {
                 self.follow_squash(&head)?;
             }
+            if git.tree_of(&self.full_name)? == git.tree_of(&head)? {
+                self.board.save_about(&About {
+                    has_own_work: false,
+                    ..self.board.about()
+                })?;
+            }
         }
         Ok(())
     }
@@ -111,12 +115,11 @@ impl OwnBranch {
     fn follow_squash(&self, head: &CommitId) -> Result<()> {
         let git = &self.checkout.git;
         let tip = git.require(&self.full_name)?;
-        let tree = git.tree_of(head)?;
-        let merged = git.merge(git.merge_base(head, &tip)?.as_deref(), Some(head), &tip)?;
-        if merged.tree != tree || !merged.conflicts.is_empty() {
+        if !is_merged(git, self.checkout.board.as_deref(), &tip, head)? {
             return Ok(());
         }
 
+        let tree = git.tree_of(head)?;
         let message = format!("Merge branch '{}', whose changes are in", self.board.name);
         let joined = git.commit_without_hooks(&tree, &[head, &tip], &message)?;
         self.fast_forward(&joined)?;
@@ -254,7 +257,11 @@ impl OwnBranch {
             return Err(halt(error));
         }
         locked.write(&board)?;
-        self.note_tip(commit)?;
+        self.board.save_about(&About {
+            tip: Some(commit.clone()),
+            has_own_work: true,
+            ..self.board.about()
+        })?;
         Ok(Published::Landed)
     }
 

@@ -210,7 +210,7 @@ pub fn sync(checkout: &Worktree) -> Result<()> {
         return Ok(());
     }
 
-    let upstream = Upstream::of(&checkout.git)?;
+    let upstream = Upstream::followed(&checkout.git)?;
     match upstream.fetch(&checkout.git) {
         Ok(Some(remote)) if !checkout.git.is_ancestor(&remote, "HEAD")? => {}
         Ok(_) => return Ok(()),

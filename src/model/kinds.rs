@@ -207,7 +207,7 @@ pub fn is_litter(path: &str) -> bool {
 /// `.env` and its kin, but not `.env.example`.
 pub fn is_env_file(path: &str) -> bool {
     let name = file_name(path);
-    let is_env = name.ends_with(".env") || name.starts_with(".env.");
+    let is_env = name.ends_with(".env") || name.starts_with(".env.") || name == ".dev.vars";
     is_env && !name.split('.').any(|part| TEMPLATE_WORDS.contains(&part))
 }
 

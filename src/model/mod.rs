@@ -7,6 +7,7 @@ pub mod judgement;
 pub mod kinds;
 pub mod quota;
 pub mod record;
+pub mod secret_values;
 pub mod session;
 pub mod settings;
 pub mod spending;

@@ -45,6 +45,9 @@ pub struct TaskWork {
     /// Files that it was given with conflict markers.
     #[serde(skip_serializing_if = "Paths::is_empty")]
     pub conflicts: Paths,
+    /// A hook has refused some version of it, so its branch is not pushed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused: bool,
     /// A report of success that is still to be judged, so that no worker need be spent again.
     pub summary: Option<Summary>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,6 +11,7 @@ pub mod sandbox;
 pub mod signals;
 mod stopwatch;
 mod table;
+pub mod terminal;
 pub mod tree;
 
 use std::ffi::OsStr;

@@ -10,7 +10,7 @@ use crate::model::kinds;
 use crate::model::work::Work;
 use crate::util::error::Result;
 use crate::util::mirror::Version;
-use crate::workspace::{Worktree, outputs};
+use crate::workspace::{Worktree, outputs, secrets};
 
 /// What becomes of the checks' changes to the work's own files, and to lockfiles.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +44,15 @@ pub(super) fn flaw_in_files(
     let marked: Paths = spec.conflicts.iter().filter(has_markers).cloned().collect();
     if !marked.is_empty() {
         return Ok(Some(Failure::ConflictMarkers(marked)));
+    }
+
+    for Entry { path, .. } in worktree.changes(work)?.into_iter().filter(Entry::is_file) {
+        if let Some(secret) = secrets::in_changed_file(worktree, &path) {
+            return Ok(Some(Failure::HoldsSecret {
+                path,
+                name: secret.name,
+            }));
+        }
     }
 
     let leads_into_worktree = |entry: &Entry| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Findings, Spec};
-use crate::checks::{self, Check, Outcome, manual};
+use crate::checks::{self, Check, Outcome, reading};
 use crate::git::Paths;
 use crate::model::evidence::{Evidence, Kind};
 use crate::model::kinds;
@@ -62,8 +62,8 @@ fn check_that_needs(
 ) -> Result<Option<Check>> {
     let settings = &worktree.settings.checks;
     let mut checks = findings.checks.clone();
-    checks.retain(|check| check.passed() && manual::is_repeatable(&check.command, settings));
-    if leftovers.is_empty() || checks.is_empty() {
+    checks.retain(|check| check.passed() && reading::is_repeatable(&check.command, settings));
+    if spec.is_quick || leftovers.is_empty() || checks.is_empty() {
         return Ok(None);
     }
 

@@ -118,6 +118,11 @@ pub enum Failure {
     ConflictMarkers(Paths),
     /// A link by an absolute path into the worktree would lead nowhere in any other.
     AbsoluteLink(String),
+    /// This file holds the value of the variable with this name.
+    HoldsSecret {
+        path: String,
+        name: String,
+    },
     /// Commits were made in the checkout each time that the checks ran.
     HeadKeepsMoving,
     Interrupted,
@@ -158,6 +163,9 @@ fn find_failure(
             worktree.say(&format!(
                 "the checks rewrote {paths}, so they run once more"
             ));
+        }
+        if let Some(failure) = gate::flaw_in_files(worktree, spec, &findings.work)? {
+            return Ok(Some(failure));
         }
         ran = gate::run(worktree, spec, findings, gate::Rewrites::AreUndone)?;
     }

@@ -38,8 +38,13 @@ pub fn by_user(
         .say(&format!("accepting for {}: {paths}", text::line(held.id())));
     if !left_out.is_empty() {
         let paths = text::join_limited(left_out, 20);
+        let why = if cx.target.destination.is_checkout() {
+            ""
+        } else {
+            " (they are not on its branch)"
+        };
         cx.recorder.say(&format!(
-            "these changes of yours are left out, and stay as they are: {paths}"
+            "these changes in your checkout are left out{why}, and stay as they are: {paths}"
         ));
     }
 

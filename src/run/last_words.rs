@@ -59,9 +59,15 @@ fn with_parked(cx: &Context, stop: &Stop, parked: &[String]) -> Stop {
     if cx.settings.shared {
         free += ", once you commit and push that";
     }
-    Stop::new(exit::NEEDS_PERSON, reason)
-        .of_kind(stop.kind)
-        .then(free)
+    let mut with_parked = Stop {
+        exit: exit::NEEDS_PERSON,
+        reason,
+        ..stop.clone()
+    };
+    if stop.exit == exit::OK || stop.kind == StopReason::NothingIsStartable {
+        with_parked.next.clear();
+    }
+    with_parked.then(free)
 }
 
 /// A line for each task that has halted in a worktree, or in the checkout.
@@ -74,10 +80,13 @@ fn where_work_is(history: &History, is_open: impl Fn(&str) -> bool) -> Vec<Strin
         };
         let id = text::line(held.id());
         let accept = format!("ralphloop accept {}", text::quoted(&id));
-        lines.push(format!(
-            "to finish {id} yourself, mend it in {where_to_mend} and run `{accept}`"
-        ));
-        lines.extend(place.map(|place| format!("its worktree is {place}")));
+        // Work whose report stands has nothing to mend.
+        if held.needs_worker() {
+            lines.push(format!(
+                "to finish {id} yourself, mend it in {where_to_mend} and run `{accept}`"
+            ));
+        }
+        lines.extend(place.map(|place| format!("the worktree of {id} is {place}")));
     }
     lines
 }

@@ -38,7 +38,7 @@ use crate::model::stop::Stop;
 use crate::process::signals;
 use crate::util::error::{Result, exit};
 use crate::workspace::prepare;
-use crate::workspace::{Worktree, guard, location};
+use crate::workspace::{Worktree, guard, location, secrets};
 
 const IN_PLACE: &str =
     "working in place: whatever changes in your checkout during a task is that task's";
@@ -62,6 +62,8 @@ pub fn run(
     if checkout.settings.in_place && checkout.settings.has_tasks() {
         checkout.recorder.say(IN_PLACE);
     }
+    let status = checkout.git.status()?;
+    secrets::learn(&checkout, &status)?;
     recover_for_other_destination(&checkout, store, reporter)?;
     let cx = &Context::new(checkout)?;
     recover::after_earlier_run(cx)?;
@@ -143,6 +145,7 @@ fn start_event(cx: &Context) -> Start {
         agent_args: settings.agent_args.clone(),
         shared: settings.shared,
         in_place: settings.in_place,
+        progress: settings.progress.clone(),
         branch: settings.branch.clone(),
     };
     if !settings.crew.agents.is_empty() {

@@ -194,7 +194,9 @@ fn save(
     }
 
     let branch = parked::save(place, held, work, why)?;
-    cx.target.claims.share(&branch)?;
+    if !held.was_refused {
+        cx.target.claims.share(&branch)?;
+    }
     Ok(Some(branch))
 }
 

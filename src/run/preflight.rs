@@ -9,6 +9,7 @@ use crate::git::upstream::Upstream;
 use crate::journal::branch_board::BranchBoard;
 use crate::journal::history::Answer;
 use crate::journal::state::OUTSIDE;
+use crate::land::upstream;
 use crate::model::CHECKOUT;
 use crate::model::settings::Settings;
 use crate::model::work::TaskWork;
@@ -17,6 +18,9 @@ use crate::util::sync::lock;
 use crate::util::text;
 use crate::workspace::commit::{Subject, commit_paths};
 use crate::workspace::{Worktree, outputs, parked, prepare, resume, uncommitted};
+
+const SIGNING_MAY_LAPSE: &str = "your commits are signed: if the key locks itself during the run, \
+                                 the loop halts with the work kept";
 
 /// Refuses to start where workers could not reach their model.
 pub fn require_network() -> Result<()> {
@@ -49,9 +53,18 @@ pub fn run(cx: &Context) -> Result<()> {
             )?;
         }
     }
-    if settings.push || settings.sync {
+    if !settings.crew.agents.is_empty() {
+        checkout.git.require_identity()?;
+        if checkout.git.try_signing()? {
+            cx.recorder.say(SIGNING_MAY_LAPSE);
+        }
+    }
+    if settings.sync {
+        Upstream::followed(&checkout.git)?;
+    }
+    if settings.push {
         let upstream = Upstream::of(&checkout.git)?;
-        if settings.push && !settings.crew.agents.is_empty() {
+        if !settings.crew.agents.is_empty() {
             let unreachable = |error: Error| error.within("--push cannot reach the remote");
             upstream.fetch(&checkout.git).map_err(unreachable)?;
         }
@@ -283,7 +296,13 @@ pub enum Fitness {
 pub fn task(cx: &Context, task: &Task) -> Result<Fitness> {
     let settings = &cx.settings;
     let id = task.id();
+    if settings.push {
+        upstream::refuse_unaccepted_commits(&cx.checkout, &id)?;
+    }
     let planned = checks::plan(&task.list("commands"), &settings.checks);
+    if let Err(error) = checks::require_decided(&planned, &id) {
+        return Ok(Fitness::PassBy(error));
+    }
     if settings.require_checks && !planned.iter().any(PlannedCheck::will_run) {
         let cause = format!("{id} has no runnable check, which --require-checks refuses");
         return Ok(Fitness::PassBy(Error::needs_person(cause).hint(format!(

@@ -1,5 +1,6 @@
 //! Closes whatever a monitor left open when it was killed, or when an error cut its cycle short.
 
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::background::HEARTBEAT;
@@ -14,6 +15,7 @@ use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::record::Verdict;
 use crate::model::work::{TaskWork, Work};
 use crate::model::{CHECKOUT, Slot};
+use crate::process::TICK;
 use crate::util::error::{Error, Result, exit};
 use crate::util::{files, text};
 use crate::workspace::{Worktree, board, location, progress, resume};
@@ -75,7 +77,7 @@ pub fn all_slots(cx: &Context) -> Result<()> {
             (Some(worktree), Some(checkpoint), _) => close_cycle(cx, worktree, checkpoint)?,
             (None, Some(checkpoint), _) => close_without_worktree(cx, slot, checkpoint)?,
             (Some(worktree), None, Some(work)) if held.is_moving => {
-                let work = Some(resume::restore(worktree, &held, work)?);
+                let work = Some(resume::restore(worktree, &held, work, |_| false)?);
                 cx.recorder.hold(
                     slot,
                     Some(&TaskWork {
@@ -147,7 +149,7 @@ fn close_cycle(cx: &Context, worktree: &Worktree, checkpoint: Checkpoint) -> Res
 
     let audited = match step {
         Step::Worker => audit_worker(cx, &mut cycle),
-        Step::Gate | Step::Commit => restore_checked_work(&mut cycle, step),
+        Step::Gate | Step::Commit => restore_checked_work(cx, &mut cycle, step),
     };
     let judgement = match audited {
         Ok(()) => Judgement::new(Verdict::Interrupted, CUT_OFF).resuming_at_gate(),
@@ -194,23 +196,17 @@ fn audit_worker(cx: &Context, cycle: &mut OpenCycle<'_>) -> Result<(), NotLanded
 
 /// Those of the checkout's `paths` that were written after a killed monitor's worker must have died.
 pub fn written_long_after_kill(cx: &Context, paths: &Paths) -> Paths {
-    let Some(died) = last_heartbeat(cx) else {
-        return Paths::new();
-    };
-    let modified = |path: &str| {
-        cx.checkout
-            .git
-            .path(path)
-            .symlink_metadata()
-            .ok()?
-            .modified()
-            .ok()
-    };
-    paths
-        .iter()
-        .filter(|path| modified(path) > Some(died + ORPHAN_LIFE))
-        .cloned()
-        .collect()
+    let is_later =
+        |path: &&String| was_written_after_kill(cx, &cx.checkout.git.path(path), ORPHAN_LIFE);
+    paths.iter().filter(is_later).cloned().collect()
+}
+
+fn was_written_after_kill(cx: &Context, file: &Path, delay: Duration) -> bool {
+    let modified = file
+        .symlink_metadata()
+        .and_then(|file| file.modified())
+        .ok();
+    last_heartbeat(cx).is_some_and(|died| modified > Some(died + delay))
 }
 
 fn leave_out_later_changes(cx: &Context, cycle: &mut OpenCycle<'_>, before: &Work) -> Result<()> {
@@ -235,9 +231,25 @@ fn leave_out_later_changes(cx: &Context, cycle: &mut OpenCycle<'_>, before: &Wor
 }
 
 /// A check, a trial or a hook may have been cut off with the files in any state.
-fn restore_checked_work(cycle: &mut OpenCycle<'_>, step: Step) -> Result<(), NotLanded> {
+fn restore_checked_work(
+    cx: &Context,
+    cycle: &mut OpenCycle<'_>,
+    step: Step,
+) -> Result<(), NotLanded> {
     let worktree = cycle.worktree;
-    cycle.held.work = Some(resume::restore(worktree, &cycle.held, cycle.work())?);
+    // With `accept` the person says that they have been at work there, however soon after.
+    let delay = if cx.settings.crew.agents.is_empty() {
+        3 * TICK
+    } else {
+        ORPHAN_LIFE
+    };
+    let is_a_mend = |path: &str| was_written_after_kill(cx, &worktree.git.path(path), delay);
+    cycle.held.work = Some(resume::restore(
+        worktree,
+        &cycle.held,
+        cycle.work(),
+        is_a_mend,
+    )?);
     cycle.held.is_moving = false;
     if worktree.is_checkout() {
         if step == Step::Commit {

@@ -50,6 +50,7 @@ pub fn take_up(
     };
     let (work, conflicts) = parked::rebase(worktree, &found.work, unchanged.base.as_ref())?;
     held.conflicts = &found.conflicts | &conflicts;
+    held.was_refused = found.was_refused;
     held.before_commits = found.before_commits.filter(|_| worktree.is_checkout());
     if !held.conflicts.is_empty() {
         held.summary = None;

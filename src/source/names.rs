@@ -26,6 +26,13 @@ fn is_document(path: &str) -> bool {
     is_prose(path) && regex!(r"(?i)(^|/)(docs?/|spec/|readme)").is_match(path)
 }
 
+/// Prose, or a picture or a diagram among the docs. No test's fixture is one.
+pub fn is_plan_document(path: &str) -> bool {
+    let is_in_docs =
+        regex!(r"(?i)(^|/)docs?/.*\.(txt|mdx|svg|png|jpe?g|mmd|puml|dot|drawio)$").is_match(path);
+    (is_prose(path) || is_in_docs) && !is_test_file(path)
+}
+
 pub fn is_prose(path: &str) -> bool {
     regex!(r"(?i)\.(md|rst|adoc)$|(^|/)(LICENSE|NOTICE|AUTHORS|CHANGELOG)$").is_match(path)
 }

@@ -12,11 +12,12 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::execute;
 use ratatui::crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::termios::{self, OptionalActions, OutputModes};
+use rustix::termios::{self, OptionalActions, OutputModes, QueueSelector};
 
 use super::line_editor::{LineEditor, PROMPT, is_control};
 use super::{DIM, paint, width};
-use crate::process::{ids, signals};
+use crate::process::terminal::{self, Reader};
+use crate::process::{TICK, ids, signals};
 use crate::util::sync::lock;
 use crate::util::text;
 
@@ -31,6 +32,8 @@ struct Console {
     /// When a live line was last printed as a plain one.
     plain_since: Option<Instant>,
     prompt: Option<Prompt>,
+    /// Another program has the terminal, so nothing is drawn on it. What is said waits here.
+    held_back: Option<String>,
     /// stdout carries JSON, so all else goes to stderr.
     json: bool,
     /// What has been said that need not be said twice.
@@ -47,6 +50,7 @@ fn console() -> MutexGuard<'static, Console> {
         live: Vec::new(),
         plain_since: None,
         prompt: None,
+        held_back: None,
         json: false,
         said: BTreeSet::new(),
     });
@@ -115,8 +119,22 @@ fn erase(rows: usize) -> String {
 }
 
 impl Console {
+    /// Writes `text` above the live lines and the prompt.
+    fn add(&mut self, text: &str) {
+        self.redraw(self.live.len(), text);
+    }
+
+    fn has_editor(&self) -> bool {
+        self.prompt
+            .as_ref()
+            .is_some_and(|prompt| prompt.editor.is_some())
+    }
+
     /// Erases `rows` rows, then writes `text`, the live lines and the prompt.
-    fn redraw(&self, rows: usize, text: &str) {
+    fn redraw(&mut self, rows: usize, text: &str) {
+        if let Some(held_back) = &mut self.held_back {
+            return held_back.push_str(text);
+        }
         let live: String = self
             .live
             .iter()
@@ -139,11 +157,11 @@ impl Console {
 }
 
 pub fn say(text: &str) {
-    let console = console();
+    let mut console = console();
     if console.json {
         err(text)
     } else {
-        console.redraw(console.live.len(), &format!("{text}\n"))
+        console.add(&format!("{text}\n"))
     }
 }
 
@@ -227,7 +245,8 @@ pub fn open_prompt() -> Option<impl FnMut() -> Input + Send> {
     console.prompt = Some(Prompt {
         editor: has_editor.then(LineEditor::default),
     });
-    console.redraw(console.live.len(), "");
+    console.add("");
+    terminal::set_reader(Reader { let_go, take_back });
 
     Some(move || {
         let input = if has_editor { edit_line() } else { read_line() };
@@ -256,15 +275,52 @@ fn release_keys() {
     let _ = disable_raw_mode();
 }
 
+fn let_go() {
+    let mut console = console();
+    if console.has_editor() {
+        release_keys();
+        out(CLEAR_ROW);
+    }
+    out(&erase(console.live.len()));
+    console.held_back = Some(String::new());
+}
+
+fn take_back() {
+    // What was typed meanwhile may be a passphrase that came too late.
+    let _ = termios::tcflush(std::io::stdin(), QueueSelector::IFlush);
+    let mut console = console();
+    if console.has_editor() {
+        take_keys();
+    }
+    let held_back = console.held_back.take().unwrap_or_default();
+    console.redraw(0, &held_back);
+}
+
+/// Waits until `is_ready` finds input, and then has it `read`, but never while the terminal is lent.
+fn when_typed<T>(is_ready: impl Fn() -> bool, read: impl FnOnce() -> T) -> T {
+    loop {
+        let in_use = terminal::hold();
+        if is_ready() {
+            return read();
+        }
+        drop(in_use);
+        // A borrower that waits gets its turn here.
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
 fn read_line() -> Input {
-    match std::io::stdin().lock().lines().next() {
+    let stdin = std::io::stdin();
+    let tick = TICK.try_into().expect("a tick is short");
+    let is_ready = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)) != Ok(0);
+    match when_typed(is_ready, || stdin.lock().lines().next()) {
         Some(Ok(line)) => Input::Line(line),
         _ => Input::End,
     }
 }
 
 fn edit_line() -> Input {
-    while let Ok(event) = event::read() {
+    while let Ok(event) = when_typed(|| event::poll(TICK).unwrap_or(true), event::read) {
         if is_control(&event, 'z') {
             suspend();
         }
@@ -284,13 +340,10 @@ fn edit_line() -> Input {
         }
 
         let Some(line) = editor.handle(&event) else {
-            console.redraw(console.live.len(), "");
+            console.add("");
             continue;
         };
-        console.redraw(
-            console.live.len(),
-            &format!("{PROMPT}{}\n", text::clean(&line)),
-        );
+        console.add(&format!("{PROMPT}{}\n", text::clean(&line)));
         return Input::Line(line);
     }
     Input::End

@@ -35,8 +35,9 @@ pub fn event(event: &Event) -> Option<String> {
             task,
             branch,
             reason,
+            stays,
             ..
-        } => parked(task, branch.as_deref(), reason.is_some()),
+        } if *stays || reason.is_some() => parked(task, branch.as_deref(), reason.is_some()),
         Event::Phase(phase) if phase.state != State::Running => Some(phase.to_string()),
         Event::Ask { question, .. } => Some(paint(text::fit(question, 600), BOLD)),
         Event::Stop(stop) => Some(stopped(stop)),

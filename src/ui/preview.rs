@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::narrate;
 use crate::checks::PlannedCheck;
+use crate::checks::reading::Reading;
 use crate::commands::forecast::Forecast;
 use crate::commands::preview::{PlannedTask, PlannedWork, Preview};
 use crate::model::settings::Settings;
@@ -104,11 +105,11 @@ fn task_lines(reachable: &[PlannedTask], within_limits: usize, settings: &Settin
 }
 
 fn check_line(check: &PlannedCheck) -> String {
-    if let Some(reason) = check.skip {
-        let command = text::fit(&check.command, 140);
-        format!("     skip   {command} ({reason})")
-    } else {
-        format!("     check  {}", text::fit(&check.command, 200))
+    let command = text::fit(&check.command, 140);
+    match check.reading {
+        Reading::Check => format!("     check  {}", text::fit(&check.command, 200)),
+        Reading::Manual(why) => format!("     skip   {command} ({why})"),
+        Reading::Undecided(why) => format!("     waits  {command} (it holds a check, but {why})"),
     }
 }
 

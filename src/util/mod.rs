@@ -8,5 +8,6 @@ pub mod json;
 pub mod markdown;
 pub mod mirror;
 pub mod relocation;
+pub mod secrets;
 pub mod sync;
 pub mod text;

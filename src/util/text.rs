@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::secrets;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Drops terminal escapes, control characters and direction overrides. Line breaks and tabs stay.
+/// Secrets are masked too.
 pub fn clean(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
@@ -12,7 +14,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     };
 
     if !text.contains(unsafe_char) {
-        return Cow::Borrowed(text);
+        return secrets::mask(Cow::Borrowed(text));
     }
 
     // Line by line, so that an escape which is never closed cannot swallow the rest.
@@ -24,7 +26,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
                 .replace(unsafe_char, "")
         })
         .collect();
-    Cow::Owned(lines.join("\n"))
+    secrets::mask(Cow::Owned(lines.join("\n")))
 }
 
 /// Clean text on one line.

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::survey::{self, Kind, Survey};
 use super::{Worktree, environment, left_out, location};
-use crate::git::Paths;
 use crate::git::names::{file_name, folders_of, on_disk};
 use crate::git::status::Status;
+use crate::git::{CommitId, Paths, TreeId};
 use crate::journal::state::StateFolder;
 use crate::model::kinds;
 use crate::util::error::{IoContext, Result};
@@ -38,6 +38,9 @@ pub(super) struct Copies {
     pub files: BTreeMap<String, Copied>,
     /// The task that has been at work here since the worktree was last cleaned, and since when.
     pub task: Option<(String, jiff::Timestamp)>,
+    /// In the checkout, the head and what the person had staged on it.
+    #[serde(default)]
+    pub staged: Option<(CommitId, TreeId)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

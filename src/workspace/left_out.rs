@@ -6,13 +6,14 @@ use std::fs;
 use std::io::Read;
 use std::path::PathBuf;
 
-use super::Worktree;
 use super::survey::{self, Kind};
+use super::{Worktree, secrets};
 use crate::git::Paths;
-use crate::git::names::decode;
+use crate::git::names::{decode, folders_of};
 use crate::git::status::Status;
 use crate::model::kinds::{self, LARGE_BYTES};
 use crate::model::record::Notice;
+use crate::model::secret_values;
 use crate::util::error::{IoContext, Result};
 use crate::util::{copy, json, text};
 
@@ -39,6 +40,9 @@ pub type LeftOut = BTreeMap<String, Reason>;
 pub fn is_secret(worktree: &Worktree, path: &str) -> bool {
     if kinds::is_env_file(path) {
         return !worktree.git.path(path).is_dir();
+    }
+    if secret_values::is_login_file(path) {
+        return !secrets::in_file(&worktree.git.path(path)).is_empty();
     }
     if !kinds::may_hold_key(path) {
         return false;
@@ -194,6 +198,36 @@ pub fn tell(worktree: &Worktree, who: &str, left_out: &LeftOut) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Tells the person of their files that git has stopped ignoring, through a change of `who`'s.
+pub fn tell_of_exposed(worktree: &Worktree, who: &str) -> Result<()> {
+    let before = worktree.outputs().ignored_before.clone();
+    let mut exposed = Paths::new();
+    for path in worktree
+        .status()?
+        .untracked
+        .iter()
+        .filter(|path| worktree.copies().holds(path))
+    {
+        exposed.extend(
+            folders_of(path)
+                .chain([&**path])
+                .find_map(|name| before.get(name))
+                .cloned(),
+        );
+    }
+    if exposed.is_empty() {
+        return Ok(());
+    }
+    let what = format!(
+        "since {who}, git no longer ignores your {}",
+        text::join_limited(exposed, 5)
+    );
+    worktree.notice(Notice::new(
+        what,
+        "ignore that again, before a `git add` takes it",
+    ))
 }
 
 /// It is on the worktree's file system, so a move there is instant.

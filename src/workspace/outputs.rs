@@ -27,6 +27,9 @@ pub(super) struct Outputs {
     /// What was outside the tree when the worker ended, and so is not the checks'.
     #[serde(skip)]
     pub left_by_worker: Paths,
+    /// What git ignored in the checkout when the task began.
+    #[serde(skip)]
+    pub ignored_before: Paths,
     /// The branch that the worktree must stay on.
     #[serde(skip)]
     pub branch: Option<String>,

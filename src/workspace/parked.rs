@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Worktree;
+use super::{Worktree, secrets};
 use crate::git::names::ref_name;
 use crate::git::{CommitId, Git, Paths};
 use crate::model::identity::Lineage;
@@ -21,6 +21,8 @@ struct Place {
     base: Option<CommitId>,
     conflicts: Paths,
     before_commits: Option<BeforeCommits>,
+    #[serde(default)]
+    was_refused: bool,
 }
 
 /// Unfinished work as its branch has it.
@@ -30,6 +32,7 @@ pub struct Parked {
     /// Files that hold conflict markers.
     pub conflicts: Paths,
     pub before_commits: Option<BeforeCommits>,
+    pub was_refused: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -173,6 +176,7 @@ pub fn read(git: &Git, branch: &str, tip: Option<&str>) -> Result<Parked> {
         base,
         conflicts,
         before_commits,
+        was_refused,
     } = place.expect("it was found above");
     Ok(Parked {
         branch: branch.to_owned(),
@@ -182,6 +186,7 @@ pub fn read(git: &Git, branch: &str, tip: Option<&str>) -> Result<Parked> {
         },
         conflicts,
         before_commits,
+        was_refused,
     })
 }
 
@@ -194,6 +199,7 @@ pub fn save(worktree: &Worktree, task: &TaskWork, work: &Work, why: &str) -> Res
         .get_or_insert(format!("rescued-{}", worktree.slot));
 
     require_room_for_branches(git)?;
+    let work = &secrets::mask_in(worktree, task.id(), work)?;
     let branches = Branches::of(worktree, &task)?;
     if let Some(branch) = &branches.own
         && read(git, branch, work.base.as_deref())?.work == *work
@@ -209,6 +215,7 @@ pub fn save(worktree: &Worktree, task: &TaskWork, work: &Work, why: &str) -> Res
         base: work.base.clone(),
         conflicts: task.conflicts.clone(),
         before_commits: task.before_commits.clone(),
+        was_refused: task.was_refused,
     };
     let message = format!(
         "Unfinished work on {}\n\n{}\n\n{OWNER}{}\n{PLACE}{}",
@@ -231,7 +238,8 @@ pub fn with_both_mends(
     halted: &Work,
     mended: &Work,
 ) -> Result<Work> {
-    let Some(parked) = on_branch.filter(|parked| parked.work != *halted) else {
+    let as_saved = secrets::mask_in(worktree, held.id(), halted)?;
+    let Some(parked) = on_branch.filter(|parked| parked.work != as_saved) else {
         return Ok(mended.clone());
     };
     let merged =

@@ -5,7 +5,9 @@ use std::fs;
 
 use super::left_out::{self, Reason};
 use super::survey::{self, Kind};
-use super::{Worktree, clone, copies, guard, kept, outputs, parked, snapshot, submodules, to_copy};
+use super::{
+    Worktree, clone, copies, guard, kept, outputs, parked, secrets, snapshot, submodules, to_copy,
+};
 use crate::checks::{self, PlannedCheck};
 use crate::git::names::folders_of;
 use crate::git::objects::paths_of;
@@ -37,6 +39,8 @@ pub struct Start<'a> {
 pub fn start(worktree: &Worktree, start: Start<'_>) -> Result<Work> {
     let checkout = worktree.origin();
     let status = checkout.git.status()?;
+    secrets::learn(checkout, &status)?;
+    worktree.outputs().ignored_before = status.ignored.iter().cloned().collect();
     let last_task = worktree.copies().task.clone();
     let goes_on = last_task
         .as_ref()
@@ -218,7 +222,8 @@ fn run_setup(worktree: &Worktree, work: &Work) -> Result<bool> {
         let output = text::tail(&output, 600);
         let cause = format!("the setup of a worktree failed: {reason}: {output}");
         return Err(Error::new(cause).hint(
-            "mend `setup` in ralphloop.toml, or set `in_place = true` if the project can run in one folder only",
+            "mend `setup` in ralphloop.toml, or set `in_place = true` if the project can run in \
+             one folder only",
         ));
     }
 

@@ -102,8 +102,13 @@ pub fn go_back(worktree: &Worktree, held: &TaskWork, work: &Work) -> Result<()> 
 }
 
 /// Makes the files the journalled `work` again, after a kill in a check, a trial or a move. What
-/// they were is kept as a patch. Returns the work, which in the checkout may have a new base.
-pub fn restore(worktree: &Worktree, held: &TaskWork, work: &Work) -> Result<Work> {
+/// they were is kept as a patch, and the person's mends in a worktree stay. Returns the work, which in the checkout may have a new base.
+pub fn restore(
+    worktree: &Worktree,
+    held: &TaskWork,
+    work: &Work,
+    is_a_mend: impl Fn(&str) -> bool,
+) -> Result<Work> {
     track(worktree, held, work)?;
     let mut work = work.clone();
     if worktree.is_checkout() {
@@ -122,7 +127,9 @@ pub fn restore(worktree: &Worktree, held: &TaskWork, work: &Work) -> Result<Work
         let mut new = status.untracked.clone();
         left_out::sort_out(worktree, &status, &mut new, &Paths::new())?;
         let mut changed = &new | &status.unstaged;
-        changed.retain(|path| !worktree.copies().holds(path) && !worktree.is_output(path));
+        changed.retain(|path| {
+            !worktree.copies().holds(path) && !worktree.is_output(path) && !is_a_mend(path)
+        });
         worktree.take(&changed)?;
     }
 

@@ -1,7 +1,9 @@
 //! Turns a worktree's files into a tree. What may not land comes back beside it, with the reason.
 
 use super::left_out::{self, LeftOut, Reason};
-use super::{Worktree, clone, copies, guard, kept, submodules};
+use super::{Worktree, clone, copies, guard, kept, secrets, submodules};
+use crate::git::names::folders_of;
+use crate::git::objects::{Entry, paths_of};
 use crate::git::status::Status;
 use crate::git::{CommitId, Git, Paths};
 use crate::model::kinds;
@@ -43,12 +45,15 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
     if worktree.is_checkout() && status.head != base {
         base.clone_from(&status.head);
         worktree.track(base.as_deref())?;
+        untrack_committed_repositories(worktree, work.base.as_deref())?;
         status = worktree.status()?;
     }
     while flatten_repositories(worktree, &status)? {
         status = worktree.status()?;
     }
 
+    // What a worker has committed in a worktree is as new as the rest.
+    let head = std::mem::replace(&mut status.head, base.clone());
     let mut changed = status.unstaged.clone();
     let mut new = new_files(worktree, &status, named)?;
     let mut conflicts = follow_real_index(worktree, &mut changed, &mut new, named)?;
@@ -58,6 +63,7 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
     });
     new = &new - &copies::moved_among(worktree, &new);
 
+    secrets::learn_logins(worktree, &(&changed | &new))?;
     let mut left_out = left_out::sort_out(worktree, &status, &mut new, named)?;
     worktree.take(&(&changed | &new))?;
     keep_executable_bits(worktree, &new)?;
@@ -76,7 +82,10 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
         base,
         tree: worktree.tree()?,
     };
-    if !worktree.is_checkout() {
+    status.head = head;
+    if worktree.is_checkout() {
+        unstage(worktree, &work, &left_out)?;
+    } else {
         keep_stash(worktree)?;
         conflicts.extend(squash_commits(worktree, &mut work, &status)?);
     }
@@ -91,6 +100,30 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
         },
         conflicts,
     })
+}
+
+/// git commits only a link to a repository in a subfolder. Untracked again, its files can land.
+fn untrack_committed_repositories(checkout: &Worktree, earlier_head: Option<&str>) -> Result<()> {
+    let mut links = checkout.git.diff(earlier_head, &checkout.tree()?)?;
+    links.retain(Entry::is_submodule);
+    if links.is_empty() {
+        return Ok(());
+    }
+    checkout.untrack(&(&paths_of(&links) - &submodules::registered(&checkout.git)?))
+}
+
+/// What a worker has staged and we leave out would be in the person's next commit.
+fn unstage(checkout: &Worktree, work: &Work, left_out: &LeftOut) -> Result<()> {
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let mut staged = checkout.git.status()?.added;
+    staged.retain(|path| {
+        left_out.contains_key(path) || folders_of(path).any(|folder| left_out.contains_key(folder))
+    });
+    checkout
+        .git
+        .stage(&checkout.git.entries(work.base.as_deref(), &staged)?)
 }
 
 fn users_files(worktree: &Worktree, named: &Paths) -> Result<Paths> {

@@ -13,7 +13,7 @@ pub use refusal::is_within;
 pub use rule::{Reach, Rule, Tool};
 use toolchains::Toolchain;
 
-use crate::checks::{PlannedCheck, manual, shell, words};
+use crate::checks::{PlannedCheck, reading, shell, words};
 use crate::util::text;
 
 const READING_GIT: &str = "status diff log show blame grep ls-files rev-parse";
@@ -185,7 +185,7 @@ impl Permissions {
 
     /// Denies a manual command where a wider rule would let it through.
     fn deny_manual(&mut self, command: &str) {
-        let is_manual = manual::reason(command, &Default::default()).is_some();
+        let is_manual = reading::guess(command).reason().is_some();
         let is_wider = |rule: &Rule| rule.covers(command) && rule.command != command;
 
         if is_manual && self.allow.iter().any(is_wider) && fits_in_rule(command) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::toolchains::{self, Toolchain};
-use crate::checks::manual;
+use crate::checks::reading;
 use crate::util::text::regex;
 use crate::util::{files, json};
 
@@ -65,7 +65,7 @@ fn manual_files(root: &Path) -> Vec<String> {
                 Some((_, "js" | "mjs")) => &["", "node "],
                 _ => continue,
             };
-            if !manual::is_harmful(&format!("./{path}")) || !root.join(&path).is_file() {
+            if !reading::is_harmful(&format!("./{path}")) || !root.join(&path).is_file() {
                 continue;
             }
 
@@ -92,6 +92,6 @@ fn deploying_targets(root: &Path) -> Vec<String> {
         commands.push(format!("make {}", &rule[1]));
     }
 
-    commands.retain(|command| manual::deploys(command));
+    commands.retain(|command| reading::deploys(command));
     commands
 }

@@ -11,6 +11,8 @@ use examine::{Plan, Refusal, examine, started_tasks};
 use super::{init, test_command};
 use crate::board::store::Store;
 use crate::board::{Board, schema};
+use crate::config;
+use crate::cycle::audit;
 use crate::git::{self, Git, Paths};
 use crate::journal::branch_board::BranchBoard;
 use crate::journal::reporter::Reporter;
@@ -20,11 +22,12 @@ use crate::process::signals;
 use crate::run::preflight;
 use crate::skills::Skill;
 use crate::skills::prompt::escape_mentions;
+use crate::source::names;
 use crate::util::error::{Error, Result};
 use crate::util::files;
 use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Worktree, guard, uncommitted};
+use crate::workspace::{Worktree, guard, secrets, uncommitted};
 
 const HOW_TO_GO_ON: &str = "next: look it over with `workboard board`, commit it, and run \
                             `ralphloop start-task iterations:3`";
@@ -72,6 +75,7 @@ pub fn plan(
 
     let status = checkout.git.status()?;
     let before: Paths = status.uncommitted().cloned().collect();
+    secrets::learn(checkout, &status)?;
     guard::begin(checkout, &status, &Paths::new())?;
     init::make_board(store)?;
     let board = store.load()?;
@@ -84,6 +88,10 @@ pub fn plan(
         Ok(plan) => plan,
         Err(refusal) => return Err(refuse(checkout, &board, refusal, idea)?),
     };
+    store.mark(|left| {
+        *left = audit::board::without_new_secrets(&board, left.clone())?;
+        Ok(())
+    })?;
     let last_words = attempt.last_words?;
     if plan.tasks.is_empty() && plan.revision.is_none() {
         return Err(no_task_error(&last_words));
@@ -95,7 +103,13 @@ pub fn plan(
     if let Some(line) = test_command::set_always(store.root())? {
         checkout.recorder.say(&line);
     }
-    let paths = plan_paths(checkout, &before, idea)?;
+    let (paths, others) = plan_paths(checkout, &before, idea)?;
+    if !others.is_empty() {
+        let others = text::join_limited(&others, 8);
+        checkout.recorder.say(&format!(
+            "the planner also changed {others}: no check has judged that, so it stays uncommitted"
+        ));
+    }
     let listed = text::join_limited(paths.iter().rev(), 5);
     if !should_commit(&format!("Commit the plan ({listed})?")) {
         checkout.recorder.say(HOW_TO_GO_ON);
@@ -237,9 +251,13 @@ fn present(checkout: &Worktree, plan: &Plan, last_words: &str, docs: &Paths) {
     }
 }
 
-/// What the planner changed, the board, the spec, and what `init` made. The person's other changes
-/// stay out.
-fn plan_paths(checkout: &Worktree, uncommitted_before: &Paths, idea: &Idea) -> Result<Paths> {
+/// The plan: the planner's docs, the board, the spec, and our settings. With it come the planner's
+/// other changes. The person's own are in neither.
+fn plan_paths(
+    checkout: &Worktree,
+    uncommitted_before: &Paths,
+    idea: &Idea,
+) -> Result<(Paths, Paths)> {
     let spec = idea.file.as_ref().and_then(|file| checkout.git.name(file));
     let status = checkout.git.status()?;
     let is_of_plan = |path: &&String| {
@@ -248,10 +266,20 @@ fn plan_paths(checkout: &Worktree, uncommitted_before: &Paths, idea: &Idea) -> R
                 .strip_prefix(&checkout.prefix)
                 .is_some_and(init::is_ours);
         let is_board_or_spec = checkout.board.as_ref() == Some(path) || spec.as_ref() == Some(path);
-        is_setup || is_board_or_spec || !uncommitted_before.contains(*path)
+        let is_doc = names::is_plan_document(path) && checkout.protected([*path]).is_empty();
+        let is_settings = path.strip_prefix(&checkout.prefix) == Some(config::FILE_NAME);
+        is_setup
+            || is_board_or_spec
+            || ((is_doc || is_settings) && !uncommitted_before.contains(*path))
     };
     let paths = status.uncommitted().filter(is_of_plan).cloned().collect();
-    uncommitted::fit_to_land(checkout, &status, &paths, &Paths::new())
+    let mut paths = uncommitted::fit_to_land(checkout, &status, &paths, &Paths::new())?;
+    paths.retain(|path| {
+        checkout.is_ours(path) || secrets::in_changed_file(checkout, path).is_none()
+    });
+
+    let others = &(&uncommitted::all(checkout, &status) - uncommitted_before) - &paths;
+    Ok((paths, others))
 }
 
 fn commit(checkout: &Worktree, paths: &Paths, idea: &Idea) -> Result<()> {

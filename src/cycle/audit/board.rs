@@ -3,13 +3,14 @@
 //! The board is expected to be as it was when the cycle began, plus the receipts of people's edits.
 //! Any other difference is the worker's.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use crate::board::{Board, Change, Status, Task, guard, merge, validate};
 use crate::journal::event::Event;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::util::error::{IoContext, Result};
-use crate::util::{files, text};
+use crate::util::{files, secrets, text};
 use crate::workspace::Worktree;
 
 #[derive(Debug, Default)]
@@ -176,7 +177,18 @@ fn mend(
     if let Some(own) = own {
         note_named_files(worktree, expected, &changes, own)?;
     }
-    Ok(board)
+    without_new_secrets(expected, board)
+}
+
+/// Masks the secrets that an agent has written into a `board`. What was `expected` is the person's.
+pub fn without_new_secrets(expected: &Board, board: Board) -> Result<Board> {
+    let is_persons = |value: &str| expected.text().contains(value);
+    let Cow::Owned(masked) = secrets::mask_unless(board.text().into(), is_persons) else {
+        return Ok(board);
+    };
+    let mut masked = Board::from_bytes(masked.into_bytes())?;
+    masked.encoding = board.encoding;
+    Ok(masked)
 }
 
 /// A task may change the old tests that it names, so what a worker adds there is remembered. A new

@@ -62,11 +62,8 @@ pub fn disturbance(
 ) -> Result<Option<Error>> {
     let git = &checkout.git;
     let name = |branch: Option<&str>| branch.unwrap_or("a detached head").to_owned();
-    let (cause, remedy) = if let Some(operation) = git.unfinished() {
-        (
-            format!("a {operation} is unfinished"),
-            format!("finish it, or `git {operation} --abort`"),
-        )
+    let (cause, remedy) = if let Err(unfinished) = git.require_nothing_unfinished() {
+        (unfinished.cause, unfinished.hints.concat())
     } else if !git.listing()?.unmerged.is_empty() {
         (
             "files have unmerged conflicts".to_owned(),

@@ -1,6 +1,6 @@
 //! Runs a failed check again before a worker is spent on it.
 
-use crate::checks::{self, Check, Outcome, manual};
+use crate::checks::{self, Check, Outcome, reading};
 use crate::model::evidence::{Evidence, Kind};
 use crate::proof::Spec;
 use crate::util::error::Result;
@@ -10,7 +10,7 @@ use crate::workspace::Worktree;
 pub fn run(worktree: &Worktree, spec: &Spec, checks: &mut [Check]) -> Result<Vec<Evidence>> {
     let settings = &worktree.settings;
     let may_repeat = |check: &Check| {
-        check.result == Outcome::Fail && manual::is_repeatable(&check.command, &settings.checks)
+        check.result == Outcome::Fail && reading::is_repeatable(&check.command, &settings.checks)
     };
     let mut failed: Vec<&mut Check> = checks.iter_mut().filter(|check| check.failed()).collect();
     if spec.is_quick || !failed.iter().all(|check| may_repeat(check)) {

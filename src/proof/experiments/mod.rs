@@ -21,7 +21,7 @@ use tests_ran::Reading;
 use trials::Trials;
 
 use super::{Failure, Findings, Spec};
-use crate::checks::{Check, manual, shell};
+use crate::checks::{Check, reading, shell};
 use crate::git::objects::Entry;
 use crate::git::{Git, Paths};
 use crate::model::evidence::{Evidence, Kind};
@@ -107,7 +107,7 @@ fn experiments(
 ) -> Result<Vec<Evidence>> {
     let Trials { worktree, spec, .. } = *trials;
     let mut checks = passed.to_vec();
-    checks.retain(|check| manual::is_repeatable(&check.command, &worktree.settings.checks));
+    checks.retain(|check| reading::is_repeatable(&check.command, &worktree.settings.checks));
 
     let mut without = None;
     let mut evidence = Vec::new();

@@ -16,8 +16,10 @@ use crate::model::work::Work;
 use crate::process::exec_env::ExecEnv;
 use crate::proof::Spec;
 use crate::util::error::Result;
+use crate::util::text;
 use crate::util::text::regex;
 use crate::workspace::built::Built;
+use crate::workspace::kept;
 use crate::workspace::{Worktree, outputs};
 
 /// A check may take this long in a trial, on top of three times its time at the gate.
@@ -74,6 +76,17 @@ impl<'a> Trials<'a> {
         if self.has_run && self.worktree.is_checkout() {
             // This keeps whatever the person has saved there meanwhile.
             self.clear_up()?;
+            let is_new = |path: &&String| self.worktree.is_output(path);
+            for path in self
+                .on_trial
+                .iter()
+                .filter(is_new)
+                .filter(|path| git.has_on_disk(path))
+            {
+                let was = format!("{} was written during an experiment", text::line(path));
+                kept::move_aside(self.worktree, &git.path(path), &was)?;
+            }
+            self.worktree.forget_outputs(&self.on_trial)?;
         }
 
         let paths: Paths = trial.keys().cloned().collect();

@@ -1,6 +1,6 @@
 //! What the scheduler hears, and what it says.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::Slot;
 use crate::model::judgement::Judgement;
@@ -14,8 +14,8 @@ pub struct Requests {
     pub is_paused: bool,
     pub should_stop: bool,
     pub is_interrupted: bool,
-    /// The task to park.
-    pub skip: Option<String>,
+    /// The tasks to park.
+    pub skip: BTreeSet<String>,
     pub quota: Quota,
     /// By slot, a task whose session can go on only there.
     pub warm: BTreeMap<Slot, String>,

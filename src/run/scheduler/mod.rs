@@ -368,6 +368,10 @@ impl Scheduler {
         self.wanted.warm = requests.warm.get(&slot).cloned();
 
         let stop = match self.turn(requests, None, now) {
+            // A task that was passed by needs the person, however well the rest went.
+            Turn::Stop(stop) if stop.exit == exit::OK && !requests.should_stop => {
+                self.passed_by.values().next().cloned().unwrap_or(stop)
+            }
             Turn::Stop(stop) => stop,
             _ if self.nothing_left.is_some() => self.nothing_left.clone().expect("it is there"),
             Turn::Paused => return self.show_pause(),
@@ -524,5 +528,5 @@ impl Scheduler {
 }
 
 fn is_skipped(held: &Held, requests: &Requests) -> bool {
-    requests.skip.as_ref() == Some(&held.picked.task)
+    requests.skip.contains(&held.picked.task)
 }

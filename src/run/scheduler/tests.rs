@@ -49,7 +49,7 @@ impl Story {
             ["pause"] => self.requests.is_paused = true,
             ["resume"] => self.requests.is_paused = false,
             ["stop"] => self.requests.should_stop = true,
-            ["skip", task] => self.requests.skip = Some(task.into()),
+            ["skip", task] => _ = self.requests.skip.insert(task.into()),
             [slot, ref words @ ..] => return Input::Job(slot.parse().unwrap(), event(words)),
             [] => unreachable!(),
         }

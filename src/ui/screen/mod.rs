@@ -129,7 +129,7 @@ fn page_of(store: &Store, detail: &Detail) -> Result<Page> {
     let control = Control::open(store.clone())?;
     let task = detail.task.clone();
     if !detail.is_transcript {
-        let cycles = control.records(Some(&task.id()))?;
+        let cycles = control.records_of(&task)?;
         return Ok(Page::of_task(&Review::with_cycles(&control, task, cycles)?));
     }
 
