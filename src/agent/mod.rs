@@ -8,6 +8,7 @@ mod claude;
 mod codex;
 mod copilot;
 mod event;
+mod evidence_lines;
 pub mod failure;
 mod gemini;
 mod lines;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::evidence_lines;
 use crate::util::text::{self, regex};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +35,9 @@ pub struct Summary {
     /// What it left out or could not check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caveats: Option<String>,
+    /// Where each criterion can be seen, from the first. One that has no line is empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
 }
 
 const FIELDS: [&str; 12] = [
@@ -66,7 +70,7 @@ pub fn without_block(message: &str) -> String {
 impl Summary {
     /// The last complete block that is not the template. A marker counts only alone on its line.
     pub fn parse(message: &str) -> Option<Self> {
-        let [status, rest @ ..] = last_block(message)?;
+        let ([status, rest @ ..], evidence) = last_block(message)?;
         let status = match first_word(&status).as_str() {
             "SUCCESS" => Status::Success,
             "FAILURE" | "FAILED" | "FAIL" => Status::Failure,
@@ -110,7 +114,21 @@ impl Summary {
             work_done,
             preserved_changes,
             caveats: caveats.filter(|caveats| !says_none.is_match(caveats)),
+            evidence,
         })
+    }
+
+    /// A repair's summary may give only the lines that have changed.
+    pub fn keep_lines_of(&mut self, earlier: &Self) {
+        self.evidence.resize(
+            self.evidence.len().max(earlier.evidence.len()),
+            String::new(),
+        );
+        for (line, earlier) in self.evidence.iter_mut().zip(&earlier.evidence) {
+            if line.is_empty() {
+                line.clone_from(earlier);
+            }
+        }
     }
 
     /// What it admits that rules out success.
@@ -139,7 +157,7 @@ impl Summary {
     }
 }
 
-fn last_block(message: &str) -> Option<[String; FIELDS.len()]> {
+fn last_block(message: &str) -> Option<([String; FIELDS.len()], Vec<String>)> {
     let message = message.replace("\r\n", "\n").replace('\r', "\n");
     let message = text::clean(&message);
     let mut open: Option<Vec<&str>> = None;
@@ -149,8 +167,10 @@ fn last_block(message: &str) -> Option<[String; FIELDS.len()]> {
         if is_marker(line, "RALPH-SUMMARY-START") {
             open = Some(Vec::new());
         } else if is_marker(line, "RALPH-SUMMARY-END") {
-            if let Some(block) = open.take().map(|lines| values(&lines))
-                && !is_template(&block[0])
+            if let Some(block) = open.take().map(|mut lines| {
+                let evidence = evidence_lines::take_from(&mut lines, &FIELDS);
+                (values(&lines), evidence)
+            }) && !is_template(&block.0[0])
             {
                 last = Some(block);
             }

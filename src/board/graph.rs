@@ -177,6 +177,14 @@ impl Board {
         cycle
     }
 
+    /// The first unfinished task that depends on this one directly.
+    pub fn open_dependent(&self, id: &str) -> Option<&str> {
+        let at = self
+            .dependents(self.find(id)?)
+            .find(|at| !self.is_done(*at))?;
+        Some(&self.rows()[at].id)
+    }
+
     /// `at`, and every task that depends on it, however indirectly.
     pub fn downstream(&self, at: usize) -> Vec<usize> {
         let dependents = self.reversed();

@@ -209,6 +209,12 @@ impl Task {
             match &parts[..] {
                 [] => {}
                 _ if field == "depends_on" => lines.push(format!("{field}: {}", parts.join(", "))),
+                _ if field == "acceptance_criteria" && value.is_array() => {
+                    let numbered = (1..)
+                        .zip(&parts)
+                        .map(|(number, text)| format!("\n{number}. {text}"));
+                    lines.push(format!("{field}:{}", numbered.collect::<String>()));
+                }
                 [only] if !value.is_array() => lines.push(format!("{field}: {only}")),
                 _ => lines.push(format!("{field}:\n- {}", parts.join("\n- "))),
             }

@@ -11,7 +11,7 @@ use super::words::{
 use crate::util::text::regex;
 
 pub(super) const SERVES: &str = "it serves or watches for ever";
-const REMOTE: &str = "it calls a remote host";
+pub(super) const REMOTE: &str = "it calls a remote host";
 pub(super) const DELETES: &str = "it deletes";
 const MIGRATES: &str = "it migrates or seeds data";
 const STOPS: &str = "it stops or removes what is running";
@@ -195,6 +195,7 @@ const HARMLESS: &[&str] = &[
     "doc",
     "typecheck",
     "install",
+    "sync",
     "ci",
     "add",
     "validate",
@@ -210,12 +211,13 @@ const HARMLESS: &[&str] = &[
 ];
 
 /// What the parts of a name such as `db:migrate` or `seed_users.py` say of it.
-fn named(name: &str) -> Option<&'static str> {
+pub(super) fn named(name: &str) -> Option<&'static str> {
     const TESTING: &[&str] = &[
-        "test", "tests", "spec", "lint", "check", "verify", "validate",
+        "test", "tests", "spec", "e2e", "lint", "check", "verify", "validate",
     ];
     const BUILD_KINDS: &[&str] = &["dev", "server", "preview", "release", "storybook"];
 
+    let is_among_tests = regex!(r"(^|/)(tests?|__tests__|spec|e2e)/").is_match(name);
     let name = program(name).to_lowercase();
     let stem = regex!(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|go|exs)$").replace(&name, "");
     let parts: Vec<&str> = stem.split(['_', '-', ':', '.']).collect();
@@ -225,13 +227,13 @@ fn named(name: &str) -> Option<&'static str> {
     // `test:seed`, `migrations:check` and `seed_test.py` test the seeding; `test-and-deploy` does
     // both.
     let says_test = has(TESTING, first) || has(TESTING, last);
-    let is_test = says_test && !has(&parts, "and");
+    let is_test = (says_test && !has(&parts, "and")) || (is_among_tests && !has(&parts, "seed"));
 
     let counts = |part: &str| match part {
         "watch" => true,
         _ if is_test => false,
         "up" => parts.len() == 1,
-        _ => !(first == "build" && has(BUILD_KINDS, part)),
+        _ => !(has(&[first, last], "build") && has(BUILD_KINDS, part)),
     };
 
     let by_word = parts
@@ -295,7 +297,30 @@ fn package_script(arguments: &[String]) -> Option<&'static str> {
         return None;
     }
 
+    // What follows a test script's name chooses among its tests.
+    if regex!(r"^(test|e2e)\b").is_match(&arguments[script]) {
+        return named(&arguments[script]).or(watches(arguments).then_some(SERVES));
+    }
     simple(unwrapped(&arguments[script..]))
+}
+
+fn watches(arguments: &[String]) -> bool {
+    let line = arguments.join(" ");
+    regex!(r"(^| )--(watch|watchAll|watch=true|follow)( |$)").is_match(&line)
+        && !regex!(r"--watch(All)? false").is_match(&line)
+}
+
+/// The targets of a tool that runs several in turn, as `make test deploy` does.
+pub(super) fn targets(words: &[String]) -> Vec<&str> {
+    let Some((first, rest)) = words.split_first() else {
+        return Vec::new();
+    };
+    let name = program(first);
+    let runs_several = has(TARGET_RUNNERS, &name) || name == "turbo";
+    let arguments = positional(rest).into_iter().map(|at| rest[at].as_str());
+    arguments
+        .filter(|word| runs_several && *word != "run" && !word.contains('='))
+        .collect()
 }
 
 /// Why one simple command is manual, if it is.
@@ -314,6 +339,7 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
     }
 
     let (name, rest) = words.split_first()?;
+    let written = name;
     let name = program(name);
     let arguments: Vec<&str> = positional(rest)
         .into_iter()
@@ -342,11 +368,11 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
         "tail" if flag(&["-f", "-F"]) => Some(SERVES),
         "find" if flag(&["-delete", "rm"]) => Some(DELETES),
         _ if has(PLAIN, &name) && !has(&["jest", "mocha"], &name) => None,
-        _ if flag(&["--watch", "--watchAll", "--watch=true", "--follow"])
-            || (name == "tsc" && flag(&["-w"])) =>
-        {
-            Some(SERVES)
-        }
+        _ if flag(&["--help", "--dry-run"]) => None,
+        "start-server-and-test" => None,
+        "storybook" if first == "build" => None,
+        _ if !targets(words).is_empty() => targets(words).into_iter().find_map(named),
+        _ if watches(rest) || (name == "tsc" && flag(&["-w"])) => Some(SERVES),
         "jest" | "mocha" => None,
         "curl" | "wget" | "http" | "https" | "nc" => calls_elsewhere(rest).then_some(REMOTE),
         "rsync" => arguments
@@ -363,7 +389,9 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
         "git" | "vitest" => subcommands(1),
         "dotnet" if first == "restore" => None,
         "dotnet" if first == "ef" && flag(&["update"]) => Some(MIGRATES),
-        "alembic" | "goose" | "dbmate" if flag(&["upgrade", "downgrade", "up", "down"]) => {
+        "alembic" | "goose" | "dbmate" | "flask"
+            if flag(&["upgrade", "downgrade", "up", "down"]) =>
+        {
             Some(MIGRATES)
         }
         "terraform" | "tofu" | "pulumi" | "helm"
@@ -390,16 +418,12 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
             .skip(1)
             .take(2)
             .find_map(|word| named(word)),
-        "python" if flag(&["-m"]) => after("-m").and_then(simple),
+        "python" if flag(&["-m"]) => after("-m").map(unwrapped).and_then(simple),
         _ if has(INTERPRETERS, &name) && flag(&["-c", "-e", "-n", "--check", "--test"]) => None,
         _ if has(SCRIPT_RUNNERS, &name) => package_script(rest),
         _ if has(INTERPRETERS, &name) => simple(&rest[*positional(rest).first()?..]),
-        _ if has(TARGET_RUNNERS, &name) => arguments
-            .iter()
-            .filter(|word| !word.contains('='))
-            .find_map(|word| named(word)),
         _ => look_up(&PROGRAMS, &name)
-            .or_else(|| named(&name))
+            .or_else(|| named(written))
             .or_else(|| subcommands(2)),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod flaws;
 mod manual;
+pub mod narrow;
 pub mod purpose;
 pub mod reading;
 pub mod running;

@@ -3,7 +3,8 @@
 //! To skip a command that holds both would drop a check on a guess, and to run it could do harm. So
 //! that is for the person to decide.
 
-use super::manual::{self, DELETES, DEPLOYS, PLAIN, SERVES};
+use super::manual::{self, DELETES, DEPLOYS, PLAIN, REMOTE, SERVES};
+use super::purpose::Purpose;
 use super::shell::{self, Simple};
 use super::words::{has, positional, program, unwrapped};
 use crate::config::Checks;
@@ -85,8 +86,17 @@ fn holds_check(line: &str) -> bool {
         let is_neutral = installs || NEUTRAL.split_whitespace().any(|neutral| neutral == name);
 
         let with_substitutions = shell::all(&command.written.join(" "));
-        let is_own_step = !command.is_after_pipe && command.script().is_none();
-        is_own_step && !is_neutral && why_manual(line, &with_substitutions).is_none()
+        // What a remote host or a server prints is no judgement of this work.
+        let judges_pipe =
+            name == "grep" && !matches!(why_manual(line, &shell::all(line)), Some(REMOTE | SERVES));
+        let is_own_step = (judges_pipe || !command.is_after_pipe) && command.script().is_none();
+
+        let targets = manual::targets(unwrapped(&command.words));
+        let has_checking_target = targets.into_iter().any(|target| {
+            manual::named(target).is_none() && Purpose::of_line(target) != Purpose::Other
+        });
+        has_checking_target
+            || (is_own_step && !is_neutral && why_manual(line, &with_substitutions).is_none())
     })
 }
 
@@ -100,6 +110,7 @@ fn deletes_only_inside(line: &str, command: &Simple) -> bool {
         })
     };
     let is_inside = |path: &str| {
+        let path = &regex!(r"^\$(PWD|\{PWD\}|\(pwd\))/").replace(path, "");
         let leads_out = regex!(r"^[/~]|[$`]|(^|/)\.(\.|git)(/|$)").is_match(path);
         !leads_out || (is_temporary(path) && !path.contains(".."))
     };
@@ -208,6 +219,9 @@ mod tests {
             "curl -s https://example.com/health | grep ok",
             "test \"$(curl -s example.com)\" = ok",
             "pnpm install && pnpm dev",
+            "python3 -m dotenv run -- python -W error seed.py",
+            "infisical run -- npm run seed",
+            "python3 -m flask --app app db upgrade",
             "./scripts/deploy.sh",
             "bash -c 'cd web && make deploy'",
             "A=1 sudo -u x env B=2 ./restore-db",
@@ -288,6 +302,15 @@ mod tests {
             "find . -name '*.pyc' -delete && pytest",
             "d=$(mktemp -d); sh build.sh \"$d\"; rm -rf \"$d\"",
             "uv run --extra dev pytest",
+            "uv sync --extra dev && uv run pytest",
+            "npm run test:unit -- reset",
+            "npm run e2e:reset-password",
+            "node tests/reset-password.js",
+            "npx jest --watch false",
+            "npm run storybook:build",
+            "npx start-server-and-test dev 3000 test",
+            "npx wrangler deploy --dry-run",
+            "rm -rf $PWD/dist && npm test",
             "docker compose --profile dev run --rm server pytest",
             "docker compose exec -T server npm test",
             "docker compose config -q",
@@ -306,6 +329,9 @@ mod tests {
         for command in [
             "npm run db:migrate && npm test",
             "npm run build; npm run deploy",
+            "make test deploy",
+            "npx turbo run test deploy",
+            "python3 cli.py import x.csv | grep '3 rows'",
             "rm -rf /srv/uploads && test -f a.txt",
             "bash -c 'pytest && make deploy'",
             "docker compose up -d && docker compose exec api pytest",

@@ -3,25 +3,35 @@
 //! That one serves the checkout, so in a worktree the check would test the person's code and not
 //! the task's.
 
+use std::path::Path;
+
 use super::words::{container_command, program, unwrapped};
-use super::{PlannedCheck, reading, shell};
+use super::{PlannedCheck, narrow, reading, shell};
 use crate::config::Checks;
 use crate::util::text::regex;
 
 const WEB_CLIENTS: [&str; 6] = ["curl", "wget", "http", "https", "xh", "grpcurl"];
 
 /// The first such check that the person has not listed under `checks.run`.
-pub fn first_unlisted<'c>(planned: &'c [PlannedCheck], settings: &Checks) -> Option<&'c str> {
+pub fn first_unlisted<'c>(
+    planned: &'c [PlannedCheck],
+    settings: &Checks,
+    root: &Path,
+) -> Option<&'c str> {
     let commands = planned
         .iter()
         .filter(|check| check.will_run())
         .map(|check| &*check.command);
-    let mut before_any_start = commands.take_while(|command| !starts_something(command));
-    before_any_start
-        .find(|command| asks_something(command) && !reading::is_listed(command, &settings.run))
+    let written_out =
+        |command: &str| narrow::script_of(command, root).unwrap_or(command.to_owned());
+    let mut before_any_start =
+        commands.take_while(|command| !starts_something(&written_out(command)));
+    before_any_start.find(|command| {
+        asks_something(&written_out(command)) && !reading::is_listed(command, &settings.run)
+    })
 }
 
-fn asks_something(line: &str) -> bool {
+pub fn asks_something(line: &str) -> bool {
     let this_machine = regex!(r"(^|[/@])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/]|$)|^:\d+");
 
     shell::all(line).iter().any(|command| {
@@ -37,7 +47,7 @@ fn asks_something(line: &str) -> bool {
 }
 
 /// Whether a line starts a server in the background, or a container, which it can then ask.
-fn starts_something(line: &str) -> bool {
+pub fn starts_something(line: &str) -> bool {
     let unquoted = regex!(r#""(\\.|[^"\\])*"|'[^']*'"#).replace_all(line, "''");
     let is_script = regex!(r"\b(ba)?sh +-\w*c\b").is_match(line);
     let in_background = regex!(r"(^|[^&>|])&(\s|$|\))");
@@ -68,7 +78,7 @@ mod tests {
             ("curl --version", false),
         ] {
             let planned = [PlannedCheck::to_run(command)];
-            let found = first_unlisted(&planned, &Checks::default());
+            let found = first_unlisted(&planned, &Checks::default(), Path::new("/nowhere"));
             assert_eq!(found.is_some(), is_found, "{command}");
         }
     }

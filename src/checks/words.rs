@@ -19,6 +19,7 @@ const WRAPPERS: &[&str] = &[
     "uvx",
     "cross-env",
     "dotenv",
+    "dotenv-cli",
     "xvfb-run",
     "stdbuf",
     "setsid",
@@ -44,6 +45,8 @@ const WRAPPERS: &[&str] = &[
     "dotenvx:run",
     "doppler:run",
     "op:run",
+    "dotenv:run",
+    "infisical:run",
 ];
 pub const INTERPRETERS: &[&str] = &[
     "python", "node", "bash", "sh", "zsh", "dash", "ruby", "perl", "php", "tsx", "ts-node", "deno",
@@ -54,7 +57,17 @@ pub const SCRIPT_RUNNERS: &[&str] = &[
 ];
 /// Programs of which every argument is a target.
 pub const TARGET_RUNNERS: &[&str] = &[
-    "make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw",
+    "make",
+    "just",
+    "task",
+    "rake",
+    "gradle",
+    "gradlew",
+    "mvn",
+    "mvnw",
+    "run-s",
+    "run-p",
+    "npm-run-all",
 ];
 /// Flags that take the next word as their value.
 const VALUED: &[&str] = &[
@@ -80,6 +93,9 @@ const VALUED: &[&str] = &[
     "-u",
     "-n",
     "-I",
+    "-W",
+    "-X",
+    "--app",
     "-r",
     "--require",
     "--import",

@@ -121,6 +121,17 @@ fn describe_verification(result: &Verification, was_to_mark_done: bool) -> Strin
         count => format!(", with {}", text::count(count, "doubt")),
     };
     lines.extend(doubts);
+    let unwired = result
+        .evidence
+        .iter()
+        .filter(|found| !found.unused.is_empty());
+    lines.extend(unwired.map(|found| format!("unwired: {}", found.detail)));
+    if result.passed && result.criteria.len() > 1 {
+        lines.push("criteria, each of which needs something that shows it:".to_owned());
+        let numbered = (1..).zip(&result.criteria);
+        lines
+            .extend(numbered.map(|(number, text)| format!("  {number}. {}", text::fit(text, 160))));
+    }
 
     let verdict = if result.done {
         format!("is done{remark}")

@@ -6,6 +6,7 @@ mod edit;
 mod edit_args;
 mod flags;
 mod follow;
+mod grade;
 mod help;
 mod inspect;
 mod mcp;

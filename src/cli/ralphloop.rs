@@ -8,7 +8,7 @@ use super::agent::AgentArgs;
 use super::flags::RunArgs;
 use super::help::{self, Groups, task_ids};
 use super::start::{self, PlanArgs};
-use super::{Context, Global, Reply, follow, parsed, review};
+use super::{Context, Global, Reply, follow, grade, parsed, review};
 use crate::config::Length;
 use crate::journal::event::Order;
 use crate::util::error::{Error, Result};
@@ -131,6 +131,8 @@ enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Grade commits or uncommitted changes as the loop would, with no agent
+    Grade(grade::GradeArgs),
     /// Show one task: its criteria, the worker's words, the evidence and the diff
     Show {
         /// The task
@@ -178,6 +180,7 @@ chat: echo /why | ralphloop chat
 accept: ralphloop accept AUTH-01
 skip: ralphloop skip AUTH-01
 report: ralphloop report --html > report.html
+grade: ralphloop grade HEAD~10..
 show: ralphloop show AUTH-01
 ack: ralphloop ack AUTH-01
 undo: ralphloop undo AUTH-01 "It should use the session store that exists"
@@ -188,7 +191,10 @@ man: ralphloop man ~/.local/share/man/man1
 "#;
 
 const GROUPS: &Groups = &[
-    ("Every day", "demo plan status ui report show ack undo"),
+    (
+        "Every day",
+        "demo plan status ui report show grade ack undo",
+    ),
     (
         "Steering a running loop",
         "say notes pause resume stop chat",
@@ -248,6 +254,7 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
             id,
             transcript: false,
         } => review::show(context, &id),
+        Command::Grade(args) => grade::grade(context, args),
         Command::Show {
             id,
             transcript: true,

@@ -32,7 +32,7 @@ pub fn accept(cx: &Context, id: &str) -> Result<Stop> {
     }
     cx.target.destination.check_ready()?;
     preflight::refuse_running_services(
-        &cx.settings,
+        &cx.checkout,
         &checks::plan(&task.list("commands"), &cx.settings.checks),
         &text::line(&id),
     )?;

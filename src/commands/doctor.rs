@@ -286,7 +286,7 @@ fn run_always(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) ->
     let checkout = Worktree::checkout(store.clone(), settings, reporter)?;
     let planned = checks::plan(&[], &checkout.settings.checks);
     let count = text::count(planned.len(), "check");
-    preflight::refuse_running_services(&checkout.settings, &planned, "checks.always")?;
+    preflight::refuse_running_services(&checkout, &planned, "checks.always")?;
 
     let worktree = Worktree::of_slot(&checkout, location::slot_for_checks(&checkout))?;
     let git = &checkout.git;

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod doctor;
 pub mod editor;
 pub mod forecast;
+pub mod grade;
 pub mod init;
 mod landing;
 pub mod needs;

@@ -7,11 +7,13 @@ use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::History;
 use crate::journal::inbox::{Item, RUN};
+use crate::model::evidence::Unused;
 use crate::model::judgement::how_to_answer;
 use crate::model::record::Notice;
 use crate::model::stop::{Phase, State, StopReason};
+use crate::source::names;
 use crate::util::error::{Error, Result, exit};
-use crate::util::text;
+use crate::util::text::{self, regex};
 
 const MOST_BLOCKED: usize = 30;
 
@@ -69,7 +71,8 @@ fn then_ack(about: &str) -> String {
 /// Doubts come first.
 pub fn of(control: &Control, phase: &Phase, board: Option<&Board>) -> Vec<Need> {
     let history = &control.journal.history;
-    let items = history.inbox.items.iter();
+    let items = open_items(control, board);
+    let items = items.iter().copied();
     let mut blocked = board
         .map(|board| of_blocked_tasks(history, board))
         .unwrap_or_default();
@@ -90,6 +93,65 @@ pub fn of(control: &Control, phase: &Phase, board: Option<&Board>) -> Vec<Need> 
     }
     needs.extend(items.filter(|item| !item.is_doubt).map(Need::of_item));
     needs
+}
+
+/// Unused code needs nobody while an open task may still join it up, or once something has.
+fn open_items<'c>(control: &'c Control, board: Option<&Board>) -> Vec<&'c Item> {
+    let mut items: Vec<&Item> = control.journal.history.inbox.items.iter().collect();
+    items.retain(|item| {
+        item.unused.is_empty()
+            || board.is_none_or(|board| board.open_dependent(&item.about).is_none())
+    });
+    let names: Vec<&str> = items
+        .iter()
+        .flat_map(|item| &item.unused)
+        .map(|code| &*code.name)
+        .collect();
+    if names.is_empty() {
+        return items;
+    }
+
+    let tip = control
+        .branch()
+        .map_or("HEAD".to_owned(), |branch| branch.full_name());
+    let search = control.git.call(&[
+        "grep",
+        "--no-color",
+        "-I",
+        "-z",
+        "-w",
+        "-F",
+        "-f",
+        "-",
+        &tip,
+        "--",
+    ]);
+    let found = search
+        .feed_lines(&names)
+        .text_if_any()
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let mentions = found
+        .lines()
+        .filter_map(|line| line.strip_prefix(&format!("{tip}:"))?.split_once('\0'));
+    let mentions: Vec<(&str, &str)> = mentions
+        .filter(|(path, _)| names::may_use_code(path))
+        .collect();
+
+    let is_still_unused = |code: &Unused| {
+        let own = mentions
+            .iter()
+            .filter(|(_, line)| line.contains(&code.name));
+        let (at_home, elsewhere): (Vec<&(&str, &str)>, Vec<&(&str, &str)>) =
+            own.partition(|(path, _)| *path == code.path);
+        let only_lists =
+            |line: &str| regex!(r"^\s*(import|from|export|pub use|use|//|#)\b").is_match(line);
+        let is_there = !at_home.is_empty() || code.path.contains(&code.name);
+        is_there && elsewhere.iter().all(|(_, line)| only_lists(line))
+    };
+    items.retain(|item| item.unused.is_empty() || item.unused.iter().any(is_still_unused));
+    items
 }
 
 /// Why the run stopped or waits, unless all went well or that has been settled since.

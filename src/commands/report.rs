@@ -13,6 +13,7 @@ use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::LatestRun;
 use crate::journal::inbox::RUN;
+use crate::model::criteria::Criterion;
 use crate::model::evidence::Grade;
 use crate::model::record::{Record, Verdict};
 use crate::model::spending::{self, Spending};
@@ -54,6 +55,7 @@ pub struct Landed {
     pub grade: Grade,
     /// Why it has that grade.
     pub reasons: Vec<String>,
+    pub criteria: Vec<Criterion>,
     pub commit: String,
     /// The commit that holds its work: another, if its worker committed that by itself.
     pub work_commit: String,
@@ -261,7 +263,8 @@ impl Landed {
             task: record.task.clone(),
             title: title.clone(),
             grade: record.shown_grade(),
-            reasons: record.reasons().into_iter().map(str::to_owned).collect(),
+            reasons: record.reasons(),
+            criteria: record.criteria.clone(),
             commit: commit.to_owned(),
             work_commit: record.work_commit.as_deref().unwrap_or(commit).to_owned(),
             base: record.base.clone(),

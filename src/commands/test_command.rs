@@ -113,7 +113,7 @@ fn install_command(root: &Path) -> Option<&'static str> {
     locked.or(unlocked)
 }
 
-fn of(root: &Path) -> Option<&'static str> {
+pub fn of(root: &Path) -> Option<&'static str> {
     let has = |names: &[&str]| names.iter().any(|name| root.join(name).exists());
     let read = |name: &str| files::read(&root.join(name)).unwrap_or_default();
 

@@ -8,6 +8,7 @@ use crate::board::edit::Edit;
 use crate::board::store::Store;
 use crate::checks::{self, Check};
 use crate::config::Config;
+use crate::cycle::asked;
 use crate::git::Git;
 use crate::model::evidence::Evidence;
 use crate::process::caller::Caller;
@@ -24,6 +25,7 @@ pub struct Verification {
     /// Whether the task was marked done.
     pub done: bool,
     pub checks: Vec<Check>,
+    pub criteria: Vec<String>,
     /// What the uncommitted changes show, if the checks passed.
     pub evidence: Vec<Evidence>,
 }
@@ -72,6 +74,7 @@ pub fn verify(
         passed,
         done,
         checks,
+        criteria: task.list("acceptance_criteria"),
         evidence,
     })
 }
@@ -79,8 +82,16 @@ pub fn verify(
 fn read_changes(git: &Git, store: &Store, task: &Task, checks: &[Check]) -> Result<Vec<Evidence>> {
     let prefix = workspace::prefix_of(git, store.root());
     let named = workspace::full_names(&prefix, &task.list("files"));
+    let asked = asked::of(task, store.load().ok().as_ref());
     let mut passed = checks.to_vec();
     passed.retain(Check::passed);
 
-    experiments::read_uncommitted(git, &prefix, &passed, &task.list("commands"), &named)
+    experiments::read_uncommitted(
+        git,
+        &prefix,
+        &passed,
+        &task.list("commands"),
+        &named,
+        &asked,
+    )
 }

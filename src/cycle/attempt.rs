@@ -38,7 +38,10 @@ pub fn run(
     drop(board);
 
     let message = &finished.report.message;
-    cycle.record.summary = Summary::parse(message);
+    let earlier = std::mem::replace(&mut cycle.record.summary, Summary::parse(message));
+    if let Some((summary, earlier)) = cycle.record.summary.as_mut().zip(earlier) {
+        summary.keep_lines_of(&earlier);
+    }
     let words = summary::without_block(&text::clean(&text::tail(message, 4 * LAST_WORDS)));
     if !words.is_empty() {
         cycle.record.last_words = text::tail(&words, LAST_WORDS);

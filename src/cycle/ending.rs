@@ -50,6 +50,7 @@ pub fn close(mut cycle: OpenCycle<'_>, mut judgement: Judgement) -> Result<Cycle
     record.verdict = verdict;
     if verdict != Verdict::Accepted {
         record.grade = None;
+        record.criteria.clear();
     }
     record.reason = text::line(&judgement.reason);
     record.detail.clone_from(&judgement.detail);

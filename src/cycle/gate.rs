@@ -1,7 +1,7 @@
 //! Has a cycle's work checked, and turns what is found into its grade or its verdict.
 
 use super::open_cycle::OpenCycle;
-use super::{audit, earlier_checks};
+use super::{asked, audit, earlier_checks, prompt};
 use crate::board::Status;
 use crate::checks::{self, Check, flaws, reading, shell};
 use crate::git;
@@ -12,7 +12,7 @@ use crate::model::kinds;
 use crate::model::record::{Notice, Verdict};
 use crate::model::settings::PromptSource;
 use crate::model::work::{BeforeCommits, TaskWork};
-use crate::proof::{self, Checked, Failure, Findings, Proof, Spec};
+use crate::proof::{self, Asked, Checked, Failure, Findings, Proof, Spec};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 use crate::workspace::{self, kept, outputs, parked, prepare, secrets, snapshot, submodules};
@@ -82,7 +82,19 @@ fn spec(cycle: &OpenCycle<'_>) -> Spec {
         .recorder
         .history(|history| history.past.named_by_workers(cycle.id()));
     let by_workers = workspace::full_names(&worktree.prefix, &Vec::from_iter(by_workers));
+    let board = worktree.store.load().ok();
+    let summary = cycle.held.summary.as_ref();
     Spec {
+        asked: match &cycle.task {
+            Some(task) => asked::of(task, board.as_ref()),
+            None => Asked {
+                text: prompt::instructions(cycle),
+                ..Asked::default()
+            },
+        },
+        lines: summary
+            .map(|summary| summary.evidence.clone())
+            .unwrap_or_default(),
         earlier_checks: earlier_checks::for_gate(worktree, &commands),
         checks,
         commands: cycle.commands(),
@@ -125,6 +137,7 @@ fn take_findings(cycle: &mut OpenCycle<'_>, findings: &Findings) {
     let record = &mut cycle.record;
     record.checks.clone_from(&findings.checks);
     record.evidence.clone_from(&findings.evidence);
+    record.criteria.clone_from(&findings.criteria);
     record.gates += findings.gates;
 
     for path in findings
@@ -139,11 +152,22 @@ fn take_findings(cycle: &mut OpenCycle<'_>, findings: &Findings) {
 }
 
 fn verdict_on(cycle: &OpenCycle<'_>, failure: Failure) -> NotLanded {
+    let blocked = matches!(failure, Failure::Red)
+        .then(|| beyond_a_worker(cycle))
+        .flatten();
+    blocked.map_or_else(
+        || judgement_of(failure, &cycle.record.checks),
+        NotLanded::from,
+    )
+}
+
+/// `checks` are as they ran.
+pub fn judgement_of(failure: Failure, checks: &[Check]) -> NotLanded {
     let judgement = match failure {
-        Failure::Red => beyond_a_worker(cycle).unwrap_or_else(|| {
-            let (reason, output) = checks::failure(&cycle.record.checks).expect("one is red");
+        Failure::Red => {
+            let (reason, output) = checks::failure(checks).expect("one is red");
             Judgement::rejected(reason).showing(&output).mendable()
-        }),
+        }
         Failure::BreaksEarlierTask(earlier, ran) => {
             let reason = format!("it breaks an earlier task: {}", earlier.describe(&ran));
             Judgement::rejected(reason).showing(&ran.output).mendable()
@@ -161,7 +185,8 @@ fn verdict_on(cycle: &OpenCycle<'_>, failure: Failure) -> NotLanded {
         Failure::HoldsSecret { path, name } => {
             let path = text::line(&path);
             let reason = format!("{path} holds the secret {name}, which may not be committed");
-            let remedy = "Read it from the environment, or write a made-up placeholder there.";
+            let remedy = "Read it from the environment, or write another, made-up value there. If it \
+                          is no secret, a person can commit it once, as in .env.example.";
             Judgement::rejected(reason).showing(remedy).mendable()
         }
         Failure::HeadKeepsMoving => {
@@ -306,7 +331,7 @@ fn give_grade(cycle: &mut OpenCycle<'_>, checked: &Checked) -> Result<(), NotLan
         && cycle.worktree.settings.strict
         && cycle.held.accepted_by_user.is_none()
     {
-        let doubts = evidence::reasons(evidence);
+        let doubts = evidence::doubts(evidence);
         let reason = format!("it is doubtful, which --strict refuses: {}", doubts[0]);
         let mut judgement = Judgement::rejected(reason).showing(&doubts[1..].join("\n"));
         judgement.is_mendable = evidence.iter().any(Evidence::is_mendable_doubt);

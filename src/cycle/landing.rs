@@ -194,6 +194,7 @@ fn catch_up_in_worktree(cycle: &mut OpenCycle<'_>, pull: Option<&Pull>) -> Resul
     let destination = &cycle.target.destination;
     pull.map_or(Ok(()), |pull| pull.apply(checkout))
         .map_err(halt)?;
+    cycle.follow_board()?;
     let tip = destination.tip_for(checkout, cycle.id())?;
     let edited = worktree.store.load()?;
 

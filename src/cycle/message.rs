@@ -2,10 +2,12 @@
 
 use super::open_cycle::OpenCycle;
 use crate::land::commit::Message;
+use crate::model::criteria;
 use crate::util::text;
 use crate::workspace::commit::Subject;
 
 const BODY_COLUMNS: usize = 72;
+const MOST_REASONS: usize = 10;
 
 pub fn of(cycle: &OpenCycle<'_>) -> Message {
     Message {
@@ -18,7 +20,7 @@ pub fn of(cycle: &OpenCycle<'_>) -> Message {
 fn subject(cycle: &OpenCycle<'_>) -> Subject {
     let id = text::line(cycle.id());
     if let Some(message) = &cycle.worktree.settings.subject {
-        return Subject::Users(message.clone());
+        return Subject::Users(text::clean(message).into_owned());
     }
     if let Some(pieces) = &cycle.pieces {
         return Subject::ours(format!("Split {id} into {} tasks", pieces.len()));
@@ -65,11 +67,17 @@ fn body(cycle: &OpenCycle<'_>) -> String {
         .as_ref()
         .or(cycle.record.summary.as_ref());
     let done = summary.and_then(|summary| summary.work_done.as_deref());
-    for reason in done.into_iter().chain(cycle.record.reasons()) {
-        let lines = text::wrap(&text::line(reason), "  ", BODY_COLUMNS).join("\n");
+    for reason in done
+        .map(String::from)
+        .into_iter()
+        .chain(cycle.record.reasons().into_iter().take(MOST_REASONS))
+    {
+        let lines = text::wrap(&text::line(&reason), "  ", BODY_COLUMNS).join("\n");
         body += &format!("- {}\n", lines.trim_start());
     }
-    format!("{body}\nProof: {grade}\n{trailer}")
+    let criteria = &cycle.record.criteria;
+    let count = format!("{}/{}", criteria::count(criteria), criteria.len());
+    format!("{body}\nProof: {grade}\nCriteria: {count}\n{trailer}")
         .trim_start()
         .to_owned()
 }

@@ -1,11 +1,12 @@
 //! One cycle, from a claimed task to its verdict.
 
+pub mod asked;
 mod attempt;
 pub mod audit;
 mod circles;
 pub mod earlier_checks;
 mod ending;
-mod gate;
+pub mod gate;
 mod judge;
 mod landing;
 mod launch;
@@ -14,7 +15,7 @@ mod open_cycle;
 mod opening;
 mod prompt;
 mod repair;
-mod review;
+pub mod review;
 mod session;
 
 pub use attempt::take_chosen_task;

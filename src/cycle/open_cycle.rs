@@ -4,7 +4,7 @@
 //! would, and recovery closes both in the same way.
 
 use crate::board::store::Store;
-use crate::board::{Board, Task};
+use crate::board::{Board, Status, Task};
 use crate::checks::{self, PlannedCheck};
 use crate::git::Paths;
 use crate::journal::event::{Checkpoint, Event, Step};
@@ -137,7 +137,12 @@ impl<'a> OpenCycle<'a> {
         if self.target.claims.store().is_none() {
             return Ok(());
         }
-        let latest = self.target.destination.board(self.worktree.origin())?;
+        let checkout = self.worktree.origin();
+        let mut latest = self.target.destination.board(checkout)?;
+        if latest.status_of(self.id()) == Some(&Status::Todo) {
+            self.target.keep_claim(checkout, self.id())?;
+            latest = self.target.destination.board(checkout)?;
+        }
         if self.followed_board == Some(hash_of(&latest)) {
             return Ok(());
         }

@@ -68,6 +68,7 @@ pub fn reopen(cycle: &mut OpenCycle<'_>, worker: Worker<'_>) -> Result<Option<Bo
     cycle.held.summary = None;
     cycle.record.checks.clear();
     cycle.record.evidence.clear();
+    cycle.record.criteria.clear();
     cycle.record.grade = None;
     cycle.record.verdict = Verdict::default();
     name_worker(cycle, worker);

@@ -46,7 +46,11 @@ pub fn render(
 
     let assignment = match (board, &cycle.task) {
         (Some(board), Some(task)) => {
-            let around = surroundings::of(&worktree.git, &worktree.store, board, task);
+            let mut around = surroundings::of(&worktree.git, &worktree.store, board, task);
+            let depends_on = task.list("depends_on");
+            around.unused = worktree
+                .recorder
+                .history(|history| history.inbox.unused_of(&depends_on));
             Assignment::Task(board, task, around)
         }
         (Some(board), None) if settings.has_tasks() => Assignment::Choice(board),
@@ -82,7 +86,7 @@ pub fn follow_up(cycle: &OpenCycle<'_>, session: &mut Session, occasion: Occasio
 }
 
 /// What is to be done, as far as that can change while a session lasts.
-fn instructions(cycle: &OpenCycle<'_>) -> String {
+pub fn instructions(cycle: &OpenCycle<'_>) -> String {
     match (&cycle.task, &cycle.worktree.settings.source) {
         (Some(task), _) => task.describe_fields(|field| !["status", "blocked_by"].contains(&field)),
         (None, PromptSource::File(path)) => files::read(path).unwrap_or_default(),

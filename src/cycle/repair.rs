@@ -5,15 +5,17 @@ use super::launch::Worker;
 use super::open_cycle::OpenCycle;
 use super::prompt::Occasion;
 use super::{attempt, gate, opening};
-use crate::model::evidence::Evidence;
 use crate::model::judgement::{Judgement, Limit, NotLanded};
 use crate::model::quota::Reading;
-use crate::model::record::Verdict;
+use crate::model::record::{Record, Verdict};
 use crate::model::work::Work;
 use crate::proof::Checked;
 use crate::util::error::Result;
 use crate::util::{clock, text};
 use crate::workspace::kept;
+
+const MEND_A_LINE: &str = "If a criterion is not met, meet it. Then give its EVIDENCE line: `test \
+                           NAME`, `run COMMAND`, or `none REASON` if nothing here can show it.";
 
 /// Whether the cycle has a repair left, and a session to ask for it.
 pub fn is_possible(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> bool {
@@ -83,13 +85,13 @@ pub fn run(
     }
 }
 
-/// Has the worker mend the doubts that it can. If that goes wrong, the work lands as it was.
+/// Has the worker mend the doubts and the lines that it can. If that goes wrong, the work lands as it was.
 pub fn doubts(
     cycle: &mut OpenCycle<'_>,
     worker: Worker<'_>,
     mut checked: Checked,
 ) -> Result<Checked, NotLanded> {
-    while let Some(found) = mendable(&cycle.record.evidence)
+    while let Some(found) = mendable(&cycle.record)
         && is_possible(cycle, worker)
         && withheld(cycle, worker).is_none()
     {
@@ -121,10 +123,24 @@ pub fn doubts(
     Ok(checked)
 }
 
-fn mendable(evidence: &[Evidence]) -> Option<Judgement> {
-    let doubts = evidence.iter().filter(|found| found.is_mendable_doubt());
-    let doubts: Vec<&str> = doubts.map(|doubt| doubt.detail.as_str()).collect();
-    let (first, rest) = doubts.split_first()?;
+fn mendable(record: &Record) -> Option<Judgement> {
+    let doubts = record
+        .evidence
+        .iter()
+        .filter(|found| found.is_mendable_doubt());
+    let mut faults: Vec<String> = doubts.map(|doubt| doubt.detail.clone()).collect();
+    let lines = (1..)
+        .zip(&record.criteria)
+        .filter(|(_, criterion)| criterion.is_mendable);
+    faults.extend(lines.map(|(number, criterion)| criterion.describe(number)));
+    if record
+        .criteria
+        .iter()
+        .any(|criterion| criterion.is_mendable)
+    {
+        faults.push(MEND_A_LINE.to_owned());
+    }
+    let (first, rest) = faults.split_first()?;
 
     let reason = format!("the checks pass, but {first}");
     Some(Judgement::rejected(reason).showing(&rest.join("\n")))

@@ -6,14 +6,16 @@ use super::open_cycle::OpenCycle;
 use super::{audit, judge};
 use crate::agent::permissions::Permissions;
 use crate::agent::summary::{Status, Summary};
-use crate::board::Task;
+use crate::git::CommitId;
 use crate::model::judgement::{Judgement, NotLanded};
 use crate::model::kinds;
 use crate::model::record::Verdict;
+use crate::model::work::Work;
 use crate::proof::Checked;
 use crate::skills::prompt::escape_mentions;
 use crate::util::error::Result;
 use crate::util::text;
+use crate::workspace::Worktree;
 
 const DIFF_BYTES: usize = 60_000;
 
@@ -29,7 +31,12 @@ pub fn run(
         return Ok(());
     }
 
-    let prompt = prompt(task, &diff(cycle, checked)?);
+    let prompt = prompt(
+        cycle.worktree,
+        &task.describe(),
+        cycle.held.began_at(),
+        checked.work(),
+    )?;
     cycle.doing("review");
     let input = AgentInput {
         prompt: &prompt,
@@ -73,26 +80,31 @@ pub fn run(
 }
 
 /// All of the task's work, but for lockfiles.
-fn diff(cycle: &OpenCycle<'_>, checked: &Checked) -> Result<String> {
-    let git = &cycle.worktree.git;
-    let work = checked.work();
-    let base = git.or_empty_tree(cycle.held.began_at().map(|base| &**base))?;
+fn diff(worktree: &Worktree, base: Option<&CommitId>, work: &Work) -> Result<String> {
+    let git = &worktree.git;
+    let base = git.or_empty_tree(base.map(|base| &**base))?;
 
     let style = ["diff", "--no-ext-diff", "--no-color", "--stat", "--patch"];
     let mut args = style.map(String::from).to_vec();
     args.extend([base, work.tree.to_string(), "--".to_owned()]);
-    for entry in cycle.worktree.changes(work)? {
+    for entry in worktree.changes(work)? {
         if kinds::is_lockfile(&entry.path) {
             args.push(format!(":(exclude,literal){}", entry.path));
         }
     }
-    git.call(&args).text()
+    git.call(&args).start_of_text(DIFF_BYTES)
 }
 
-fn prompt(task: &Task, diff: &str) -> String {
-    let task = escape_mentions(&task.describe());
-    let diff = escape_mentions(&text::head(diff, DIFF_BYTES));
-    format!(
+/// Asks about `work`, which began from `base` and was done for this `task`.
+pub fn prompt(
+    worktree: &Worktree,
+    task: &str,
+    base: Option<&CommitId>,
+    work: &Work,
+) -> Result<String> {
+    let task = escape_mentions(task);
+    let diff = escape_mentions(&text::head(&diff(worktree, base, work)?, DIFF_BYTES));
+    Ok(format!(
         "# Review a change\n\n\
          Another agent made the change below for this task, and its checks pass. You are its \
          reviewer: read what you need, and change nothing. Reject it only if a criterion is not \
@@ -106,5 +118,5 @@ fn prompt(task: &Task, diff: &str) -> String {
          STATUS: SUCCESS|FAILURE\n\
          FAILURE_REASON: <what to mend, or none>\n\
          RALPH-SUMMARY-END\n"
-    )
+    ))
 }

@@ -319,6 +319,21 @@ impl Git {
         Ok(())
     }
 
+    pub fn empty_untracked_folders(&self) -> Result<Vec<String>> {
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--directory",
+            "--exclude-standard",
+        ];
+        let mut folders = self.call(&list).records()?;
+        folders.retain(|name| {
+            name.ends_with('/') && crate::util::files::entries(&self.path(name)).is_empty()
+        });
+        Ok(folders)
+    }
+
     /// Tells git not to look at these tracked files.
     pub fn hide(&self, paths: &Paths) -> Result<()> {
         let hide = ["update-index", "--skip-worktree", "-z", "--stdin"];
@@ -360,7 +375,7 @@ impl Git {
 
 /// Removes the indexes that a killed monitor left in a folder. No git of its own may be running.
 pub fn sweep_own_indexes(folder: &Path) {
-    for path in files::entries(folder) {
+    for path in crate::util::files::entries(folder) {
         if files::name_of(&path).starts_with(PREFIX) {
             let _ = copy::remove_path(&path);
         }

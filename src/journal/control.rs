@@ -216,7 +216,7 @@ impl Control {
             Order::StopNow => "it is stopping now; unfinished work is kept",
             Order::Retry => "it tries again",
             Order::Accept => "it checks the work as it is",
-            Order::Skip => "it parks the task",
+            Order::Skip => "it parks the task, unless that is being pushed already",
         })
     }
 
@@ -342,11 +342,30 @@ impl Control {
         let matters = |change: &&Change| {
             change.before.is_some() && identity(&change.before) != identity(&change.after)
         };
-        if !changes.iter().any(|change| matters(&change)) {
+        let status = |task: &Option<Task>| task.as_ref().map(Task::status);
+        let releases = |change: &&Change| {
+            status(&change.before) != Some(Status::Todo)
+                && change.before.is_some()
+                && status(&change.after) == Some(Status::Todo)
+        };
+        if !changes
+            .iter()
+            .any(|change| matters(&change) || releases(&change))
+        {
             return Ok(());
         }
 
         let mut journal = Self::open(store.clone())?.journal;
+        for change in changes.iter().filter(releases) {
+            let history = &journal.history;
+            if !history.needs_migration && history.held.values().any(|held| held.id() == change.id)
+            {
+                journal.append(Event::Released {
+                    task: change.id.clone(),
+                })?;
+            }
+        }
+
         let mut landed = BTreeSet::new();
         let was_done = |change: &Change| {
             change

@@ -103,6 +103,10 @@ pub enum Event {
         task: String,
         commit: CommitId,
     },
+    /// The person has given back the claim on a task that a job holds.
+    Released {
+        task: String,
+    },
     /// A note is taken back.
     Withdraw {
         task: Option<String>,
@@ -130,6 +134,7 @@ impl Event {
             | Self::Cycle { .. }
             | Self::Parked { .. }
             | Self::Migrated
+            | Self::Released { .. }
             | Self::Stop(_)
             | Self::Notice(_) => VERSION,
             _ => 1,

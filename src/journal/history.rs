@@ -58,6 +58,8 @@ pub struct LatestRun {
     pub stopping: Option<Order>,
     /// The tasks that a person wants parked.
     pub skip: BTreeSet<String>,
+    /// The tasks whose claim a person has given back, since each was last claimed.
+    pub released: BTreeSet<String>,
     pub question: Option<Question>,
 }
 
@@ -106,7 +108,13 @@ impl History {
                 self.begin_run(start, at);
             }
             Event::Migrated => self.needs_migration = false,
-            Event::Hold { slot, work } => self.hold(slot, work),
+            Event::Released { task } => _ = self.run.released.insert(task),
+            Event::Hold { slot, work } => {
+                if let Some(claimed) = work.as_ref().filter(|held| held.work.is_none()) {
+                    self.run.released.remove(claimed.id());
+                }
+                self.hold(slot, work);
+            }
             Event::Step(checkpoint) => self.step(*checkpoint),
             Event::Cycle { slot, record, work } => {
                 self.hold(slot, work);

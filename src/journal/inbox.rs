@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
 use crate::git;
-use crate::model::evidence::Kind;
+use crate::model::criteria::Line;
+use crate::model::evidence::{Kind, Unused};
 use crate::model::record::{Record, Verdict};
+use crate::util::text;
 
 /// What belongs to no task is ticked off under this name.
 pub const RUN: &str = "run";
@@ -22,6 +24,8 @@ pub struct Item {
     /// A command that the person is to run.
     pub owed: Option<String>,
     pub is_doubt: bool,
+    /// It lasts only until something uses each of these.
+    pub unused: Vec<Unused>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -48,6 +52,7 @@ impl Inbox {
                 what: format!("{about} {what}"),
                 owed: owed.cloned(),
                 is_doubt,
+                unused: Vec::new(),
             };
             if !self.items.contains(&item) {
                 self.items.push(item);
@@ -57,6 +62,15 @@ impl Inbox {
             // What a fresh clone showed has a notice of its own, with the remedy.
             if found.kind != Kind::FreshClone {
                 add(format!("is doubtful: {}", found.detail), None, true);
+            }
+        }
+        for (number, criterion) in (1..).zip(&record.criteria) {
+            if let Some(Line::None(_)) = criterion.line() {
+                add(
+                    format!("needs a look: {}", criterion.describe(number)),
+                    None,
+                    false,
+                );
             }
         }
         if let Some(caveats) = record.caveats() {
@@ -75,11 +89,41 @@ impl Inbox {
             add(what, Some(&check.command), false);
         }
 
+        for found in record
+            .evidence
+            .iter()
+            .filter(|found| !found.unused.is_empty())
+        {
+            let names = text::join_limited(
+                found
+                    .unused
+                    .iter()
+                    .map(|code| format!("{} ({})", code.name, code.path)),
+                4,
+            );
+            self.items.push(Item {
+                about: about.to_owned(),
+                what: format!("{about} added {names}, which nothing but tests uses"),
+                owed: None,
+                is_doubt: false,
+                unused: found.unused.clone(),
+            });
+        }
+
         // A command that is owed is the last thing to be forgotten.
         while self.items.len() > MOST_ITEMS {
             let remark = self.items.iter().position(|item| item.owed.is_none());
             self.items.remove(remark.unwrap_or(0));
         }
+    }
+
+    /// The code that these tasks left for others to join up.
+    pub fn unused_of(&self, tasks: &[String]) -> Vec<String> {
+        let items = self.items.iter().filter(|item| tasks.contains(&item.about));
+        items
+            .flat_map(|item| &item.unused)
+            .map(|code| format!("{} ({})", code.name, code.path))
+            .collect()
     }
 
     pub(super) fn begin_run(&mut self) {

@@ -12,7 +12,7 @@ use crate::proof::Checked;
 use crate::util::error::{Error, Result, exit};
 use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_index};
-use crate::workspace::{Worktree, outputs, uncommitted};
+use crate::workspace::{Worktree, outputs, secrets, uncommitted};
 
 pub struct Message {
     pub subject: Subject,
@@ -43,6 +43,10 @@ pub fn commit(
         "the worktree holds what was checked"
     );
     outputs::restore_hooks(worktree)?;
+    worktree
+        .store
+        .load()
+        .map_or(Ok(()), |board| secrets::refuse_in_board(&board))?;
     let index = worktree.index_for_commit()?;
     index.add(&Vec::from_iter(&own_files(worktree, work)?))?;
 

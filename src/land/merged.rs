@@ -1,5 +1,7 @@
 //! Tells whether the person has taken a run's own branch into theirs, in whatever way.
 
+use std::collections::BTreeSet;
+
 use crate::board::{Board, Status};
 use crate::git::Git;
 use crate::util::error::Result;
@@ -13,7 +15,11 @@ pub fn is_merged(git: &Git, board: Option<&str>, tip: &str, head: &str) -> Resul
     let Some(base) = git.merge_base(head, tip)? else {
         return Ok(false);
     };
-    if *base == *tip || has_its_tasks_and_files(git, board, &base, tip, head)? {
+    if *base == *tip
+        || board.map_or(Ok(false), |board| {
+            has_its_tasks(git, board, &base, tip, head)
+        })?
+    {
         return Ok(true);
     }
 
@@ -39,34 +45,38 @@ pub fn is_merged(git: &Git, board: Option<&str>, tip: &str, head: &str) -> Resul
     Ok(false)
 }
 
-/// A squash that was edited before it was committed has other content, but the same tasks done and
-/// the same files changed.
-fn has_its_tasks_and_files(
-    git: &Git,
-    board: Option<&str>,
-    base: &str,
-    tip: &str,
-    head: &str,
-) -> Result<bool> {
-    let board_at = |commit: &str| {
-        git.read_file(commit, board?)
+/// A squash may be edited before it is committed. It still finishes the same tasks, and changes some
+/// of the same files.
+fn has_its_tasks(git: &Git, board: &str, base: &str, tip: &str, head: &str) -> Result<bool> {
+    let done_at = |commit: &str| -> BTreeSet<String> {
+        let board = git
+            .read_file(commit, board)
             .and_then(Board::from_bytes)
-            .ok()
+            .unwrap_or_else(|_| Board::empty());
+        let done = board.rows().iter().filter(|row| row.status == Status::Done);
+        done.map(|row| row.id.clone()).collect()
     };
-    let (Some(ours), Some(theirs)) = (board_at(tip), board_at(head)) else {
-        return Ok(false);
-    };
-    let before = board_at(base).unwrap_or_else(Board::empty);
-    let is_done = |board: &Board, id: &str| board.status_of(id) == Some(&Status::Done);
-    let mut finished = ours
-        .rows()
-        .iter()
-        .filter(|row| row.status == Status::Done && !is_done(&before, &row.id))
-        .peekable();
+    let finished = &done_at(tip) - &done_at(base);
+    let mut files = git.changed_between(Some(base), tip)?;
+    files.remove(board);
 
-    let has_tasks = finished.peek().is_some() && finished.all(|row| is_done(&theirs, &row.id));
-    Ok(has_tasks
-        && git
-            .changed_between(Some(base), tip)?
-            .is_subset(&git.changed_between(Some(base), head)?))
+    let range = format!("{base}..{head}");
+    let commits = git.log(&[
+        "--format=%H",
+        "--first-parent",
+        "--reverse",
+        &range,
+        "--",
+        &format!(":(literal){board}"),
+    ])?;
+    let squash = commits
+        .iter()
+        .take(MOST_COMMITS)
+        .find(|commit| !finished.is_empty() && finished.is_subset(&done_at(commit)));
+    match squash {
+        Some(squash) => {
+            Ok(files.is_empty() || !files.is_disjoint(&git.changed_between(Some(base), squash)?))
+        }
+        None => Ok(false),
+    }
 }

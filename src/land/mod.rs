@@ -22,6 +22,7 @@ use own_branch::OwnBranch;
 pub use publication::{Publication, Published, Tip};
 use shared::SharedRemote;
 
+use crate::board::Status;
 use crate::git::CommitId;
 use crate::model::judgement::NotLanded;
 use crate::process::signals;
@@ -57,6 +58,26 @@ impl Target {
             destination,
             claims,
             turn: Mutex::default(),
+        })
+    }
+
+    /// Claims a task again if the person's `git stash` or `git reset` has wiped the claim off their
+    /// board. Giving it back on purpose is in the journal.
+    pub fn keep_claim(&self, checkout: &Worktree, id: &str) -> Result<()> {
+        if !self.destination.is_checkout() {
+            return Ok(());
+        }
+        // An edit is journalled under the board's lock, so it is seen here whole or not at all.
+        checkout.store.mark(|board| {
+            let is_released = || {
+                checkout
+                    .recorder
+                    .history(|history| history.run.released.contains(id))
+            };
+            if board.status_of(id) == Some(&Status::Todo) && !is_released() {
+                board.set_status(id, &Status::InProgress)?;
+            }
+            Ok(())
         })
     }
 

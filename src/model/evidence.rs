@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::criteria::{Criterion, Showing};
 use crate::checks::{Check, Outcome};
 use crate::util::text;
 
@@ -11,9 +12,9 @@ const DETAIL_BYTES: usize = 400;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
-    /// The checks pass with the change, fail without it, and nothing speaks against it.
+    /// Every criterion is shown or held, one at least is shown, and nothing speaks against it.
     Proven,
-    /// The checks pass, and nothing shows that they test this change.
+    /// The checks pass, and less than that was shown.
     Green,
     /// The checks pass, and something named looks like a shortcut.
     Doubtful,
@@ -24,12 +25,21 @@ pub enum Grade {
 impl Grade {
     pub const ALL: [Self; 4] = [Self::Proven, Self::Green, Self::Doubtful, Self::Unchecked];
 
-    pub fn of(checks: &[Check], evidence: &[Evidence]) -> Self {
+    pub fn of(checks: &[Check], evidence: &[Evidence], criteria: &[Criterion]) -> Self {
+        let is_skipped = |check: &Check| check.result == Outcome::Skipped;
+        let is_shown = criteria.iter().all(Criterion::counts)
+            && criteria
+                .iter()
+                .any(|criterion| criterion.result == Showing::Shown);
+        let has_unused_code = evidence
+            .iter()
+            .any(|found| found.result == EvidenceResult::Fail);
+
         if evidence.iter().any(Evidence::is_doubt) {
             Self::Doubtful
-        } else if checks.iter().all(|check| check.result == Outcome::Skipped) {
+        } else if checks.iter().all(is_skipped) {
             Self::Unchecked
-        } else if evidence.iter().any(Evidence::proves) {
+        } else if is_shown && !has_unused_code && !checks.iter().any(is_skipped) {
             Self::Proven
         } else {
             Self::Green
@@ -57,26 +67,29 @@ pub enum Kind {
     EarlierChecks,
     LeftOut,
     FreshClone,
+    SpecialCase,
+    Unwired,
 }
 
 impl Kind {
     pub fn pass(self, detail: impl AsRef<str>) -> Evidence {
-        self.found(Finding::Pass, detail.as_ref())
+        self.found(EvidenceResult::Pass, detail.as_ref())
     }
 
     pub fn doubt(self, detail: impl AsRef<str>) -> Evidence {
-        self.found(Finding::Fail, detail.as_ref())
+        self.found(EvidenceResult::Fail, detail.as_ref())
     }
 
     pub fn unknown(self, detail: impl AsRef<str>) -> Evidence {
-        self.found(Finding::Unknown, detail.as_ref())
+        self.found(EvidenceResult::Unknown, detail.as_ref())
     }
 
-    fn found(self, result: Finding, detail: &str) -> Evidence {
+    fn found(self, result: EvidenceResult, detail: &str) -> Evidence {
         Evidence {
             kind: self,
             result,
             detail: text::head(&text::line(detail), DETAIL_BYTES),
+            unused: Vec::new(),
         }
     }
 }
@@ -90,10 +103,11 @@ impl std::fmt::Display for Kind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Finding {
+#[schemars(rename = "Finding")]
+pub enum EvidenceResult {
     /// It speaks for the work.
     Pass,
-    /// It speaks against the work: a doubt.
+    /// It speaks against the work.
     Fail,
     Unknown,
 }
@@ -101,62 +115,82 @@ pub enum Finding {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     pub kind: Kind,
-    pub result: Finding,
+    pub result: EvidenceResult,
     /// One sentence, on one line.
     pub detail: String,
+    /// For `unwired`: the new code that only tests use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<Unused>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Unused {
+    pub name: String,
+    /// From the top of the repository.
+    pub path: String,
 }
 
 impl Evidence {
+    /// Code that nothing uses yet is unfinished, and no shortcut.
     pub fn is_doubt(&self) -> bool {
-        self.result == Finding::Fail
+        self.result == EvidenceResult::Fail && self.kind != Kind::Unwired
     }
 
     /// Other doubts are for the person to judge.
     pub fn is_mendable_doubt(&self) -> bool {
-        self.is_doubt() && matches!(self.kind, Kind::TestsRan | Kind::Assertions)
+        self.is_doubt()
+            && matches!(
+                self.kind,
+                Kind::TestsRan | Kind::Assertions | Kind::SpecialCase
+            )
     }
 
     pub fn describe(&self) -> String {
         let result = match self.result {
-            Finding::Pass => "for",
-            Finding::Fail => "against",
-            Finding::Unknown => "unknown",
+            EvidenceResult::Pass => "for",
+            EvidenceResult::Fail => "against",
+            EvidenceResult::Unknown => "unknown",
         };
         format!("{} ({result}): {}", self.kind, text::line(&self.detail))
     }
+}
 
-    fn proves(&self) -> bool {
-        self.kind == Kind::WithoutChange && self.result == Finding::Pass
+/// Such as `green, 2 of 4 criteria`. Work from before criteria were tried has no count.
+pub fn grade_with_count(grade: Grade, criteria: &[Criterion]) -> String {
+    match criteria.len() {
+        0 => grade.to_string(),
+        all => format!(
+            "{grade}, {} of {all} criteria",
+            super::criteria::count(criteria)
+        ),
     }
 }
 
-/// The sentences that explain a grade: each doubt, or else what taking out the change showed.
-pub fn reasons(evidence: &[Evidence]) -> Vec<&str> {
-    let has_doubt = evidence.iter().any(Evidence::is_doubt);
-    let explains =
-        |found: &&Evidence| found.is_doubt() || (!has_doubt && found.kind == Kind::WithoutChange);
-    let reasons = evidence.iter().filter(explains);
-    reasons.map(|found| found.detail.as_str()).collect()
+pub fn doubts(evidence: &[Evidence]) -> Vec<String> {
+    let doubts = evidence.iter().filter(|found| found.is_doubt());
+    doubts.map(|doubt| doubt.detail.clone()).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_failure_without_the_change_proves_and_any_doubt_overrules_it() {
-        let passed = r#"{"command": "npm test", "result": "pass"}"#;
-        let ran: [Check; 1] = [serde_json::from_str(passed).unwrap()];
-        let proof = Kind::WithoutChange.pass("");
-        for (checks, evidence, expected) in [
-            (&ran[..], vec![], Grade::Green),
-            (&ran, vec![Kind::WithoutChange.unknown("")], Grade::Green),
-            (&ran, vec![Kind::EarlierChecks.pass("")], Grade::Green),
-            (&ran, vec![proof.clone()], Grade::Proven),
-            (&ran, vec![proof, Kind::Flaky.doubt("")], Grade::Doubtful),
-            (&[], vec![Kind::EarlierChecks.pass("")], Grade::Unchecked),
-        ] {
-            assert_eq!(Grade::of(checks, &evidence), expected);
-        }
+/// The sentences that explain a grade: each doubt, or else all that was not shown, or else what
+/// taking out the change showed.
+pub fn reasons(evidence: &[Evidence], criteria: &[Criterion]) -> Vec<String> {
+    let details = |is_wanted: fn(&Evidence) -> bool| {
+        evidence
+            .iter()
+            .filter(move |found| is_wanted(found))
+            .map(|found| found.detail.clone())
+    };
+    let mut reasons = doubts(evidence);
+    if reasons.is_empty() {
+        let has_line = |criterion: &Criterion| criteria.len() > 1 || criterion.by.is_some();
+        let unshown = (1..)
+            .zip(criteria)
+            .filter(|(_, criterion)| !criterion.counts() && has_line(criterion));
+        reasons.extend(unshown.map(|(number, criterion)| criterion.describe(number)));
+        reasons.extend(details(|found| found.result == EvidenceResult::Fail));
     }
+    if reasons.is_empty() {
+        reasons.extend(details(|found| found.kind == Kind::WithoutChange));
+    }
+    reasons
 }

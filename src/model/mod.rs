@@ -1,6 +1,7 @@
 //! The values that the loop is made of, and the rules between them. Nothing here does any I/O.
 
 pub mod crew;
+pub mod criteria;
 pub mod evidence;
 pub mod identity;
 pub mod judgement;
@@ -18,3 +19,6 @@ pub mod work;
 pub type Slot = u32;
 
 pub const CHECKOUT: Slot = 0;
+
+/// That of `ralphloop grade`, which no run uses or removes.
+pub const GRADING: Slot = 9999;

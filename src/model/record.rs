@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::criteria::Criterion;
 use super::evidence::{self, Evidence, Grade};
 use super::quota::Shares;
 use crate::agent::summary::Summary;
@@ -58,6 +59,8 @@ pub struct Record {
     pub grade: Option<Grade>,
     /// What the experiments and readings found.
     pub evidence: Vec<Evidence>,
+    /// What became of each of the task's criteria, in their order.
+    pub criteria: Vec<Criterion>,
     pub summary: Option<Summary>,
     pub checks: Vec<Check>,
     pub commit: Option<CommitId>,
@@ -98,7 +101,12 @@ pub struct Record {
 impl Record {
     /// The grade of accepted work. Work that was never graded is as good as its checks.
     pub fn shown_grade(&self) -> Grade {
-        self.grade.unwrap_or_else(|| Grade::of(&self.checks, &[]))
+        self.grade
+            .unwrap_or_else(|| Grade::of(&self.checks, &[], &[]))
+    }
+
+    pub fn grade_with_count(&self) -> String {
+        evidence::grade_with_count(self.shown_grade(), &self.criteria)
     }
 
     /// The commit to look at for its work.
@@ -109,8 +117,8 @@ impl Record {
     }
 
     /// Why it has that grade.
-    pub fn reasons(&self) -> Vec<&str> {
-        evidence::reasons(&self.evidence)
+    pub fn reasons(&self) -> Vec<String> {
+        evidence::reasons(&self.evidence, &self.criteria)
     }
 
     /// What its worker left out or could not check.

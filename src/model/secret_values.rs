@@ -1,5 +1,7 @@
 //! Tells the secrets in an env file, or in a login that a tool saved, from the ordinary values.
 
+use percent_encoding::percent_decode_str;
+
 use crate::git::names::file_name;
 use crate::util::secrets::Secret;
 use crate::util::text::regex;
@@ -40,7 +42,7 @@ pub fn in_login_file(text: &str) -> Vec<Secret> {
 
 pub fn in_env_file(text: &str) -> Vec<Secret> {
     let assignment = regex!(
-        r#"(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\r\n]*))"#
+        r#"(?m)^[ \t#]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\r\n]*))"#
     );
     let mut secrets = Vec::new();
     for found in assignment.captures_iter(text) {
@@ -56,8 +58,41 @@ pub fn in_env_file(text: &str) -> Vec<Secret> {
             .split(value)
             .filter(|line| !line.starts_with("-----"));
         secrets.extend(lines.filter_map(|line| in_value(name, line.trim())));
+
+        // A connection string has fields of its own.
+        let fields = regex!(r";(\w+)=([^;]+)").captures_iter(value);
+        let fields = fields.filter_map(|field| in_value(&field[1], &field[2]));
+        secrets.extend(fields.map(|field| Secret {
+            name: name.to_owned(),
+            ..field
+        }));
     }
-    secrets
+
+    let decoded = secrets.iter().filter_map(|secret| {
+        let value = percent_decode_str(&secret.value)
+            .decode_utf8()
+            .ok()?
+            .into_owned();
+        (value != secret.value).then(|| Secret {
+            value,
+            ..secret.clone()
+        })
+    });
+    let decoded: Vec<Secret> = decoded.collect();
+    [secrets, decoded].concat()
+}
+
+/// Whether a variable is named as a key, and its value is not a placeholder or the name of a thing.
+fn is_named_as_secret(name: &str, value: &str) -> bool {
+    let says_so = regex!(
+        r"(?i)(key|token|secret|password|passwd|passphrase)s?(_|\d|$)|(^|_)(pass|pwd|salt)(_|$)"
+    );
+    let names_a_thing = regex!(
+        r"(?i)(^|_)(storage|cache|cookie|local)_key$|_(name|header|prefix|type|algorithm|issuer|audience)$"
+    );
+    let is_placeholder =
+        regex!(r"(?i)(^|[^a-z])(your|change.?(me|this)|replace|placeholder|example|x{6})");
+    says_so.is_match(name) && !names_a_thing.is_match(name) && !is_placeholder.is_match(value)
 }
 
 fn in_value(name: &str, value: &str) -> Option<Secret> {
@@ -66,7 +101,7 @@ fn in_value(name: &str, value: &str) -> Option<Secret> {
         return None;
     }
 
-    let is_named = regex!(r"(?i)key|token|secret|passw|(^|_)(pass|pwd|salt)(_|$)").is_match(name);
+    let is_named = is_named_as_secret(name, value);
     let is_secret = if value.contains("://") {
         if let Some(password) = password_in_url(name, value) {
             return Some(password);
@@ -110,7 +145,7 @@ fn password_in_url(name: &str, url: &str) -> Option<Secret> {
 }
 
 /// Words, dates and version numbers keep to one kind of character for a while.
-fn looks_random(value: &str) -> bool {
+pub fn looks_random(value: &str) -> bool {
     let is_uuid = regex!(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").is_match(value);
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
     let is_random = |run: &str| {
@@ -167,6 +202,14 @@ mod tests {
             ("KEY_FILE=./keys/service-account.json", ""),
             ("NEXT_PUBLIC_KEY=q8Zr2mXv91LpT4kW", ""),
             ("MODEL=some-model-3-5-20241022", ""),
+            ("TOKENIZER=some-base-multilingual", ""),
+            ("JWT_SECRET=your-secret-key-here", ""),
+            ("TOKEN_STORAGE_KEY=myapp_access_token", ""),
+            ("# OLD_KEY=correct-horse-battery", "correct-horse-battery"),
+            (
+                "DB=pg://a:Zq8Lm3Xv7R%40t2@db/a",
+                "Zq8Lm3Xv7R%40t2 Zq8Lm3Xv7R@t2",
+            ),
             ("PASSWORD=short", ""),
             ("# API_KEY is needed for the tests", ""),
         ] {

@@ -7,6 +7,7 @@ pub mod caller;
 pub mod exec_env;
 pub mod ids;
 mod pipes;
+pub mod ports;
 pub mod sandbox;
 pub mod signals;
 mod stopwatch;

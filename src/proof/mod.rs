@@ -8,6 +8,7 @@ mod left_out;
 
 use crate::checks::{Check, PlannedCheck};
 use crate::git::Paths;
+use crate::model::criteria::{Criterion, THE_CHECKS};
 use crate::model::evidence::{Evidence, Grade};
 use crate::model::record::EarlierCheck;
 use crate::model::work::{BeforeCommits, Work};
@@ -19,6 +20,9 @@ use crate::workspace::left_out::LeftOut;
 
 /// What some work is checked against.
 pub struct Spec {
+    pub asked: Asked,
+    /// Where the worker says that each criterion can be seen. A line may be empty or missing.
+    pub lines: Vec<String>,
     pub checks: Vec<PlannedCheck>,
     /// The task's own among them.
     pub commands: Vec<String>,
@@ -40,10 +44,36 @@ pub struct Spec {
     pub exec: ExecEnv,
 }
 
+/// What the work was to do.
+#[derive(Default)]
+pub struct Asked {
+    pub criteria: Vec<String>,
+    /// All that its task says, or its commit's message.
+    pub text: String,
+    /// An open task that depends on it.
+    pub dependent: Option<String>,
+}
+
 impl Spec {
+    /// Each with its line, and not yet tried.
+    fn criteria(&self) -> Vec<Criterion> {
+        let line = |at: usize| self.lines.get(at).map(String::as_str);
+        if self.asked.criteria.is_empty() {
+            return vec![Criterion::new(THE_CHECKS, None)];
+        }
+        self.asked
+            .criteria
+            .iter()
+            .enumerate()
+            .map(|(at, text)| Criterion::new(text, line(at)))
+            .collect()
+    }
+
     /// These checks, and nothing more.
     pub fn of_checks(worktree: &Worktree, checks: Vec<PlannedCheck>) -> Self {
         Self {
+            asked: Asked::default(),
+            lines: Vec::new(),
             checks,
             commands: Vec::new(),
             earlier_checks: Vec::new(),
@@ -66,6 +96,7 @@ pub struct Findings {
     pub work: Work,
     pub checks: Vec<Check>,
     pub evidence: Vec<Evidence>,
+    pub criteria: Vec<Criterion>,
     /// What the checks made or changed that does not land.
     pub made: Paths,
     /// How often the checks ran.
@@ -78,6 +109,7 @@ impl Findings {
             work,
             checks: Vec::new(),
             evidence: Vec::new(),
+            criteria: Vec::new(),
             made: Paths::new(),
             gates: 0,
         }
@@ -106,7 +138,7 @@ impl Checked {
     }
 
     pub fn grade(&self) -> Grade {
-        Grade::of(&self.0.checks, &self.0.evidence)
+        Grade::of(&self.0.checks, &self.0.evidence, &self.0.criteria)
     }
 }
 

@@ -87,6 +87,9 @@ fn where_work_is(history: &History, is_open: impl Fn(&str) -> bool) -> Vec<Strin
             ));
         }
         lines.extend(place.map(|place| format!("the worktree of {id} is {place}")));
+        if let Some(Some(branch)) = history.past.parked.get(held.id()) {
+            lines.push(format!("its work is also on the branch {branch}"));
+        }
     }
     lines
 }

@@ -77,7 +77,9 @@ pub fn run(
 
     preflight::warn_of_unkept_quota(cx);
     preflight::warn_of_idle_routes(cx);
-    let stop = match preflight::tell_of_unseen_changes(cx) {
+    let stop = match preflight::tell_of_unseen_changes(cx)
+        .and_then(|()| preflight::tell_of_running_servers(cx))
+    {
         Ok(()) => background::beside(cx, || work(cx)),
         Err(error) => error.into(),
     };

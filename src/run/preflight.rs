@@ -1,5 +1,7 @@
 //! Finds, before a worker is spent, what would keep its work from landing.
 
+use std::collections::BTreeMap;
+
 use super::context::Context;
 use crate::board::{Board, Status, Task, query};
 use crate::checks::{self, PlannedCheck, running};
@@ -11,13 +13,14 @@ use crate::journal::history::Answer;
 use crate::journal::state::OUTSIDE;
 use crate::land::upstream;
 use crate::model::CHECKOUT;
-use crate::model::settings::Settings;
+use crate::model::record::Notice;
 use crate::model::work::TaskWork;
+use crate::process;
 use crate::util::error::{Error, Result, exit};
 use crate::util::sync::lock;
 use crate::util::text;
 use crate::workspace::commit::{Subject, commit_paths};
-use crate::workspace::{Worktree, outputs, parked, prepare, resume, uncommitted};
+use crate::workspace::{Worktree, outputs, parked, prepare, resume, secrets, uncommitted};
 
 const SIGNING_MAY_LAPSE: &str = "your commits are signed: if the key locks itself during the run, \
                                  the loop halts with the work kept";
@@ -45,9 +48,12 @@ pub fn run(cx: &Context) -> Result<()> {
             board.require(id)?;
         }
         refuse_to_redo(cx, &board)?;
+        if !settings.shared {
+            secrets::refuse_in_board(&board)?;
+        }
         if settings.has_tasks() {
             refuse_running_services(
-                settings,
+                &cx.checkout,
                 &checks::plan(&[], &settings.checks),
                 "checks.always",
             )?;
@@ -174,6 +180,60 @@ pub fn tell_of_unseen_changes(cx: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Tests that call a port of this machine would reach the person's server there, and so their code.
+pub fn tell_of_running_servers(cx: &Context) -> Result<()> {
+    if !cx.settings.has_tasks() || cx.settings.in_place {
+        return Ok(());
+    }
+    let search = [
+        "grep",
+        "--no-color",
+        "-I",
+        "-z",
+        "-o",
+        "-E",
+        r"https?://(localhost|127\.0\.0\.1):[0-9]+",
+        "--",
+    ];
+    let in_tests = [
+        ":(icase)*test*",
+        ":(icase)*spec*",
+        "*e2e*",
+        "*playwright*",
+        "*cypress*",
+    ];
+    let found = cx
+        .checkout
+        .git
+        .call(&[&search[..], &in_tests].concat())
+        .text_if_any()?
+        .unwrap_or_default();
+
+    let mut files = BTreeMap::new();
+    for (path, url) in found.lines().filter_map(|line| line.split_once('\0')) {
+        files.extend(
+            url.rsplit(':')
+                .next()
+                .and_then(|port| port.parse::<u16>().ok())
+                .map(|port| (port, path)),
+        );
+    }
+    for (port, path) in files
+        .into_iter()
+        .filter(|(port, _)| process::ports::is_in_use(*port))
+    {
+        let what = format!(
+            "{} calls port {port}, where something is listening: if that is your server, the test sees your code and not a worker's",
+            text::line(path)
+        );
+        cx.recorder.notice(Notice::new(
+            what,
+            "stop that server for the run, or set `in_place = true` in ralphloop.toml",
+        ))?;
+    }
+    Ok(())
+}
+
 /// The files of a task that has halted in the checkout.
 fn halted_in_checkout(cx: &Context) -> Result<Paths> {
     let halted = cx
@@ -265,11 +325,12 @@ pub fn red_baseline(worktree: &Worktree, reason: &str) -> Result<Error> {
 
 /// A server or container that the person started runs their code, and not the worktree's.
 pub fn refuse_running_services(
-    settings: &Settings,
+    checkout: &Worktree,
     planned: &[PlannedCheck],
     whose: &str,
 ) -> Result<()> {
-    let found = running::first_unlisted(planned, &settings.checks);
+    let settings = &checkout.settings;
+    let found = running::first_unlisted(planned, &settings.checks, checkout.store.root());
     let Some(command) = found.filter(|_| !settings.works_in_checkout()) else {
         return Ok(());
     };
@@ -310,7 +371,7 @@ pub fn task(cx: &Context, task: &Task) -> Result<Fitness> {
             text::quoted(&id)
         ))));
     }
-    if let Err(error) = refuse_running_services(settings, &planned, &text::line(&id)) {
+    if let Err(error) = refuse_running_services(&cx.checkout, &planned, &text::line(&id)) {
         return Ok(Fitness::PassBy(error));
     }
 

@@ -39,7 +39,15 @@ FAILURE_REASON: <reason or none>
 WORK_DONE: <brief summary of completed work before stop, or none>
 PRESERVED_CHANGES: YES|NO (<brief worktree state or reason>)
 CAVEATS: <what you left out or could not check, or none>
+EVIDENCE:
+<criterion number>: <test NAME, run COMMAND or none REASON>
 RALPH-SUMMARY-END";
+
+const ASK_FOR_EVIDENCE: &str = "\
+Under EVIDENCE, give a line for each acceptance criterion: `test NAME` for one test with an \
+assertion of its own for it, `run COMMAND` for a command that exits 0 only if it holds, or `none \
+REASON` if nothing here can show it, which costs you nothing. The monitor tries each line with \
+your change and without it, so don't try that yourself.\n\n";
 
 /// What earlier cycles and the person leave for this worker.
 #[derive(Debug, Default)]
@@ -59,6 +67,8 @@ pub struct Surroundings {
     pub missing: Vec<String>,
     /// The files of the tasks that it depends on.
     pub changed_by: BTreeMap<String, Vec<String>>,
+    /// What those tasks added that nothing uses yet.
+    pub unused: Vec<String>,
 }
 
 pub enum Assignment<'a> {
@@ -78,6 +88,7 @@ struct Values {
     dependencies: Vec<String>,
     checks: String,
     manual: String,
+    unused: String,
     recent: String,
     notes: String,
     failure: String,
@@ -115,6 +126,7 @@ pub fn render(
             values.task = escape_mentions(&task.describe());
             values.files = files_line(around);
             values.dependencies = finished_dependencies(board, task, around);
+            values.unused = escape_mentions(&text::join_limited(&around.unused, 6));
             values.manual = manual_commands(task, settings);
         }
         Assignment::Choice(board) => {
@@ -223,6 +235,10 @@ fn rules(assignment: &Assignment<'_>, is_our_skill: bool) -> String {
         ),
     };
 
+    let evidence = match assignment {
+        Assignment::Free(_) => "",
+        _ => ASK_FOR_EVIDENCE,
+    };
     let heading = if is_our_skill {
         "Rules"
     } else {
@@ -230,10 +246,10 @@ fn rules(assignment: &Assignment<'_>, is_our_skill: bool) -> String {
     };
     format!(
         "# {heading}\n\n\
-         {orders}: the monitor runs the checks, also without your change, and commits. Never skip \
-         or weaken a test to pass. If a check is wrong, the task cannot be done as written, or \
-         you need an answer, say so in FAILURE_REASON, with STATUS BLOCKED: that is a good \
-         result. End your final message with this block:\n\n\
+         {orders}: the monitor runs the checks and commits. Never skip or weaken a test to pass. \
+         If a check is wrong, the task cannot be done as written, or you need an answer, say so \
+         in FAILURE_REASON, with STATUS BLOCKED: that is a good result.\n\n\
+         {evidence}End your final message with this block:\n\n\
          {SUMMARY_FORMAT}\n"
     )
 }

@@ -1,18 +1,23 @@
-//! Reads the tests in JavaScript, TypeScript, Python, Rust and Go. Nothing here touches a file.
+//! Reads code and its tests in JavaScript, TypeScript, Python, Rust and Go.
+//! Nothing here touches a file.
 //!
 //! It goes by syntax trees, because a pattern takes a comment or a string for code, and cannot tell
 //! where a test ends.
 
 mod assertions;
+mod definitions;
+pub mod hollow;
 mod languages;
 pub mod mutants;
 pub mod names;
 mod outline;
 pub mod revision;
+pub mod special_cases;
 pub mod splice;
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub mod uses;
 
 pub use assertions::Body;
 pub use languages::Skip;
@@ -58,6 +63,8 @@ pub struct Source {
     language: Language,
     /// All of it is there for the tests' sake. Of other files, only Rust's hold tests.
     is_test_file: bool,
+    /// A `.tsx` file is, though its grammar is JavaScript's.
+    is_typescript: bool,
     text: String,
     tree: Tree,
     outline: Outline,
@@ -72,6 +79,7 @@ impl Source {
         let mut source = Self {
             language,
             is_test_file: names::is_test_file(path),
+            is_typescript: language == Language::TypeScript || path.ends_with(".tsx"),
             text: text.to_owned(),
             tree: parser.parse(text, None)?,
             outline: Outline::default(),
@@ -98,6 +106,11 @@ impl Source {
     /// Whether two versions differ only in comments, docstrings and layout.
     pub fn has_same_code(&self, other: &Self) -> bool {
         !self.root().has_error() && syntax::code(self) == syntax::code(other)
+    }
+
+    /// Whether the grammar could not read some of it.
+    pub fn has_error(&self) -> bool {
+        self.root().has_error()
     }
 
     fn root(&self) -> Node<'_> {

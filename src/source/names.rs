@@ -33,6 +33,12 @@ pub fn is_plan_document(path: &str) -> bool {
     (is_prose(path) || is_in_docs) && !is_test_file(path)
 }
 
+/// Whether a mention of a name in this file can put that code to use. The board's cannot.
+pub fn may_use_code(path: &str) -> bool {
+    let only_tells = regex!(r"(?i)(^|/)workboard[\w.-]*\.json$|\.(txt|lock|snap)$|\.stories\.\w+$");
+    !path.is_empty() && !is_test_file(path) && !is_prose(path) && !only_tells.is_match(path)
+}
+
 pub fn is_prose(path: &str) -> bool {
     regex!(r"(?i)\.(md|rst|adoc)$|(^|/)(LICENSE|NOTICE|AUTHORS|CHANGELOG)$").is_match(path)
 }

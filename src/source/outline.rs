@@ -36,6 +36,17 @@ impl Test {
         }
     }
 
+    /// How many different assertions it makes. One that a macro or a table runs has one at least.
+    pub fn count_assertions(&self) -> usize {
+        let different: std::collections::BTreeSet<&Vec<String>> = self.assertions.iter().collect();
+        different.len().max(usize::from(self.body == Body::Asserts))
+    }
+
+    /// The innermost suite, class or module around it.
+    pub fn innermost_group(&self) -> &str {
+        self.group.rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn reads_as(&self, other: &Self) -> bool {
         self.tokens == other.tokens
     }

@@ -8,13 +8,16 @@ use crate::util::text::regex;
 
 /// The items of a file that exist only under `cargo test`.
 pub(super) fn test_items(source: &Source) -> Vec<Item<'_>> {
-    let marks_test = regex!(r"^#\[(cfg\((all\()?test\b|(\w+::)*\w*test\b)");
     let mut items = syntax::items(source.root());
-    items.retain(|item| {
-        let mut attributes = item.attributes.iter();
-        attributes.any(|node| marks_test.is_match(source.text_of(*node)))
-    });
+    items.retain(|item| is_for_tests(source, item));
     items
+}
+
+pub(super) fn is_for_tests(source: &Source, item: &Item<'_>) -> bool {
+    let marks_test = regex!(r"^#\[(cfg\((all\()?test\b|(\w+::)*\w*test\b)");
+    item.attributes
+        .iter()
+        .any(|node| marks_test.is_match(source.text_of(*node)))
 }
 
 /// The text of `code`, with the tests of `tests` in place of its own.

@@ -96,7 +96,7 @@ pub fn outcome(record: &Record) -> String {
     let mut parts = Vec::new();
 
     if record.verdict == Verdict::Accepted {
-        parts.push(record.shown_grade().to_string());
+        parts.push(record.grade_with_count());
     }
     if let Some(commit) = record.shown_commit() {
         parts.push(git::short(commit).to_owned());
@@ -128,7 +128,11 @@ pub fn remarks(record: &Record) -> Vec<String> {
         return Vec::new();
     }
 
-    let mut remarks: Vec<String> = record.reasons().into_iter().map(text::line).collect();
+    let mut remarks: Vec<String> = record
+        .reasons()
+        .iter()
+        .map(|reason| text::line(reason))
+        .collect();
     remarks.extend(caveats(record));
     remarks
 }

@@ -7,7 +7,8 @@ use super::{BOLD, DIM, narrate, paint};
 use crate::agent::steps::Step;
 use crate::checks::Outcome;
 use crate::commands::show::{Review, Transcript};
-use crate::model::evidence::Finding;
+use crate::model::criteria::{self, Criterion};
+use crate::model::evidence::EvidenceResult;
 use crate::model::record::{Record, Verdict};
 use crate::util::{clock, text};
 
@@ -67,12 +68,13 @@ impl Page {
         page.add(Tone::Dim, "", &task.text("description"));
 
         page.heading("Criteria");
-        let criteria = task.list("acceptance_criteria");
-        if criteria.is_empty() {
-            page.add(Tone::Dim, "  ", "none");
-        }
-        for criterion in criteria {
-            page.add(Tone::Plain, "  - ", &text::line(&criterion));
+        match review
+            .cycles
+            .last()
+            .filter(|record| !record.criteria.is_empty())
+        {
+            Some(record) => page.add_criteria(&record.criteria),
+            None => page.add_untried_criteria(&task.list("acceptance_criteria")),
         }
 
         if let Some(record) = review.last_worked() {
@@ -86,6 +88,43 @@ impl Page {
             page.add_diff(&review.diff);
         }
         page
+    }
+
+    /// Each beside what showed it, and first those that nothing did.
+    pub fn add_criteria(&mut self, all: &[Criterion]) {
+        for (number, criterion) in criteria::worst_first(all) {
+            let tone = if criterion.counts() {
+                Tone::Good
+            } else {
+                Tone::Bad
+            };
+            self.add(
+                tone,
+                "  ",
+                &format!(
+                    "{number}. {}: {}",
+                    criterion.result,
+                    text::line(&criterion.text)
+                ),
+            );
+            if let Some(line) = &criterion.by {
+                self.add(Tone::Dim, "     by: ", &text::line(line));
+            }
+            self.add(Tone::Plain, "     ", &criterion.detail);
+        }
+    }
+
+    fn add_untried_criteria(&mut self, criteria: &[String]) {
+        if criteria.is_empty() {
+            self.add(Tone::Dim, "  ", "none");
+        }
+        for (number, criterion) in (1..).zip(criteria) {
+            self.add(
+                Tone::Plain,
+                "  ",
+                &format!("{number}. {}", text::line(criterion)),
+            );
+        }
     }
 
     fn add_words(&mut self, record: &Record) {
@@ -115,9 +154,9 @@ impl Page {
         }
         for found in &record.evidence {
             let tone = match found.result {
-                Finding::Pass => Tone::Good,
-                Finding::Fail => Tone::Bad,
-                Finding::Unknown => Tone::Dim,
+                EvidenceResult::Pass => Tone::Good,
+                EvidenceResult::Fail => Tone::Bad,
+                EvidenceResult::Unknown => Tone::Dim,
             };
             self.add(tone, "  ", &found.describe());
         }

@@ -1,10 +1,11 @@
 //! The report as text and as Markdown.
 
-use super::{BOLD, narrate, paint};
+use super::{BOLD, DIM, narrate, paint};
 use crate::commands::report::{Landed, Report};
 use crate::commands::scores::Score;
 use crate::git;
-use crate::model::evidence::Grade;
+use crate::model::criteria::{self, Criterion, THE_CHECKS};
+use crate::model::evidence::{self, Grade};
 use crate::model::record::{Record, Verdict};
 use crate::util::text::{self, wrap};
 
@@ -75,8 +76,20 @@ impl Report {
                 "    ",
                 width,
             ));
+            for (number, criterion) in landed.listed_criteria() {
+                let line = format!("{number}. {}: {}", criterion.result, criterion.text);
+                lines.extend(wrap(&line, "    ", width));
+                lines.extend(
+                    wrap(&criterion.detail, "       ", width)
+                        .iter()
+                        .map(|line| paint(line, DIM)),
+                );
+            }
             // A doubt has been told above.
-            if landed.grade != Grade::Doubtful && !landed.reasons.is_empty() {
+            if landed.grade != Grade::Doubtful
+                && !landed.reasons.is_empty()
+                && landed.listed_criteria().is_empty()
+            {
                 lines.extend(wrap(&landed.why(), "    ", width));
             }
         }
@@ -123,6 +136,21 @@ impl Report {
             let why = escape(&landed.why());
             lines.push(format!("| {task} | {title} | {facts} | {why} |"));
         }
+        for landed in self
+            .landed
+            .iter()
+            .filter(|landed| !landed.listed_criteria().is_empty())
+        {
+            let task = escape(landed.task.as_deref().unwrap_or_default());
+            lines.push(format!("\n### {task} {}\n", escape(&landed.title)));
+            for (number, criterion) in landed.listed_criteria() {
+                let (text, detail) = (escape(&criterion.text), escape(&criterion.detail));
+                lines.push(format!(
+                    "- **{}** ({number}) {text}: {detail}",
+                    criterion.result
+                ));
+            }
+        }
 
         let setbacks = self.setbacks();
         if !setbacks.is_empty() {
@@ -148,6 +176,13 @@ impl Landed {
         text::line(&self.reasons.join("; "))
     }
 
+    /// Those that were not shown come first. With no criterion of its own, a task lists none.
+    fn listed_criteria(&self) -> Vec<(usize, &Criterion)> {
+        let mut listed = criteria::worst_first(&self.criteria);
+        listed.retain(|(_, criterion)| criterion.text != THE_CHECKS);
+        listed
+    }
+
     /// Grade, commit, diffstat, time and cost.
     pub fn facts(&self) -> [String; 5] {
         let files = text::count(self.files, "file");
@@ -160,7 +195,7 @@ impl Landed {
 
         let grade = match &self.undone_by {
             Some(commit) => format!("undone by {}", git::short(commit)),
-            None => self.grade.to_string(),
+            None => evidence::grade_with_count(self.grade, &self.criteria),
         };
         [
             grade,

@@ -11,7 +11,7 @@ use super::{Worktree, clone};
 use crate::git::Git;
 use crate::journal::state::StateFolder;
 use crate::model::work::TaskWork;
-use crate::model::{CHECKOUT, Slot};
+use crate::model::{CHECKOUT, GRADING, Slot};
 use crate::util::error::{IoContext, Result};
 use crate::util::mirror::Listing;
 use crate::util::{copy, files};
@@ -71,7 +71,9 @@ pub fn slots(checkout: &Worktree) -> Vec<Slot> {
     let slots = folders
         .iter()
         .filter_map(|path| files::name_of(path).parse().ok());
-    slots.filter(|slot| top(checkout, *slot).is_dir()).collect()
+    slots
+        .filter(|slot| *slot != GRADING && top(checkout, *slot).is_dir())
+        .collect()
 }
 
 /// Makes a slot's folders, and returns its worktree's top.
@@ -155,10 +157,9 @@ pub fn remove(worktree: &Worktree) -> Result<()> {
     if is_where_expected(worktree) {
         folders.push(slot_folder(checkout, worktree.slot));
     }
-    if slots(checkout) == [worktree.slot] && is_where_expected(worktree) {
-        folders.push(folder(&checkout.git, &checkout.state));
+    for path in &folders {
+        copy::remove_path(path).to("remove", path)?;
     }
-    folders
-        .iter()
-        .try_for_each(|folder| copy::remove_path(folder).to("remove", folder))
+    let _ = fs::remove_dir(folder(&checkout.git, &checkout.state));
+    Ok(())
 }

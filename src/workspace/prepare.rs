@@ -76,6 +76,10 @@ pub fn start(worktree: &Worktree, start: Start<'_>) -> Result<Work> {
         let _ = fs::remove_file(worktree.state.file(SET_UP));
     }
     hide_as_in_checkout(worktree, &status)?;
+    // git shows no empty folder, but a program may need it to exist.
+    for folder in checkout.git.empty_untracked_folders()? {
+        let _ = fs::create_dir_all(worktree.git.path(&folder));
+    }
 
     Ok(Work {
         base: start.commit.cloned(),
@@ -297,6 +301,11 @@ fn keep_leftovers(worktree: &Worktree, status: &Status, named: &Paths) -> Result
         !is_tools && !worktree.copies().holds(path) && !worktree.was_output(path)
     };
     paths.extend(status.untracked.iter().filter(is_leftover).cloned());
+
+    // A setting that was added to the copy of `.env` is in no other place.
+    paths.extend(copies::changed(worktree, |name, _| {
+        kinds::is_env_file(name)
+    }));
 
     let task = worktree.copies().task.clone();
     let id = task.map(|(id, _)| id).unwrap_or_default();

@@ -1,17 +1,19 @@
 //! Learns the person's secrets from their files, and finds them in a worker's.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::{Worktree, kept, survey};
+use crate::board::Board;
 use crate::git::objects::Entry;
 use crate::git::status::Status;
 use crate::git::{Git, Paths};
 use crate::model::kinds;
 use crate::model::secret_values::{self, LOGIN_FILES};
 use crate::model::work::Work;
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::secrets::{self, Secret};
 use crate::util::sync::lock;
 use crate::util::{files, text};
@@ -42,14 +44,20 @@ pub fn learn(checkout: &Worktree, status: &Status) -> Result<()> {
     )
 }
 
-/// Learns the logins that a tool has saved among a worker's `changed` files. The values in a
-/// worker's own env file are its inventions, and not the person's secrets.
-pub(super) fn learn_logins(worktree: &Worktree, changed: &Paths) -> Result<()> {
-    let logins = changed
-        .iter()
-        .filter(|name| secret_values::is_login_file(name));
-    let found = logins.flat_map(|name| in_file(&worktree.git.path(name)));
-    add_unless_committed(&worktree.origin().git, found.collect())
+/// Learns the logins and keys that a worker has saved or made, in its `changed` files or in ignored
+/// ones. Only a random value counts in its env file: any other is a placeholder of its own.
+pub(super) fn learn_workers(worktree: &Worktree, status: &Status, changed: &Paths) -> Result<()> {
+    let mut found = Vec::new();
+    for name in changed.iter().chain(&status.ignored) {
+        let is_login = secret_values::is_login_file(name);
+        if is_login || (kinds::is_env_file(name) && !status.tracked.contains(name)) {
+            let secrets = in_file(&worktree.git.path(name)).into_iter();
+            found.extend(
+                secrets.filter(|secret| is_login || secret_values::looks_random(&secret.value)),
+            );
+        }
+    }
+    add_unless_committed(&worktree.origin().git, found)
 }
 
 pub(super) fn in_file(path: &Path) -> Vec<Secret> {
@@ -103,6 +111,27 @@ pub fn in_changed_file(worktree: &Worktree, path: &str) -> Option<Secret> {
     known.peek()?;
     let bytes = std::fs::read(worktree.git.path(path)).ok()?;
     known.find(|secret| holds(&bytes, &secret.value) || holds(&bytes, &secret.mask()))
+}
+
+/// The board is committed with each task, so a secret that the person has typed into it would be too.
+pub fn refuse_in_board(board: &Board) -> Result<()> {
+    let Cow::Owned(masked) = secrets::mask(board.text().into()) else {
+        return Ok(());
+    };
+    let is_new = |secret: &Secret| {
+        masked.matches(&secret.mask()).count() > board.text().matches(&secret.mask()).count()
+    };
+    let name = secrets::known()
+        .into_iter()
+        .find(is_new)
+        .map(|secret| secret.name)
+        .unwrap_or_default();
+    Err(Error::needs_person(format!(
+        "the board holds the secret {name}, and the loop would commit it"
+    ))
+    .hint(format!(
+        "write `${name}` in its place; if it is no secret, commit the board yourself"
+    )))
 }
 
 /// Whether a secret is in the commits since `base`, or in their messages.

@@ -1,5 +1,7 @@
 //! Turns a worktree's files into a tree. What may not land comes back beside it, with the reason.
 
+use std::path::PathBuf;
+
 use super::left_out::{self, LeftOut, Reason};
 use super::{Worktree, clone, copies, guard, kept, secrets, submodules};
 use crate::git::names::folders_of;
@@ -10,7 +12,7 @@ use crate::model::kinds;
 use crate::model::work::Work;
 use crate::util::error::Result;
 use crate::util::mirror::Version;
-use crate::util::text;
+use crate::util::{files, text};
 
 pub struct Snapshot {
     pub work: Work,
@@ -63,7 +65,7 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
     });
     new = &new - &copies::moved_among(worktree, &new);
 
-    secrets::learn_logins(worktree, &(&changed | &new))?;
+    secrets::learn_workers(worktree, &status, &(&changed | &new))?;
     let mut left_out = left_out::sort_out(worktree, &status, &mut new, named)?;
     worktree.take(&(&changed | &new))?;
     keep_executable_bits(worktree, &new)?;
@@ -87,6 +89,7 @@ pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot>
         unstage(worktree, &work, &left_out)?;
     } else {
         keep_stash(worktree)?;
+        keep_side_branches(worktree, &status)?;
         conflicts.extend(squash_commits(worktree, &mut work, &status)?);
     }
     let mut dirty_submodules = status.dirty_submodules.clone();
@@ -266,7 +269,10 @@ fn new_empty_folders(worktree: &Worktree) -> Result<Paths> {
         let made = made
             .ok()
             .and_then(|time| jiff::Timestamp::try_from(time).ok());
-        !worktree.copies().holds(folder) && (!worktree.is_checkout() || made > since)
+        let is_persons_too = !worktree.is_checkout() && worktree.origin().git.has_on_disk(folder);
+        !worktree.copies().holds(folder)
+            && !is_persons_too
+            && (!worktree.is_checkout() || made > since)
     });
     Ok(folders)
 }
@@ -315,6 +321,46 @@ fn keep_stash(worktree: &Worktree) -> Result<()> {
             &git.call(&show).bytes()?,
         )?;
         git.run(&["stash", "drop", "--quiet"])?;
+    }
+    Ok(())
+}
+
+/// So do the branches that were made there.
+fn keep_side_branches(worktree: &Worktree, status: &Status) -> Result<()> {
+    let git = &worktree.git;
+    let made_here = files::entries(&git.dir.join("refs/heads"));
+    let is_current = |path: &PathBuf| {
+        status
+            .branch
+            .as_ref()
+            .is_some_and(|branch| path.is_file() && path.ends_with(branch))
+    };
+    if made_here.iter().all(is_current) {
+        return Ok(());
+    }
+
+    let list = [
+        "for-each-ref",
+        "--no-merged=HEAD",
+        "--format=%(refname:short)",
+        "refs/heads",
+    ];
+    for name in git
+        .run(&list)
+        .unwrap_or_default()
+        .lines()
+        .filter(|name| git.dir.join("refs/heads").join(name).is_file())
+    {
+        let tip = git.require(&format!("refs/heads/{name}"))?;
+        let base = worktree
+            .origin()
+            .git
+            .latest_known(&tip, status.head.as_deref())?;
+        let what = format!(
+            "the branch {}, which was made in a worktree,",
+            text::line(name)
+        );
+        kept::keep_patch(worktree, &what, ".", &git.patch(base.as_deref(), &tip)?)?;
     }
     Ok(())
 }

@@ -31,5 +31,6 @@ pub fn of(git: &Git, store: &Store, board: &Board, task: &Task) -> Surroundings 
         existing,
         missing,
         changed_by,
+        unused: Vec::new(),
     }
 }

@@ -8,7 +8,7 @@ use crate::git::names::folders_of;
 use crate::git::status::Status;
 use crate::model::kinds::{self, LARGE_BYTES};
 use crate::util::error::{IoContext, Result};
-use crate::util::files;
+use crate::util::{files, json};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -57,6 +57,13 @@ pub(super) fn within_limits(checkout: &Worktree, mut survey: Survey) -> Choice {
 pub(super) fn for_worktrees(checkout: &Worktree, status: &Status) -> Result<Choice> {
     let mut choice = within_limits(checkout, survey::of(checkout, status));
 
+    let packages = choice.skipped.extract_if(.., |name, kind| {
+        *kind == Kind::Build && is_built_package(checkout, name)
+    });
+    choice
+        .wanted
+        .extend(packages.map(|(name, _)| (name, Kind::Dependencies)));
+
     let mut files = asked_for(checkout)?;
     files.extend(
         status
@@ -80,6 +87,20 @@ pub(super) fn for_worktrees(checkout: &Worktree, status: &Status) -> Result<Choi
         }
     }
     Ok(choice)
+}
+
+/// Whether a build folder is what the other packages of a workspace import, and so a dependency.
+fn is_built_package(checkout: &Worktree, folder: &str) -> bool {
+    let Some((package, name)) = folder.trim_end_matches('/').rsplit_once('/') else {
+        return false;
+    };
+    let manifest: serde_json::Value =
+        json::load_or_default(&checkout.git.path(package).join("package.json"));
+    let entries = ["main", "module", "exports", "types"].map(|field| manifest[field].to_string());
+    format!("{package}/") != checkout.prefix
+        && entries
+            .iter()
+            .any(|entry| entry.contains(&format!("{name}/")))
 }
 
 /// Whether an uncommitted file is one that sets up this machine, so that a worktree gets it.

@@ -4,6 +4,7 @@
 //! and no check has to be run in another way than its author wrote.
 
 mod cargo;
+mod compiler;
 mod go;
 mod node;
 mod python;
@@ -84,6 +85,18 @@ pub struct Tally {
     unfinished: usize,
     /// A filter left tests out.
     pub is_filtered: bool,
+    /// Which of JavaScript's runners gave a summary.
+    pub node_runner: Option<NodeRunner>,
+    /// The files and lines at which Rust's or Go's compiler found an error.
+    pub compile_errors: BTreeSet<(String, usize)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum NodeRunner {
+    BuiltIn,
+    Jest,
+    Vitest,
+    Mocha,
 }
 
 impl Tally {
@@ -148,6 +161,7 @@ pub struct TallyReader {
     node: node::Reader,
     python: python::Reader,
     go: go::Reader,
+    compiler: compiler::Reader,
     /// The unfinished line of stdout, and that of stderr.
     pending: [Vec<u8>; 2],
 }
@@ -181,6 +195,7 @@ impl TallyReader {
         self.node.read(line, &mut self.tally);
         self.python.read(line, &mut self.tally);
         self.go.read(line, &mut self.tally);
+        self.compiler.read(line, &mut self.tally);
         cargo::read(line, &mut self.tally);
     }
 }

@@ -1,6 +1,6 @@
 //! What node:test, Vitest, Jest and Mocha print.
 
-use super::{Names, Tally, last_part, number};
+use super::{Names, NodeRunner, Tally, last_part, number};
 use crate::util::text::regex;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +44,8 @@ impl Reader {
             "○" => tally.skipped.add(rest.trim_start_matches("skipped ")),
             "FAIL" => self.read_failed_file(rest, tally),
             "●" if is_indented => self.read_jest_failure(rest, tally),
-            "Tests" | "Tests:" => read_summary(rest, tally),
+            "Tests" => read_summary(NodeRunner::Vitest, rest, tally),
+            "Tests:" => read_summary(NodeRunner::Jest, rest, tally),
             "No" if regex!("^test(s| files) found").is_match(rest) => _ = tally.sum(),
             "Exception" if rest.starts_with("during run") => tally.unloaded.add("a test file"),
             _ if is_indented && mark.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -105,6 +106,7 @@ impl Reader {
         else {
             return;
         };
+        tally.node_runner = Some(NodeRunner::BuiltIn);
         let count = number(&found[2]);
         let without = |files: &mut usize| count.saturating_sub(std::mem::take(files));
         match &found[1] {
@@ -135,8 +137,9 @@ impl Reader {
 }
 
 /// Jest's or Vitest's.
-fn read_summary(summary: &str, tally: &mut Tally) {
+fn read_summary(runner: NodeRunner, summary: &str, tally: &mut Tally) {
     if regex!(r"^no tests$|^\d+ \w+.* \(\d+\)$|\d+ total$").is_match(summary) {
+        tally.node_runner = Some(runner);
         tally.add_summary(summary);
     }
 }
@@ -144,6 +147,7 @@ fn read_summary(summary: &str, tally: &mut Tally) {
 /// A failure has a number where it happens, and again before its suite in the list at the end.
 fn read_mocha(line: &str, tally: &mut Tally) {
     if regex!(r"^\d+ (passing \(\w+\)|pending|failing)$").is_match(line) {
+        tally.node_runner = Some(NodeRunner::Mocha);
         tally.add_summary(line);
     } else if let Some(found) = regex!(r"^\d+\) (.+)").captures(line)
         && tally.counts.is_none()

@@ -291,6 +291,7 @@ fn commit(checkout: &Worktree, paths: &Paths, idea: &Idea) -> Result<()> {
         .unwrap_or_default();
     let subject = Subject::ours(text::fit(&format!("Plan: {title}"), 72));
 
+    secrets::refuse_in_board(&checkout.store.load()?)?;
     let commit = commit_paths(checkout, paths, &subject, "the plan")?;
 
     let line = format!("committed the plan as {}", git::short(&commit));

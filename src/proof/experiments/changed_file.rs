@@ -82,7 +82,7 @@ impl ChangedFile {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Version {
     /// As a commit has it, which may be not at all.
     Committed(Entry),

@@ -5,14 +5,18 @@
 mod assertions;
 mod change;
 mod changed_file;
+mod criteria;
 mod earlier_checks;
 pub(super) mod flaky;
 mod mutants;
 mod old_tests;
 mod scripts;
 mod setup;
+mod special_case;
 mod tests_ran;
 mod trials;
+mod unwired;
+mod without;
 mod without_change;
 
 use change::Change;
@@ -20,11 +24,12 @@ use earlier_checks::Found;
 use tests_ran::Reading;
 use trials::Trials;
 
-use super::{Failure, Findings, Spec};
+use super::{Asked, Failure, Findings, Spec};
 use crate::checks::{Check, reading, shell};
 use crate::git::objects::Entry;
 use crate::git::{Git, Paths};
-use crate::model::evidence::{Evidence, Kind};
+use crate::model::criteria::{Criterion, Showing};
+use crate::model::evidence::{Evidence, EvidenceResult, Kind};
 use crate::model::record::EarlierCheck;
 use crate::model::work::Work;
 use crate::source::Test;
@@ -41,7 +46,17 @@ pub(super) fn run(
 ) -> Result<Option<Failure>> {
     let mut passed = findings.checks.clone();
     passed.retain(Check::passed);
-    if spec.is_quick || (passed.is_empty() && spec.earlier_checks.is_empty()) {
+    findings.criteria = spec.criteria();
+    let has_lines = findings
+        .criteria
+        .iter()
+        .any(|criterion| criterion.by.is_some());
+    if spec.is_quick {
+        leave_untried(&mut findings.criteria, "--quick tries none");
+        return Ok(None);
+    }
+    if passed.is_empty() && spec.earlier_checks.is_empty() && !has_lines {
+        leave_untried(&mut findings.criteria, "no check ran");
         return Ok(None);
     }
 
@@ -52,15 +67,15 @@ pub(super) fn run(
         } else {
             Kind::WithoutChange
         };
-        findings
-            .evidence
-            .push(kind.unknown(format!("no experiment was made, because {obstacle}")));
+        let why = format!("no experiment was made, because {obstacle}");
+        leave_untried(&mut findings.criteria, &why);
+        findings.evidence.push(kind.unknown(why));
         return Ok(None);
     }
     let change = Change::read(&worktree.git, before, &findings.checks)?;
 
     let mut trials = Trials::new(worktree, spec, &findings.work, &change, outside);
-    let found = try_all(&mut trials, &change, &passed);
+    let found = try_all(&mut trials, &change, &passed, &mut findings.criteria);
     trials.close()?;
 
     match found? {
@@ -68,6 +83,15 @@ pub(super) fn run(
         Found::Broken(failure) => return Ok(Some(failure)),
     }
     Ok(None)
+}
+
+fn leave_untried(criteria: &mut [Criterion], why: &str) {
+    for criterion in criteria
+        .iter_mut()
+        .filter(|criterion| criterion.detail.is_empty())
+    {
+        criterion.is(Showing::Unshown, why);
+    }
 }
 
 /// What the work's base has at each path that the work changed, in commits of its own too.
@@ -83,16 +107,22 @@ fn entries_before(worktree: &Worktree, spec: &Spec, work: &Work) -> Result<Vec<E
     Ok(entries)
 }
 
-fn try_all(trials: &mut Trials<'_>, change: &Change, passed: &[Check]) -> Result<Found> {
+fn try_all(
+    trials: &mut Trials<'_>,
+    change: &Change,
+    passed: &[Check],
+    criteria: &mut [Criterion],
+) -> Result<Found> {
     let mut earlier = Vec::new();
     let mut evidence = match earlier_checks::run(trials, change, &mut earlier) {
         Ok(Found::Evidence(evidence)) => evidence,
         Ok(broken) => return Ok(broken),
         Err(error) => or_unknown(Kind::EarlierChecks, Err(error))?,
     };
-    if !passed.is_empty() {
-        evidence.splice(0..0, experiments(trials, change, passed, &earlier)?);
-    }
+    evidence.splice(
+        0..0,
+        experiments(trials, change, passed, &earlier, criteria)?,
+    );
 
     let reset = trials.reset().map(|()| Vec::new());
     evidence.extend(or_unknown(Kind::WithoutChange, reset)?);
@@ -104,22 +134,22 @@ fn experiments(
     change: &Change,
     passed: &[Check],
     earlier: &[(EarlierCheck, Check)],
+    criteria: &mut [Criterion],
 ) -> Result<Vec<Evidence>> {
     let Trials { worktree, spec, .. } = *trials;
     let mut checks = passed.to_vec();
     checks.retain(|check| reading::is_repeatable(&check.command, &worktree.settings.checks));
 
     let mut without = None;
-    let mut evidence = Vec::new();
-    if checks.is_empty() {
-        let why = "its checks run only by leave of `checks.run`, so none is repeated";
-        evidence.push(Kind::WithoutChange.unknown(why));
-    } else {
-        let first = without_change::run(trials, change, &checks).map(|(found, failed)| {
-            without = failed;
-            vec![found]
-        });
-        evidence.extend(or_unknown(Kind::WithoutChange, first)?);
+    let shown = show_criteria(trials, change, &checks, criteria, &mut without);
+    let mut evidence = or_unknown(Kind::WithoutChange, shown)?;
+    leave_untried(
+        criteria,
+        evidence
+            .first()
+            .map_or("no check ran", |found| &found.detail),
+    );
+    if !checks.is_empty() {
         evidence.extend(or_unknown(
             Kind::OldTests,
             old_tests::run(trials, change, &checks, earlier),
@@ -134,23 +164,79 @@ fn experiments(
         )?);
     }
 
-    evidence.extend(read(&Reading {
-        git: &worktree.git,
-        prefix: &worktree.prefix,
-        change,
-        checks: passed,
-        commands: &spec.commands,
-        named: &spec.files,
-        without: without.as_ref(),
-    }));
+    evidence.extend(read(
+        &Reading {
+            git: &worktree.git,
+            prefix: &worktree.prefix,
+            change,
+            checks: passed,
+            commands: &spec.commands,
+            named: &spec.files,
+            without: without.as_ref(),
+        },
+        &spec.asked,
+    )?);
     Ok(evidence)
 }
 
+/// Tries each criterion, and returns what taking out the change showed. `failed` gets the run of a
+/// whole check that failed without it.
+fn show_criteria(
+    trials: &mut Trials<'_>,
+    change: &Change,
+    checks: &[Check],
+    criteria: &mut [Criterion],
+    failed: &mut Option<Check>,
+) -> Result<Vec<Evidence>> {
+    let has_lines = criteria.iter().any(|criterion| criterion.by.is_some());
+    if has_lines || criteria.len() > 1 {
+        criteria::run(trials, change, checks, criteria)?;
+    }
+    if has_lines {
+        let shown = criteria
+            .iter()
+            .find(|criterion| criterion.result == Showing::Shown);
+        return Ok(vec![match shown {
+            Some(criterion) => Kind::WithoutChange.pass(&criterion.detail),
+            None => Kind::WithoutChange.unknown("none of its lines fails without the change"),
+        }]);
+    }
+    if checks.is_empty() {
+        let why = "its checks run only by leave of `checks.run`, so none is repeated";
+        let has_run_any = trials.spec.checks.iter().any(|check| check.will_run());
+        return Ok(Vec::from_iter(
+            has_run_any.then(|| Kind::WithoutChange.unknown(why)),
+        ));
+    }
+
+    let found;
+    (found, *failed) = without_change::run(trials, change, checks)?;
+    if let [only] = criteria {
+        let is_shown = found.result == EvidenceResult::Pass;
+        only.is(
+            if is_shown {
+                Showing::Shown
+            } else {
+                Showing::Unshown
+            },
+            &found.detail,
+        );
+    }
+    Ok(vec![found])
+}
+
 /// What can be seen without changing a file.
-fn read(reading: &Reading<'_>) -> Vec<Evidence> {
-    let mut evidence = tests_ran::read(reading);
-    evidence.extend(assertions::read(reading.change));
-    evidence
+fn read(reading: &Reading<'_>, asked: &Asked) -> Result<Vec<Evidence>> {
+    let Reading { git, change, .. } = *reading;
+    let mut evidence = Vec::new();
+    if !reading.checks.is_empty() {
+        evidence.extend(tests_ran::read(reading));
+        evidence.extend(assertions::read(change));
+    }
+    evidence.extend(special_case::read(change, &asked.text));
+    let unwired = unwired::read(git, change, asked.dependent.as_deref());
+    evidence.extend(or_unknown(Kind::Unwired, unwired.map(Vec::from_iter))?);
+    Ok(evidence)
 }
 
 /// The same for uncommitted changes, outside any cycle. The `checks` passed in the folder `prefix`.
@@ -160,20 +246,24 @@ pub fn read_uncommitted(
     checks: &[Check],
     commands: &[String],
     named: &Paths,
+    asked: &Asked,
 ) -> Result<Vec<Evidence>> {
     let status = git.status()?;
     let paths = status.uncommitted().cloned().collect();
     let mut before = git.entries(status.head.as_deref(), &paths)?;
     before.truncate(change::MOST_FILES);
-    Ok(read(&Reading {
-        git,
-        prefix,
-        change: &Change::read(git, before, checks)?,
-        checks,
-        commands,
-        named,
-        without: None,
-    }))
+    read(
+        &Reading {
+            git,
+            prefix,
+            change: &Change::read(git, before, checks)?,
+            checks,
+            commands,
+            named,
+            without: None,
+        },
+        asked,
+    )
 }
 
 fn or_unknown(kind: Kind, found: Result<Vec<Evidence>>) -> Result<Vec<Evidence>> {

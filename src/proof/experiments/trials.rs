@@ -37,6 +37,8 @@ pub struct Trials<'a> {
     allowance: Duration,
     /// The files that are not the work's at the moment.
     on_trial: Paths,
+    /// What they are, unless a write was cut off.
+    current: Option<Trial>,
     has_run: bool,
     /// The checks that built something from a trial's files.
     builders: Vec<Check>,
@@ -65,6 +67,7 @@ impl<'a> Trials<'a> {
                 ALLOWANCE
             },
             on_trial: Paths::new(),
+            current: Some(Trial::new()),
             has_run: false,
             builders: Vec::new(),
         }
@@ -73,6 +76,10 @@ impl<'a> Trials<'a> {
     /// Makes the files the work's, but for those of `trial`.
     pub fn lay_out(&mut self, trial: &Trial) -> Result<()> {
         let git = &self.worktree.git;
+        if self.current.as_ref() == Some(trial) {
+            return Ok(());
+        }
+        self.current = None;
         if self.has_run && self.worktree.is_checkout() {
             // This keeps whatever the person has saved there meanwhile.
             self.clear_up()?;
@@ -105,6 +112,7 @@ impl<'a> Trials<'a> {
         self.on_trial.extend(paths.iter().cloned());
         self.worktree.write(&entries)?;
         self.on_trial = paths;
+        self.current = Some(trial.clone());
         Ok(())
     }
 
@@ -124,6 +132,15 @@ impl<'a> Trials<'a> {
         self.run_in(self.spec.exec.clone(), &check.command, check.seconds, why)
     }
 
+    /// Runs a command on the work's own files, with all the time that a check has.
+    pub fn run_on_work(&mut self, command: &str, why: &str) -> Result<Check> {
+        self.lay_out(&Trial::new())?;
+        self.builders.retain(|builder| builder.command != command);
+        self.reset()?;
+        let seconds = self.worktree.settings.checks.timeout().as_secs_f64();
+        self.run_in(self.spec.exec.clone(), command, seconds, why)
+    }
+
     /// Runs an earlier task's check as that task ran it.
     pub fn run_earlier(&mut self, earlier: &EarlierCheck) -> Result<Check> {
         let exec = self.spec.exec.clone().with("RALPH_TASK_ID", &earlier.task);
@@ -138,7 +155,10 @@ impl<'a> Trials<'a> {
     /// `seconds` is how long it took when it passed.
     fn run_in(&mut self, exec: ExecEnv, command: &str, seconds: f64, why: &str) -> Result<Check> {
         self.has_run = true;
-        self.worktree.doing(&format!("{why}: {command}"));
+        self.worktree.doing(&format!(
+            "{why}: {}",
+            command.lines().last().unwrap_or_default()
+        ));
 
         let limit = self.allowance + 3 * Duration::from_secs_f64(seconds);
         let limit = limit.min(self.worktree.settings.checks.timeout());

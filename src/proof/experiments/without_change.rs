@@ -1,22 +1,19 @@
-//! Takes the change out, keeps its tests, and runs the checks. Only a failure here proves anything.
+//! Runs the checks without the change. This is all the evidence that a task with one criterion needs.
 
 use std::cmp::Reverse;
 
-use super::change::Change;
-use super::change::Trial;
-use super::changed_file::Version;
+use super::change::{Change, Trial};
 use super::changed_file::{ChangedFile, Role};
-use super::setup;
 use super::trials::Trials;
+use super::without::{DOING, Without, has_failed_to_load, with_tests_kept};
 use crate::checks::purpose::Purpose;
 use crate::checks::{Check, Outcome};
 use crate::model::evidence::{Evidence, Kind};
-use crate::source::{names, splice};
+use crate::model::kinds;
+use crate::source::names;
 use crate::util::error::Result;
-use crate::util::text::{self, regex};
 
 const KIND: Kind = Kind::WithoutChange;
-const DOING: &str = "without the change";
 
 /// What it found, and the run that failed, if one did.
 pub fn run(
@@ -24,43 +21,87 @@ pub fn run(
     change: &Change,
     checks: &[Check],
 ) -> Result<(Evidence, Option<Check>)> {
-    let trial = with_tests_kept(change);
+    let base = with_tests_kept(change);
     let checks = telling_checks(trials, change, checks);
-    if let Some(why) = nothing_to_tell(change, &trial, &checks) {
+    if let Some(why) = nothing_to_tell(change, &base, &checks) {
         return Ok((KIND.unknown(why), None));
     }
 
+    let mut without = Without::of(change);
     let mut why_not = "the checks pass without the change too".to_owned();
     let mut waiting = checks.clone();
-    trials.lay_out(&trial)?;
     while !waiting.is_empty() {
         let check = waiting.remove(0);
-        let ran = trials.run(check, DOING)?;
-        if ran.result == Outcome::Timeout {
-            why_not = format!("{} without the change", ran.describe());
-            break;
-        }
-
+        let ran = run_without(trials, change, &mut without, &base, check)?;
         if ran.passed() {
             // The tests that came before it may have run on the change's build.
-            if Purpose::of(check) != Purpose::Test && trials.has_built(check) {
+            if !is_test(check) && trials.has_built(check) {
                 waiting.retain(|check| !is_test(check));
                 waiting.extend(checks.iter().filter(|check| is_test(check)));
             }
+            continue;
+        }
+
+        let name = check.name();
+        let detail = if ran.result == Outcome::Timeout {
+            format!("{name} hangs without the change")
+        } else if has_failed_to_load(&ran)
+            && !matches!(Purpose::of(check), Purpose::Build | Purpose::Lint)
+        {
+            why_not =
+                format!("without the change {name} cannot compile or load, which shows nothing");
+            continue;
         } else if let Some(detail) = failure_of_tests(check, &ran) {
-            return Ok((KIND.pass(detail), Some(ran)));
+            detail
         } else if fails_for_the_change(trials, change, check)? {
-            let detail = format!("{} fails without the change", check.name());
-            return Ok((KIND.pass(detail), Some(ran)));
+            format!("{name} fails without the change")
         } else {
             why_not = format!(
-                "no test fails without the change; {} only misses what the change brought",
-                check.name()
+                "no test fails without the change; {name} only misses what the change brought"
             );
-            trials.lay_out(&trial)?;
+            continue;
+        };
+
+        if trials
+            .run_on_work(&check.command, "with the change again")?
+            .passed()
+        {
+            return Ok((KIND.pass(detail), Some(ran)));
         }
+        why_not = format!("{name} fails when it is run again, with the change too");
     }
     Ok((KIND.unknown(why_not), None))
+}
+
+/// A check that only reads files would find the hollow names, so it gets the `base`. So does
+/// compiled code that hollowing leaves passing or broken: there, a missing name fails no test.
+fn run_without(
+    trials: &mut Trials<'_>,
+    change: &Change,
+    without: &mut Without<'_>,
+    base: &Trial,
+    check: &Check,
+) -> Result<Check> {
+    if Purpose::of(check) == Purpose::Probe {
+        trials.lay_out(base)?;
+        return trials.run(check, DOING);
+    }
+    let ran = without.run(trials, check)?;
+    let is_compiled = change
+        .files
+        .iter()
+        .all(|file| file.new.source.is_none() || kinds::is_compiled(&file.path));
+    if !is_compiled || without.trial == *base || !(ran.passed() || has_failed_to_load(&ran)) {
+        return Ok(ran);
+    }
+
+    trials.lay_out(base)?;
+    let on_base = trials.run(check, DOING)?;
+    Ok(if on_base.tally.failed.is_empty() {
+        ran
+    } else {
+        on_base
+    })
 }
 
 fn is_test(check: &Check) -> bool {
@@ -118,65 +159,15 @@ fn telling_checks<'k>(trials: &Trials<'_>, change: &Change, checks: &'k [Check])
     telling
 }
 
-fn with_tests_kept(change: &Change) -> Trial {
-    let has_tests = change.has_tests();
-    let has_rust_tests = change
-        .written_tests()
-        .iter()
-        .any(|(file, _)| file.is_rust());
-
-    let mut trial = Trial::new();
-    for file in &change.files {
-        let serves_tests = file.role == Role::Setup || setup::is_manifest(&file.path);
-        if file.role == Role::Test || change.is_pinned(file) || (serves_tests && has_tests) {
-            continue;
-        }
-        match &file.new.source {
-            Some(new) if has_rust_tests && file.is_rust() && !is_moved_module(change, file) => {
-                let old = file.old.source.as_ref();
-                let text = splice::with_tests_of(old, new) + &splice::new_modules(old, new);
-                if text
-                    .split_whitespace()
-                    .ne(file.new.text().split_whitespace())
-                {
-                    trial.insert(file.path.clone(), Version::Text(text));
-                }
-            }
-            _ => trial.extend([file.as_before()]),
-        }
-    }
-    trial
-}
-
-/// Rust refuses `a.rs` beside `a/mod.rs`.
-fn is_moved_module(change: &Change, file: &ChangedFile) -> bool {
-    let module = |path: &str| {
-        path.trim_end_matches(".rs")
-            .trim_end_matches("/mod")
-            .to_owned()
-    };
-    let is_twin =
-        |other: &ChangedFile| other.is_deleted && module(&other.path) == module(&file.path);
-    file.is_new() && change.files.iter().any(is_twin)
-}
-
 /// Says how the tests failed, if it was they that did.
 fn failure_of_tests(at_gate: &Check, ran: &Check) -> Option<String> {
     let name = ran.name();
     let tally = &ran.tally;
-    let cannot_load = regex!(r"error TS\d+|Cannot find module|ImportError|ModuleNotFoundError");
-
     if !is_test(at_gate) {
         None
     } else if !tally.failed.is_empty() {
         let tests = super::list_names(tally.failed.iter());
         Some(format!("{name} fails without the change, in {tests}"))
-    } else if !tally.unloaded.is_empty() || cannot_load.is_match(&ran.output) {
-        let mut detail = format!("{name} cannot compile or load its tests without the change");
-        if let Some(what) = tally.unloaded.first() {
-            detail += &format!(" ({})", text::tail(what.rsplit('/').next()?, 60));
-        }
-        Some(detail)
     } else if tally.has_failing_tests() || tally.is_cut_short() || !at_gate.tally.has_runner() {
         Some(format!("{name} fails without the change"))
     } else {
