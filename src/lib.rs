@@ -5,6 +5,7 @@
 
 mod agent;
 mod board;
+mod browser;
 mod checks;
 mod cli;
 mod commands;

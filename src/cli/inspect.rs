@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 
 use super::{Context, Reply};
 use crate::board::{lint, validate};
+use crate::commands::look;
 use crate::commands::verify::{self, Verification};
 use crate::commands::{editor, prompt};
 use crate::config::Config;
 use crate::ui::graph::{Edge, Graph};
+use crate::ui::reporter::Terminal;
 use crate::ui::{self, console};
 use crate::util::error::Result;
 use crate::util::json::Object;
@@ -75,6 +77,14 @@ pub fn lint(context: &Context, fix: bool) -> Result<Reply> {
     let lines = findings.iter().map(lint::Finding::describe);
     let reply = context.reply(&findings, || listed(lines, last));
     Ok(reply.failing_if(!findings.is_empty()))
+}
+
+pub fn look(context: &Context, path: &str, steps: &[String]) -> Result<Reply> {
+    let line = [&[path.to_owned()], steps].concat().join("; ");
+    let look = look::look(&context.local_store, &line, Terminal::plain())?;
+    Ok(context
+        .reply(&look, || look.describe())
+        .failing_if(look.failure.is_some()))
 }
 
 pub fn verify(context: &Context, id: &str, mark_done: bool) -> Result<Reply> {

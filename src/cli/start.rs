@@ -159,7 +159,7 @@ pub fn demo(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
     let is_scripted = !agent.is_given();
     if is_scripted {
         console::say(DEMO_IS_SCRIPTED);
-        agent = AgentArgs::command(demo::scripted_worker(&store));
+        agent = AgentArgs::command(demo::scripted_worker(store));
     }
 
     let mut args = RunArgs {

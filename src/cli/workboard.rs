@@ -54,6 +54,14 @@ enum Command {
         #[arg(long)]
         done: bool,
     },
+    /// Open a page of the app in a browser, and print its text, its errors and a picture's path
+    Look {
+        /// The page, such as /notes
+        path: String,
+        /// width N, click "…", fill "…" "…", press KEY, see "…" or not "…"
+        #[arg(value_name = "STEP")]
+        steps: Vec<String>,
+    },
     /// List schema and graph errors, with line and column
     Validate,
     /// Find tasks that would waste a run
@@ -175,6 +183,7 @@ edit split: echo '[{\"title\": \"Store it\"}, {\"title\": \"Expire it\"}]' \
 edit delete: workboard edit delete AUTH-02
 edit batch: printf 'done AUTH-01\\nclaim AUTH-02\\n' | workboard edit batch -
 verify: workboard verify AUTH-01 --done
+look: workboard look /notes 'click \"Share\"' 'see \"Link copied\"'
 validate: workboard validate
 lint: workboard lint --fix
 prompt: workboard prompt start-task AUTH-01
@@ -195,7 +204,7 @@ man: workboard man ~/.local/share/man/man1
 const GROUPS: &Groups = &[
     ("Every day", "init list show add import lint verify"),
     ("For agents and scripts", "query edit mcp"),
-    ("Looking closer", "board graph validate prompt"),
+    ("Looking closer", "look board graph validate prompt"),
     ("Setting up", "skills merge schema completions man"),
 ];
 
@@ -224,6 +233,7 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         Command::Query(query) => query::run(context, query),
         Command::Edit { command, dry_run } => edit::run(context, command, dry_run),
         Command::Verify { id, done } => inspect::verify(context, &id, done),
+        Command::Look { path, steps } => inspect::look(context, &path, &steps),
         Command::Validate => inspect::validate(context),
         Command::Lint { fix } => inspect::lint(context, fix),
         Command::Prompt { skill, id, agent } => {

@@ -114,8 +114,8 @@ fn tree_now(git: &Git, work: &Work, is_the_persons: impl Fn(&str) -> bool) -> Re
     let is_file = |path: &&String| !path.ends_with('/') && kinds::dependency_folder(path).is_none();
     let mut paths: Paths = status.uncommitted().filter(is_file).cloned().collect();
     paths.extend(git.changed_between(work.base.as_deref(), &work.tree)?);
-    paths
-        .retain(|path| !is_the_persons(path) && !(status.is_new(path) && kinds::is_env_file(path)));
+    let is_new_env_file = |path: &str| status.is_new(path) && kinds::is_env_file(path);
+    paths.retain(|path| !is_the_persons(path) && !is_new_env_file(path));
     git.tree_with(status.head.as_deref(), &git.entries_on_disk(&paths)?)
 }
 

@@ -117,6 +117,12 @@ pub fn examine(
 
     if let Ok(git) = git {
         let settings = Settings::new(config, crew);
+        if settings.app.is_some() {
+            findings.push(Diagnosis::advised(
+                "app",
+                open_home_page(store, reporter.clone()),
+            ));
+        }
         findings.push(examine_checks(store, &git, settings, reporter));
     }
     findings
@@ -135,6 +141,14 @@ fn repository(git: &Git) -> Result<String> {
     let branch = status.branch.as_deref().unwrap_or("a detached head");
     let files = text::count(status.tracked.len() + status.untracked.len(), "file");
     Ok(format!("{version}, on {branch}, {files} uncommitted"))
+}
+
+fn open_home_page(store: &Store, reporter: Arc<dyn Reporter>) -> Result<String> {
+    let look = super::look::look(store, "/", reporter)?;
+    match look.failure.iter().chain(&look.errors).next() {
+        Some(what) => Err(Error::new(format!("on /, {what}")).hint("`workboard look /` shows it")),
+        None => Ok("/ opens with no error".to_owned()),
+    }
 }
 
 fn settings_source(root: &Path) -> String {

@@ -23,9 +23,9 @@ use crate::model::work::Work;
 use crate::process::signals;
 use crate::proof::{self, Asked, Failure, Proof, Spec};
 use crate::run::preflight;
-use crate::util::error::{Error, IoContext, Result, exit};
+use crate::util::error::{Error, Result, exit};
 use crate::util::text;
-use crate::workspace::prepare::{self, Start};
+use crate::workspace::scratch::Scratch;
 use crate::workspace::{Worktree, location, uncommitted};
 
 #[derive(Debug, Serialize)]
@@ -86,25 +86,23 @@ pub fn grade(
     given: &[String],
     mut each: impl FnMut(Graded),
 ) -> Result<()> {
-    checkout.git.require_version()?;
     let subjects = subjects(checkout, what)?;
     signals::listen();
 
-    let lock_file = checkout.state.private_folder("grading")?.join("lock");
-    let lock = std::fs::File::create(&lock_file).to("write", &lock_file)?;
-    lock.try_lock()
-        .map_err(|_| Error::new("another `ralphloop grade` is running here").hint("wait for it"))?;
-
-    let worktree = Worktree::of_slot(checkout, GRADING)?;
+    let scratch = Scratch::open(checkout, GRADING)?;
     let graded = subjects
         .into_iter()
-        .try_for_each(|subject| grade_one(&worktree, subject, given).map(&mut each));
-    location::remove(&worktree).and(graded)
+        .try_for_each(|subject| grade_one(&scratch, subject, given).map(&mut each));
+    location::remove(&scratch.worktree).and(graded)
 }
 
 fn subjects(checkout: &Worktree, what: Option<&str>) -> Result<Vec<Subject>> {
     let git = &checkout.git;
     let Some(what) = what else {
+        if uncommitted::work_in_progress(checkout, &git.status()?).is_empty() {
+            return Err(Error::new("nothing is uncommitted")
+                .hint("`ralphloop grade HEAD` grades your latest commit"));
+        }
         let title = "your uncommitted changes".to_owned();
         return Ok(vec![Subject {
             base: git.resolve("HEAD")?,
@@ -206,8 +204,9 @@ fn of_task(checkout: &Worktree, id: &str) -> Result<Option<Subject>> {
     }))
 }
 
-fn grade_one(worktree: &Worktree, subject: Subject, given: &[String]) -> Result<Graded> {
-    let work = lay_out(worktree, &subject)?;
+fn grade_one(scratch: &Scratch, subject: Subject, given: &[String]) -> Result<Graded> {
+    let worktree = &scratch.worktree;
+    let work = scratch.lay_out(subject.base.as_ref(), subject.commit.as_ref())?;
     let commands = commands(worktree, &subject, given)?;
     let mut settings = worktree.settings.checks.clone();
     if subject.task.is_none() {
@@ -252,39 +251,6 @@ fn grade_one(worktree: &Worktree, subject: Subject, given: &[String]) -> Result<
         evidence: findings.evidence,
         criteria: findings.criteria,
     })
-}
-
-fn lay_out(worktree: &Worktree, subject: &Subject) -> Result<Work> {
-    let checkout = worktree.origin();
-    let git = &checkout.git;
-    // Under one id, each commit finds the build of the one before.
-    let branch = git.branch()?;
-    let start = Start {
-        id: "grade",
-        commit: subject.base.as_ref(),
-        branch: branch.as_deref(),
-    };
-    let base = prepare::start(worktree, start)?;
-
-    if let Some(commit) = &subject.commit {
-        let own_files = git.entries(base.base.as_deref(), &worktree.own_files())?;
-        worktree.lay_out(&git.tree_with(Some(commit), &own_files)?)?;
-    } else {
-        let status = git.status()?;
-        let changed = uncommitted::work_in_progress(checkout, &status);
-        if changed.is_empty() {
-            return Err(Error::new("nothing is uncommitted")
-                .hint("`ralphloop grade HEAD` grades your latest commit"));
-        }
-        uncommitted::take_into(
-            worktree,
-            &uncommitted::fit_to_land(checkout, &status, &changed, &Paths::new())?,
-        )?;
-    }
-
-    let work = base.with_tree(worktree.tree()?);
-    prepare::set_up_for_unlanded(worktree, &work)?;
-    Ok(work)
 }
 
 fn commands(worktree: &Worktree, subject: &Subject, given: &[String]) -> Result<Vec<String>> {

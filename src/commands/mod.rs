@@ -1,5 +1,6 @@
 //! What each command does, apart from parsing its arguments and printing its answer.
 
+pub mod app_settings;
 pub mod by_hand;
 pub mod deliver;
 pub mod demo;
@@ -10,6 +11,7 @@ pub mod forecast;
 pub mod grade;
 pub mod init;
 mod landing;
+pub mod look;
 pub mod needs;
 pub mod plan;
 pub mod preview;

@@ -17,6 +17,9 @@ use crate::util::text::{self, regex};
 
 const MOST_BLOCKED: usize = 30;
 
+/// A file's path, and a line of it.
+type Mention<'a> = (&'a str, &'a str);
+
 #[derive(Debug, Serialize)]
 pub struct Need {
     /// What `ralphloop ack` takes to tick it off.
@@ -135,7 +138,7 @@ fn open_items<'c>(control: &'c Control, board: Option<&Board>) -> Vec<&'c Item> 
     let mentions = found
         .lines()
         .filter_map(|line| line.strip_prefix(&format!("{tip}:"))?.split_once('\0'));
-    let mentions: Vec<(&str, &str)> = mentions
+    let mentions: Vec<Mention<'_>> = mentions
         .filter(|(path, _)| names::may_use_code(path))
         .collect();
 
@@ -143,7 +146,7 @@ fn open_items<'c>(control: &'c Control, board: Option<&Board>) -> Vec<&'c Item> 
         let own = mentions
             .iter()
             .filter(|(_, line)| line.contains(&code.name));
-        let (at_home, elsewhere): (Vec<&(&str, &str)>, Vec<&(&str, &str)>) =
+        let (at_home, elsewhere): (Vec<&Mention<'_>>, Vec<&Mention<'_>>) =
             own.partition(|(path, _)| *path == code.path);
         let only_lists =
             |line: &str| regex!(r"^\s*(import|from|export|pub use|use|//|#)\b").is_match(line);

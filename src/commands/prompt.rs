@@ -63,10 +63,11 @@ pub fn render(
             &assignment,
             &past.handoff(&task.id()),
             &config.checks,
+            config.app.as_ref(),
         )?
     } else {
         let assignment = Assignment::Free(None);
-        prompt::render(&skill, &assignment, &past.handoff(""), &config.checks)?
+        prompt::render(&skill, &assignment, &past.handoff(""), &config.checks, None)?
     };
 
     Ok(Rendered {

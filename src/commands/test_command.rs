@@ -4,6 +4,7 @@ use std::path::Path;
 
 use toml_edit::{Array, DocumentMut};
 
+use super::app_settings;
 use crate::config;
 use crate::model::kinds;
 use crate::util::error::{Error, Result};
@@ -56,7 +57,12 @@ pub fn make_settings(root: &Path) -> Result<String> {
     );
 
     files::write(&path, &text, Encoding::Utf8)?;
-    Ok(format!("made  {}, {found}", files::shown(&path)))
+    let app = app_settings::add_if_missing(root)?.map(|line| format!("\n{line}"));
+    Ok(format!(
+        "made  {}, {found}{}",
+        files::shown(&path),
+        app.unwrap_or_default()
+    ))
 }
 
 /// Gives settings that have no `checks.always` the test command. Says what a person should know.

@@ -108,8 +108,22 @@ pub struct Config {
     /// How long a claim on a shared remote lasts without renewal.
     pub lease: Option<Length>,
     pub checks: Checks,
+    /// How to serve the project, so that its pages can be looked at.
+    pub app: Option<App>,
     /// Other agent CLIs, by name.
     pub agents: BTreeMap<String, CustomAgent>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct App {
+    /// The command that serves it. It is given a free port, as `{port}` and as `$PORT`.
+    pub serve: String,
+    /// Whether a page may send more than GET, to the app alone.
+    #[serde(default)]
+    pub writes: bool,
+    /// Chrome or Chromium, where it is not found by itself.
+    pub browser: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

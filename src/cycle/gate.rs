@@ -95,6 +95,9 @@ fn spec(cycle: &OpenCycle<'_>) -> Spec {
         lines: summary
             .map(|summary| summary.evidence.clone())
             .unwrap_or_default(),
+        earlier_pages: worktree
+            .recorder
+            .history(|history| history.past.latest_pages.clone().into()),
         earlier_checks: earlier_checks::for_gate(worktree, &commands),
         checks,
         commands: cycle.commands(),
@@ -171,6 +174,12 @@ pub fn judgement_of(failure: Failure, checks: &[Check]) -> NotLanded {
         Failure::BreaksEarlierTask(earlier, ran) => {
             let reason = format!("it breaks an earlier task: {}", earlier.describe(&ran));
             Judgement::rejected(reason).showing(&ran.output).mendable()
+        }
+        Failure::BreaksTheServer(said) => {
+            let (what, output) = said.split_once('\n').unwrap_or((&said, ""));
+            Judgement::rejected(format!("with this change, {what}"))
+                .showing(output)
+                .mendable()
         }
         Failure::ConflictMarkers(paths) => Judgement::rejected(format!(
             "conflict markers remain in {}",

@@ -12,6 +12,7 @@ use crate::agent::quota::{Gauge, Window};
 use crate::agent::worker::{self, Finished, News, Request, Resumed};
 use crate::agent::{Agent, Report};
 use crate::agent::{Format, replay};
+use crate::browser::look;
 use crate::journal::event::Event;
 use crate::journal::history::History;
 use crate::model::quota::{self, Reading, Shares};
@@ -116,7 +117,11 @@ pub fn launch(
         shares: Shares::new(),
         cut: None,
     };
-    let mut finished = worker::run(&request, &mut |news| watch.must_end(&news))?;
+    let mut run = || worker::run(&request, &mut |news| watch.must_end(&news));
+    let mut finished = match &cycle.worktree.settings.app {
+        Some(app) if role == "worker" => look::answering(app, request.exec, run)?,
+        _ => run(),
+    }?;
     watch.conclude(&mut finished, budget)?;
     let Watch {
         session, shares, ..

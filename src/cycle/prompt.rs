@@ -62,7 +62,13 @@ pub fn render(
     for note in &handoff.notes {
         session.tell(note);
     }
-    prompt::render(&skill, &assignment, &handoff, &settings.checks)
+    prompt::render(
+        &skill,
+        &assignment,
+        &handoff,
+        &settings.checks,
+        settings.app.as_ref(),
+    )
 }
 
 /// What is news to a `session` that goes on.

@@ -14,8 +14,8 @@ use crate::util::error::Result;
 use crate::util::{clock, text};
 use crate::workspace::kept;
 
-const MEND_A_LINE: &str = "If a criterion is not met, meet it. Then give its EVIDENCE line: `test \
-                           NAME`, `run COMMAND`, or `none REASON` if nothing here can show it.";
+const MEND_A_LINE: &str = "If a criterion is not met, meet it. Then mend its EVIDENCE line, or \
+                           give `none REASON` if nothing here can show it.";
 
 /// Whether the cycle has a repair left, and a session to ask for it.
 pub fn is_possible(cycle: &OpenCycle<'_>, worker: Worker<'_>) -> bool {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Git;
 use super::call::LOCK_PATIENCE;
 use crate::process::{TICK, signals};
-use crate::util::error::{Error, Result, exit};
+use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
 /// Nobody holds a lock this long for a moment's work.
@@ -47,9 +47,7 @@ impl Git {
 
         let began = Instant::now();
         while let Some((lock, age)) = locks.iter().find_map(held_for) {
-            if signals::interrupted() {
-                return Err(Error::new("it was interrupted").exits(exit::INTERRUPTED));
-            }
+            signals::require_not_interrupted()?;
             if age > STALE || began.elapsed() > LOCK_PATIENCE {
                 let lock = files::shown(lock);
                 let age = text::duration(age.as_secs_f64());

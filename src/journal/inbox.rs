@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
 use crate::git;
-use crate::model::criteria::Line;
+use crate::model::criteria::{Line, Showing};
 use crate::model::evidence::{Kind, Unused};
 use crate::model::record::{Record, Verdict};
 use crate::util::text;
@@ -65,7 +65,9 @@ impl Inbox {
             }
         }
         for (number, criterion) in (1..).zip(&record.criteria) {
-            if let Some(Line::None(_)) = criterion.line() {
+            if matches!(criterion.line(), Some(Line::None(_)))
+                || criterion.result == Showing::Pictured
+            {
                 add(
                     format!("needs a look: {}", criterion.describe(number)),
                     None,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::summary::Summary;
 use crate::board::Task;
 use crate::model::Slot;
+use crate::model::criteria::{EarlierPage, Line};
 use crate::model::identity::{Identity, Lineage};
 use crate::model::record::{EarlierCheck, Record, Verdict};
 use crate::model::session::Session;
@@ -19,6 +20,7 @@ use crate::util::text;
 const RECENT: usize = 3;
 
 /// How many different checks are remembered. A gate chooses among them.
+const LATEST_PAGES: usize = 20;
 const LATEST_CHECKS: usize = 60;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -40,6 +42,7 @@ pub struct Past {
     identities: BTreeMap<String, Identity>,
     generations: BTreeMap<String, u32>,
     latest_checks: VecDeque<EarlierCheck>,
+    pub latest_pages: VecDeque<EarlierPage>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -206,6 +209,21 @@ impl Past {
             self.latest_checks.push_front(check);
         }
         self.latest_checks.truncate(LATEST_CHECKS);
+
+        for criterion in record
+            .criteria
+            .iter()
+            .filter(|criterion| criterion.counts())
+        {
+            if let Some(Line::Page(line)) = criterion.line() {
+                self.latest_pages.retain(|known| known.line != line);
+                self.latest_pages.push_front(EarlierPage {
+                    task: id.clone(),
+                    line,
+                });
+            }
+        }
+        self.latest_pages.truncate(LATEST_PAGES);
 
         if record.verdict.landed() {
             self.attempts.remove(&id);

@@ -17,6 +17,9 @@ use crate::process::TICK;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{files, text};
 
+/// How much room the pictures of pages may take.
+const PICTURE_BYTES: u64 = 200 << 20;
+
 /// How to start a loop that an agent's sandbox would cripple.
 pub const OUTSIDE: &str = "run the same command outside the sandbox: in your own terminal, or let \
                            the agent ask for escalated permissions";
@@ -82,6 +85,32 @@ impl StateFolder {
 
     pub fn transcript(&self, run: u32, cycle: u32, role: &str) -> PathBuf {
         self.file(&format!("transcripts/{run}-{cycle}-{role}.log"))
+    }
+
+    /// Returns its path. The oldest pictures make room.
+    pub fn keep_picture(&self, png: &[u8]) -> Result<PathBuf> {
+        let folder = self.private_folder("pictures")?;
+        let path = folder.join(format!("{:016x}.png", xxh3_64(png)));
+        fs::write(&path, png).to("write", &path)?;
+
+        let about = |path: PathBuf| {
+            path.metadata()
+                .and_then(|file| Ok((file.modified()?, file.len(), path)))
+                .ok()
+        };
+        let mut newest_first: Vec<_> = files::entries(&folder)
+            .into_iter()
+            .filter_map(about)
+            .collect();
+        newest_first.sort_by(|one, other| other.cmp(one));
+        let mut total = 0;
+        for (_, bytes, older) in newest_first {
+            total += bytes;
+            if total > PICTURE_BYTES {
+                let _ = fs::remove_file(older);
+            }
+        }
+        Ok(path)
     }
 
     /// A subfolder that only its owner can read, since copies of secrets may go there.

@@ -34,9 +34,25 @@ pub struct Criterion {
     pub by: Option<String>,
     /// What was seen, or why it is not shown.
     pub detail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pictures: Option<Pictures>,
     /// Its line is missing, names no test or fails, which a worker can mend.
     #[serde(skip)]
     pub is_mendable: bool,
+}
+
+/// The paths of PNG files of its page, without the change and with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pictures {
+    pub before: Option<String>,
+    pub after: String,
+}
+
+/// A page line that passed when its task was accepted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EarlierPage {
+    pub task: String,
+    pub line: String,
 }
 
 impl Criterion {
@@ -47,6 +63,7 @@ impl Criterion {
             result: Showing::Unshown,
             by: by.filter(|line| !line.is_empty()).map(String::from),
             detail: String::new(),
+            pictures: None,
             is_mendable: false,
         }
     }

@@ -69,6 +69,7 @@ pub enum Kind {
     FreshClone,
     SpecialCase,
     Unwired,
+    Page,
 }
 
 impl Kind {
@@ -90,6 +91,7 @@ impl Kind {
             result,
             detail: text::head(&text::line(detail), DETAIL_BYTES),
             unused: Vec::new(),
+            may_be_meant: false,
         }
     }
 }
@@ -121,6 +123,9 @@ pub struct Evidence {
     /// For `unwired`: the new code that only tests use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unused: Vec<Unused>,
+    /// The task may have asked for just this, so no worker is sent back to mend it.
+    #[serde(skip)]
+    pub may_be_meant: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -139,9 +144,10 @@ impl Evidence {
     /// Other doubts are for the person to judge.
     pub fn is_mendable_doubt(&self) -> bool {
         self.is_doubt()
+            && !self.may_be_meant
             && matches!(
                 self.kind,
-                Kind::TestsRan | Kind::Assertions | Kind::SpecialCase
+                Kind::TestsRan | Kind::Assertions | Kind::SpecialCase | Kind::Page
             )
     }
 

@@ -20,5 +20,6 @@ pub type Slot = u32;
 
 pub const CHECKOUT: Slot = 0;
 
-/// That of `ralphloop grade`, which no run uses or removes.
+/// Those of `workboard look` and `ralphloop grade`. No run uses or removes these.
+pub const LOOKING: Slot = 9998;
 pub const GRADING: Slot = 9999;

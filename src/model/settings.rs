@@ -7,7 +7,7 @@ use super::crew::Crew;
 use crate::agent::permissions::{Permissions, Project};
 use crate::agent::quota::Window;
 use crate::checks::PlannedCheck;
-use crate::config::{Checks, Config, Deadline, Length, Percent};
+use crate::config::{App, Checks, Config, Deadline, Length, Percent};
 use crate::skills::Skill;
 
 const ITERATIONS: u32 = 10;
@@ -86,6 +86,7 @@ pub struct Settings {
     pub notify: Option<String>,
 
     pub checks: Checks,
+    pub app: Option<App>,
     pub allow_red: bool,
     pub require_checks: bool,
     pub review: bool,
@@ -161,6 +162,7 @@ impl Settings {
             progress: config.progress,
             notify: config.notify,
             checks: config.checks,
+            app: config.app,
             require_checks: config.require_checks,
             review: config.review,
             strict: config.strict,

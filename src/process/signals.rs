@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::{TICK, stopwatch, tree};
+use crate::util::error::{Error, Result, exit};
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -106,4 +107,11 @@ fn is_ignored(signal: c_int) -> bool {
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+pub fn require_not_interrupted() -> Result<()> {
+    if interrupted() {
+        return Err(Error::new("it was interrupted").exits(exit::INTERRUPTED));
+    }
+    Ok(())
 }

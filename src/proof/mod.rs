@@ -8,7 +8,7 @@ mod left_out;
 
 use crate::checks::{Check, PlannedCheck};
 use crate::git::Paths;
-use crate::model::criteria::{Criterion, THE_CHECKS};
+use crate::model::criteria::{Criterion, EarlierPage, THE_CHECKS};
 use crate::model::evidence::{Evidence, Grade};
 use crate::model::record::EarlierCheck;
 use crate::model::work::{BeforeCommits, Work};
@@ -28,6 +28,7 @@ pub struct Spec {
     pub commands: Vec<String>,
     /// Those of finished tasks, which stand in for `checks.always`.
     pub earlier_checks: Vec<EarlierCheck>,
+    pub earlier_pages: Vec<EarlierPage>,
     /// The files that the person's task names. Old tests among them may change.
     pub files: Paths,
     /// Files that land even if it is a check that writes them.
@@ -77,6 +78,7 @@ impl Spec {
             checks,
             commands: Vec::new(),
             earlier_checks: Vec::new(),
+            earlier_pages: Vec::new(),
             files: Paths::new(),
             may_be_generated: Paths::new(),
             conflicts: Paths::new(),
@@ -147,6 +149,8 @@ pub enum Failure {
     Red,
     /// It breaks this check of a finished task, which ran so.
     BreaksEarlierTask(EarlierCheck, Box<Check>),
+    /// The app starts without the change, and not with it. With how it ended, and its output.
+    BreaksTheServer(String),
     ConflictMarkers(Paths),
     /// A link by an absolute path into the worktree would lead nowhere in any other.
     AbsoluteLink(String),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::browser;
 use crate::git::index::sweep_own_indexes;
 use crate::process::{self, Stopwatch, TICK};
 use crate::util::error::Result;
@@ -21,6 +22,7 @@ pub fn end(worktree: &Worktree, was_killed: bool) -> Result<()> {
             .recorder
             .say("ended a worker that had outlived its monitor");
     }
+    browser::end_survivors(&worktree.exec);
     if !was_killed {
         return Ok(());
     }

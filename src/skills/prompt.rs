@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Skill;
 use crate::board::{Board, Task};
 use crate::checks::{self};
-use crate::config::Checks;
+use crate::config::{App, Checks};
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, regex};
 
@@ -48,6 +48,13 @@ Under EVIDENCE, give a line for each acceptance criterion: `test NAME` for one t
 assertion of its own for it, `run COMMAND` for a command that exits 0 only if it holds, or `none \
 REASON` if nothing here can show it, which costs you nothing. The monitor tries each line with \
 your change and without it, so don't try that yourself.\n\n";
+
+const OFFER_PAGES: &str = "\
+For what a page shows or does, the line is such as `page /notes; width 375; click \"Share\"; fill \
+\"Email\" \"a@b.c\"; press Enter; see \"Sent\"; not \"Error\"`. Steps go by visible text or label. \
+Give each criterion a `see` or `not` of its own; for looks alone give none, and the person gets \
+pictures. Try a line with `workboard look /notes 'click \"Share\"' 'see \"Sent\"'`, which serves \
+your work and prints the page's text, its errors and a picture's path.\n\n";
 
 /// What earlier cycles and the person leave for this worker.
 #[derive(Debug, Default)]
@@ -109,6 +116,7 @@ pub fn render(
     assignment: &Assignment<'_>,
     handoff: &Handoff,
     settings: &Checks,
+    app: Option<&App>,
 ) -> Result<String> {
     let is_ours = skill.takes_task && skill.is_unedited();
     let body = if is_ours {
@@ -136,7 +144,7 @@ pub fn render(
         Assignment::Free(_) => {}
     }
 
-    let rules = rules(assignment, is_ours);
+    let rules = rules(assignment, is_ours, app);
     let fill = |values: &Values| -> Result<String> {
         let body = evaluate(skill, values)?;
         Ok(format!("{}\n\n{rules}", body.trim_end()))
@@ -218,7 +226,7 @@ fn finished_dependencies(board: &Board, task: &Task, around: &Surroundings) -> V
 }
 
 /// The end of the prompt, which holds whatever a repository's own skill says.
-fn rules(assignment: &Assignment<'_>, is_our_skill: bool) -> String {
+fn rules(assignment: &Assignment<'_>, is_our_skill: bool, app: Option<&App>) -> String {
     let orders = match assignment {
         Assignment::Task(_, task, _) => format!(
             "Task {} is already claimed for you. Do only this one. Don't mark it done or commit",
@@ -235,9 +243,10 @@ fn rules(assignment: &Assignment<'_>, is_our_skill: bool) -> String {
         ),
     };
 
-    let evidence = match assignment {
-        Assignment::Free(_) => "",
-        _ => ASK_FOR_EVIDENCE,
+    let evidence = match (assignment, app) {
+        (Assignment::Free(_), _) => String::new(),
+        (_, None) => ASK_FOR_EVIDENCE.to_owned(),
+        (_, Some(_)) => format!("{ASK_FOR_EVIDENCE}{OFFER_PAGES}"),
     };
     let heading = if is_our_skill {
         "Rules"

@@ -22,7 +22,7 @@ pub fn is_test_file(path: &str) -> bool {
 }
 
 /// Markdown in a folder of tests is a fixture, unless it tells of them.
-fn is_document(path: &str) -> bool {
+pub fn is_document(path: &str) -> bool {
     is_prose(path) && regex!(r"(?i)(^|/)(docs?/|spec/|readme)").is_match(path)
 }
 

@@ -1,5 +1,6 @@
 //! The report as one self-contained page, with no script. The template escapes every value.
 
+use base64::Engine;
 use jiff::Timestamp;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
@@ -12,6 +13,7 @@ use crate::commands::needs::Need;
 use crate::commands::report::{Landed, Report};
 use crate::commands::show::{self, Review};
 use crate::journal::control::Control;
+use crate::model::criteria::Criterion;
 use crate::model::evidence::Evidence;
 use crate::model::record::Record;
 use crate::model::spending::{self, Spending};
@@ -20,6 +22,7 @@ use crate::util::{clock, text};
 /// They keep the page small enough to open.
 const MOST_TASKS: usize = 200;
 const DIFF_BYTES: usize = 60_000;
+const PICTURE_BYTES: usize = 30_000_000;
 
 pub fn page(report: &Report, control: &Control) -> String {
     let timeline = Timeline::of(&report.cycles);
@@ -30,7 +33,7 @@ pub fn page(report: &Report, control: &Control) -> String {
     let values = json!({
         "headline": report.headline,
         "needs": report.needs.iter().map(need).collect::<Value>(),
-        "landed": report.landed.iter().map(landed).collect::<Value>(),
+        "landed": all_landed(report),
         "tasks": tasks(report, control),
         "agents": report.of_agents(),
         "cycles": cycles.collect::<Value>(),
@@ -143,11 +146,50 @@ fn need(need: &Need) -> Value {
     json!({"what": text::line(&need.what), "next": next})
 }
 
-fn landed(landed: &Landed) -> Value {
+/// The latest tasks are the first to get room for their pictures.
+fn all_landed(report: &Report) -> Vec<Value> {
+    let mut room = PICTURE_BYTES;
+    let latest_first = report.landed.iter().rev();
+    let mut all: Vec<Value> = latest_first.map(|task| landed(task, &mut room)).collect();
+    all.reverse();
+    all
+}
+
+fn landed(landed: &Landed, room: &mut usize) -> Value {
+    let criteria = landed.listed_criteria().into_iter();
+    let criteria: Value = criteria
+        .map(|(number, one)| criterion(number, one, room))
+        .collect();
     json!({
         "task": text::line(landed.task.as_deref().unwrap_or_default()),
         "title": text::line(&landed.title),
         "facts": landed.facts(),
         "why": landed.why(),
+        "criteria": criteria,
+    })
+}
+
+fn criterion(number: usize, criterion: &Criterion, room: &mut usize) -> Value {
+    let mut pictures = Vec::new();
+    if let Some(paths) = &criterion.pictures {
+        for (caption, path) in [
+            ("Before", paths.before.as_ref()),
+            ("After", Some(&paths.after)),
+        ] {
+            let png = path.and_then(|path| std::fs::read(path).ok());
+            if let Some(png) = png.filter(|png| png.len() <= *room) {
+                *room -= png.len();
+                let base64 = base64::prelude::BASE64_STANDARD.encode(png);
+                pictures.push(json!({"caption": caption, "base64": base64}));
+            }
+        }
+    }
+    json!({
+        "number": number,
+        "result": criterion.result,
+        "text": text::line(&criterion.text),
+        "by": text::line(criterion.by.as_deref().unwrap_or_default()),
+        "detail": text::line(&criterion.detail),
+        "pictures": pictures,
     })
 }

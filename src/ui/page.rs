@@ -111,6 +111,14 @@ impl Page {
                 self.add(Tone::Dim, "     by: ", &text::line(line));
             }
             self.add(Tone::Plain, "     ", &criterion.detail);
+            if let Some(pictures) = &criterion.pictures {
+                self.add(
+                    Tone::Dim,
+                    "     before: ",
+                    pictures.before.as_deref().unwrap_or("none"),
+                );
+                self.add(Tone::Dim, "     after:  ", &pictures.after);
+            }
         }
     }
 

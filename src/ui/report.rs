@@ -177,7 +177,7 @@ impl Landed {
     }
 
     /// Those that were not shown come first. With no criterion of its own, a task lists none.
-    fn listed_criteria(&self) -> Vec<(usize, &Criterion)> {
+    pub(super) fn listed_criteria(&self) -> Vec<(usize, &Criterion)> {
         let mut listed = criteria::worst_first(&self.criteria);
         listed.retain(|(_, criterion)| criterion.text != THE_CHECKS);
         listed

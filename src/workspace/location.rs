@@ -11,7 +11,7 @@ use super::{Worktree, clone};
 use crate::git::Git;
 use crate::journal::state::StateFolder;
 use crate::model::work::TaskWork;
-use crate::model::{CHECKOUT, GRADING, Slot};
+use crate::model::{CHECKOUT, LOOKING, Slot};
 use crate::util::error::{IoContext, Result};
 use crate::util::mirror::Listing;
 use crate::util::{copy, files};
@@ -72,7 +72,7 @@ pub fn slots(checkout: &Worktree) -> Vec<Slot> {
         .iter()
         .filter_map(|path| files::name_of(path).parse().ok());
     slots
-        .filter(|slot| *slot != GRADING && top(checkout, *slot).is_dir())
+        .filter(|slot| *slot < LOOKING && top(checkout, *slot).is_dir())
         .collect()
 }
 

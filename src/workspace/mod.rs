@@ -21,6 +21,7 @@ pub mod parked;
 pub mod prepare;
 pub mod progress;
 pub mod resume;
+pub mod scratch;
 pub mod secrets;
 pub mod snapshot;
 pub mod submodules;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::left_out::{self, LeftOut, Reason};
 use super::{Worktree, clone, copies, guard, kept, secrets, submodules};
+use crate::browser::look;
 use crate::git::names::folders_of;
 use crate::git::objects::{Entry, paths_of};
 use crate::git::status::Status;
@@ -12,7 +13,7 @@ use crate::model::kinds;
 use crate::model::work::Work;
 use crate::util::error::Result;
 use crate::util::mirror::Version;
-use crate::util::{files, text};
+use crate::util::{copy, files, text};
 
 pub struct Snapshot {
     pub work: Work,
@@ -36,6 +37,8 @@ pub struct Outside {
 pub fn take(worktree: &Worktree, work: &Work, named: &Paths) -> Result<Snapshot> {
     clone::repair(worktree)?;
     left_out::bring_back(worktree)?;
+    // After a kill, the pictures that a worker asked for are still there.
+    let _ = copy::remove_path(&worktree.exec.root.join(look::FOLDER));
     if !worktree.is_tracked() {
         worktree.track(Some(&work.tree))?;
     }

@@ -22,6 +22,7 @@ const LAYERS: &[&str] = &[
     "agent",
     "skills",
     "board",
+    "browser",
     "checks",
     "source",
     "git",

@@ -10,6 +10,7 @@ mod earlier_checks;
 pub(super) mod flaky;
 mod mutants;
 mod old_tests;
+mod pages;
 mod scripts;
 mod setup;
 mod special_case;
@@ -55,7 +56,11 @@ pub(super) fn run(
         leave_untried(&mut findings.criteria, "--quick tries none");
         return Ok(None);
     }
-    if passed.is_empty() && spec.earlier_checks.is_empty() && !has_lines {
+    if passed.is_empty()
+        && spec.earlier_checks.is_empty()
+        && !has_lines
+        && worktree.settings.app.is_none()
+    {
         leave_untried(&mut findings.criteria, "no check ran");
         return Ok(None);
     }
@@ -119,6 +124,11 @@ fn try_all(
         Ok(broken) => return Ok(broken),
         Err(error) => or_unknown(Kind::EarlierChecks, Err(error))?,
     };
+    match pages::run(trials, change, criteria) {
+        Ok(Found::Evidence(of_pages)) => evidence.extend(of_pages),
+        Ok(broken) => return Ok(broken),
+        Err(error) => evidence.extend(or_unknown(Kind::Page, Err(error))?),
+    }
     evidence.splice(
         0..0,
         experiments(trials, change, passed, &earlier, criteria)?,

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::change::{Change, Trial};
 use super::changed_file::Version;
+use crate::browser::Server;
 use crate::checks::{self, Check};
+use crate::config::App;
 use crate::git::Paths;
 use crate::git::objects::Entry;
 use crate::model::kinds;
@@ -139,6 +141,16 @@ impl<'a> Trials<'a> {
         self.reset()?;
         let seconds = self.worktree.settings.checks.timeout().as_secs_f64();
         self.run_in(self.spec.exec.clone(), command, seconds, why)
+    }
+
+    /// Starts the app's server on the files of a trial.
+    pub fn serve(&mut self, app: &App, trial: &Trial) -> Result<Server> {
+        self.lay_out(trial)?;
+        self.has_run = true;
+        Server::start(
+            app,
+            &self.spec.exec.clone().with("PYTHONDONTWRITEBYTECODE", "1"),
+        )
     }
 
     /// Runs an earlier task's check as that task ran it.

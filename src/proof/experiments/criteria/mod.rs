@@ -49,7 +49,8 @@ pub fn run(
             ),
             Some(Line::Test(name)) => tests.add(trials.worktree, change, at, &name, criterion)?,
             Some(Line::Run(command)) => commands.add(trials, checks, at, &command, criterion)?,
-            Some(Line::Page(_)) => criterion.is(Showing::Unshown, "no page was opened"),
+            // Pages are opened on the base itself, and so have visits of their own.
+            Some(Line::Page(_)) => {}
         }
     }
     tests.run_with_change(trials, checks, criteria)?;
