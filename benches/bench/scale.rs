@@ -9,11 +9,13 @@ pub fn scale() {
     big_commit();
     crowded_tree();
     long_journal();
+    long_report();
+    huge_diff();
     slow_gate();
 }
 
 /// A command that writes `count` files, no two alike, in folders of 500.
-fn many_files(top: &str, count: usize) -> String {
+pub fn many_files(top: &str, count: usize) -> String {
     format!(
         r#"mkdir {top} && cd {top} && perl -e 'for $folder (1..{}) {{
              mkdir $folder;
@@ -72,6 +74,31 @@ fn long_journal() {
     let time = median(|_| repo.command("exec ralphloop status"));
     let megabytes = path.metadata().unwrap().len() as f64 / 1e6;
     println!("| `status` after 5,000 cycles, a journal of {megabytes:.0} MB | {time:.0} ms |");
+}
+
+fn long_report() {
+    let repo = Repo::new(numbered(2000)).program("worker", "work; ok");
+    repo.run("iterations:2000 --quick").ok();
+
+    let time = median(|_| repo.command("exec ralphloop report --all"));
+    println!("| `report --all` after 2,000 cycles | {time:.0} ms |");
+}
+
+fn huge_diff() {
+    let write = "for n in 1 2 3; do yes $(printf %0999d $n) | head -48000 >$n.csv; done";
+    let repo = Repo::of("A").program("worker", &format!("{write}; work; ok"));
+    repo.run("--quick").ok();
+
+    // git's own memory would count as that of the process that waits for it.
+    let watch = r#"ralphloop show A >"$OUT/shown" &
+        while peak=$(grep VmHWM /proc/$!/status); do echo "$peak" >"$OUT/peak"; done"#;
+    repo.sh(watch);
+    let shown = repo.out.join("shown").metadata().unwrap().len() as f64 / 1e6;
+    let kilobytes = repo
+        .noted("peak")
+        .replace(|c: char| !c.is_ascii_digit(), "");
+    let peak = kilobytes.parse::<f64>().expect("kilobytes") / 1000.0;
+    println!("| `show` of a diff of {shown:.0} MB | a peak of {peak:.0} MB |");
 }
 
 /// A's gate runs again while A has the turn to land, and goes on until C's worker has begun.

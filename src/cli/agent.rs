@@ -42,9 +42,10 @@ impl AgentArgs {
         self.model.is_some() || names.is_some_and(|(given, configured)| given != configured)
     }
 
-    pub fn command(line: String) -> Self {
+    pub fn speaking_acp(line: String) -> Self {
         Self {
             agent_cmd: Some(line),
+            agent_format: Some("acp".to_owned()),
             ..Self::default()
         }
     }

@@ -26,7 +26,7 @@ use crate::ui::{self, console};
 use crate::util::error::{Error, Result, exit};
 use crate::util::{files, text};
 
-const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will take one shortcut. \
+const DEMO_IS_SCRIPTED: &str = "Its worker is scripted, not a model, and will claim too much once. \
                                 The monitor, checks and git are real.\n";
 
 const AFTER_DEMO: &str = "
@@ -159,7 +159,7 @@ pub fn demo(context: &Context, mut agent: AgentArgs) -> Result<Reply> {
     let is_scripted = !agent.is_given();
     if is_scripted {
         console::say(DEMO_IS_SCRIPTED);
-        agent = AgentArgs::command(demo::scripted_worker(store));
+        agent = AgentArgs::speaking_acp(demo::scripted_worker(store));
     }
 
     let mut args = RunArgs {

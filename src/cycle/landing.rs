@@ -175,7 +175,9 @@ impl Steps for Landing<'_, '_> {
             taken: &taken,
         });
         // It may have been a pre-push hook that refused.
-        self.cycle.held.was_refused |= published.is_err();
+        if published.is_err() && worktree.git.hooks_folder()?.join("pre-push").exists() {
+            self.cycle.held.was_refused = true;
+        }
         published
     }
 

@@ -106,12 +106,12 @@ impl<'a> Job<'a> {
         let claims = &cx.target.claims;
         let is_first = self.start.is_some();
         // A person may have blocked, released or finished the task between its cycles.
-        if !is_first {
+        if !is_first && held.task.is_some() {
             cx.target.keep_claim(&cx.checkout, held.id())?;
-        }
-        if !is_first && held.task.is_some() && !claims.holds(held.id())? {
-            self.leave(&held)?;
-            return Ok(JobEvent::Freed);
+            if !claims.holds(held.id())? {
+                self.leave(&held)?;
+                return Ok(JobEvent::Freed);
+            }
         }
 
         let worktree = self.ready_worktree(&mut held)?;

@@ -128,15 +128,20 @@ fn shape_of_value<'t>(source: &Source, value: Node<'t>) -> Shape<'t> {
 
 fn assignment<'t>(source: &Source, node: Node<'t>) -> (Shape<'t>, Option<String>) {
     let target = source.field(node, "left");
-    let shape = node
-        .child_by_field_name("right")
-        .map_or(Shape::Type, |value| shape_of_value(source, value));
-    let is_export = regex!(r"^(module\.)?exports\b|^__all__$").is_match(target);
+    let Some(value) = node.child_by_field_name("right") else {
+        return (Shape::Type, Some(target.to_owned()));
+    };
+    let is_export = regex!(r"^(module\.)?exports\b").is_match(target);
     let is_name = source.language == Language::Python && regex!(r"^[\w, ]+$").is_match(target);
 
-    match shape {
-        Shape::Value | Shape::Import if is_export => (Shape::Declaration, None),
-        Shape::Value | Shape::Import if !is_name => (Shape::Statement, None),
+    match shape_of_value(source, value) {
+        _ if target == "__all__" => (Shape::Declaration, None),
+        _ if is_export && value.kind() == "identifier" => (Shape::Declaration, None),
+        _ if is_export && value.kind() == "object" => {
+            (Shape::Container(value), Some(target.to_owned()))
+        }
+        Shape::Import if is_export => (Shape::Declaration, None),
+        Shape::Value | Shape::Import if !is_name && !is_export => (Shape::Statement, None),
         shape => (shape, Some(target.to_owned())),
     }
 }

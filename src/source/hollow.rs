@@ -460,6 +460,12 @@ mod tests {
                 "class A extends B { constructor() { super(); } m() {} }",
             ),
             (
+                "a.js",
+                "exports.n = 1;\nmodule.exports = {rate: 1};",
+                "exports.n = 2;\nfunction f() { return 1; }\nmodule.exports = {rate: 2, f};",
+                "exports.n = 1; function f() {} module.exports = {rate: 1, f};",
+            ),
+            (
                 "a.ts",
                 "",
                 "export function f(): number { return 1; }",

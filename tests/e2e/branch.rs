@@ -153,7 +153,8 @@ fn one_pull_request_is_opened_and_then_updated() {
         "gh",
         r#"echo "$1 $2" >>"$OUT/gh"
         case $2 in
-          list) [ -e "$OUT/body" ] && echo '[{"url":"https://example.com/pull/1"}]' || echo '[]' ;;
+          list) [ -e "$OUT/body" ] && printf '[{"url":"https://example.com/pull/1","body":"%s"}]' \
+                  "$(tail -1 "$OUT/body")" || echo '[]' ;;
           *) while [ "$1" != --body-file ]; do shift; done; cp "$2" "$OUT/body"; echo URL ;;
         esac"#,
     );

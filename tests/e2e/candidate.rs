@@ -188,7 +188,10 @@ fn accept_takes_what_the_person_added_after_a_kill_in_the_gate() {
     repo.await_signal("pid");
     running.send(Signal::KILL);
 
-    repo.worktree().write("helper.sh", "true");
+    let mut mend = std::fs::File::create(repo.worktree().root.join("helper.sh")).unwrap();
+    std::io::Write::write_all(&mut mend, b"true").unwrap();
+    let a_moment_later = std::time::SystemTime::now() + std::time::Duration::from_secs(5);
+    mend.set_modified(a_moment_later).unwrap();
     repo.sh("ralphloop accept A").ok();
     assert_eq!(
         repo.files_of("HEAD"),

@@ -78,8 +78,8 @@ fn strict_sends_a_doubt_back_and_the_person_can_still_accept_it() {
 }
 
 #[test]
-fn an_ordinary_task_costs_one_more_run_of_its_check_and_none_when_quick() {
-    for (flags, expected) in [("", ("proven", 2)), ("--quick", ("green", 1))] {
+fn an_ordinary_task_costs_two_more_runs_of_its_check_and_none_when_quick() {
+    for (flags, expected) in [("", ("proven", 3)), ("--quick", ("green", 1))] {
         let repo = checked_by(COUNTED);
         repo.run(flags).ok();
         assert_eq!((&*grades(&repo), runs(&repo)), expected);
@@ -96,11 +96,11 @@ fn a_command_that_only_a_setting_allows_is_never_repeated() {
 }
 
 #[test]
-fn a_check_that_hangs_without_the_change_fails_no_task() {
+fn a_check_that_hangs_without_the_change_shows_it() {
     let repo = checked_by("test -f A.txt || sleep 600").config("[checks]\ntimeout = '2s'");
     repo.run("").ok();
-    assert_eq!(grades(&repo), "green");
-    assert_eq!(repo.log()[0]["evidence"][0]["result"], "unknown");
+    assert_eq!(grades(&repo), "proven");
+    repo.sh("ralphloop show A").says("hangs without the change");
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn no_runner_can_find_a_copy_of_a_test() {
     let repo = checked_by(r#"ls -AR | grep a.test.js >>"$OUT/found"; test -f A.txt"#)
         .worker("work; touch a.test.js; ok");
     repo.run("").ok();
-    assert_eq!(repo.noted("found"), "a.test.js\na.test.js\n");
+    assert_eq!(repo.noted("found"), "a.test.js\n".repeat(3));
 }
 
 #[test]

@@ -192,7 +192,7 @@ fn a_prd_keeps_its_ranks_and_a_second_one_does_not_collide() {
         json!([{"description": "Bare", "steps": ["Click"], "passes": false}]).to_string(),
     )
     .ok()
-    .says("- Click");
+    .says("1. Click");
 }
 
 #[test]

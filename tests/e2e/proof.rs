@@ -17,7 +17,7 @@ pub fn has_sandbox(repo: &Repo) -> bool {
 #[test]
 fn manual_commands_are_skipped_and_the_record_says_so() {
     let repo = Repo::new([
-        task("A").with("commands", ["test -f A.txt", "test -d . && deploy"]),
+        task("A").with("commands", ["test -f A.txt", "cd . && deploy"]),
         task("B").with("commands", ["deploy"]),
         task("C").with("commands", json!([])),
     ])
@@ -153,7 +153,7 @@ fn wrap_goes_around_the_worker_and_the_checks() {
     repo.run("").ok();
     let wrapped = repo.noted("wrapped");
     assert!(wrapped.contains("worker"), "{wrapped}");
-    assert_eq!(wrapped.matches("test -f A.txt").count(), 2, "{wrapped}");
+    assert_eq!(wrapped.matches("test -f A.txt").count(), 3, "{wrapped}");
     // The worker knew its task, though the container dropped every variable.
     assert_eq!(repo.launches(), "A");
 }

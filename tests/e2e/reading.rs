@@ -21,7 +21,7 @@ fn three_iterations_make_three_proven_commits() {
     );
     assert_eq!(
         repo.git("log -1 --format=%B"),
-        "Add C\n\n- wrote C\n- `test -f C.txt` fails without the change\n\nProof: proven\nTask: C"
+        "Add C\n\n- wrote C\n- `test -f C.txt` fails without the change\n\nProof: proven\nCriteria: 1/1\nTask: C"
     );
     assert_eq!(
         (repo.files_of("HEAD"), repo.git("status --porcelain")),
@@ -35,14 +35,15 @@ fn three_iterations_make_three_proven_commits() {
 }
 
 #[test]
-fn the_demo_catches_a_shortcut_and_proves_three_tasks() {
+fn the_demo_finds_an_unmet_criterion_and_proves_three_tasks() {
     let ran = Repo::empty()
         .sh("ralphloop demo")
         .ok()
         .says("scripted")
-        .says("TALLY-02 rejected: it is doubtful")
+        .says(r#"criterion 2, "Letter case is ignored", is unshown"#)
+        .says("TALLY-02 accepted: proven, 3 of 3 criteria")
         .says("demo --agent claude");
-    assert_eq!(ran.stdout.matches("Proof: proven  Task: TALLY").count(), 3);
+    assert_eq!(ran.stdout.matches("Proof: proven").count(), 3);
 }
 
 #[test]

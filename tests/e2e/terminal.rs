@@ -63,25 +63,18 @@ fn the_live_line_shows_the_worker_s_action_and_ctrl_c_interrupts() {
 }
 
 #[test]
-fn the_person_s_changes_can_be_committed_first_or_accepted() {
-    for (answer, commits) in [("Commit\r", "3"), ("/accept\r", "2")] {
-        let repo = Repo::new([task("A").with("docs", ["notes.md"])]);
-        repo.write("notes.md", "mine");
-        Terminal::open(&repo, "ralphloop start-task --agent-cmd worker")
-            .shows("Type `commit`")
-            .enters("comit\r")
-            .shows("none of the choices")
-            .enters(answer)
-            .exits(0);
-        assert!(!repo.noted("prompt").contains("From the person"));
-        assert_eq!(
-            (
-                repo.git("rev-list --count HEAD"),
-                repo.git("status --porcelain")
-            ),
-            (commits.into(), "".into())
-        );
-    }
+fn the_person_s_changes_can_be_committed_first() {
+    let repo = Repo::new([task("A").with("docs", ["notes.md"])]);
+    repo.write("notes.md", "mine");
+    Terminal::open(&repo, "ralphloop start-task --agent-cmd worker")
+        .shows("Type `commit`")
+        .enters("comit\r")
+        .shows("none of the choices")
+        .enters("Commit\r")
+        .exits(0);
+    assert!(!repo.noted("prompt").contains("From the person"));
+    assert_eq!(repo.git("rev-list --count HEAD"), "3");
+    assert_eq!(repo.git("status --porcelain"), "");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn halted_work_is_on_its_branch_and_in_its_worktree_and_not_in_the_checkout() {
     let ran = repo.run("").exits(1);
 
     let worktree = repo.worktree();
-    ran.says(&format!("the work on A is in {}", worktree.root.display()));
+    ran.says(&format!("the worktree of A is {}", worktree.root.display()));
     assert_eq!(worktree.read("draft.txt"), "draft\n");
     assert_eq!(repo.git("show ralph/A:draft.txt"), "draft");
     assert_eq!(repo.changes(), "");

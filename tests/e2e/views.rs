@@ -76,7 +76,7 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         .sh("COLUMNS=50 ralphloop report")
         .ok()
         .never_says("\u{1b}")
-        .says("3 files +2 -1")
+        .says("3 files +2")
         .says("$0.25")
         .says("1 landed (1 doubtful)")
         .stdout;

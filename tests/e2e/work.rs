@@ -71,10 +71,7 @@ fn a_hook_that_refuses_or_a_missing_identity_leaves_the_task_undone() {
         .exits(1)
         .says("no identity")
         .says("git config user.name");
-    assert_eq!(
-        (repo.statuses(), repo.verdicts()),
-        ("in_progress".into(), "rejected".into())
-    );
+    assert_eq!((&*repo.statuses(), &*repo.launches()), ("todo", ""));
     repo.git("config user.email test@example.com");
     repo.run("").ok();
     assert_eq!((repo.launches(), repo.landed()), ("A".into(), "A".into()));
@@ -116,9 +113,10 @@ fn a_blocked_task_s_changes_stay_out_of_other_tasks_and_come_back_with_the_answe
     repo.run("retries:2")
         .exits(3)
         .says("Which database?")
-        .says("workboard edit unblock A");
+        .says("workboard edit unblock A")
+        .says("ralph/A");
     assert_eq!(repo.task("A")["blocked_by"], json!(["Which database?"]));
-    repo.run("").exits(3).says("ralph/A");
+    repo.run("").exits(3);
     assert_eq!(repo.tree("HEAD"), "B.txt docs/workboard.json");
 
     repo.sh("ralphloop say --task A 'Use Postgres' && workboard edit unblock A")

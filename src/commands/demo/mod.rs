@@ -13,7 +13,7 @@ use crate::util::text;
 const README: &str =
     "# tally\n\nCounts the words of a text: `sh tally.sh < FILE`. It needs only a POSIX shell.\n";
 const PROGRAM: &str = "#!/bin/sh\necho 'tally: not written yet' >&2\nexit 1\n";
-const SETTINGS: &str = "strict = true\n\n[checks]\nalways = [\"sh -n tally.sh\"]\n";
+const SETTINGS: &str = "[checks]\nalways = [\"sh -n tally.sh\"]\n";
 
 const FILES: &[(&str, &str)] = &[
     ("README.md", README),
@@ -32,12 +32,13 @@ const GIT_SETTINGS: &[(&str, &str)] = &[
 ];
 
 const WORKER_PATH: &str = ".git/scripted-worker.sh";
+const SESSION_PATH: &str = ".git/scripted-session.sh";
 
-/// The command of the project's scripted worker.
+/// The command of the project's scripted worker, which speaks the Agent Client Protocol.
 pub fn scripted_worker(store: &Store) -> String {
     format!(
         "sh {}",
-        text::quoted(&store.root().join(WORKER_PATH).to_string_lossy())
+        text::quoted(&store.root().join(SESSION_PATH).to_string_lossy())
     )
 }
 
@@ -57,6 +58,8 @@ pub fn make() -> Result<Store> {
 
     let worker = include_str!("worker.sh");
     files::write(&root.join(WORKER_PATH), worker, Encoding::Utf8)?;
+    let session = include_str!("session.sh");
+    files::write(&root.join(SESSION_PATH), session, Encoding::Utf8)?;
 
     let path = root.join(DEFAULT_PATH);
     Ok(Store { path })
@@ -77,7 +80,7 @@ fn make_repository(root: &Path) -> Result<()> {
 
 /// A line for each of the project's commits, with its task and grade.
 pub fn commits(store: &Store) -> Result<String> {
-    let format = "--format=%h %s  %(trailers:key=Task,key=Proof,separator=%x20%x20)";
+    let format = "--format=%h %s  %(trailers:key=Task,key=Proof,key=Criteria,separator=%x20%x20)";
 
     Git::find(store.root())?.run(&["log", "--no-show-signature", format])
 }

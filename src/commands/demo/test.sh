@@ -13,7 +13,7 @@ expect() {
 for name in "$@"; do
   case $name in
     count) expect 3 'one two three'; expect 0 '' ;;
-    unique) expect 4 'The cat saw the dog' --unique ;;
+    unique) expect 4 'the cat saw the dog' --unique ;;
     top) expect the 'The cat saw the dog' --top ;;
   esac
   echo "ok: $name"

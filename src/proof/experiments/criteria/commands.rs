@@ -210,7 +210,9 @@ fn only_reads_source(command: &str, root: &Path) -> bool {
     let arguments: Vec<String> = commands
         .flat_map(|simple| simple.words.into_iter().skip(1))
         .collect();
-    let mut words = arguments.iter().flat_map(|word| word.split(['\'', '"']));
+    let mut words = arguments
+        .iter()
+        .flat_map(|word| word.split(['\'', '"', '(', ')', ',']));
     !runs_the_project(command) && words.any(is_source)
 }
 
