@@ -7,6 +7,34 @@ use crate::util::error::Result;
 /// The fields by which a task is judged.
 const PROOF: [&str; 2] = ["commands", "acceptance_criteria"];
 
+/// How the `blocked_by` of a proposal begins.
+const PROPOSAL: &str = "a worker's proposal";
+
+/// Blocks each task that a worker has added with no criteria or no command, but for the `pieces` of
+/// a split. Nothing could show such a task done, so it waits for the person.
+pub fn block_proposals(frozen: &Board, board: &mut Board, pieces: &[Task]) -> Result<()> {
+    for change in frozen.changes(board)? {
+        let (None, Some(task)) = (&change.before, &change.after) else {
+            continue;
+        };
+        let lacks = [("acceptance_criteria", "criteria"), ("commands", "command")];
+        let lacking = lacks
+            .into_iter()
+            .find(|(field, _)| task.list(field).is_empty());
+        let is_piece = pieces.iter().any(|piece| piece.id() == change.id);
+        if let Some((_, what)) = lacking.filter(|_| !is_piece && task.status() != Status::Blocked) {
+            board.block(&change.id, &format!("{PROPOSAL}, with no {what}"))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn is_proposal(task: &Task) -> bool {
+    task.list("blocked_by")
+        .iter()
+        .any(|reason| reason.starts_with(PROPOSAL))
+}
+
 /// The pieces that `changes` put in the place of task `id`, if they amount to a split that keeps
 /// its proof.
 pub fn pieces(changes: &[Change], id: &str) -> Option<Vec<Task>> {

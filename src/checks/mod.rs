@@ -1,5 +1,6 @@
 //! The gate: runs a task's commands and the project's.
 
+pub mod find;
 pub mod flaws;
 mod manual;
 pub mod narrow;

@@ -10,8 +10,7 @@ use crate::util::error::{Error, Result};
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentArgs {
-    /// claude, codex, gemini, copilot, opencode, or one from ralphloop.toml [default: the only one
-    /// installed]
+    /// claude, codex, gemini, copilot, opencode, or your own
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A shell command to run as the agent, with the prompt on its stdin

@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 use super::Global;
 use super::agent::AgentArgs;
 use super::help::task_ids;
+use super::switches::TurnedOff;
 use crate::config::{Deadline, Iterations, Length, Percent};
 use crate::util::error::{Error, Result};
 use crate::util::text::regex;
@@ -25,6 +26,24 @@ const LIMITS: [&str; 9] = [
 
 /// The flags that belong to one start of a run, and are not typed again.
 const PASSING_FLAGS: &[&str] = &["task", "detach", "json"];
+
+const EVERYDAY: [&str; 13] = [
+    "iterations",
+    "retries",
+    "jobs",
+    "time",
+    "quota",
+    "keep_going",
+    "detach",
+    "branch",
+    "task",
+    "agent",
+    "model",
+    "dry_run",
+    "help_all",
+];
+const EVERYDAY_HEADING: &str =
+    "For a night (a limit may also be written as a word, like iterations:3)";
 
 const PROOF: &str = "More or less proof";
 const WORKERS: &str = "What a worker may do";
@@ -49,10 +68,10 @@ pub struct Limits {
     /// Workers at once, each in a worktree [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
     pub jobs: Option<u32>,
-    /// Start no cycle after this long, or after a time of day such as 07:00
+    /// Start no cycle after this long, or after 07:00
     #[arg(long, value_name = "2h")]
     pub time: Option<Deadline>,
-    /// Keep every window of the agent's plan under this many percent
+    /// Keep your agent's plan under this many percent
     #[arg(long, value_name = "PERCENT")]
     pub quota: Option<Percent>,
     /// The same for the weekly window alone
@@ -73,25 +92,25 @@ fn dollars(text: &str) -> Result<f64, String> {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Everyday options")]
 pub struct RunArgs {
-    /// Start with this task, after any that it waits for; or adopt one that is in progress
+    /// Start with this task, even one that is in progress
     #[arg(long, value_name = "ID", add = task_ids())]
     pub task: Option<String>,
     /// Take only the tasks of this group
     #[arg(long, value_name = "GROUP")]
     pub group: Option<String>,
-    /// Land on this branch, made from HEAD or continued, and leave your checkout alone
+    /// Land on this branch, new or continued, not on yours
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub branch: Option<String>,
     /// Push that branch at the end, and open or update its pull request with `gh`
     #[arg(long)]
     pub pr: bool,
-    /// Show the order of tasks, their checks and the agent's argv, and change nothing
+    /// Show the tasks and checks, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Return once the loop has started, and leave it running
+    /// Leave the loop running, once it is sure to run
     #[arg(long, action = ArgAction::SetTrue, overrides_with = "detach")]
     pub detach: bool,
-    /// Park a task that is blocked or out of retries on the branch ralph/ID, and go on
+    /// Park a task that fails on ralph/ID, and go on
     #[arg(long)]
     pub keep_going: bool,
     #[command(flatten)]
@@ -123,9 +142,8 @@ pub struct RunArgs {
     #[arg(long, value_name = "6h", help_heading = WORKERS)]
     pub max_wait: Option<Length>,
     /// Work in the checkout, not in a worktree; it must be clean
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(value_name = "false", hide_possible_values = true, help_heading = WORKERS)]
-    pub in_place: Option<bool>,
+    #[arg(long, help_heading = WORKERS)]
+    pub in_place: bool,
     /// Lift the agent's permission checks
     #[arg(long, help_heading = WORKERS)]
     pub yolo: bool,
@@ -157,6 +175,11 @@ pub struct RunArgs {
     /// How long a claim of --shared lasts if its host dies [default: 2m]
     #[arg(long, value_name = "2m", help_heading = SERVER)]
     pub lease: Option<Length>,
+    #[command(flatten)]
+    pub turned_off: TurnedOff,
+    /// List every option
+    #[arg(long, action = ArgAction::Help, help_heading = "Everyday options")]
+    pub help_all: Option<bool>,
     /// The flags, the agent's aside, that belong to the run rather than to this start of it.
     #[arg(skip)]
     pub lasting: Vec<String>,
@@ -206,6 +229,19 @@ fn as_typed(arg: &Arg, matches: &ArgMatches) -> Option<String> {
     } else {
         Some(format!("--{flag}"))
     }
+}
+
+/// Hides from help all but the options that a night needs, and lists those under one heading.
+pub fn only_everyday(command: Command) -> Command {
+    let all = Global::augment_args(RunArgs::augment_args(Command::new("")));
+    let of_run = |arg: &Arg| all.get_arguments().any(|own| own.get_id() == arg.get_id());
+    command.mut_args(
+        |arg| match EVERYDAY.iter().position(|id| arg.get_id() == id) {
+            Some(place) => arg.help_heading(EVERYDAY_HEADING).display_order(place),
+            None if of_run(&arg) => arg.hide(true),
+            None => arg,
+        },
+    )
 }
 
 /// Whether a word is written like the limit `iterations:3`.

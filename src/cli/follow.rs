@@ -1,5 +1,7 @@
 //! The `ralphloop` commands that look at a loop or its setup, or steer it.
 
+use std::io::IsTerminal;
+
 use serde_json::json;
 
 use super::agent::AgentArgs;
@@ -53,13 +55,12 @@ pub fn status(context: &Context, ask_remote: bool) -> Result<Reply> {
 
 pub fn report(context: &Context, as_markdown: bool, as_html: bool, all: bool) -> Result<Reply> {
     let mut control = context.control()?;
-    let scope = if all {
-        Scope::EveryRun
-    } else {
-        Scope::LatestRun
-    };
+    let scope = if all { Scope::EveryRun } else { Scope::Unread };
     context.learn_secrets()?;
     let report = Report::of(&mut control, scope)?;
+    if std::io::stdout().is_terminal() && !context.json {
+        control.mark_as_read(&report.phase);
+    }
 
     Ok(context.reply(&report, || {
         if as_html {
@@ -181,16 +182,17 @@ pub fn say(context: &Context, note: &str, task: Option<&str>, now: bool) -> Resu
     Ok(message(context, &done))
 }
 
+pub fn say_always(context: &Context, note: &str) -> Result<Reply> {
+    Ok(message(context, &context.control()?.say_always(note)?))
+}
+
 pub fn notes(context: &Context, withdraw: Option<usize>) -> Result<Reply> {
     let mut control = context.control()?;
     if let Some(number) = withdraw {
         return Ok(message(context, &control.withdraw_note(number)?));
     }
 
-    let notes = control.journal.history.past.notes().into_iter();
-    let notes: Vec<_> = notes
-        .map(|(task, text)| json!({"task": task, "text": text}))
-        .collect();
+    let notes = control.journal.history.past.notes();
     Ok(context.reply(&notes, || control.list_notes()))
 }
 

@@ -16,6 +16,7 @@ mod review;
 mod run;
 mod setup;
 mod start;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod workboard;

@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
 use super::agent::AgentArgs;
-use super::flags::RunArgs;
+use super::flags::{self, RunArgs};
 use super::help::{self, Groups, task_ids};
 use super::start::{self, PlanArgs};
 use super::{Context, Global, Reply, follow, grade, parsed, review};
@@ -82,6 +82,9 @@ enum Command {
         /// Interrupt the running worker with it; its session goes on
         #[arg(long)]
         now: bool,
+        /// For every worker, until `ralphloop notes --withdraw` takes it back
+        #[arg(long, conflicts_with_all = ["task", "now"])]
+        always: bool,
     },
     /// List the notes that wait for a worker
     Notes {
@@ -119,7 +122,7 @@ enum Command {
         #[arg(add = task_ids())]
         id: String,
     },
-    /// Say what needs you, and what landed
+    /// Say how the night ended, what needs you, and what landed
     Report {
         /// As Markdown, for a pull request
         #[arg(long, conflicts_with = "html")]
@@ -127,7 +130,7 @@ enum Command {
         /// As one self-contained page, with a timeline and each check's output
         #[arg(long)]
         html: bool,
-        /// Every run, rather than the latest
+        /// Every run, rather than those since you last read one
         #[arg(long)]
         all: bool,
     },
@@ -166,6 +169,7 @@ const EXAMPLES: &str = r#"
 : ralphloop start-task iterations:3
 : ralphloop start-task iterations:unlimited retries:1 time:8h --keep-going
 : ralphloop @PROMPT.md iterations:20
+: ralphloop start-task --no-quick   # any switch of ralphloop.toml has a --no- flag
 demo: ralphloop demo
 plan: ralphloop plan "Let people share a note by link" --yes --run
 doctor: ralphloop doctor
@@ -190,6 +194,15 @@ completions: source <(ralphloop completions bash)
 man: ralphloop man ~/.local/share/man/man1
 "#;
 
+const HELP_FOR_RUN: &str = "\
+{usage-heading} ralphloop start-task [LIMIT:N]... [OPTIONS]
+A limit may be written as a word: iterations:3 is --iterations 3.
+
+{options}
+
+For a whole night:
+  ralphloop start-task iterations:unlimited quota:80 --keep-going --detach";
+
 const GROUPS: &Groups = &[
     (
         "Every day",
@@ -203,8 +216,23 @@ const GROUPS: &Groups = &[
     ("For scripts and shells", "wait completions man"),
 ];
 
+/// Help for a run lists no commands. Only `--help-all` lists every option.
 pub fn for_help() -> clap::Command {
-    help::grouped(command(), GROUPS)
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    if words.iter().any(|word| word == "--help-all") {
+        return help::grouped(command(), GROUPS);
+    }
+
+    let program = flags::only_everyday(command()).mut_subcommand("plan", flags::only_everyday);
+    let is_for_run = words
+        .first()
+        .is_some_and(|word| !word.starts_with('-') && word != "help");
+    let program = help::grouped(program, GROUPS);
+    if is_for_run {
+        program.help_template(HELP_FOR_RUN)
+    } else {
+        program
+    }
 }
 
 pub fn command() -> clap::Command {
@@ -231,9 +259,12 @@ pub fn run(matches: &ArgMatches) -> Result<Reply> {
         Command::Status { shared } => follow::status(context, shared),
         Command::Log { id, follow } => follow::log(context, id.as_deref(), follow),
         Command::Wait { timeout } => follow::wait(context, timeout),
-        Command::Say { note, task, now } => {
-            follow::say(context, &note.join(" "), task.as_deref(), now)
-        }
+        Command::Say {
+            note, always: true, ..
+        } => follow::say_always(context, &note.join(" ")),
+        Command::Say {
+            note, task, now, ..
+        } => follow::say(context, &note.join(" "), task.as_deref(), now),
         Command::Pause => follow::order(context, Order::Pause),
         Command::Resume => follow::order(context, Order::Resume),
         Command::Stop { now } => follow::stop(context, now),

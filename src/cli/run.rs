@@ -71,13 +71,14 @@ impl RunArgs {
         config.strict |= self.strict;
         config.quick = self.quick || (config.quick && self.mutants.is_none());
         config.mutants = self.mutants.unwrap_or(config.mutants);
-        config.in_place = self.in_place.unwrap_or(config.in_place);
+        config.in_place |= self.in_place;
         config.yolo |= self.yolo;
         config.sandbox |= self.sandbox;
         config.sync |= self.sync;
         config.push |= self.push;
         config.pr |= self.pr;
         config.branch = self.branch.clone().or(config.branch.take());
+        self.turned_off.lay_over(config);
     }
 }
 

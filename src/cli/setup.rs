@@ -24,7 +24,11 @@ pub fn init(context: &Context, replace: bool) -> Result<Reply> {
     let root = context.store.root();
     let replace = replace || offer_to_replace(&install::shadows(root));
 
-    let mut lines = init::init(&context.store, replace)?;
+    let mut lines = init::init(
+        &context.store,
+        replace,
+        super::start::plain_reporter(context),
+    )?;
     if !install::shadows(root).is_empty() {
         let advice = "`workboard skills install --replace` replaces those, and keeps a backup";
         lines.push(format!("      {advice}"));

@@ -9,16 +9,16 @@ use super::agent::AgentArgs;
 use super::flags::{self, Limits, RunArgs};
 use super::{Context, Reply, run};
 use crate::board::store::Store;
+use crate::commands::bedtime::{self, Detached};
 use crate::commands::plan::{self, Idea, Planner};
 use crate::commands::report::{Report, Scope};
-use crate::commands::start::{self, Detached};
-use crate::commands::{deliver, demo, preview};
+use crate::commands::{deliver, demo, preview, start};
 use crate::git::Git;
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::reporter::Reporter;
 use crate::model::record::Notice;
-use crate::model::settings::{Delivery, PromptSource};
+use crate::model::settings::{Delivery, PromptSource, Settings};
 use crate::skills::{self, Skill};
 use crate::ui::chat::reporter::TerminalWithChat;
 use crate::ui::reporter::Terminal;
@@ -70,7 +70,7 @@ pub fn start(
 
     settings.args = args.again(typed);
     if args.detach {
-        return detach(context, args.task.as_deref(), settings.args);
+        return detach(context, &settings);
     }
 
     let exit = start::run_loop(store, settings, chat_reporter(context, store))?;
@@ -93,25 +93,33 @@ fn deliver_branch(store: &Store, delivery: Delivery) -> Result<()> {
     Ok(())
 }
 
-fn detach(context: &Context, first_task: Option<&str>, mut args: Vec<String>) -> Result<Reply> {
-    if let Some(id) = first_task {
+fn detach(context: &Context, settings: &Settings) -> Result<Reply> {
+    let mut args = settings.args.clone();
+    if let Some(id) = &settings.first_task {
         args.insert(0, format!("--task={id}"));
     }
+    // What is wrong with the board, the loop says by itself.
+    let preview = preview::preview(&context.store, settings).ok();
 
-    match start::detach(&context.store, &args)? {
-        Detached::Running { pid, output } => {
+    match bedtime::detach(&context.store, &args, console::err)? {
+        Detached::Running {
+            pid,
+            output,
+            is_kept_awake,
+        } => {
             let value = json!({"state": "running", "pid": pid, "output": output.to_string_lossy()});
-            let text = format!(
-                "the loop is running (pid {pid}), with its output in {}\n\
-                 next: `ralphloop wait`, `ralphloop status`, `ralphloop chat` or `ralphloop stop`",
+            let mut lines = vec![format!(
+                "the loop is running (pid {pid}), with its output in {}",
                 files::shown(&output)
-            );
-            Ok(context.reply(&value, || text))
+            )];
+            lines.extend(ui::bedtime::night(
+                preview.as_ref(),
+                settings,
+                is_kept_awake,
+            ));
+            Ok(context.reply(&value, || lines.join("\n")))
         }
-        Detached::Refused { printed, exit } => {
-            console::err(printed.trim_end());
-            Ok(Reply::default().exits(exit))
-        }
+        Detached::Ended { exit } => Ok(Reply::default().exits(exit)),
     }
 }
 
@@ -125,7 +133,7 @@ fn chat_reporter(context: &Context, store: &Store) -> Arc<dyn Reporter> {
     Arc::new(TerminalWithChat { store })
 }
 
-fn plain_reporter(context: &Context) -> Arc<dyn Reporter> {
+pub fn plain_reporter(context: &Context) -> Arc<dyn Reporter> {
     if context.json {
         console::use_json();
     }

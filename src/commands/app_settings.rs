@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::checks::reading;
+use crate::checks::{find, reading};
 use crate::config;
 use crate::util::error::Result;
 use crate::util::text::{self, regex};
@@ -96,20 +96,11 @@ fn of_framework(root: &Path, folder: &Path) -> Option<String> {
     })
 }
 
-fn of_django(_: &Path, folder: &Path) -> Option<String> {
+fn of_django(root: &Path, folder: &Path) -> Option<String> {
     files::read(&folder.join("manage.py"))
         .ok()
         .filter(|text| text.contains("django"))?;
-    let pythons = [
-        ("uv.lock", "uv run python"),
-        ("poetry.lock", "poetry run python"),
-        (".venv", ".venv/bin/python"),
-        ("venv", "venv/bin/python"),
-    ];
-    let found = pythons
-        .into_iter()
-        .find(|(sign, _)| folder.join(sign).exists());
-    let python = found.map_or("python3", |(_, python)| python);
+    let python = find::python_of(root, folder.strip_prefix(root).ok()?.to_str()?);
     Some(format!(
         "{python} manage.py runserver --noreload 127.0.0.1:{{port}}"
     ))

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::landing::Landing;
-use super::test_command;
 use crate::agent::permissions::Permissions;
 use crate::agent::summary::{Status, Summary};
 use crate::agent::worker::{self, Request};
+use crate::checks::find::{self, Place};
 use crate::checks::{self, Check};
 use crate::cycle::{asked, gate, review};
 use crate::git::{CommitId, Git, Paths};
@@ -258,11 +258,13 @@ fn commands(worktree: &Worktree, subject: &Subject, given: &[String]) -> Result<
     if let Some(commands) = choices.into_iter().find(|commands| !commands.is_empty()) {
         return Ok(commands.to_vec());
     }
-    let found = test_command::of(worktree.store.root()).map(|command| vec![command.to_owned()]);
-    found.ok_or_else(|| {
-        Error::new("the project's test command cannot be told from its files")
-            .hint("give it with `--check \"make test\"`")
-    })
+    let found = find::test_commands(&find::all(worktree.store.root(), Place::Disk));
+    Some(found)
+        .filter(|commands| !commands.is_empty())
+        .ok_or_else(|| {
+            Error::new("the project's test command cannot be told from its files")
+                .hint("give it with `--check \"make test\"`")
+        })
 }
 
 fn ask_reviewer(worktree: &Worktree, task: &str, work: &Work) -> Result<Review> {

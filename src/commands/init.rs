@@ -1,13 +1,15 @@
 //! `workboard init`: makes what is missing, and says what it left.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::test_command;
+use super::check_settings;
 use crate::board::Board;
 use crate::board::schema;
 use crate::board::store::Store;
 use crate::git::Git;
 use crate::git::upstream::merge_attribute;
+use crate::journal::reporter::Reporter;
 use crate::skills::{self, install};
 use crate::util::error::{IoContext, Result};
 use crate::util::files::{self, Encoding};
@@ -56,13 +58,17 @@ pub fn make_board(store: &Store) -> Result<bool> {
 }
 
 /// Returns a line for each thing that was made or left.
-pub fn init(store: &Store, replace_skills: bool) -> Result<Vec<String>> {
+pub fn init(
+    store: &Store,
+    replace_skills: bool,
+    reporter: Arc<dyn Reporter>,
+) -> Result<Vec<String>> {
     let root = store.root();
 
     let mut lines = vec![board(store)?];
     lines.extend(install::describe(&install::install(root, replace_skills)?));
     lines.extend(instructions(store)?);
-    lines.push(test_command::make_settings(root)?);
+    lines.extend(check_settings::make_settings(store, reporter)?);
 
     match Git::find(root) {
         Ok(git) => lines.extend(merge_driver(&git, store)?),

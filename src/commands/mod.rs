@@ -1,7 +1,9 @@
 //! What each command does, apart from parsing its arguments and printing its answer.
 
 pub mod app_settings;
+pub mod bedtime;
 pub mod by_hand;
+mod check_settings;
 pub mod deliver;
 pub mod demo;
 pub mod diff;
@@ -13,6 +15,7 @@ pub mod init;
 mod landing;
 pub mod look;
 pub mod needs;
+pub mod opening;
 pub mod plan;
 pub mod preview;
 pub mod prompt;
@@ -21,6 +24,5 @@ pub mod scores;
 pub mod show;
 pub mod start;
 pub mod steer;
-mod test_command;
 pub mod undo;
 pub mod verify;

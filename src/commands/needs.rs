@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::board::{Board, Status};
+use crate::board::{Board, Status, guard};
 use crate::journal::control::Control;
 use crate::journal::event::Event;
 use crate::journal::history::History;
@@ -37,20 +37,18 @@ impl Need {
         }
     }
 
-    pub fn to_look_at(about: &str, what: String) -> Self {
-        let id = text::quoted(about);
-        let next = format!("ralphloop show {id}, then ralphloop ack {id} or ralphloop undo {id}");
-        Self::new(about, what, vec![next])
-    }
+    /// One entry for all the `items` of one task that has landed.
+    fn of_items(about: &str, items: &[&Item]) -> Self {
+        let sentences = items.iter().map(|item| item.what.trim_end_matches('.'));
+        let what = format!("{about} {}", sentences.collect::<Vec<&str>>().join(". It "));
 
-    fn of_item(item: &Item) -> Self {
-        match &item.owed {
-            Some(command) => {
-                let next = vec![command.clone(), then_ack(&item.about)];
-                Self::new(&item.about, item.what.clone(), next)
-            }
-            None => Self::to_look_at(&item.about, item.what.clone()),
-        }
+        let id = text::quoted(about);
+        let mut next: Vec<String> = items.iter().filter_map(|item| item.owed.clone()).collect();
+        next.push(match next.len() == items.len() {
+            true => then_ack(about),
+            false => format!("ralphloop show {id}, then ralphloop ack {id} or ralphloop undo {id}"),
+        });
+        Self::new(about, what, next)
     }
 
     fn of_notice((about, notice): &(String, Notice)) -> Option<Self> {
@@ -71,30 +69,46 @@ fn then_ack(about: &str) -> String {
     format!("then: ralphloop ack {}", text::quoted(about))
 }
 
-/// Doubts come first.
-pub fn of(control: &Control, phase: &Phase, board: Option<&Board>) -> Vec<Need> {
+/// The gravest come first: doubts, what has stopped work, what was not shown, and last what can
+/// wait. `more` are items that the journal does not hold.
+pub fn of(control: &Control, phase: &Phase, board: Option<&Board>, more: &[Item]) -> Vec<Need> {
     let history = &control.journal.history;
-    let items = open_items(control, board);
-    let items = items.iter().copied();
-    let mut blocked = board
+    let mut by_task: Vec<Vec<&Item>> = Vec::new();
+    for item in open_items(control, board).into_iter().chain(more) {
+        match by_task.iter_mut().find(|own| own[0].about == item.about) {
+            Some(own) => own.push(item),
+            None => by_task.push(vec![item]),
+        }
+    }
+    let entries = |is_doubted: bool| {
+        let chosen = by_task
+            .iter()
+            .filter(move |own| own.iter().any(|item| item.is_doubt) == is_doubted);
+        chosen.map(|own| Need::of_items(&own[0].about, own))
+    };
+    let (proposals, mut blocked) = board
         .map(|board| of_blocked_tasks(history, board))
         .unwrap_or_default();
 
-    let mut needs: Vec<Need> = items
-        .clone()
-        .filter(|item| item.is_doubt)
-        .map(Need::of_item)
-        .collect();
-    if let Some(need) = of_run(history, phase, board, &blocked) {
+    let mut needs: Vec<Need> = entries(true).collect();
+    if let Some(need) = of_run(
+        history,
+        phase,
+        board,
+        !blocked.is_empty() || !proposals.is_empty(),
+    ) {
         blocked.retain(|other| other.about != need.about);
         needs.push(need);
     }
-    needs.extend(history.notices.iter().filter_map(Need::of_notice));
     needs.extend(blocked);
-    if let Some(board) = board {
-        needs.extend(of_earlier_branches(control, board));
-    }
-    needs.extend(items.filter(|item| !item.is_doubt).map(Need::of_item));
+    needs.extend(
+        board
+            .into_iter()
+            .flat_map(|board| of_earlier_branches(control, board)),
+    );
+    needs.extend(entries(false));
+    needs.extend(history.notices.iter().filter_map(Need::of_notice));
+    needs.extend(proposals);
     needs
 }
 
@@ -162,14 +176,14 @@ fn of_run(
     history: &History,
     phase: &Phase,
     board: Option<&Board>,
-    blocked: &[Need],
+    has_blocked_tasks: bool,
 ) -> Option<Need> {
     let run = &history.run;
     let Some(stop) = &run.stop else {
         let about = history.asked_task().unwrap_or(RUN.to_owned());
         let is_waiting = phase.state == State::Interrupted || run.question.is_some();
         let is_open = is_waiting && !history.inbox.is_acked(&about);
-        return is_open.then(|| Need::new(&about, phase.to_string(), Vec::new()));
+        return is_open.then(|| Need::new(&about, phase.to_string(), history.next_steps(phase)));
     };
 
     let task = stop.task.as_deref().unwrap_or_default();
@@ -179,7 +193,7 @@ fn of_run(
     let is_settled = match status {
         Some(Status::Done) => true,
         Some(status) => stop.kind == StopReason::TaskIsBlocked && *status != Status::Blocked,
-        None => stop.kind == StopReason::NothingIsStartable && !blocked.is_empty(),
+        None => stop.kind == StopReason::NothingIsStartable && has_blocked_tasks,
     };
     if stop.exit == exit::OK || is_settled || history.inbox.is_acked(about) {
         return None;
@@ -194,18 +208,29 @@ fn of_run(
     ))
 }
 
-fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
+/// Workers' proposals, and the others.
+fn of_blocked_tasks(history: &History, board: &Board) -> (Vec<Need>, Vec<Need>) {
     let rows = board.rows();
     let is_open =
         |at: &usize| rows[*at].status == Status::Blocked && !history.inbox.is_acked(&rows[*at].id);
     let blocked = (0..rows.len()).filter(is_open).take(MOST_BLOCKED);
 
-    let mut needs = Vec::new();
+    let (mut proposals, mut needs) = (Vec::new(), Vec::new());
     for task in blocked.filter_map(|at| board.task(at).ok()) {
         let reasons = task.list("blocked_by").join("; ");
-        let what = format!("{} is blocked: {reasons}", task.id());
-
         let id = text::quoted(&task.id());
+        if guard::is_proposal(&task) {
+            let what = format!(
+                "{}, \"{}\", is {reasons}",
+                task.id(),
+                text::fit(&task.title(), 100)
+            );
+            let next = format!("workboard edit unblock {id}, or workboard edit delete {id}");
+            proposals.push(Need::new(&task.id(), what, vec![next]));
+            continue;
+        }
+
+        let what = format!("{} is blocked: {reasons}", task.id());
         let answer = how_to_answer(&task.id());
         let mut next = vec![format!("{answer} && workboard edit unblock {id}")];
         if let Some(command) = history.takeover(&task.id()) {
@@ -213,7 +238,7 @@ fn of_blocked_tasks(history: &History, board: &Board) -> Vec<Need> {
         }
         needs.push(Need::new(&task.id(), what, next));
     }
-    needs
+    (proposals, needs)
 }
 
 /// The questions that were left on other branches, of tasks that this run has not taken up.
@@ -223,7 +248,7 @@ fn of_earlier_branches(control: &Control, board: &Board) -> Vec<Need> {
         let Ok(earlier) = branch.store.load() else {
             continue;
         };
-        for Need { about, what, .. } in of_blocked_tasks(&control.journal.history, &earlier) {
+        for Need { about, what, .. } in of_blocked_tasks(&control.journal.history, &earlier).1 {
             let is_listed = needs.iter().any(|need| need.about == about);
             if is_listed || board.status_of(&about) != Some(&Status::Todo) {
                 continue;
@@ -241,7 +266,7 @@ fn of_earlier_branches(control: &Control, board: &Board) -> Vec<Need> {
 pub fn ack(control: &mut Control, id: &str) -> Result<String> {
     let phase = control.phase()?;
     let board = control.board();
-    let mut needs = of(control, &phase, board.as_ref().ok());
+    let mut needs = of(control, &phase, board.as_ref().ok(), &[]);
     needs.retain(|need| need.about.eq_ignore_ascii_case(id));
 
     let task = match needs.first() {
@@ -253,6 +278,9 @@ pub fn ack(control: &mut Control, id: &str) -> Result<String> {
             .id(),
     };
     control.journal.append(Event::Ack { task: task.clone() })?;
+    if task == RUN {
+        control.mark_as_read(&phase);
+    }
 
     let mut lines: Vec<String> = needs
         .iter()

@@ -6,28 +6,29 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::needs::{self, Need};
+use super::opening::Opening;
 use super::scores::{Score, scores};
 use crate::git::diffstat::Commits;
 use crate::git::{self, CommitId};
 use crate::journal::control::Control;
-use crate::journal::event::Event;
-use crate::journal::history::LatestRun;
-use crate::journal::inbox::RUN;
+use crate::journal::event::{Event, Start};
+use crate::journal::inbox::{Item, RUN};
 use crate::model::criteria::Criterion;
 use crate::model::evidence::Grade;
 use crate::model::record::{Record, Verdict};
-use crate::model::spending::{self, Spending};
-use crate::model::stop::{Phase, State};
+use crate::model::spending::Spending;
+use crate::model::stop::Phase;
 use crate::source::names::is_test_file;
 use crate::util::clock;
 use crate::util::error::Result;
-use crate::util::text::{self, regex};
+use crate::util::text::regex;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     #[serde(flatten)]
     pub phase: Phase,
-    pub headline: String,
+    #[serde(flatten)]
+    pub opening: Opening,
     pub needs: Vec<Need>,
     pub landed: Vec<Landed>,
     pub cycles: Vec<Record>,
@@ -41,7 +42,8 @@ pub struct Report {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scope {
-    LatestRun,
+    /// The runs since the person last read a report, and at least the latest.
+    Unread,
     EveryRun,
     /// The runs on the latest one's own branch.
     Branch,
@@ -78,15 +80,16 @@ pub struct Landed {
 impl Report {
     pub fn of(control: &mut Control, scope: Scope) -> Result<Self> {
         let phase = control.phase()?;
-        let (mut cycles, undone) = cycles_in(control, scope)?;
-
-        let mut landed = Vec::new();
-        let mut needs = needs::of(control, &phase, control.board().ok().as_ref());
+        let Runs {
+            mut cycles,
+            undone,
+            starts,
+        } = Runs::within(control, scope)?;
         if scope == Scope::Branch {
             drop_merged(control, &mut cycles)?;
-            let is_in_it = |id: &str| cycles.iter().any(|record| record.is_of(id));
-            needs.retain(|need| need.about == RUN || is_in_it(&need.about));
         }
+
+        let mut landed = Vec::new();
         let mut attempts: BTreeMap<&String, Vec<&Record>> = BTreeMap::new();
         for record in &cycles {
             if let Some(id) = &record.task {
@@ -114,19 +117,28 @@ impl Report {
         let is_open = |task: &&Landed| {
             task.undone_by.is_none() && !control.journal.history.inbox.is_acked(task.name())
         };
-        needs.extend(landed.iter().filter(is_open).flat_map(Landed::needs));
+        let flags: Vec<Item> = landed
+            .iter()
+            .filter(is_open)
+            .flat_map(Landed::untold_flags)
+            .collect();
+        let board = control.board().ok();
+        let mut needs = needs::of(control, &phase, board.as_ref(), &flags);
+        let mut opening = Opening::of(control, &phase, board.as_ref(), &starts, &cycles, &landed);
+        for need in &mut needs {
+            need.next.retain(|line| !opening.next.contains(line));
+        }
+        // A pull request is read far from the checkout, and is about its own tasks.
+        if scope == Scope::Branch {
+            let is_in_it = |id: &str| cycles.iter().any(|record| record.is_of(id));
+            needs.retain(|need| need.about == RUN || is_in_it(&need.about));
+            opening.next.clear();
+        }
 
-        let every = scope != Scope::LatestRun;
-        let headline = headline(
-            &control.journal.history.run,
-            &phase,
-            &cycles,
-            &landed,
-            every,
-        );
+        let every = scope != Scope::Unread;
         Ok(Self {
             phase,
-            headline,
+            opening,
             needs,
             landed,
             quota: control.journal.history.quota.describe(clock::now()),
@@ -160,91 +172,49 @@ fn drop_merged(control: &Control, cycles: &mut Vec<Record>) -> Result<()> {
     Ok(())
 }
 
-/// With the commit that undid each of theirs.
-fn cycles_in(control: &Control, scope: Scope) -> Result<(Vec<Record>, BTreeMap<String, CommitId>)> {
-    let journal = &control.journal;
-    let from = if scope == Scope::LatestRun {
-        journal.run_start
-    } else {
-        0
-    };
-    let branch = journal
-        .history
-        .run
-        .start
-        .as_ref()
-        .and_then(|start| start.branch.clone());
-
-    let mut cycles: Vec<Record> = Vec::new();
-    let mut undone = BTreeMap::new();
-    let mut is_in_scope = true;
-    journal.replay(from, |event| match event {
-        Event::Run(start) => is_in_scope = scope != Scope::Branch || start.branch == branch,
-        Event::Cycle { record, .. } if is_in_scope => cycles.push(*record),
-        Event::Undone { task, commit } => {
-            let mut of_task = cycles.iter().rev().filter(|record| record.is_of(&task));
-            let landed = of_task.find_map(|record| record.commit.clone());
-            undone.extend(landed.map(|landed| (landed.to_string(), commit)));
-        }
-        _ => {}
-    })?;
-    Ok((cycles, undone))
+/// What the journal holds of the runs that a report covers.
+#[derive(Default)]
+struct Runs {
+    starts: Vec<Start>,
+    cycles: Vec<Record>,
+    /// By commit, the one that undid it.
+    undone: BTreeMap<String, CommitId>,
 }
 
-fn headline(
-    run: &LatestRun,
-    phase: &Phase,
-    cycles: &[Record],
-    landed: &[Landed],
-    of_every_run: bool,
-) -> String {
-    if phase.state == State::Idle {
-        return "No loop has run here yet.".to_owned();
+impl Runs {
+    fn within(control: &Control, scope: Scope) -> Result<Self> {
+        let from = if scope == Scope::Unread {
+            control.unread_from()
+        } else {
+            0
+        };
+        let latest = control.journal.history.run.start.as_ref();
+        let branch = latest.and_then(|start| start.branch.clone());
+
+        let mut runs = Self::default();
+        let mut is_in_scope = from == 0;
+        control.journal.replay(from, |event| match event {
+            // Nobody kept track of what was read of an earlier release's runs.
+            Event::Migrated if scope == Scope::Unread => runs = Self::default(),
+            Event::Run(start) => {
+                is_in_scope = scope != Scope::Branch || start.branch == branch;
+                runs.starts.extend(is_in_scope.then_some(start));
+            }
+            Event::Cycle { record, .. } if is_in_scope => runs.cycles.push(*record),
+            Event::Undone { task, commit } => {
+                let mut of_task = runs
+                    .cycles
+                    .iter()
+                    .rev()
+                    .filter(|record| record.is_of(&task));
+                let landed = of_task.find_map(|record| record.commit.clone());
+                runs.undone
+                    .extend(landed.map(|landed| (landed.to_string(), commit)));
+            }
+            _ => {}
+        })?;
+        Ok(runs)
     }
-
-    let began = match cycles.first() {
-        Some(first) if of_every_run => first.started_at,
-        _ => run.started_at,
-    };
-    let ended = if phase.is_live() {
-        clock::now()
-    } else {
-        run.updated_at
-    };
-
-    let mut count = format!("{} landed", landed.len());
-    if !landed.is_empty() {
-        count += &format!(" ({})", count_grades(landed));
-    }
-
-    let undone = landed
-        .iter()
-        .filter(|task| task.undone_by.is_some())
-        .count();
-    if undone > 0 {
-        count += &format!(", {undone} of them since undone,");
-    }
-
-    let time = text::duration(clock::seconds_between(began, ended));
-    format!(
-        "{count} in {}, {}. Began {}; {}.",
-        text::count(cycles.len(), "cycle"),
-        spending::after(time, Spending::of(cycles).in_short()),
-        clock::shown(began),
-        phase.state
-    )
-}
-
-/// Such as "2 proven, 1 doubtful".
-fn count_grades(landed: &[Landed]) -> String {
-    let mut counts = Vec::new();
-    for grade in Grade::ALL {
-        let count = landed.iter().filter(|task| task.grade == grade).count();
-        if count > 0 {
-            counts.push(format!("{count} {grade}"));
-        }
-    }
-    counts.join(", ")
 }
 
 impl Landed {
@@ -284,14 +254,20 @@ impl Landed {
     }
 
     /// The signs of weakened tests that no doubt has told of.
-    fn needs(&self) -> Vec<Need> {
+    fn untold_flags(&self) -> Vec<Item> {
         let is_told = |flag: &&String| {
             let path = flag.rsplit(' ').next().unwrap_or_default();
             self.grade == Grade::Doubtful && self.reasons.iter().any(|doubt| doubt.contains(path))
         };
-        let untold = self.flags.iter().filter(|flag| !is_told(flag));
-        untold
-            .map(|flag| Need::to_look_at(self.name(), format!("{} {flag}", self.name())))
+        let item = |flag: &String| Item {
+            about: self.name().to_owned(),
+            what: flag.clone(),
+            ..Item::default()
+        };
+        self.flags
+            .iter()
+            .filter(|flag| !is_told(flag))
+            .map(item)
             .collect()
     }
 }

@@ -1,9 +1,5 @@
-//! Starts a run: a loop in this process or in one of its own, or one command of a person's.
-//!
-//! A run in this process gives back its exit code.
+//! Starts a run in this process, and gives back its exit code: a loop, or one command of a person's.
 
-use std::fs::File;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::by_hand;
@@ -15,12 +11,10 @@ use crate::land::merged;
 use crate::model::crew::Crew;
 use crate::model::settings::Settings;
 use crate::model::stop::Stop;
-use crate::process::{self, Process, TICK};
+use crate::run;
 use crate::run::context::Context;
 use crate::run::drive::drive;
-use crate::run::{self, preflight};
-use crate::util::error::{IoContext, Result, exit};
-use crate::util::files;
+use crate::util::error::Result;
 
 pub fn run_loop(store: &Store, settings: Settings, reporter: Arc<dyn Reporter>) -> Result<u8> {
     run::run(store.clone(), settings, reporter, drive)
@@ -84,54 +78,4 @@ fn unmerged_branch(control: &Control) -> Result<Option<String>> {
             "HEAD",
         )?;
     Ok((!is_merged).then_some(branch.name))
-}
-
-pub enum Detached {
-    Running {
-        pid: u32,
-        output: PathBuf,
-    },
-    /// It ended before its run began, and printed this.
-    Refused {
-        printed: String,
-        exit: u8,
-    },
-}
-
-/// Starts `ralphloop` with `args`, apart from the terminal, and returns once its run is in the
-/// journal.
-pub fn detach(store: &Store, args: &[String]) -> Result<Detached> {
-    preflight::require_network()?;
-    let mut control = Control::open(store.clone())?;
-    // Whatever would refuse the loop its lock is better said here, and a running loop's output
-    // must not be cut.
-    drop(control.state.lock()?);
-
-    let output = control.state.file("output.log");
-    let earlier_runs = control.journal.history.runs;
-
-    let mut process = Process::new(&[process::ourselves()], ".".as_ref());
-    process.command.args(args);
-    process.command.env("WORKBOARD_FILE", &store.path);
-    let mut child = File::create(&output)
-        .and_then(|log| process.detach(log))
-        .to("start the loop with its output in", &output)?;
-
-    loop {
-        // The journal is read second, so that a run which began and ended at once is seen.
-        let ended = child.try_wait().to("wait for", "the loop")?;
-        control.phase()?;
-
-        if control.journal.history.runs > earlier_runs {
-            let pid = child.id();
-            return Ok(Detached::Running { pid, output });
-        }
-        if let Some(status) = ended {
-            return Ok(Detached::Refused {
-                printed: files::read(&output)?,
-                exit: status.code().map_or(exit::FAILED, |code| code as u8),
-            });
-        }
-        std::thread::sleep(TICK / 5);
-    }
 }

@@ -217,7 +217,7 @@ fn require_room(
 /// Lays out `tree`, and runs `checks.always`. Checks that are red with the task too are not its
 /// undoing's fault, and are left out.
 fn check(worktree: &Worktree, id: &str, with_task: &Work, tree: TreeId) -> Result<Checked> {
-    let planned = checks::plan(&[], &worktree.settings.checks);
+    let planned = checks::plan(&[], &worktree.checks());
     let work = with_task.with_tree(tree);
     worktree.check_out(&work.tree)?;
     prepare::set_up_for_unlanded(worktree, &work)?;

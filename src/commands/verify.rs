@@ -10,6 +10,7 @@ use crate::checks::{self, Check};
 use crate::config::Config;
 use crate::cycle::asked;
 use crate::git::Git;
+use crate::journal::control::Control;
 use crate::model::evidence::Evidence;
 use crate::process::caller::Caller;
 use crate::process::exec_env::ExecEnv;
@@ -17,6 +18,7 @@ use crate::process::signals;
 use crate::proof::experiments;
 use crate::util::error::{IoContext, Result};
 use crate::workspace;
+use crate::workspace::location;
 
 #[derive(Serialize)]
 pub struct Verification {
@@ -38,7 +40,14 @@ pub fn verify(
     mark_done: bool,
     starting: &dyn Fn(&str),
 ) -> Result<Verification> {
-    let config = Config::load(store.root())?;
+    let mut config = Config::load(store.root())?;
+    if let Ok(control) = Control::open(
+        location::checkouts_board(&store.path).map_or(store.clone(), |path| Store { path }),
+    ) {
+        config.checks = config
+            .checks
+            .with_first_tests(control.journal.history.past.first_tests.as_ref());
+    }
     signals::listen();
 
     let scratch = tempfile::tempdir().to("make", "a temporary folder")?;

@@ -132,6 +132,9 @@ pub struct Checks {
     /// Run for every task, and once before a run's first fresh claim.
     #[serde(deserialize_with = "list")]
     pub always: Vec<String>,
+    /// The file has `always`. An empty list is somebody's choice too.
+    #[serde(skip)]
+    pub is_always_set: bool,
     /// Globs of task commands to run although they look manual.
     #[serde(deserialize_with = "list")]
     pub run: Vec<String>,
@@ -146,6 +149,14 @@ pub struct Checks {
 }
 
 impl Checks {
+    /// The `first_tests` that a task brought take the place of an `always` that is not set.
+    pub fn with_first_tests(mut self, first_tests: Option<&Vec<String>>) -> Self {
+        if let Some(commands) = first_tests.filter(|_| !self.is_always_set) {
+            self.always.clone_from(commands);
+        }
+        self
+    }
+
     pub fn is_always(&self, command: &str) -> bool {
         self.always.iter().any(|always| always.trim() == command)
     }
@@ -202,7 +213,11 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|error| explain(&error, text))?;
+        let mut config: Self = toml::from_str(text).map_err(|error| explain(&error, text))?;
+        let table: toml::Table = toml::from_str(text).unwrap_or_default();
+        config.checks.is_always_set = table
+            .get("checks")
+            .is_some_and(|checks| checks.get("always").is_some());
 
         // A pattern that cannot be read would protect nothing, without a word.
         for entry in &config.checks.protect {

@@ -90,7 +90,7 @@ fn permissions(cycle: &OpenCycle<'_>, board: Option<&Board>) -> Permissions {
 
     let files = cycle.task.as_ref().map(|task| task.list("files"));
     let project = Project::at(&cycle.worktree.exec.root, &files.unwrap_or_default());
-    settings.permissions(&project, &checks::plan(&commands, &settings.checks))
+    settings.permissions(&project, &checks::plan(&commands, &cycle.worktree.checks()))
 }
 
 /// `--pick agent`: from here on the cycle is about the task that the worker chose.

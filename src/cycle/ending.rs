@@ -2,6 +2,7 @@
 
 use super::judge;
 use super::open_cycle::OpenCycle;
+use crate::git::CommitId;
 use crate::journal::event::Event;
 use crate::model::judgement::Judgement;
 use crate::model::record::Verdict;
@@ -16,6 +17,8 @@ pub struct CycleResult {
     pub task: String,
     /// The work that is still unfinished.
     pub held: Option<TaskWork>,
+    /// The base and the commit of work that was accepted.
+    pub accepted: Option<(Option<CommitId>, CommitId)>,
     pub had_worker: bool,
     pub has_changed: bool,
     pub has_promised: bool,
@@ -39,6 +42,7 @@ pub fn close(mut cycle: OpenCycle<'_>, mut judgement: Judgement) -> Result<Cycle
             Ok(())
         })?;
     }
+    let base = cycle.held.began_at().cloned();
     let held = if verdict.landed() {
         prepare::end_landed(worktree, &cycle.named())?;
         None
@@ -63,6 +67,11 @@ pub fn close(mut cycle: OpenCycle<'_>, mut judgement: Judgement) -> Result<Cycle
         progress::append(worktree.origin(), &record)?;
     }
 
+    let commit = record
+        .commit
+        .clone()
+        .filter(|_| verdict == Verdict::Accepted);
+    let accepted = commit.map(|commit| (base, commit));
     let had_worker = record.transcript.is_some();
     let cost = record.cost_usd.unwrap_or(0.0);
     worktree.recorder.end_activity(worktree.slot);
@@ -77,6 +86,7 @@ pub fn close(mut cycle: OpenCycle<'_>, mut judgement: Judgement) -> Result<Cycle
         judgement,
         task,
         held,
+        accepted,
         had_worker,
         has_changed: cycle.has_changed,
         has_promised: cycle.has_promised,

@@ -242,7 +242,7 @@ fn in_english(cycle: &OpenCycle<'_>, check: &Check) -> Result<Option<Check>> {
 fn flaw_in_check(cycle: &OpenCycle<'_>, check: &Check) -> Option<(String, String)> {
     let name = check.name();
     let change_it = match &cycle.held.task {
-        Some(id) if !cycle.worktree.settings.checks.is_always(&check.command) => {
+        Some(id) if !cycle.worktree.checks().is_always(&check.command) => {
             format!(
                 "change it with `workboard edit set {} commands`",
                 text::quoted(id)

@@ -211,7 +211,7 @@ impl<'a> OpenCycle<'a> {
     }
 
     pub(super) fn planned_checks(&self) -> Vec<PlannedCheck> {
-        checks::plan(&self.commands(), &self.worktree.settings.checks)
+        checks::plan(&self.commands(), &self.worktree.checks())
     }
 
     pub fn say(&self, line: &str) {

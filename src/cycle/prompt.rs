@@ -66,7 +66,7 @@ pub fn render(
         &skill,
         &assignment,
         &handoff,
-        &settings.checks,
+        &cycle.worktree.checks(),
         settings.app.as_ref(),
     )
 }

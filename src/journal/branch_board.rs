@@ -14,6 +14,7 @@ use crate::board::{Board, merge};
 use crate::git::{CommitId, Git};
 use crate::util::error::Result;
 use crate::util::files::{self, Encoding};
+use crate::util::text;
 
 /// It names the latest run's branch, and is absent if that run had none.
 const CURRENT: &str = "branch";
@@ -150,4 +151,30 @@ impl BranchBoard {
         }
         Ok(())
     }
+}
+
+/// The line that says how to take the work of a run's branch, unless that is merged or gone.
+pub fn how_to_merge(git: &Git, board: &Path, branch: &str) -> Option<String> {
+    if git
+        .is_ancestor(&git.resolve(&format!("refs/heads/{branch}")).ok()??, "HEAD")
+        .ok()?
+    {
+        return None;
+    }
+
+    let branch = text::quoted(branch);
+    let board = git.name(board);
+    let mut advice = format!("`git merge {branch}`");
+    if git
+        .status()
+        .ok()?
+        .uncommitted()
+        .any(|path| Some(path) == board.as_ref())
+    {
+        advice = format!("commit the board first, since you have changed it; then {advice}");
+    }
+    if git.setting("merge.workboard.driver").ok()?.is_none() {
+        advice += "; `workboard init` has git merge the board task by task";
+    }
+    Some(format!("the work is on the branch {branch}: {advice}"))
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::branch_board::BranchBoard;
 use super::event::{Checkpoint, Entry, Event, Order, Step};
 use super::log::Journal;
+use super::past::WaitingNote;
 use super::state::StateFolder;
 use crate::board::store::Store;
 use crate::board::{Board, Change, Status, Task};
@@ -21,6 +22,9 @@ use crate::util::{clock, text};
 
 /// Of the notes that wait for a worker, its prompt is sure to have room for this much.
 const NOTE_BYTES: usize = 1000;
+
+/// It holds a place in the journal.
+const READ_CURSOR: &str = "report.cursor";
 
 pub struct Control {
     pub store: Store,
@@ -224,6 +228,29 @@ impl Control {
         self.note(words, task, false)
     }
 
+    pub fn say_always(&mut self, words: &str) -> Result<String> {
+        let text = require_words(words)?.to_owned();
+        self.journal.append(Event::Note {
+            task: None,
+            text,
+            now: false,
+            always: true,
+        })?;
+        let number = self.journal.history.past.lasting_notes.len();
+        Ok(format!(
+            "noted for every worker, until `ralphloop notes --withdraw {number}`{}",
+            self.warning_of_room("")
+        ))
+    }
+
+    fn warning_of_room(&self, id: &str) -> &'static str {
+        let waiting = self.journal.history.past.handoff(id).notes;
+        if waiting.iter().map(|note| note.len() + 3).sum::<usize>() <= NOTE_BYTES {
+            return "";
+        }
+        "; warning: a prompt may have room for only the last 1,000 bytes of its notes, so put more in a doc"
+    }
+
     /// Says something to a running worker, or else to the next.
     pub fn say_now(&mut self, words: &str, task: Option<&str>) -> Result<String> {
         let is_running = self.is_running()?;
@@ -260,11 +287,7 @@ impl Control {
     }
 
     fn note(&mut self, words: &str, task: Option<&str>, now: bool) -> Result<String> {
-        let words = words.trim();
-        if words.is_empty() {
-            return Err(Error::usage("the note is empty")
-                .hint("ralphloop say \"use the helper in src/db.rs\""));
-        }
+        let words = require_words(words)?;
         let task = task.map(|id| self.board()?.get(id)).transpose()?;
         if let Some(task) = &task {
             self.identify(task)?;
@@ -277,26 +300,17 @@ impl Control {
             task: id.clone(),
             text: words.to_owned(),
             now,
+            always: false,
         })?;
         if let Some(choice) = chosen {
             return Ok(format!("answered: {choice}"));
         }
 
-        let mut reply = match &id {
+        let reply = match &id {
             Some(id) => format!("noted for every worker on {}", text::line(id)),
             None => "noted for the next worker".to_owned(),
         };
-        let waiting = self
-            .journal
-            .history
-            .past
-            .handoff(&id.unwrap_or_default())
-            .notes;
-        if waiting.iter().map(|note| note.len() + 3).sum::<usize>() > NOTE_BYTES {
-            reply += "; warning: a prompt may have room for only the last 1,000 bytes of its \
-                      notes, so put more in a doc";
-        }
-        Ok(reply)
+        Ok(reply + self.warning_of_room(&id.unwrap_or_default()))
     }
 
     /// The notes that wait for a worker, numbered from 1.
@@ -306,9 +320,14 @@ impl Control {
             return "no note is waiting".to_owned();
         }
 
-        let line = |((task, words), number): (&(Option<String>, String), usize)| {
-            let task = task.as_deref().unwrap_or("the next worker");
-            text::line(&format!("{number}. for {task}: {words}"))
+        let line = |(note, number): (&WaitingNote, usize)| {
+            let workers = if note.always {
+                "every worker"
+            } else {
+                "the next worker"
+            };
+            let whom = note.task.as_deref().unwrap_or(workers);
+            text::line(&format!("{number}. for {whom}: {}", note.text))
         };
         let lines: Vec<String> = notes.iter().zip(1..).map(line).collect();
         lines.join("\n")
@@ -316,7 +335,8 @@ impl Control {
 
     pub fn withdraw_note(&mut self, number: usize) -> Result<String> {
         let notes = self.journal.history.past.notes();
-        let Some((task, text)) = notes.into_iter().nth(number.wrapping_sub(1)) else {
+        let Some(WaitingNote { task, text, .. }) = notes.into_iter().nth(number.wrapping_sub(1))
+        else {
             return Err(Error::usage(format!("there is no note {number}"))
                 .hint("`ralphloop notes` lists them"));
         };
@@ -393,6 +413,28 @@ impl Control {
         Ok(())
     }
 
+    /// Where the runs begin that the person has not read a report of. The latest is always among them.
+    pub fn unread_from(&self) -> u64 {
+        let stored = std::fs::read_to_string(self.state.file(READ_CURSOR)).unwrap_or_default();
+        let has_only_old_runs = self.journal.history.needs_migration;
+        let read = if has_only_old_runs {
+            u64::MAX
+        } else {
+            stored.parse().unwrap_or(0)
+        };
+        read.min(self.journal.run_start)
+    }
+
+    /// A run that is still going stays unread. If this fails, the next report merely covers more.
+    pub fn mark_as_read(&self, phase: &Phase) {
+        let read = if phase.is_live() {
+            self.journal.run_start
+        } else {
+            self.journal.read
+        };
+        let _ = std::fs::write(self.state.file(READ_CURSOR), read.to_string());
+    }
+
     /// Waits for a finished cycle, or a stop, that no earlier `wait` has reported.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<(Vec<Record>, Phase)> {
         let began = Instant::now();
@@ -438,6 +480,14 @@ impl Control {
         let quiet_for = clock::seconds_between(history.run.updated_at, clock::now());
         phase.state == State::Running && history.open.is_empty() && quiet_for <= 0.5
     }
+}
+
+fn require_words(note: &str) -> Result<&str> {
+    let error =
+        || Error::usage("the note is empty").hint("ralphloop say \"use the helper in src/db.rs\"");
+    Some(note.trim())
+        .filter(|words| !words.is_empty())
+        .ok_or_else(error)
 }
 
 fn no_loop(last_reason: Option<String>) -> Error {

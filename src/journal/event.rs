@@ -13,6 +13,7 @@ use crate::model::record::{Notice, Record};
 use crate::model::session::Session;
 use crate::model::stop::{Phase, Stop};
 use crate::model::work::TaskWork;
+use crate::util::text::{self, regex};
 
 pub const VERSION: u32 = 2;
 
@@ -76,6 +77,9 @@ pub enum Event {
         /// It is for the worker that is running.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         now: bool,
+        /// It is for every worker, until it is withdrawn.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        always: bool,
     },
     /// The worker in a slot has this session.
     Session {
@@ -117,6 +121,10 @@ pub enum Event {
         task: String,
         files: Vec<String>,
     },
+    /// A task has brought the project's first test commands. These are the ones that pass.
+    FirstTests {
+        commands: Vec<String>,
+    },
     /// The task is gone, and a later one with its id inherits nothing from it.
     Forget {
         task: String,
@@ -134,6 +142,7 @@ impl Event {
             | Self::Cycle { .. }
             | Self::Parked { .. }
             | Self::Migrated
+            | Self::FirstTests { .. }
             | Self::Released { .. }
             | Self::Stop(_)
             | Self::Notice(_) => VERSION,
@@ -164,6 +173,34 @@ pub struct Start {
     /// The branch of its own that it lands on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The machine will not go to sleep by itself during the run.
+    #[serde(default)]
+    pub is_kept_awake: bool,
+}
+
+impl Start {
+    /// The line that says how to start this run again, with `first_task` if one is given.
+    pub fn how_to_go_on(&self, first_task: Option<&str>) -> String {
+        let mut args = self.args.clone();
+        if let Some(id) = first_task {
+            let before_agents_own = args.iter().take_while(|arg| *arg != "--").count();
+            args.insert(before_agents_own, format!("--task={id}"));
+        }
+        let typed = |word: String| match regex!(r"^[\w:@./=-]+$").is_match(&word) {
+            true => word,
+            false => text::quoted(&word),
+        };
+        let line = args
+            .into_iter()
+            .map(typed)
+            .collect::<Vec<String>>()
+            .join(" ");
+
+        if line.len() > 200 || line.contains('\n') {
+            return "to go on, run the same command".to_owned();
+        }
+        format!("to go on, run `ralphloop {line}`")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -33,8 +33,8 @@ pub struct History {
     pub past: Past,
     pub quota: Quota,
     pub inbox: Inbox,
-    /// Those of the latest run, and earlier ones that speak of a copy. Each comes after the task
-    /// that it is about.
+    /// Those of the latest run, and earlier ones that speak of a copy or of a task that landed. Each
+    /// comes after the task that it is about.
     pub notices: Vec<(String, Notice)>,
     /// By task, the commits that were made on the person's branch for work that is not accepted.
     pub unaccepted: BTreeMap<String, Vec<String>>,
@@ -148,7 +148,13 @@ impl History {
                     answer: None,
                 });
             }
-            Event::Note { task, text, now } => self.note(task, text, now),
+            Event::Note {
+                text, always: true, ..
+            } => self.past.lasting_notes.push(text),
+            Event::Note {
+                task, text, now, ..
+            } => self.note(task, text, now),
+            Event::FirstTests { commands } => self.past.first_tests = Some(commands),
             Event::Session { slot, session } => self.past.use_session(slot, *session),
             Event::Quota(reading) => self.quota.read(reading),
             Event::Control { order, task } => self.obey(order, task),
@@ -162,7 +168,10 @@ impl History {
                 self.inbox.ack(&task);
                 self.notices.retain(|(about, _)| *about != task);
             }
-            Event::Undone { task, .. } => self.inbox.ack(&task),
+            Event::Undone { task, .. } => {
+                self.inbox.ack(&task);
+                self.past.grades.remove(&task);
+            }
             Event::Withdraw { task, text } => self.past.withdraw(task.as_deref(), &text),
             Event::Identify { task, identity } => self.past.identify(task, identity),
             Event::Named { task, files } => self.past.name(task, files),
@@ -185,7 +194,9 @@ impl History {
     fn begin_run(&mut self, start: Start, at: Timestamp) {
         self.runs += 1;
         self.past.begin_run();
-        self.notices.retain(|(_, notice)| notice.copy.is_some());
+        let grades = &self.past.grades;
+        self.notices
+            .retain(|(about, notice)| notice.copy.is_some() || grades.contains_key(about));
         self.inbox.begin_run();
         self.run = LatestRun {
             start: Some(start),
@@ -320,10 +331,19 @@ impl History {
     /// was killed.
     pub fn phase(&self, is_alive: bool) -> Phase {
         if self.run.phase.is_live() && !is_alive {
-            let reason = "the monitor was killed; the next run settles what it left";
+            let reason = "the monitor was killed, or the machine went down; its work is kept";
             return Phase::new(State::Interrupted, reason);
         }
         self.run.phase.clone()
+    }
+
+    /// What to type, now that the latest run is in this `phase`.
+    pub fn next_steps(&self, phase: &Phase) -> Vec<String> {
+        match (&self.run.stop, &self.run.start) {
+            (Some(stop), _) => stop.next.clone(),
+            (None, Some(start)) if !phase.is_live() => vec![start.how_to_go_on(None)],
+            _ => Vec::new(),
+        }
     }
 
     /// The task that the loop is asking about.

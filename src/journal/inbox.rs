@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
 use crate::git;
-use crate::model::criteria::{Line, Showing};
+use crate::model::criteria::Line;
 use crate::model::evidence::{Kind, Unused};
 use crate::model::record::{Record, Verdict};
 use crate::util::text;
@@ -16,10 +16,11 @@ use crate::util::text;
 pub const RUN: &str = "run";
 const MOST_ITEMS: usize = 500;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     /// Its task, or a free prompt's commit.
     pub about: String,
+    /// The rest of a sentence that begins with that.
     pub what: String,
     /// A command that the person is to run.
     pub owed: Option<String>,
@@ -49,7 +50,7 @@ impl Inbox {
         let mut add = |what: String, owed: Option<&String>, is_doubt: bool| {
             let item = Item {
                 about: about.to_owned(),
-                what: format!("{about} {what}"),
+                what,
                 owed: owed.cloned(),
                 is_doubt,
                 unused: Vec::new(),
@@ -64,9 +65,18 @@ impl Inbox {
                 add(format!("is doubtful: {}", found.detail), None, true);
             }
         }
+        // With no line at all, or under --quick, the count beside the grade says all that is known.
+        let has_lines = record
+            .criteria
+            .iter()
+            .any(|criterion| criterion.by.is_some());
+        let was_tried = has_lines
+            && record
+                .evidence
+                .iter()
+                .any(|found| found.kind == Kind::WithoutChange);
         for (number, criterion) in (1..).zip(&record.criteria) {
-            if matches!(criterion.line(), Some(Line::None(_)))
-                || criterion.result == Showing::Pictured
+            if !criterion.counts() && (was_tried || matches!(criterion.line(), Some(Line::None(_))))
             {
                 add(
                     format!("needs a look: {}", criterion.describe(number)),
@@ -105,7 +115,7 @@ impl Inbox {
             );
             self.items.push(Item {
                 about: about.to_owned(),
-                what: format!("{about} added {names}, which nothing but tests uses"),
+                what: format!("added {names}, which nothing but tests uses"),
                 owed: None,
                 is_doubt: false,
                 unused: found.unused.clone(),

@@ -25,7 +25,7 @@ use crate::util::{clock, secrets, text};
 const TORN: &str = " torn\n";
 
 /// Change the number whenever the fold changes, so that no older one is used.
-const SAVED_FOLD: &str = "history-4.json";
+const SAVED_FOLD: &str = "history-5.json";
 const SAVED_EVERY_BYTES: u64 = 128 << 10;
 
 #[derive(Debug, Default, Serialize, Deserialize)]

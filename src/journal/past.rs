@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::summary::Summary;
 use crate::board::Task;
 use crate::model::Slot;
-use crate::model::criteria::{EarlierPage, Line};
+use crate::model::criteria::{self, EarlierPage, Line};
 use crate::model::identity::{Identity, Lineage};
 use crate::model::record::{EarlierCheck, Record, Verdict};
 use crate::model::session::Session;
@@ -32,6 +32,12 @@ pub struct Past {
     /// By task, with the empty id for a free prompt.
     attempts: BTreeMap<String, Attempts>,
     notes: Vec<Note>,
+    /// Those for every worker.
+    pub(super) lasting_notes: Vec<String>,
+    /// By finished task, such as `green 2/4`.
+    pub grades: BTreeMap<String, String>,
+    /// Once a task has brought the project's first test commands, those of them that pass.
+    pub first_tests: Option<Vec<String>>,
     /// The last worker's, for each unfinished task.
     sessions: BTreeMap<String, Session>,
     /// Those of the cycles that are open. A worker that chooses has no task yet.
@@ -59,6 +65,14 @@ struct Note {
     is_urgent: bool,
     /// The slot whose worker has it now.
     given_to: Option<Slot>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WaitingNote {
+    pub task: Option<String>,
+    pub text: String,
+    /// It is for every worker.
+    pub always: bool,
 }
 
 impl Past {
@@ -100,7 +114,13 @@ impl Past {
                 .attempts
                 .get(id)
                 .map(|attempts| attempts.failure.clone()),
-            notes: self.notes_for(id).map(|note| note.text.clone()).collect(),
+            // A prompt that lacks room drops the first.
+            notes: self
+                .notes_for(id)
+                .map(|note| &note.text)
+                .chain(&self.lasting_notes)
+                .cloned()
+                .collect(),
             recent: self.recent.iter().cloned().collect(),
             brief: String::new(),
         }
@@ -154,6 +174,7 @@ impl Past {
         self.sessions.remove(id);
         self.named_by_workers.remove(id);
         self.identities.remove(id);
+        self.grades.remove(id);
         self.notes.retain(|note| note.task.as_deref() != Some(id));
         *self.generations.entry(id.to_owned()).or_default() += 1;
     }
@@ -176,17 +197,29 @@ impl Past {
         });
     }
 
-    /// Each with the task that it is for.
-    pub fn notes(&self) -> Vec<(Option<String>, String)> {
-        let notes = self.notes.iter();
-        notes
-            .map(|note| (note.task.clone(), note.text.clone()))
-            .collect()
+    pub fn notes(&self) -> Vec<WaitingNote> {
+        let passing = self
+            .notes
+            .iter()
+            .map(|note| (note.task.clone(), &note.text, false));
+        let lasting = self.lasting_notes.iter().map(|text| (None, text, true));
+        let waiting = |(task, text, always): (Option<String>, &String, bool)| WaitingNote {
+            task,
+            text: text.clone(),
+            always,
+        };
+        lasting.chain(passing).map(waiting).collect()
     }
 
     pub(super) fn withdraw(&mut self, task: Option<&str>, text: &str) {
         let is_it = |note: &Note| note.task.as_deref() == task && note.text == text;
-        if let Some(at) = self.notes.iter().position(is_it) {
+        if let Some(at) = self
+            .lasting_notes
+            .iter()
+            .position(|own| task.is_none() && own == text)
+        {
+            self.lasting_notes.remove(at);
+        } else if let Some(at) = self.notes.iter().position(is_it) {
             self.notes.remove(at);
         }
     }
@@ -225,6 +258,17 @@ impl Past {
         }
         self.latest_pages.truncate(LATEST_PAGES);
 
+        if record.verdict == Verdict::Accepted && !id.is_empty() {
+            let mut grade = record.shown_grade().to_string();
+            if !record.criteria.is_empty() {
+                grade += &format!(
+                    " {}/{}",
+                    criteria::count(&record.criteria),
+                    record.criteria.len()
+                );
+            }
+            self.grades.insert(id.clone(), grade);
+        }
         if record.verdict.landed() {
             self.attempts.remove(&id);
             self.identities.remove(&id);

@@ -3,6 +3,7 @@
 //! A child's exit and the closing of its pipes are separate facts: we go by the exit, because a
 //! grandchild may hold a pipe for ever.
 
+pub mod awake;
 pub mod background;
 pub mod caller;
 pub mod exec_env;

@@ -32,6 +32,8 @@ pub struct Context {
     pub target: Target,
     /// Whether `checks.always` passed before any work, once that is known.
     pub baseline: Mutex<Option<Result<()>>>,
+    /// The project is known to have had a test command that no task brought.
+    pub had_tests_before: AtomicBool,
     worktrees: Mutex<BTreeMap<Slot, Arc<Worktree>>>,
     cycles: AtomicU32,
     is_halting: AtomicBool,
@@ -46,6 +48,7 @@ impl Context {
             target: Target::of(&checkout)?,
             checkout,
             baseline: Mutex::default(),
+            had_tests_before: AtomicBool::default(),
             worktrees: Mutex::default(),
             cycles: AtomicU32::default(),
             is_halting: AtomicBool::default(),

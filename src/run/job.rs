@@ -8,7 +8,7 @@ use super::pick::{self, Claimed, Pick};
 use super::scheduler::messages::{Cycled, JobEvent, JobOrder, Left, Picked, Reply};
 use super::select::Wanted;
 use super::take_up::take_up;
-use super::{accept, park, preflight};
+use super::{accept, first_tests, park, preflight};
 use crate::agent::Agent;
 use crate::board::Task;
 use crate::cycle::{self, Worker, audit};
@@ -126,6 +126,9 @@ impl<'a> Job<'a> {
             *lock(&cx.baseline) = Some(Ok(()));
         }
         self.held = result.held;
+        if let Some((base, commit)) = result.accepted.filter(|_| cx.settings.has_tasks()) {
+            first_tests::adopt(cx, &worktree, base.as_ref(), &commit)?;
+        }
 
         let mut cost = result.cost;
         if let Some(budget) = worker.budget.filter(|_| result.has_untold_cost) {

@@ -3,15 +3,16 @@
 use super::all_done;
 use super::context::Context;
 use crate::board::Status;
+use crate::journal::branch_board;
+use crate::journal::event::Start;
 use crate::journal::history::History;
 use crate::model::CHECKOUT;
 use crate::model::stop::{Stop, StopReason};
 use crate::process::signals;
 use crate::util::error::exit;
-use crate::util::text::{self, regex};
+use crate::util::text;
 
-/// `args` started the run.
-pub fn of(cx: &Context, stop: Stop, args: Vec<String>) -> Stop {
+pub fn of(cx: &Context, stop: Stop, start: &Start) -> Stop {
     let mut stop = if signals::interrupted() {
         Stop::interrupted()
     } else {
@@ -45,10 +46,7 @@ pub fn of(cx: &Context, stop: Stop, args: Vec<String>) -> Stop {
         next
     });
     stop.next.extend(next);
-    with_merge(
-        cx,
-        stop.then(format!("to go on, run {}", command_to_go_on(cx, args))),
-    )
+    with_merge(cx, stop.then(start.how_to_go_on(open_first_task(cx))))
 }
 
 fn with_parked(cx: &Context, stop: &Stop, parked: &[String]) -> Stop {
@@ -110,65 +108,22 @@ fn takeover(history: &History, stop: &Stop) -> Option<String> {
 }
 
 fn with_merge(cx: &Context, mut stop: Stop) -> Stop {
-    stop.next.extend(how_to_merge(cx));
+    let checkout = &cx.checkout;
+    let branch = cx.settings.branch.as_ref();
+    stop.next
+        .extend(branch.and_then(|name| {
+            branch_board::how_to_merge(&checkout.git, &checkout.store.path, name)
+        }));
     stop
 }
 
-fn how_to_merge(cx: &Context) -> Option<String> {
-    let checkout = &cx.checkout;
-    let branch = text::quoted(cx.settings.branch.as_ref()?);
-    if checkout
-        .git
-        .is_ancestor(cx.target.destination.tip_name(), "HEAD")
-        .ok()?
-    {
-        return None;
-    }
-
-    let status = checkout.git.status().ok()?;
-    let mut changed = status.tracked.iter().chain(&status.untracked);
-    let mut advice = format!("`git merge {branch}`");
-    if changed.any(|path| Some(path) == checkout.board.as_ref()) {
-        advice = format!("commit the board first, since you have changed it; then {advice}");
-    }
-    if checkout
-        .git
-        .setting("merge.workboard.driver")
-        .ok()?
-        .is_none()
-    {
-        advice += "; `workboard init` has git merge the board task by task";
-    }
-    Some(format!("the work is on the branch {branch}: {advice}"))
-}
-
-/// With `--task`, while that task is open.
-fn command_to_go_on(cx: &Context, mut args: Vec<String>) -> String {
-    if let Some(id) = &cx.settings.first_task
-        && cx.settings.has_tasks()
-        && let Ok(board) = cx.store().load()
-        && matches!(board.status_of(id), Some(Status::Todo | Status::InProgress))
-    {
-        let before_agents_own = args.iter().take_while(|arg| *arg != "--").count();
-        args.insert(before_agents_own, format!("--task={id}"));
-    }
-    command_line(&args)
-}
-
-/// A run's arguments as a command to type.
-fn command_line(args: &[String]) -> String {
-    let mut line = "ralphloop".to_owned();
-    for word in args {
-        line.push(' ');
-        if regex!(r"^[\w:@./=-]+$").is_match(word) {
-            line += word;
-        } else {
-            line += &text::quoted(word);
-        }
-    }
-
-    if line.len() > 200 || line.contains('\n') {
-        return "the same command".to_owned();
-    }
-    format!("`{line}`")
+/// The task of `--task`, while that is open.
+fn open_first_task(cx: &Context) -> Option<&str> {
+    let id = cx
+        .settings
+        .first_task
+        .as_deref()
+        .filter(|_| cx.settings.has_tasks())?;
+    let board = cx.store().load().ok()?;
+    matches!(board.status_of(id), Some(Status::Todo | Status::InProgress)).then_some(id)
 }

@@ -7,6 +7,7 @@ mod budget;
 pub mod context;
 mod decide;
 pub mod drive;
+mod first_tests;
 mod job;
 mod last_words;
 mod migration;
@@ -35,7 +36,7 @@ use crate::model::CHECKOUT;
 use crate::model::record::Verdict;
 use crate::model::settings::{Delivery, Settings};
 use crate::model::stop::Stop;
-use crate::process::signals;
+use crate::process::{awake, signals};
 use crate::util::error::{Result, exit};
 use crate::workspace::prepare;
 use crate::workspace::{Worktree, guard, location, secrets};
@@ -70,9 +71,14 @@ pub fn run(
     preflight::run(cx)?;
 
     BranchBoard::set_current(&cx.checkout.state, cx.settings.branch.as_deref())?;
-    let start = start_event(cx);
-    let args = start.args.clone();
-    cx.recorder.record(Event::Run(start))?;
+    let awake = (!cx.settings.crew.agents.is_empty())
+        .then(awake::hold)
+        .flatten();
+    let start = Start {
+        is_kept_awake: awake.is_some(),
+        ..start_event(cx)
+    };
+    cx.recorder.record(Event::Run(start.clone()))?;
     cx.recorder.reporter.report(UiEvent::Begun(&cx.settings));
 
     preflight::warn_of_unkept_quota(cx);
@@ -87,7 +93,7 @@ pub fn run(
         let warning = "warning: the next run will settle what this one left open";
         cx.recorder.say(&format!("{warning}: {}", error.cause));
     }
-    let stop = last_words::of(cx, stop, args);
+    let stop = last_words::of(cx, stop, &start);
 
     cx.recorder
         .reporter
@@ -149,6 +155,7 @@ fn start_event(cx: &Context) -> Start {
         in_place: settings.in_place,
         progress: settings.progress.clone(),
         branch: settings.branch.clone(),
+        is_kept_awake: false,
     };
     if !settings.crew.agents.is_empty() {
         return own;

@@ -265,13 +265,13 @@ pub fn require_clean_for_in_place(cx: &Context, board: &Board) -> Result<()> {
     }
     let cause = format!("working in place needs a clean checkout, and you have changed {paths}");
     Err(Error::needs_person(cause)
-        .hint("commit or stash that, or pass `--in-place=false` to work in a worktree"))
+        .hint("commit or stash that, or pass `--no-in-place` to work in a worktree"))
 }
 
 /// Runs `checks.always` once before a run's first fresh task. If it is red, no worker could be
 /// accepted.
 pub fn require_green_baseline(cx: &Context, worktree: &Worktree, held: &TaskWork) -> Result<()> {
-    let planned = checks::plan(&[], &cx.settings.checks);
+    let planned = checks::plan(&[], &cx.checkout.checks());
     let Some(work) = held
         .work
         .as_ref()

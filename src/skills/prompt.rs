@@ -46,15 +46,17 @@ RALPH-SUMMARY-END";
 const ASK_FOR_EVIDENCE: &str = "\
 Under EVIDENCE, give a line for each acceptance criterion: `test NAME` for one test with an \
 assertion of its own for it, `run COMMAND` for a command that exits 0 only if it holds, or `none \
-REASON` if nothing here can show it, which costs you nothing. The monitor tries each line with \
-your change and without it, so don't try that yourself.\n\n";
+REASON` if nothing here can show it, which costs you nothing. For what must stay as it is, name \
+an old test. The monitor tries each line with your change and without it, so don't try that \
+yourself.\n\n";
 
 const OFFER_PAGES: &str = "\
 For what a page shows or does, the line is such as `page /notes; width 375; click \"Share\"; fill \
 \"Email\" \"a@b.c\"; press Enter; see \"Sent\"; not \"Error\"`. Steps go by visible text or label. \
 Give each criterion a `see` or `not` of its own; for looks alone give none, and the person gets \
 pictures. Try a line with `workboard look /notes 'click \"Share\"' 'see \"Sent\"'`, which serves \
-your work and prints the page's text, its errors and a picture's path.\n\n";
+your work and prints the page's text, its errors and a picture's path. The monitor \
+clears those pictures away.\n\n";
 
 /// What earlier cycles and the person leave for this worker.
 #[derive(Debug, Default)]

@@ -188,7 +188,10 @@ pub fn live(lines: &[String]) {
         .map(|line| format!("  {}", text::fit(line, width() - 3)))
         .collect();
     if lines.is_empty() && console.prompt.is_some() {
-        lines.push(text::fit("Ask anything, or /help", width() - 1));
+        lines.push(text::fit(
+            "/help lists the free commands. Plain text spends an agent run",
+            width() - 1,
+        ));
     }
 
     if lines != console.live {

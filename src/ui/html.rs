@@ -31,7 +31,7 @@ pub fn page(report: &Report, control: &Control) -> String {
         .iter()
         .map(|record| cycle(record, &timeline, report));
     let values = json!({
-        "headline": report.headline,
+        "opening": report.opening_lines(),
         "needs": report.needs.iter().map(need).collect::<Value>(),
         "landed": all_landed(report),
         "tasks": tasks(report, control),

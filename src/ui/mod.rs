@@ -1,5 +1,6 @@
 //! What people look at. Every view cleans the text that it did not write.
 
+pub mod bedtime;
 pub mod board;
 pub mod chat;
 pub mod console;

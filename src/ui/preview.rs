@@ -58,7 +58,7 @@ fn argv_line(argv: &[String]) -> String {
     line
 }
 
-fn forecast_line(preview: &Preview, settings: &Settings) -> Option<String> {
+pub(super) fn forecast_line(preview: &Preview, settings: &Settings) -> Option<String> {
     if let Some(Forecast { tasks, reason }) = &preview.forecast {
         let tasks = text::count(*tasks as usize, "task");
         return Some(format!("forecast: room for about {tasks}: {reason}"));

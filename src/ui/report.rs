@@ -13,6 +13,19 @@ const TABLE_HEAD: &str = "| Task | Title | Grade | Commit | Change | Time | Cost
                           |---|---|---|---|---|---|---|---|";
 
 impl Report {
+    pub fn opening_lines(&self) -> Vec<String> {
+        let opening = &self.opening;
+        let mut lines = vec![opening.ending.clone(), opening.headline.clone()];
+        lines.extend(
+            opening
+                .next
+                .iter()
+                .map(|next| format!("next: {}", text::line(next))),
+        );
+        lines.retain(|line| !line.is_empty());
+        lines
+    }
+
     /// Whether a cycle's task landed after it.
     pub fn is_overcome(&self, record: &Record) -> bool {
         let is_later_landing = |later: &Record| {
@@ -52,7 +65,11 @@ impl Report {
 
     pub fn text(&self, width: usize) -> String {
         let item = |line: &str| format!("  {}", text::fit(line, width - 2));
-        let mut lines = wrap(&self.headline, "", width);
+        let opening = self.opening_lines();
+        let mut lines: Vec<String> = opening
+            .iter()
+            .flat_map(|line| wrap(line, "", width))
+            .collect();
 
         lines.push(paint("\nNeeds you", BOLD));
         if self.needs.is_empty() {
@@ -113,7 +130,12 @@ impl Report {
     }
 
     pub fn markdown(&self) -> String {
-        let mut lines = vec![format!("# ralphloop report\n\n{}", self.headline)];
+        let mut lines = vec!["# ralphloop report".to_owned()];
+        lines.extend(
+            self.opening_lines()
+                .iter()
+                .map(|line| format!("\n{}", escape(line))),
+        );
 
         lines.push("\n## Needs you\n".to_owned());
         if self.needs.is_empty() {

@@ -97,10 +97,8 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     }
     lines.extend(claims(control, &phase, ask_remote).iter().map(claim_line));
 
-    if let Some(stop) = &run.stop {
-        for next in stop.next.iter().take(2) {
-            lines.push(format!("next: {}", short(next, 140)));
-        }
+    for next in control.journal.history.next_steps(&phase).iter().take(2) {
+        lines.push(format!("next: {}", short(next, 140)));
     }
     if phase.state == State::Idle {
         lines.push("next: `ralphloop start-task iterations:3`".to_owned());
@@ -254,9 +252,7 @@ pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
         let reason = short(phase.reason.as_deref().unwrap_or_default(), 190);
         lines.push(format!("stopped ({}): {reason}", phase.state));
 
-        if let Some(stop) = &control.journal.history.run.stop
-            && let Some(next) = stop.next.first()
-        {
+        if let Some(next) = control.journal.history.next_steps(phase).first() {
             lines.push(format!("next: {}", short(next, 120)));
         }
     } else if phase.state != State::Running {

@@ -12,6 +12,7 @@ mod confine;
 mod copies;
 mod environment;
 mod files_on_disk;
+pub mod found_checks;
 pub mod guard;
 pub mod kept;
 pub mod left_out;
@@ -40,6 +41,7 @@ use outputs::Outputs;
 
 use crate::board::store::Store;
 use crate::board::task::{Listed, Task};
+use crate::config::Checks;
 use crate::git::{Git, Paths};
 use crate::journal::recorder::Recorder;
 use crate::journal::reporter::Reporter;
@@ -184,6 +186,13 @@ impl Worktree {
             state,
             exec,
         }))
+    }
+
+    /// The settings for checks as they stand, with any test command that the project has gained.
+    pub fn checks(&self) -> Checks {
+        let own = self.settings.checks.clone();
+        self.recorder
+            .history(|history| own.with_first_tests(history.past.first_tests.as_ref()))
     }
 
     pub fn is_checkout(&self) -> bool {

@@ -3,6 +3,7 @@
 mod accept;
 mod acp;
 mod audit;
+mod bedtime;
 mod board;
 mod branch;
 mod candidate;

@@ -61,42 +61,6 @@ fn init_adds_no_import_when_one_instruction_file_links_to_the_other() {
 }
 
 #[test]
-fn init_detects_the_test_command() {
-    let script = r#"{"scripts": {"test": "vitest"}}"#;
-    for (files, command) in [
-        (vec![("Cargo.toml", "")], "cargo test"),
-        (vec![("package.json", script)], "npm test"),
-        (
-            vec![("package.json", script), ("pnpm-lock.yaml", "")],
-            "pnpm test",
-        ),
-        (
-            vec![("package.json", script), ("yarn.lock", "")],
-            "yarn test",
-        ),
-        (
-            vec![("package.json", script), ("bun.lock", "")],
-            "bun run test",
-        ),
-        (vec![("pyproject.toml", "")], "python3 -m pytest"),
-        (vec![("go.mod", "")], "go test ./..."),
-        (
-            vec![("package.json", "{}"), ("Makefile", "all:\ntest: all\n")],
-            "make test",
-        ),
-    ] {
-        let repo = Repo::empty();
-        files.iter().for_each(|(name, text)| repo.write(name, text));
-        repo.sh("workboard init").ok();
-        assert!(
-            repo.read("ralphloop.toml")
-                .contains(&format!("\nalways = [\"{command}\"]")),
-            "{command}"
-        );
-    }
-}
-
-#[test]
 fn doctor_gives_the_mending_command_for_each_fault() {
     let repo = Repo::empty().config("checks.always = ['test -f ready']");
     repo.git("config --global --unset user.email");

@@ -19,7 +19,7 @@ fn steady(repo: &Repo, output: &str) -> String {
         ),
         (r"\b[0-9a-f]{7}\b", "[commit]"),
         (r"\b(\d+m)?\d+s\b", "[time]"),
-        (r"\b\d\d:\d\d\b", "[clock]"),
+        (r"\b([A-Z][a-z]{2} \d+ )?\d\d:\d\d\b", "[clock]"),
     ] {
         let pattern = regex_lite::Regex::new(pattern).unwrap();
         text = pattern.replace_all(&text, placeholder).into_owned();
@@ -149,4 +149,38 @@ fn the_loop_refuses() {
         &Repo::of("A"),
         &["ralphloop start-tsak", "ralphloop stop"],
     );
+}
+
+/// Its first screen must say all that needs the person.
+#[test]
+fn a_night_of_twelve_tasks_over_three_runs() {
+    let mut all: Vec<Value> = (1..=12).map(|n| task(&format!("T{n:02}"))).collect();
+    all[1]["commands"] = json!(["true"]);
+    all[2]["acceptance_criteria"] = json!(["It exists", "It mails the owner"]);
+    all[4]["commands"] = json!(["sh tests/old.sh"]);
+    let repo = Repo::new(all)
+        .commit("tests/old.sh", "test -f missing.txt\n")
+        .config("branch = 'night'\nkeep_going = true")
+        .claude(
+            r#"work; used 0.$((n * 6 + 10))
+            case $id in
+              T03) ok EVIDENCE: '1: run test -f T03.txt' '2: none needs a mail server' ;;
+              T05) echo true >tests/old.sh; ok ;;
+              T06) blocked 'Which database?' ;;
+              T08) workboard edit add --id T13 --title 'Tidy the logs' >/dev/null; ok ;;
+              *) ok ;;
+            esac | result 0.25"#,
+        );
+    repo.sh("workboard init && git add -A && git commit -qm Init")
+        .ok();
+    for limit in ["iterations:4", "iterations:4", "quota:80"] {
+        repo.sh(&format!("ralphloop start-task {limit}"));
+    }
+
+    let report = repo.sh("COLUMNS=100 ralphloop report").ok().stdout;
+    assert!(
+        report.lines().take(24).any(|line| line == "Landed"),
+        "{report}"
+    );
+    tell("a_night", &repo, &["ralphloop report"]);
 }

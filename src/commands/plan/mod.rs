@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use examine::{Plan, Refusal, examine, started_tasks};
 
-use super::{app_settings, init, test_command};
+use super::{app_settings, check_settings, init};
 use crate::board::store::Store;
 use crate::board::{Board, schema};
 use crate::config;
@@ -100,11 +100,11 @@ pub fn plan(
     docs.retain(|path| !path.ends_with(schema::FILE_NAME));
     present(checkout, &plan, &last_words, &docs);
 
-    let settings_made = [
-        test_command::set_always(store.root())?,
-        app_settings::add_if_missing(store.root())?,
-    ];
-    for line in settings_made.into_iter().flatten() {
+    let of_checks = check_settings::set_always(store, checkout.recorder.reporter.clone())?;
+    for line in of_checks
+        .into_iter()
+        .chain(app_settings::add_if_missing(store.root())?)
+    {
         checkout.recorder.say(&line);
     }
     let (paths, others) = plan_paths(checkout, &before, idea)?;

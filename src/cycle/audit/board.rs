@@ -155,6 +155,12 @@ fn mend(
             return Ok(expected.clone());
         }
 
+        guard::block_proposals(
+            expected,
+            &mut board,
+            audit.pieces.as_deref().unwrap_or_default(),
+        )?;
+
         // Whether it is done or blocked is for the monitor to say. Saying so too early is no
         // offence.
         if let (Some(at), Some(claimed)) = (board.find(own), &audit.task) {

@@ -200,7 +200,14 @@ impl Chat {
 
         match question {
             Some(question) if !line.ends_with('?') => self.answer(&question, line),
-            _ => self.ask(line),
+            _ => {
+                if !self.is_typed && self.conversation.is_empty() {
+                    console::err(
+                        "plain text spends an agent run; commands such as /why cost nothing",
+                    );
+                }
+                self.ask(line)
+            }
         }
     }
 

@@ -152,7 +152,16 @@ fn draw_board(frame: &mut Frame<'_>, area: Rect, view: &View) {
             _ => ('·', Tone::Dim),
         };
         let id = &view.board.rows()[row.at].id;
-        let words = format!("{sign} {id} {}", view.board.label(row.at, "title"));
+        let grade = view
+            .control
+            .journal
+            .history
+            .past
+            .grades
+            .get(id)
+            .filter(|_| row.stage == "done");
+        let grade = grade.map(|grade| format!("{grade}: ")).unwrap_or_default();
+        let words = format!("{sign} {id} {grade}{}", view.board.label(row.at, "title"));
         let mut style = style(tone);
         if number == view.selected {
             style = style.reversed();

@@ -119,7 +119,7 @@ impl View {
             self.load_board();
         }
         if has_changed {
-            self.needs = needs::of(&self.control, &phase, Some(&self.board));
+            self.needs = needs::of(&self.control, &phase, Some(&self.board), &[]);
             self.asked = None;
         }
         self.seen = seen;
