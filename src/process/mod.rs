@@ -27,7 +27,7 @@ use std::time::Duration;
 
 use pipes::Pipes;
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus};
 use signal_hook::consts::SIGINT;
 pub use stopwatch::Stopwatch;
 pub use table::is_running_in;
@@ -378,9 +378,14 @@ enum ChildState {
 /// descendants are being ended.
 fn state_of(child: Pid) -> ChildState {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    state_from(rustix::process::waitid(WaitId::Pid(child), options))
+}
 
-    match rustix::process::waitid(WaitId::Pid(child), options) {
+fn state_from(answer: Result<Option<WaitIdStatus>, Errno>) -> ChildState {
+    match answer {
         Ok(None) | Err(Errno::INTR) => ChildState::Running,
+        // macOS also reports a child that was stopped, though it is asked only for exits.
+        Ok(Some(end)) if !(end.exited() || end.killed() || end.dumped()) => ChildState::Running,
         Ok(Some(end)) if end.terminating_signal() == Some(SIGINT) => ChildState::DiedOfInterrupt,
         _ => ChildState::Ended,
     }
@@ -474,6 +479,24 @@ mod tests {
 
         assert_eq!(output.ending, Ending::Killed(SIGINT));
         assert!(folder.path().join("restored").exists());
+    }
+
+    #[test]
+    fn a_stopped_child_has_not_ended() {
+        let mut child = Command::new("sleep").arg("300").spawn().unwrap();
+        let pid = Pid::from_child(&child);
+        let state_after = |signal, awaited| {
+            rustix::process::kill_process(pid, signal).unwrap();
+            let options = awaited | WaitIdOptions::NOWAIT;
+            state_from(rustix::process::waitid(WaitId::Pid(pid), options))
+        };
+
+        let stopped = state_after(Signal::STOP, WaitIdOptions::STOPPED);
+        let killed = state_after(Signal::KILL, WaitIdOptions::EXITED);
+        child.wait().unwrap();
+
+        assert!(stopped == ChildState::Running);
+        assert!(killed == ChildState::Ended);
     }
 
     #[test]
