@@ -154,7 +154,10 @@ fn a_signal_ends_every_descendant_and_keeps_the_work() {
         let repo = Repo::of("A").worker(&format!(
             "if once run; then echo half >half.txt\n{stray}\nhang; fi; work; ok"
         ));
-        let running = repo.start("");
+        // Under `nohup` the tests themselves ignore HUP, and the loop would inherit that.
+        let running = repo.spawn(
+            "perl -e '$SIG{HUP} = q(DEFAULT); exec @ARGV' ralphloop start-task --agent-cmd worker",
+        );
         let pid = repo.await_signal("pid");
         running.send(signal).exits(130).says("interrupted");
         assert!(!is_alive(&pid) && (stray.is_empty() || !is_alive(&repo.noted("stray"))));
