@@ -6,10 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use brush_parser::Token;
 use brush_parser::ast::{
     Command, CompoundCommand, CompoundList, Pipeline, Program, SourceLocation,
 };
+use brush_parser::{SourceSpan, Token};
 
 use super::shell;
 use super::words::{has, program};
@@ -33,12 +33,73 @@ const PRELUDE: &str = "__stage() { shift $1; case \" $* \" in *' 141 '*) return 
 /// The argv that runs a check.
 pub(super) fn argv(line: &str) -> Vec<String> {
     let mut argv = process::shell(line);
-    if argv[0] == "bash"
-        && let Some(script) = exposing_failures(line)
-    {
-        argv[2] = script;
+    if argv[0] == "bash" {
+        let line = for_old_bash(line).unwrap_or_else(|| line.to_owned());
+        argv[2] = exposing_failures(&line).unwrap_or(line);
     }
     argv
+}
+
+/// Makes a check mean the same to bash 3.2, which macOS has. That lacks `|&`, and its `set -e`
+/// ignores a false `[[ ]]` or `(( ))`. `None` if the line can run as it is.
+fn for_old_bash(line: &str) -> Option<String> {
+    let sets_options = line.contains("set -");
+    if !sets_options && !line.contains("|&") {
+        return None;
+    }
+    let parsed = shell::parse(line)?;
+    let mut pieces: Vec<String> = line.chars().map(String::from).collect();
+
+    for token in brush_parser::tokenize_str(line).ok()? {
+        if matches!(&token, Token::Operator(operator, _) if operator == "|&") {
+            let start = token.location().start.index;
+            *pieces.get_mut(start)? = " 2>&1 ".to_owned();
+            *pieces.get_mut(start + 1)? = "|".to_owned();
+        }
+    }
+    if sets_options {
+        for test in parsed.complete_commands.iter().flat_map(tests_in) {
+            pieces.get_mut(test.start.index)?.insert_str(0, "{ ");
+            pieces.get_mut(test.end.index - 1)?.push_str(" || false; }");
+        }
+    }
+
+    let script = pieces.concat();
+    shell::parse(&script)?;
+    Some(script)
+}
+
+/// The place of each `[[ ]]` and `(( ))`, apart from those in conditions.
+fn tests_in(list: &CompoundList) -> Vec<SourceSpan> {
+    let pipelines = list.0.iter().flat_map(|item| item.0.iter());
+    let mut tests = Vec::new();
+    for stage in pipelines.flat_map(|(_, pipeline)| &pipeline.seq) {
+        let compound = match stage {
+            Command::Compound(compound, _) => compound,
+            Command::Function(function) => &function.body.0,
+            Command::ExtendedTest(test, _) => {
+                tests.push(test.loc.clone());
+                continue;
+            }
+            Command::Simple(_) => continue,
+        };
+        let bodies = match compound {
+            CompoundCommand::Arithmetic(test) => {
+                tests.push(test.loc.clone());
+                continue;
+            }
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                vec![&clause.1.list]
+            }
+            CompoundCommand::ArithmeticForClause(clause) => vec![&clause.body.list],
+            CompoundCommand::CaseClause(clause) => {
+                clause.cases.iter().flat_map(|case| &case.cmd).collect()
+            }
+            other => bodies_of(other),
+        };
+        tests.extend(bodies.into_iter().flat_map(tests_in));
+    }
+    tests
 }
 
 /// `None` if the line can run as it is.
@@ -221,7 +282,7 @@ impl Additions {
 
     /// Where a simple command ends, redirections and all. The syntax tree has no places for those.
     fn end_of(&self, stage: &Command) -> Option<usize> {
-        const ENDINGS: &[&str] = &["|", "|&", ";", ";;", "&", "&&", "||", ")", "\n"];
+        const ENDINGS: &[&str] = &["|", ";", ";;", "&", "&&", "||", ")", "\n"];
 
         let start = start_of(stage)?;
         let is_inside = |token: &&Token| match token {
@@ -251,6 +312,28 @@ fn bodies_of(compound: &CompoundCommand) -> Vec<&CompoundList> {
 mod tests {
     use super::*;
     use crate::process::{Ending, Process};
+
+    #[test]
+    fn what_old_bash_lacks_is_spelled_out() {
+        for (line, expected) in [
+            ("[[ a ]]; ((1))", None),
+            ("echo é '|&' 1|&cat", Some("echo é '|&' 1 2>&1 |cat")),
+            (
+                "set -e; [[ é ]] >a; true",
+                Some("set -e; { [[ é ]] || false; } >a; true"),
+            ),
+            (
+                "set -o errexit; while [[ a ]]; do ((1)); done",
+                Some("set -o errexit; while [[ a ]]; do { ((1)) || false; }; done"),
+            ),
+            (
+                "set -e; case a in a) [[ b ]];; esac",
+                Some("set -e; case a in a) { [[ b ]] || false; };; esac"),
+            ),
+        ] {
+            assert_eq!(for_old_bash(line).as_deref(), expected, "{line}");
+        }
+    }
 
     #[test]
     fn a_check_exits_as_its_author_meant() {
@@ -286,6 +369,14 @@ mod tests {
             ("cat <<END\na\nEND\nfalse\ntrue", 1),
             ("true \\\n  && true\ntrue", 0),
             ("false; true", 0),
+            ("set -e; [[ a == b ]]; echo ok", 1),
+            ("set -eu\nf() { (( 1 > 2 )); true; }\nf\necho ok", 1),
+            (
+                "set -e; false && [[ a ]]; [[ a == b ]] && false; ! ((0))",
+                0,
+            ),
+            ("set -e; [[ ab =~ a(b) ]]; test ${BASH_REMATCH[1]} = b", 0),
+            ("ls /nowhere |& grep -q nowhere", 0),
         ] {
             let output = Process::new(&argv(line), "/".as_ref()).output().unwrap();
             assert_eq!(output.ending, Ending::Exited(code), "{:?}", argv(line));
