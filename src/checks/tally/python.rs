@@ -25,6 +25,7 @@ impl Reader {
             r"^(no tests ran|\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?",
             r"|warnings?)(, \d+ [\w ]+)*) in [\d.]+s"
         ));
+        let collected = regex!(r"^(no|[\d/]+) tests? collected.* in [\d.]+s");
 
         if bare == "test session starts" {
             tally.unfinished += 1;
@@ -32,6 +33,9 @@ impl Reader {
             tally.unfinished = tally.unfinished.saturating_sub(1);
             tally.has_uncounted &= !std::mem::take(&mut self.awaits_summary);
             tally.add_summary(bare);
+        } else if bare.contains(" collected") && collected.is_match(bare) {
+            // `--collect-only` ends so. It is not meant to run tests, so it has no counts.
+            tally.unfinished = tally.unfinished.saturating_sub(1);
         } else if let Some((status @ ("FAILED" | "ERROR" | "PASSED"), id)) = line.split_once(' ') {
             read_pytest_result(status, id, tally);
         } else if line.starts_with("ImportError while loading conftest") {

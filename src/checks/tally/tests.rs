@@ -68,6 +68,10 @@ fn nodes_runners_are_read() {
 fn pythons_runners_are_read() {
     for (output, expected) in [
         (
+            "== test session starts ==\n== 1/2 tests collected (1 deselected) in 0.01s ==",
+            "unknown",
+        ),
+        (
             "=== test session starts ===\nFAILED a.py::T::test_a[x y] - no\n\
              === 1 failed, 2 passed, 1 skipped in 0.13s ===",
             "2/1/1 -test_a",
