@@ -6,6 +6,8 @@ metadata:
   name: ralphloop
 spec:
   parallelism: 4
+  # Without this, no pod is replaced once any has succeeded.
+  completions: 4
   backoffLimit: 4
   activeDeadlineSeconds: 43200
   podFailurePolicy:
@@ -32,7 +34,7 @@ spec:
           # Your build of deploy/Dockerfile, with your project's toolchain.
           image: ralphloop:latest
           # Limits count for each pod.
-          args: ["iterations:20", "retries:1", "--agent", "claude"]
+          args: ["iterations:20", "retries:1", "--lease", "10m", "--agent", "claude"]
           env:
             - name: REPOSITORY
               value: https://git.example.com/you/project.git
