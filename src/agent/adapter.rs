@@ -15,6 +15,7 @@ pub struct Adapter {
     /// Also the program's name.
     pub name: &'static str,
     pub package: &'static str,
+    /// The hint for when it cannot sign in.
     pub sign_in: &'static str,
     /// Arguments that exit 0 when it is signed in, and the variables that sign it in otherwise.
     pub signed_in: (&'static [&'static str], &'static [&'static str]),

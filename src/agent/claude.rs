@@ -16,7 +16,7 @@ use crate::util::{json, text};
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
     package: "@anthropic-ai/claude-code",
-    sign_in: "claude auth login",
+    sign_in: "run `claude auth login` to sign in, or mend its API key",
     signed_in: (
         &["auth", "status"],
         &[
@@ -279,7 +279,8 @@ fn rate_limit(limit: &Value) -> Vec<AgentEvent> {
     // The plan is spent, but it works on.
     if limit["isUsingOverage"] == true {
         events.push(AgentEvent::Charge(Charge::ExtraUsage));
-    } else if limit["status"] == "rejected" {
+    } else if limit["status"] == "rejected" && limit["rateLimitType"] != "overage" {
+        // Extra usage is not a window of the plan, so the error that follows says what that means.
         let resets = limit["resetsAt"].as_i64();
         let is_of_model = string(&limit["rateLimitType"]).starts_with("seven_day_");
         events.push(AgentEvent::Failure(AgentFailure {

@@ -16,7 +16,7 @@ use crate::util::files;
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
     package: "@openai/codex",
-    sign_in: "codex login",
+    sign_in: "run `codex login` to sign in, or mend its API key",
     signed_in: (&["login", "status"], &["CODEX_API_KEY"]),
     billed_key: Some("CODEX_API_KEY"),
     reports_cost: false,

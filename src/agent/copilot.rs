@@ -11,7 +11,7 @@ use super::permissions::{Mode, Rule, Tool};
 pub static ADAPTER: Adapter = Adapter {
     name: "copilot",
     package: "@github/copilot",
-    sign_in: "copilot login",
+    sign_in: "run `copilot login` to sign in, or mend its API key",
     signed_in: (&[], &["COPILOT_GITHUB_TOKEN"]),
     billed_key: None,
     reports_cost: false,

@@ -51,7 +51,7 @@ impl AgentFailure {
         let said = text::head(said, 2000);
         let kind = classify(status.or_else(|| quoted_status(&said)), &said);
         let resets = match kind {
-            Kind::Limit => reset_time(&said, &clock::local(clock::now())),
+            Kind::Limit | Kind::ModelLimit => reset_time(&said, &clock::local(clock::now())),
             _ => None,
         };
 
@@ -90,6 +90,7 @@ fn classify(status: Option<u64>, said: &str) -> Kind {
         r"(?i)(prompt|input) is too long|context.(window|length)|exceeds the maximum number of",
         r"|max(imum)?.(number of |session )?turns|output token maximum|usage policy",
     ));
+    let model_limit = regex!(r"(?i)usage limit for .+ switch to another model");
     let limit = regex!(concat!(
         r"(?i)(usage|rate|session|weekly|hour).limit|hit your.*limit|out of.*usage",
         r"|quota|exhausted|too many requests",
@@ -98,6 +99,7 @@ fn classify(status: Option<u64>, said: &str) -> Kind {
         r"(?i)authenticat|auth method|autherror|unauthori[sz]ed|api.key",
         r"|not (logged|signed) in|/login|could not be refreshed|(sign|log) in again",
         r"|token (has |is )?(expired|revoked)|invalid_grant",
+        r"|IneligibleTier|Code Assist for individuals",
     ));
     let unavailable = regex!(concat!(
         r"(?i)overloaded|at capacity|high demand|unavailable|server.error|network|connect",
@@ -113,6 +115,7 @@ fn classify(status: Option<u64>, said: &str) -> Kind {
         // An empty account is also reported as a 400 or a 429.
         _ if billing.is_match(said) => Kind::Billing,
         _ if account.is_match(said) => Kind::Account,
+        _ if model_limit.is_match(said) => Kind::ModelLimit,
         Some(402) => Kind::Billing,
         Some(429) => Kind::Limit,
         Some(401 | 403) => Kind::SignIn,
@@ -294,6 +297,12 @@ mod tests {
             (Some(400), "Credit balance is too low", Kind::Billing),
             (None, "unexpected status 401 Unauthorized", Kind::SignIn),
             (None, "API key not valid", Kind::SignIn),
+            (None, "IneligibleTierError: This client", Kind::SignIn),
+            (
+                None,
+                "You’ve hit your usage limit for Spark. Switch to another model now",
+                Kind::ModelLimit,
+            ),
             (None, "Selected model is at capacity", Kind::Unavailable),
             (None, "error: unknown option '--nope'", Kind::Setup),
             (None, "Your workspace is out of credits.", Kind::Billing),

@@ -14,7 +14,8 @@ use crate::util::text;
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
     package: "@google/gemini-cli",
-    sign_in: "gemini",
+    sign_in: "Gemini serves no personal account: set a valid GEMINI_API_KEY, \
+        or run `gemini` to sign in with a business licence",
     signed_in: (&[], &["GEMINI_API_KEY"]),
     billed_key: None,
     reports_cost: false,

@@ -16,7 +16,7 @@ use crate::util::text::regex;
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
     package: "opencode-ai",
-    sign_in: "opencode auth login",
+    sign_in: "run `opencode auth login` to sign in, or mend its API key",
     signed_in: (&[], &[]),
     billed_key: None,
     reports_cost: true,

@@ -203,7 +203,13 @@ impl Report {
             failure.resets = earlier.resets.or(failure.resets);
             // These also come as a 429, which alone would read as a limit of the whole plan.
             let is_more_exact = matches!(earlier.kind, Kind::Billing | Kind::ModelLimit);
-            if failure.kind == Kind::Unknown || (is_more_exact && failure.kind != Kind::Billing) {
+            let keeps_kind = match failure.kind {
+                Kind::Unknown => true,
+                // Claude Code blames a cap on extra usage even when the plan's window will reset.
+                Kind::Billing => earlier.resets.is_some(),
+                _ => is_more_exact,
+            };
+            if keeps_kind {
                 failure.kind = earlier.kind;
             }
         }
@@ -307,6 +313,7 @@ mod tests {
     fn events_fold_into_a_report() {
         let resets = Timestamp::from_second(1000).ok();
         let limit = failure(Kind::Limit, resets, "limit");
+        let cap = failure(Kind::Billing, None, "cap");
         let vague = failure(Kind::Unknown, None, "failed");
 
         let table = [
@@ -399,6 +406,19 @@ mod tests {
                 "a restated failure keeps its kind and its reset time",
                 vec![Failure(limit.clone()), FailureRestated(vague.clone())],
                 report(|report| report.failure = Some(failure(Kind::Limit, resets, "failed"))),
+            ),
+            (
+                "a limit that will reset is waited for, though it is restated as a spend cap",
+                vec![Failure(limit.clone()), FailureRestated(cap.clone())],
+                report(|report| report.failure = Some(failure(Kind::Limit, resets, "cap"))),
+            ),
+            (
+                "without a reset time, the spend cap stands",
+                vec![
+                    Failure(failure(Kind::Limit, None, "limit")),
+                    FailureRestated(cap.clone()),
+                ],
+                report(|report| report.failure = Some(cap.clone())),
             ),
             (
                 "a new failure keeps neither",

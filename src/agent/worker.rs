@@ -299,14 +299,13 @@ fn missing_command(ending: Ending, heard: &Heard) -> Option<Error> {
 
 /// The error for a failure that is not the task's, and that no retry will mend.
 fn fault_of(failure: &AgentFailure, agent: &Agent, has_model_spoken: bool) -> Option<Error> {
-    let adapter = agent.format.adapter();
-    let sign_in = match adapter {
-        Some(adapter) => format!("run `{}` to sign in, or mend its API key", adapter.sign_in),
-        None => "open it by hand to sign in, or mend its API key".to_owned(),
+    let sign_in = match agent.format.adapter() {
+        Some(adapter) => adapter.sign_in,
+        None => "open it by hand to sign in, or mend its API key",
     };
 
     let (what, hint) = match failure.kind {
-        Kind::SignIn => ("cannot sign in", &*sign_in),
+        Kind::SignIn => ("cannot sign in", sign_in),
         Kind::Billing => (
             "cannot pay",
             "add credit to the account or raise its cap, or pick another `--agent` or `--model`",

@@ -87,6 +87,35 @@ fn an_agent_that_cannot_start_or_sign_in_is_an_error_at_once() {
 }
 
 #[test]
+fn gemini_on_a_personal_account_is_told_what_it_needs() {
+    let repo = Repo::of("A").program(
+        "gemini",
+        r#"echo "Error authenticating: IneligibleTierError: This client is no longer supported" >&2
+        yes '    at setupUser (file:///gemini-cli/bundle/chunk.js:155:15)' | head -9 >&2
+        echo "  tierId: 'free-tier', tierName: 'Gemini Code Assist for individuals'" >&2; exit 1"#,
+    );
+
+    repo.sh("ralphloop start-task")
+        .exits(1)
+        .says("GEMINI_API_KEY")
+        .says("business licence");
+    assert_eq!(repo.verdicts(), "error");
+}
+
+#[test]
+fn a_spend_cap_is_waited_out_only_if_a_window_of_the_plan_will_reset() {
+    for (window, verdict) in [("five_hour", "limited"), ("overage", "error")] {
+        let limit = json!({"status": "rejected", "rateLimitType": window, "resetsAt": 4e9 as u64});
+        let event = json!({"type": "rate_limit_event", "rate_limit_info": limit});
+        let result = json!({"type": "result", "is_error": true, "result": "monthly spend limit"});
+        let repo = Repo::of("A").worker(&format!("echo '{event}'; echo '{result}'; exit 1"));
+
+        repo.run("--agent-format claude --max-wait 0");
+        assert_eq!(repo.verdicts(), verdict);
+    }
+}
+
+#[test]
 fn an_agent_that_would_retry_for_ever_is_cut_short() {
     for (format, event, verdict) in [
         (
