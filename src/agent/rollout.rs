@@ -38,8 +38,11 @@ pub fn read(payload: &Value) -> Vec<AgentEvent> {
 
     let mut events = Vec::from_iter(usage(&payload["info"]["total_token_usage"]));
     let limits = &payload["rate_limits"];
-    let gauges = [&limits["primary"], &limits["secondary"]].map(gauge);
-    events.extend(gauges.into_iter().flatten().map(AgentEvent::Quota));
+    // An account has further limits, such as one for a special model. They say nothing of the plan.
+    if matches!(limits["limit_id"].as_str(), None | Some("codex")) {
+        let gauges = [&limits["primary"], &limits["secondary"]].map(gauge);
+        events.extend(gauges.into_iter().flatten().map(AgentEvent::Quota));
+    }
     events
 }
 
