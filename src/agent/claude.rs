@@ -50,14 +50,15 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
     if permissions.mode != Mode::Unlimited {
         invocation.add(["--allowedTools", "mcp__workboard"]);
-        invocation.add(permissions.allow.iter().flat_map(bash_rules));
+        let rules = permissions.allow.iter().chain(&permissions.with_variables);
+        invocation.add(rules.map(|rule| format!("Bash({rule})")));
         invocation.add(permissions.tools.iter().map(ToString::to_string));
     }
 
     // Work in a worktree of its own is lost to us. The skill is in the prompt, and its Skill tool
     // would prefer another copy of that, from the home folder.
     invocation.add(["--disallowedTools", "EnterWorktree", "Skill(start-task)"]);
-    invocation.add(permissions.deny.iter().flat_map(bash_rules));
+    invocation.add(permissions.deny.iter().flat_map(denials));
 
     if let Some(left) = launch.budget {
         invocation.add(["--max-budget-usd", &format!("{:.2}", left.max(0.01))]);
@@ -186,7 +187,7 @@ fn inherit(invocation: &mut Invocation, launch: &Launch<'_>, checkout: &Checkout
 }
 
 /// It takes a command after most variables, such as `PYTHONPATH=src`, for another command.
-fn bash_rules(rule: &Rule) -> [String; 2] {
+fn denials(rule: &Rule) -> [String; 2] {
     [format!("Bash({rule})"), format!("Bash(*=* {rule})")]
 }
 

@@ -9,7 +9,7 @@ use super::checkout::{Checkout, config_path, read_json, real};
 use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Permissions, Reach, Rule, Tool};
-use crate::util::text;
+use crate::util::{json, text};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -41,6 +41,9 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
     if permissions.mode != Mode::Unlimited {
         invocation.file = Some(policy(permissions, &spared_tools(launch)));
+        for path in persons_policies() {
+            invocation.add(["--policy", &path]);
+        }
         invocation.add(["--policy", &*launch.scratch.to_string_lossy()]);
     }
 
@@ -58,6 +61,19 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         invocation.env.push((TRUST, trust.to_string()));
     }
     invocation
+}
+
+/// The policies that it loads by itself, and drops once it is given `--policy`.
+fn persons_policies() -> Vec<String> {
+    let Some(home) = config_path("GEMINI_CLI_HOME", "") else {
+        return Vec::new();
+    };
+    let settings = read_json(&home.join(".gemini/settings.json"));
+    let mut paths = json::strings(&settings["policyPaths"]);
+    if paths.is_empty() {
+        paths.push(home.join(".gemini/policies").display().to_string());
+    }
+    paths
 }
 
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
@@ -85,12 +101,14 @@ fn trust_in(rules: &Value, folder: &Path) -> Option<bool> {
 
 /// A tool that is denied outright is left out of the request, with what its prompt says of it.
 fn spared_tools(launch: &Launch<'_>) -> Vec<&'static str> {
-    if !launch.is_lean {
-        return Vec::new();
+    let mut tools = Vec::new();
+    if launch.permissions.mode == Mode::ReadOnly {
+        tools.extend(["write_file", "replace"]);
     }
-
-    let mut tools = vec!["update_topic", "enter_plan_mode"];
-    if !launch.has_subagents(&[".gemini/agents"]) {
+    if launch.is_lean {
+        tools.extend(["update_topic", "enter_plan_mode"]);
+    }
+    if launch.is_lean && !launch.has_subagents(&[".gemini/agents"]) {
         tools.push("invoke_agent");
     }
     tools
@@ -105,14 +123,18 @@ const PREAMBLES: [&str; 5] = [
     "xargs ",
 ];
 
+/// The lowest and the highest priority, so that a denial wins whether it is ours or the person's.
+const ALLOWING: u16 = 0;
+const DENYING: u16 = 999;
+
 fn policy(permissions: &Permissions, spared: &[&str]) -> String {
     let mut tables = Vec::new();
     for tool in spared {
-        tables.push(json!({"toolName": tool, "decision": "deny", "priority": 100}));
+        tables.push(json!({"toolName": tool, "decision": "deny", "priority": DENYING}));
     }
     for (rules, decision, priority) in [
-        (&permissions.allow, "allow", 100),
-        (&permissions.deny, "deny", 200),
+        (&permissions.allow, "allow", ALLOWING),
+        (&permissions.deny, "deny", DENYING),
     ] {
         for pattern in patterns(rules) {
             tables.push(json!({
@@ -136,7 +158,7 @@ fn policy(permissions: &Permissions, spared: &[&str]) -> String {
             Tool::Claudes(_) => continue,
         };
         table["decision"] = "allow".into();
-        table["priority"] = 100.into();
+        table["priority"] = ALLOWING.into();
         tables.push(table);
     }
     toml::to_string(&json!({"rule": tables})).expect("a policy is TOML")

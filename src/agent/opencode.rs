@@ -1,14 +1,15 @@
 //! opencode: `opencode run --format json`, with its error log on stderr.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Launch, string};
+use super::checkout::{config_path, read_json};
 use super::event::{AgentEvent, GRACE, Tokens};
 use super::failure::{AgentFailure, Kind};
-use super::permissions::Mode;
+use super::permissions::{Mode, Rule};
 use crate::skills::FOLDERS;
 use crate::util::files;
 use crate::util::text::regex;
@@ -33,8 +34,19 @@ pub static ADAPTER: Adapter = Adapter {
     read,
 };
 
-/// What may stand before a command.
-const PREAMBLES: [&str; 4] = ["", "*=* ", "timeout * ", "xargs "];
+const SETTINGS: [&str; 2] = ["opencode.json", "opencode.jsonc"];
+
+/// What may stand before an allowed command. A `?` is one character, while a `*` would span words
+/// and so let any program in.
+const BEFORE_ALLOWED: [&str; 6] = [
+    "",
+    "timeout ? ",
+    "timeout ?? ",
+    "timeout ??? ",
+    "timeout ???? ",
+    "xargs ",
+];
+const BEFORE_DENIED: [&str; 4] = ["", "*=* ", "timeout * ", "xargs "];
 
 fn headless(launch: &Launch<'_>) -> Invocation {
     let permissions = launch.permissions;
@@ -67,16 +79,13 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 
     // The last rule that matches wins.
     let mut commands = json!({"*": "deny"});
-    for (rules, decision) in [(&permissions.allow, "allow"), (&permissions.deny, "deny")] {
-        for rule in rules {
-            for preamble in PREAMBLES {
-                commands[format!("{preamble}{rule}")] = decision.into();
-            }
-        }
+    let allowed = patterns(&BEFORE_ALLOWED, &permissions.allow);
+    for pattern in allowed.chain(patterns(&[""], &permissions.with_variables)) {
+        commands[pattern] = "allow".into();
     }
 
     // Whatever it would ask about ends the whole run, so each question has its answer here.
-    let temporary = format!("{}/*", std::env::temp_dir().display());
+    let temporary = std::env::temp_dir().join("*").display().to_string();
     let mut policy = json!({
         "edit": edit,
         "bash": commands,
@@ -84,6 +93,16 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         "external_directory": {"*": "deny", temporary: "allow"},
         "doom_loop": "deny",
     });
+
+    // It merges this into the person's settings, where a key that they have too keeps its early
+    // place. `bash*` means `bash` but is a new key, so the denials under it come last.
+    for (tool, pattern) in persons_denials(launch.root) {
+        policy[format!("{tool}*")][pattern] = "deny".into();
+    }
+    for pattern in patterns(&BEFORE_DENIED, &permissions.deny) {
+        policy["bash*"][pattern] = "deny".into();
+    }
+
     if launch.is_lean {
         policy["todowrite"] = "deny".into();
         if !has_subagents(launch) {
@@ -94,6 +113,42 @@ fn headless(launch: &Launch<'_>) -> Invocation {
         .env
         .push(("OPENCODE_PERMISSION", policy.to_string()));
     invocation
+}
+
+fn patterns(preambles: &[&str], rules: &[Rule]) -> impl Iterator<Item = String> {
+    let forms = move |rule| preambles.iter().map(move |start| format!("{start}{rule}"));
+    rules.iter().flat_map(forms)
+}
+
+/// Each tool and pattern that the person's settings deny, and our rules might allow again. A denial
+/// of `*` is left out: it is only their default, which our list replaces.
+fn persons_denials(root: &Path) -> Vec<(&'static str, String)> {
+    let mut denials = Vec::new();
+    for settings in settings_files(root).iter().map(|file| read_json(file)) {
+        for tool in ["bash", "edit", "read"] {
+            let rules = settings["permission"][tool].as_object();
+            for (pattern, decision) in rules.into_iter().flatten() {
+                if decision == "deny" && pattern != "*" {
+                    denials.push((tool, pattern.clone()));
+                }
+            }
+        }
+    }
+    denials
+}
+
+fn settings_files(root: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    folders.extend(config_path("XDG_CONFIG_HOME", ".config").map(|path| path.join("opencode")));
+    folders.extend(files::home().map(|home| home.join(".opencode")));
+    folders.extend(std::env::var_os("OPENCODE_CONFIG_DIR").map(PathBuf::from));
+    for folder in root.ancestors() {
+        folders.extend([folder.to_owned(), folder.join(".opencode")]);
+    }
+
+    let in_folder = |folder: &PathBuf| SETTINGS.map(|name| folder.join(name));
+    let named = std::env::var_os("OPENCODE_CONFIG").map(PathBuf::from);
+    folders.iter().flat_map(in_folder).chain(named).collect()
 }
 
 fn has_subagents(launch: &Launch<'_>) -> bool {
@@ -107,7 +162,7 @@ fn has_subagents(launch: &Launch<'_>) -> bool {
         let settings = files::read(&launch.root.join(name));
         settings.is_ok_and(|text| text.contains("\"agent\""))
     };
-    launch.has_subagents(&folders) || ["opencode.json", "opencode.jsonc"].iter().any(has_one)
+    launch.has_subagents(&folders) || SETTINGS.iter().any(has_one)
 }
 
 /// Whether each of Claude's skills is in the common folder too. It would pick either copy at

@@ -21,8 +21,22 @@ const READING_GIT: &str = "status diff log show blame grep ls-files rev-parse";
 /// What every worker may run, apart by commas.
 const EVERYDAY: &str = "workboard, cd, pwd, ls, tree, cat, head, tail, wc, grep, rg, find, diff, \
     cmp, sort, uniq, cut, tr, sed, awk, jq, echo, printf, test, true, which, file, stat, du, date, \
-    sleep, basename, dirname, mktemp, mkdir, rmdir, touch, cp, mv, rm, ln, chmod, tee, sh, bash, \
-    ./*, scripts/*, bin/*, git mv, git rm, git restore, git checkout --";
+    sleep, basename, dirname, mktemp, mkdir, rmdir, touch, cp, mv, rm, ln, chmod, tee, \
+    git mv, git rm, git restore, git checkout --";
+
+/// How a worker runs the project's scripts.
+const SCRIPTS: [&str; 5] = ["sh", "bash", "./*", "scripts/*", "bin/*"];
+
+/// What may be set before a script or a toolchain's program. The values are spelled out because
+/// `*` spans words: `CI=* node *` would allow `CI=1 kubectl delete node a`.
+const USUAL_VARIABLES: [&str; 6] = [
+    "CI=1",
+    "CI=true",
+    "NODE_ENV=test",
+    "PYTHONPATH=.",
+    "PYTHONPATH=src",
+    "RUST_BACKTRACE=1",
+];
 
 /// A shell's own script would get past every other rule.
 const NEVER: [&str; 3] = ["git push", "sh -c", "bash -c"];
@@ -38,6 +52,8 @@ pub enum Mode {
 pub struct Permissions {
     pub mode: Mode,
     pub allow: Vec<Rule>,
+    /// More to allow, for an agent that takes `CI=1 npm test` for another command than `npm test`.
+    pub with_variables: Vec<Rule>,
     /// A denial beats an allowance.
     pub deny: Vec<Rule>,
     pub tools: Vec<Tool>,
@@ -67,6 +83,7 @@ impl Permissions {
         Self {
             mode,
             allow: commands.split(", ").map(open_rule).chain(git).collect(),
+            with_variables: Vec::new(),
             deny: Vec::new(),
             tools: Vec::new(),
             toolchains: Vec::new(),
@@ -92,6 +109,7 @@ impl Permissions {
     pub fn for_work(project: &Project, checks: &[PlannedCheck], extra: &[String]) -> Self {
         let mut permissions = Self::new(Mode::Edit, EVERYDAY);
         permissions.deny.extend(NEVER.map(Rule::open));
+        permissions.allow_programs(SCRIPTS);
         for toolchain in &project.toolchains {
             permissions.allow_toolchain(toolchain);
         }
@@ -140,12 +158,20 @@ impl Permissions {
         permissions
     }
 
+    fn allow_programs(&mut self, programs: impl IntoIterator<Item = &'static str>) {
+        for program in programs {
+            let after = |variable| open_rule(&format!("{variable} {program}"));
+            self.allow.push(open_rule(program));
+            self.with_variables.extend(USUAL_VARIABLES.map(after));
+        }
+    }
+
     fn allow_toolchain(&mut self, toolchain: &Toolchain) {
         if self.toolchains.contains(&toolchain.name) {
             return;
         }
         self.toolchains.push(toolchain.name);
-        self.allow.extend(toolchain.programs().map(open_rule));
+        self.allow_programs(toolchain.programs());
         self.deny.extend(
             toolchain
                 .publishing()
@@ -166,6 +192,8 @@ impl Permissions {
             }
         }
 
+        self.allow_variables(command);
+
         let written = command.written.join(" ");
         if !self.is_listed(&written) && fits_in_rule(&written) {
             // A bare program may do anything, given arguments.
@@ -180,6 +208,23 @@ impl Permissions {
             };
             self.additions.push(rule.to_string());
             self.allow.push(rule);
+        }
+    }
+
+    /// Lets a check's variables stand before any other use of its program that is allowed.
+    fn allow_variables(&mut self, check: &shell::Simple) {
+        let count = check.written.len() - check.words.len();
+        let variables = check.written[..count].join(" ");
+        if variables.is_empty() || variables.contains('*') || !fits_in_rule(&variables) {
+            return;
+        }
+
+        let plain = check.words.join(" ");
+        for rule in self.allow.iter().filter(|rule| rule.covers(&plain)) {
+            self.with_variables.push(Rule {
+                command: format!("{variables} {}", rule.command),
+                reach: rule.reach,
+            });
         }
     }
 
@@ -235,5 +280,31 @@ impl Permissions {
             may += &format!(", {}", text::join_limited(additions, 12));
         }
         format!("may edit files, and use {may}; not git push, nor what publishes or deploys")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_usual_variables_and_those_of_a_check_may_stand_before_a_program() {
+        let checks = ["DB=test TZ=UTC npm test", "DB=test hugo", "DB=* npm test"];
+        let checks = checks.map(PlannedCheck::to_run);
+        let permissions = Permissions::for_work(&Project::default(), &checks, &[]);
+
+        for (command, is_allowed) in [
+            ("CI=1 npx vitest", true),
+            ("PYTHONPATH=src ./test.sh", true),
+            ("DB=test TZ=UTC npm run lint", true),
+            ("DB=prod TZ=UTC npm run lint", false),
+            ("DB=* npm run lint", false),
+            ("DB=test hugo deploy", false),
+            ("CI=1 kubectl delete node a", false),
+        ] {
+            let mut rules = permissions.with_variables.iter();
+            let is_covered = rules.any(|rule| rule.covers(command));
+            assert_eq!(is_covered, is_allowed, "{command}");
+        }
     }
 }
