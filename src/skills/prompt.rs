@@ -50,13 +50,14 @@ REASON` if nothing here can show it, which costs you nothing. For what must stay
 an old test. The monitor tries each line with your change and without it, so don't try that \
 yourself.\n\n";
 
+/// Copilot refuses `workboard look /`, because it takes the page for a file outside the worktree.
 const OFFER_PAGES: &str = "\
 For what a page shows or does, the line is such as `page /notes; width 375; click \"Share\"; fill \
 \"Email\" \"a@b.c\"; press Enter; see \"Sent\"; not \"Error\"`. Steps go by visible text or label. \
 Give each criterion a `see` or `not` of its own; for looks alone give none, and the person gets \
-pictures. Try a line with `workboard look /notes 'click \"Share\"' 'see \"Sent\"'`, which serves \
-your work and prints the page's text, its errors and a picture's path. The monitor \
-clears those pictures away.\n\n";
+pictures. Try a line with `workboard look notes 'click \"Share\"' 'see \"Sent\"'`, which serves \
+your work and prints the page's text, its errors and a picture's path. Leave out the first slash \
+there, and write `.` for the home page. The monitor clears the pictures away.\n\n";
 
 /// What earlier cycles and the person leave for this worker.
 #[derive(Debug, Default)]
