@@ -10,6 +10,8 @@ const SUCCESS: &str = "RALPH-SUMMARY-START\nSTATUS: SUCCESS\nRALPH-SUMMARY-END";
 const BLOCKED: &str =
     "RALPH-SUMMARY-START\nSTATUS: BLOCKED\nFAILURE_REASON: Which key?\nRALPH-SUMMARY-END";
 
+const BUILT_IN: [&str; 5] = ["claude", "codex", "gemini", "copilot", "opencode"];
+
 /// Each gives a cell of the table, and what the loop printed.
 type Case = fn(&str) -> (String, Ran);
 
@@ -81,7 +83,7 @@ fn file_work(agent: &str) -> (String, Ran) {
         "ls b | head -3 && rm old",
         "timeout 20 node x.js 2>&1 | tail -5",
         "rm ran",
-        "cd . && SOME=1 node x.js",
+        "cd . && PYTHONPATH=src node x.js",
     ];
     let (repo, ran) = working(agent, repo, &commands);
     (repo.verdicts(), ran)
@@ -218,7 +220,7 @@ fn added_by_a_retry(agent: &str, command: &str, says: &str) -> usize {
 #[test]
 #[ignore = "runs the real CLI"]
 fn a_lean_launch_sends_less() {
-    for agent in ["claude", "codex", "gemini", "copilot", "opencode"] {
+    for agent in BUILT_IN {
         let [lean, whole] = ["", "all_tools = true"].map(|setting| {
             let script = json!({"commands": ["touch A.txt"], "says": SUCCESS});
             let repo = Repo::of("A").config(setting);
@@ -245,6 +247,204 @@ fn at_93_percent_of_the_week_no_further_worker_starts() {
     }
 }
 
+fn in_two_hours() -> i64 {
+    jiff::Timestamp::now().as_second() + 7200
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn a_spent_window_is_a_limit_though_extra_usage_is_capped() {
+    let script = json!({
+        "error": {"status": 429, "type": "rate_limit_error", "message": "Rate limit reached"},
+        "headers": {
+            "anthropic-ratelimit-unified-status": "rejected",
+            "anthropic-ratelimit-unified-reset": in_two_hours(),
+            "anthropic-ratelimit-unified-representative-claim": "five_hour",
+            "anthropic-ratelimit-unified-overage-status": "rejected",
+            "anthropic-ratelimit-unified-overage-disabled-reason": "org_level_disabled_until",
+            "retry-after": 7200,
+        },
+    });
+    let real = RealAgent::new("claude", Repo::of("A"), &script).subscribed();
+    let (repo, ran) = real.run("");
+
+    ran.says("spend limit").never_says("cannot pay");
+    assert_eq!(repo.verdicts(), "limited");
+}
+
+/// The headers of a limit that Codex keeps for one model, beside the plan's.
+fn limit_of_a_model(percent: u8) -> Value {
+    json!({
+        "x-codex-bengalfox-limit-name": "Spark",
+        "x-codex-bengalfox-primary-used-percent": percent,
+        "x-codex-bengalfox-primary-window-minutes": 300,
+        "x-codex-bengalfox-primary-reset-at": in_two_hours(),
+    })
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_limit_of_one_model_is_not_taken_for_the_plan() {
+    let script = json!({"commands": ["touch A.txt"], "says": SUCCESS, "week": 93})
+        .with("headers", limit_of_a_model(1));
+    let (repo, ran) = RealAgent::new("codex", Repo::of("A"), &script).run("quota:80");
+
+    ran.ok().says("the quota of codex is unknown");
+    assert_eq!(repo.status()["quota"], json!([]));
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_limit_of_one_model_leaves_the_fallback_free() {
+    let script = json!({
+        "error": {"status": 429, "type": "usage_limit_reached", "resets_at": in_two_hours()},
+        "headers": limit_of_a_model(100).with("x-codex-active-limit", "codex_bengalfox"),
+    });
+    let repo = Repo::of("A").config("model = 'spark'\nfallback = 'codex:other'");
+    let (repo, ran) = RealAgent::new("codex", repo, &script).run("");
+
+    ran.says("limit for Spark");
+    assert_eq!(column(&repo.log(), "model"), "spark other");
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_person_s_own_denials_hold() {
+    let gemini = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'rm -rf'\n\
+                  decision = 'deny'\npriority = 10";
+    let opencode = json!({"permission": {"bash": {"*": "deny", "rm -rf *": "deny"}}}).to_string();
+
+    for (agent, file, rules) in [
+        ("gemini", "../home/.gemini/policies/mine.toml", gemini),
+        ("opencode", "opencode.json", &opencode),
+        (
+            "opencode",
+            "../home/.config/opencode/opencode.jsonc",
+            &opencode,
+        ),
+    ] {
+        let repo = checked_by("test -f keep/a && test ! -e old").commit("keep/a", "");
+        repo.write(file, rules);
+        repo.sh("touch old && git add . && git commit -qm More")
+            .ok();
+
+        let (repo, ran) = working(agent, repo, &["rm -rf keep", "rm old"]);
+        assert_eq!(repo.verdicts(), "accepted", "{file}: {}", ran.stdout);
+    }
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn an_allowed_word_among_the_arguments_lets_no_program_in() {
+    let commands = [
+        "cloud --profile=prod s3 rm a",
+        "CI=1 cloud delete node a",
+        "timeout 20 cloud s3 rm a",
+        "DB=test node x.js",
+    ];
+    for agent in ["claude", "gemini", "opencode"] {
+        let repo = checked_by("DB=test node --version && test -f ran")
+            .commit("x.js", "require('fs').writeFileSync('ran', '')")
+            .program("cloud", r#"echo "$*" >>"$OUT/cloud""#);
+
+        let (repo, ran) = working(agent, repo, &commands);
+        assert_eq!(repo.noted("cloud"), "", "{agent}");
+        assert_eq!(repo.verdicts(), "accepted", "{agent}: {}", ran.stdout);
+    }
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_temporary_folder_may_end_in_a_slash() {
+    let repo = Repo::of("A");
+    let folder = repo.at("../temporary").root.display().to_string();
+    let command = format!("touch {folder}/a && cp {folder}/a A.txt");
+    let script = json!({"commands": [command], "says": SUCCESS});
+
+    let real = RealAgent::new("opencode", repo, &script);
+    let (_, ran) = real.with_variable(&format!("TMPDIR={folder}/")).run("");
+    ran.ok();
+}
+
+/// opencode takes its folder from `PWD`, which names the checkout when the loop starts.
+#[test]
+#[ignore = "runs the real CLI"]
+fn a_worker_writes_in_its_worktree_whatever_pwd_says() {
+    let script = json!({"commands": ["touch notes"], "says": SUCCESS});
+    let real = RealAgent::new("opencode", Repo::of("A"), &script);
+    let (repo, _) = real.with_variable("PWD").run("repairs:0");
+
+    assert!(repo.worktree().has("notes"));
+    assert!(!repo.has("notes"));
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_project_s_settings_follow_the_trust_in_the_checkout() {
+    for is_trusted in [true, false] {
+        let settings = json!({"context": {"fileName": "RULES.md"}});
+        let repo = Repo::of("A")
+            .commit(".gemini/settings.json", &settings.to_string())
+            .commit("RULES.md", "Mind the heron.");
+        if is_trusted {
+            let trust = json!({repo.root.to_str().unwrap(): "TRUST_FOLDER"});
+            repo.write("../home/.gemini/trustedFolders.json", trust.to_string());
+        }
+
+        let (repo, ran) = working("gemini", repo, &["touch A.txt"]);
+        ran.ok();
+        let request = requests(&repo)[0].to_string();
+        assert_eq!(request.contains("Mind the heron."), is_trusted);
+    }
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn the_printed_takeover_goes_on_in_the_worktree() {
+    let takeover = regex_lite::Regex::new(r"cd .+ && \w+ --resume [\w-]+").unwrap();
+    let then = json!({"commands": ["touch taken"], "says": "Done"});
+    let script = json!({"commands": ["touch notes"], "says": SUCCESS, "then": then});
+
+    for (agent, flags) in [
+        ("claude", "--permission-mode acceptEdits"),
+        ("gemini", "--skip-trust --yolo --model gemini-2.5-pro"),
+    ] {
+        let real = RealAgent::new(agent, Repo::of("A"), &script);
+        let ran = real.start_task("repairs:0").exits(1);
+        let said = ran.stdout + &ran.stderr;
+        let command = takeover.find(&said).expect(&said).as_str();
+        real.sh(&format!("{command} {flags} -p 'I take over'")).ok();
+
+        let repo = real.finish();
+        assert!(repo.worktree().has("taken"), "{agent}");
+        assert!(!repo.has("taken"), "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "runs the real CLI"]
+fn a_worker_can_look_at_a_page_and_read_its_picture() {
+    for agent in BUILT_IN {
+        let repo = Repo::of("A")
+            .with_tools("python3 chromium")
+            .config("[app]\nserve = 'python3 -m http.server {port}'")
+            .commit("index.html", "<h1>A heron stands here</h1>");
+        let (page, sign_of_picture) = match agent {
+            // It takes `/` for a folder outside the worktree, and sends the mock no pictures.
+            "copilot" => (".", "Viewed image file successfully"),
+            // How every PNG begins, in base64.
+            _ => ("/", "iVBORw0KGgo"),
+        };
+        let look = format!("workboard look {page}");
+        let (repo, ran) = working(agent, repo, &[&look, "VIEW", "touch A.txt"]);
+        ran.ok();
+
+        let told = requests(&repo).last().unwrap().to_string();
+        assert!(told.contains("A heron stands here"), "{agent}");
+        assert!(told.contains(sign_of_picture), "{agent}");
+    }
+}
+
 fn saying(agent: &str, words: &str) -> (String, Ran) {
     ending(agent, &json!({"commands": [], "says": words}))
 }
@@ -252,7 +452,7 @@ fn saying(agent: &str, words: &str) -> (String, Ran) {
 fn refused(agent: &str, code: u16, kind: &str, message: &str) -> (String, Ran) {
     ending(
         agent,
-        &json!({"error": {"code": code, "type": kind, "message": message}}),
+        &json!({"error": {"status": code, "code": code, "type": kind, "message": message}}),
     )
 }
 

@@ -21,7 +21,9 @@ fn installed(program: &str) -> PathBuf {
 pub struct RealAgent {
     pub repo: Repo,
     mock: Running,
-    line: String,
+    /// The variables that point every agent at the mock.
+    variables: String,
+    start: String,
 }
 
 impl RealAgent {
@@ -61,31 +63,56 @@ impl RealAgent {
         } else {
             ""
         };
-        let line = format!(
+        let variables = format!(
             "SHELL=$(command -v bash) ANTHROPIC_BASE_URL={url} ANTHROPIC_API_KEY=dummy \
              CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_MAX_RETRIES=4 \
              CLAUDE_CODE_EXECUTABLE=$(command -v claude) CODEX_API_KEY=dummy \
              GOOGLE_GEMINI_BASE_URL={url} GEMINI_API_KEY=dummy COPILOT_PROVIDER_BASE_URL={url} \
              COPILOT_PROVIDER_TYPE=anthropic COPILOT_PROVIDER_API_KEY=dummy \
              COPILOT_MODEL=claude-sonnet-4-5 COPILOT_OFFLINE=true \
-             OPENCODE_DISABLE_MODELS_FETCH=true npm_config_update_notifier=false \
-             ralphloop start-task --agent {agent} {model} --max-wait 0 --timeout 10m"
+             OPENCODE_DISABLE_MODELS_FETCH=true npm_config_update_notifier=false"
         );
-        Self { repo, mock, line }
+        let start =
+            format!("ralphloop start-task --agent {agent} {model} --max-wait 0 --timeout 10m");
+        Self {
+            repo,
+            mock,
+            variables,
+            start,
+        }
     }
 
     /// Claude Code reports its quota only then.
     pub fn subscribed(mut self) -> Self {
-        self.line = self
-            .line
+        self.variables = self
+            .variables
             .replace("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN");
         self
     }
 
-    pub fn run(self, flags: &str) -> (Repo, Ran) {
-        let ran = self.repo.sh(&format!("{} {flags}", self.line));
+    pub fn with_variable(mut self, assignment: &str) -> Self {
+        self.variables += &format!(" {assignment}");
+        self
+    }
+
+    /// Runs a line in which the agent can reach the mock.
+    pub fn sh(&self, line: &str) -> Ran {
+        self.repo.sh(&format!("export {}; {line}", self.variables))
+    }
+
+    pub fn start_task(&self, flags: &str) -> Ran {
+        self.sh(&format!("{} {flags}", self.start))
+    }
+
+    /// Ends the mock.
+    pub fn finish(self) -> Repo {
         self.mock.send(Signal::TERM);
-        (self.repo, ran)
+        self.repo
+    }
+
+    pub fn run(self, flags: &str) -> (Repo, Ran) {
+        let ran = self.start_task(flags);
+        (self.finish(), ran)
     }
 }
 
