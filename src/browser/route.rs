@@ -52,7 +52,14 @@ impl Route {
             return Err(format!("it has more than {MOST_STEPS} steps"));
         }
         Ok(Self {
-            path: format!("/{}", path.trim_start_matches('/')),
+            path: format!(
+                "/{}",
+                if path == "." {
+                    ""
+                } else {
+                    path.trim_start_matches('/')
+                }
+            ),
             steps,
         })
     }
@@ -153,6 +160,7 @@ mod tests {
     fn a_line_is_a_path_on_the_app_and_its_steps() {
         for (line, expected) in [
             ("/", Some("/")),
+            (".", Some("/")),
             ("notes?a=1; WIDTH 375px;", Some("/notes?a=1|width 375")),
             (
                 r#"/; fill "Note" "a; b"; press Enter"#,

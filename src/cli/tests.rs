@@ -45,10 +45,7 @@ fn name(arg: &clap::Arg) -> String {
         words.extend(values.iter().map(ToString::to_string));
     }
 
-    match arg.is_require_equals_set() {
-        true => format!("{}]", words.join("[=")),
-        false => words.join(" "),
-    }
+    words.join(" ")
 }
 
 /// A command's heading, purpose and examples.
@@ -106,6 +103,7 @@ fn the_reference_is_true_and_each_command_has_an_example() {
 
         let (shared, rows): (Vec<String>, Vec<String>) = command
             .get_arguments()
+            .filter(|arg| !arg.is_hide_set())
             .map(|arg| row(&path, arg))
             .partition(|row| run_flags.contains(row));
         if !rows.is_empty() {
