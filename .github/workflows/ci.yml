@@ -12,3 +12,11 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: .ci/run
+  macos:
+    runs-on: macos-latest
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: cargo clippy --locked --all-targets -- -D warnings
+      - run: cargo test --locked --lib
+      - run: cargo run --locked --bin ralphloop -- demo

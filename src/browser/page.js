@@ -105,7 +105,8 @@
       if (!field || field.disabled || field.readOnly) return null;
       field.focus();
       if (!field.matches('select, [type^=date], [type=time], [type=month], [type=color], [type=range]')) {
-        field.select ? field.select() : getSelection().selectAllChildren(field);
+        if (field.select) field.select();
+        else getSelection().selectAllChildren(field);
         return 'type';
       }
 

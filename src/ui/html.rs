@@ -14,7 +14,7 @@ use crate::commands::report::{Landed, Report};
 use crate::commands::show::{self, Review};
 use crate::journal::control::Control;
 use crate::model::criteria::Criterion;
-use crate::model::evidence::Evidence;
+use crate::model::evidence::{Evidence, Grade};
 use crate::model::record::Record;
 use crate::model::spending::{self, Spending};
 use crate::util::{clock, text};
@@ -165,6 +165,7 @@ fn landed(landed: &Landed, room: &mut usize) -> Value {
         "title": text::line(&landed.title),
         "facts": landed.facts(),
         "why": landed.why(),
+        "is_doubtful": landed.grade == Grade::Doubtful,
         "criteria": criteria,
     })
 }
