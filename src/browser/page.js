@@ -15,6 +15,23 @@
   new MutationObserver(() => (changedAt = performance.now()))
     .observe(document, { subtree: true, childList: true, characterData: true });
 
+  // A page that is about to hide its progress bar looks still, and is not.
+  const LONGEST_AWAITED_TIMER = 3000;
+  const timers = new Set();
+  const [startTimer, stopTimer] = [window.setTimeout, window.clearTimeout];
+  window.setTimeout = (action, delay = 0, ...rest) => {
+    const id = startTimer(action, delay, ...rest);
+    if (delay <= LONGEST_AWAITED_TIMER) {
+      timers.add(id);
+      startTimer(() => timers.delete(id), delay);
+    }
+    return id;
+  };
+  window.clearTimeout = (id) => {
+    timers.delete(id);
+    stopTimer(id);
+  };
+
   const CONTROLS = 'a, button, input, select, textarea, summary, label, [role], [onclick], [tabindex]';
   const FIELDS = 'input, textarea, select, [contenteditable]:not([contenteditable=false])';
   const PICTURES = 'img, svg, canvas, video, iframe, object, input, select, textarea, button';
@@ -121,6 +138,8 @@
 
     isQuiet: (milliseconds) =>
       document.fonts.status === 'loaded' && performance.now() - changedAt > milliseconds,
+
+    hasTimers: () => timers.size > 0,
 
     measure: () => ({
       path: location.pathname,

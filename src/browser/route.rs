@@ -12,6 +12,8 @@ pub struct Route {
     /// It begins with one slash.
     pub path: String,
     pub steps: Vec<Step>,
+    /// It has no `see` or `not`, so its pictures are compared.
+    pub is_for_looks: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +31,7 @@ impl Route {
         Self {
             path: "/".to_owned(),
             steps: Vec::new(),
+            is_for_looks: false,
         }
     }
 
@@ -52,6 +55,7 @@ impl Route {
             return Err(format!("it has more than {MOST_STEPS} steps"));
         }
         Ok(Self {
+            is_for_looks: !steps.iter().any(Step::is_assertion),
             path: format!(
                 "/{}",
                 if path == "." {
@@ -70,13 +74,6 @@ impl Route {
             Some(Step::Width(width)) => *width,
             _ => USUAL_WIDTH,
         }
-    }
-
-    /// The steps that say what must, or must not, be there.
-    pub fn assertions(&self) -> impl Iterator<Item = &Step> {
-        self.steps
-            .iter()
-            .filter(|step| matches!(step, Step::See(_) | Step::Not(_)))
     }
 }
 
@@ -125,6 +122,10 @@ impl Step {
                 text::fit(step, 80)
             )
         })
+    }
+
+    pub fn is_assertion(&self) -> bool {
+        matches!(self, Self::See(_) | Self::Not(_))
     }
 
     /// What it looks for on the page.

@@ -394,7 +394,7 @@ impl<'c> Tab<'c> {
         let height = page["height"]
             .as_u64()
             .filter(|height| is_bare && *height > HEIGHT.into());
-        self.take_picture(height, route.assertions().count() == 0, seen)
+        self.take_picture(height, route.is_for_looks, seen)
     }
 
     /// With a `height`, it shows more than the window. One that `must_be_steady` is taken until it
@@ -409,6 +409,14 @@ impl<'c> Tab<'c> {
         if let Some(height) = height {
             let clip = json!({"x": 0, "y": 0, "width": self.width, "height": height.min(MOST_HEIGHT), "scale": 1});
             request = json!({"format": "png", "captureBeyondViewport": true, "clip": clip});
+        }
+
+        let began = Instant::now();
+        while must_be_steady
+            && began.elapsed() < TIME_TO_HOLD_STILL
+            && self.run("hasTimers", &json!([]))? == true
+        {
+            self.listen_for(QUIET)?;
         }
 
         let began = Instant::now();

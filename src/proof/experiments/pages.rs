@@ -219,8 +219,7 @@ impl Page {
         let Some(without) = &self.without else {
             return self.needs_base();
         };
-        let looks_different =
-            self.route.assertions().count() == 0 && without.picture != self.with.picture;
+        let looks_different = self.route.is_for_looks && without.picture != self.with.picture;
         self.needs_base()
             && (without.miss != self.with.miss
                 || looks_different
@@ -259,7 +258,7 @@ impl Page {
                 format!("when {path} is opened again, with the change too, {miss}"),
             );
         }
-        if self.route.assertions().count() > 0 {
+        if !self.route.is_for_looks {
             return match missed_before {
                 Some(why) => (
                     Showing::Shown,
@@ -352,7 +351,7 @@ fn judge(trials: &Trials<'_>, pages: &[Page], criteria: &mut [Criterion]) -> Res
 
         // The same words after other steps are another thing to see.
         let steps = &page.route.steps;
-        let is_assertion = |at: &usize| page.route.assertions().any(|step| *step == steps[*at]);
+        let is_assertion = |at: &usize| steps[*at].is_assertion();
         let mut keys = (0..steps.len())
             .filter(is_assertion)
             .map(|at| format!("{path} {:?}", &steps[..=at]));
