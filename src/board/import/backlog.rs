@@ -2,36 +2,36 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Item, Parent, Source, natural, priority, take_criteria};
+use super::{Item, Parent, Source, natural, prefix, priority, take_criteria};
 use crate::util::error::Result;
 use crate::util::json::{prose, strings};
+use crate::util::text::regex;
 use crate::util::{files, markdown};
 
+const CARRIED: &str = "id title status priority dependencies parent_task_id documentation";
+
 pub fn is_task(text: &str) -> bool {
-    markdown::front_matter(text)
-        .is_ok_and(|(matter, _)| matter.get("id").and(matter.get("title")).is_some())
+    let (matter, _) = markdown::front_matter(text).unwrap_or_default();
+    matter.get("id").and(matter.get("title")).is_some()
+}
+
+fn is_task_file(path: &Path) -> bool {
+    files::read(path).is_ok_and(|text| is_task(&text))
 }
 
 pub fn is_folder(folder: &Path) -> bool {
-    files_of(folder)
-        .iter()
-        .any(|path| files::read(path).is_ok_and(|text| is_task(&text)))
+    files_of(folder).iter().any(|path| is_task_file(path))
 }
 
 fn files_of(path: &Path) -> Vec<PathBuf> {
-    let folders = match path.join("tasks") {
+    let folders = match [path.join("tasks"), path.join("completed")] {
         _ if path.is_file() => return vec![path.to_owned()],
-        tasks if tasks.is_dir() || path.join("completed").is_dir() => {
-            [tasks, path.join("completed")]
-        }
+        inner if inner.iter().any(|folder| folder.is_dir()) => inner,
         _ => [path.to_owned(), path.join("../completed")],
     };
 
-    let mut paths: Vec<PathBuf> = folders
-        .iter()
-        .flat_map(|folder| files::entries(folder))
-        .filter_map(|p| p.canonicalize().ok())
-        .collect();
+    let listed = folders.iter().flat_map(|folder| files::entries(folder));
+    let mut paths: Vec<PathBuf> = listed.filter_map(|path| path.canonicalize().ok()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.dedup();
     paths
@@ -45,27 +45,21 @@ pub fn read(path: &Path) -> Result<Source> {
             markdown::front_matter(&text).map_err(|error| error.within(files::shown(&file)))?;
         if matter.get("id").is_none() {
             let name = files::name_of(&file);
-            source.lost.extend(
-                (!name.eq_ignore_ascii_case("readme.md"))
-                    .then(|| (format!("{name}, which has no id"), 1)),
-            );
+            if !name.eq_ignore_ascii_case("readme.md") {
+                source.lose(format!("{name}, which has no id"));
+            }
             continue;
         }
 
         let id = prose(&matter["id"]);
         let (criteria, description) = take_criteria(body);
+        let moved = files::folder_of(&file).ends_with("completed");
+        let moved = moved.then(|| "done".to_owned());
         source.items.push(Item {
             title: prose(&matter["title"]),
-            state: if files::folder_of(&file).ends_with("completed") {
-                "done".into()
-            } else {
-                prose(&matter["status"])
-            },
+            state: moved.unwrap_or(prose(&matter["status"])),
             priority: priority(&prose(&matter["priority"])),
-            group: id
-                .rsplit_once('-')
-                .map_or("", |(prefix, _)| prefix)
-                .to_owned(),
+            group: prefix(&id),
             waits_for: strings(&matter["dependencies"]),
             parent: strings(&matter["parent_task_id"]).pop().map(Parent::Id),
             docs: strings(&matter["documentation"]),
@@ -74,54 +68,25 @@ pub fn read(path: &Path) -> Result<Source> {
             criteria,
             ..Item::default()
         });
-        source.lose_fields(
-            &matter,
-            &[
-                "id",
-                "title",
-                "status",
-                "priority",
-                "dependencies",
-                "parent_task_id",
-                "documentation",
-            ],
-        );
+        source.lose_fields(&matter, CARRIED);
     }
 
     for folder in ["drafts", "archive/tasks"] {
-        let left = files::entries(&path.join(folder))
-            .into_iter()
-            .filter(|p| files::read(p).is_ok_and(|text| is_task(&text)));
-        for _ in left {
-            source.lose(format!("tasks in {folder}/"));
-        }
+        let mut left = files::entries(&path.join(folder));
+        left.retain(|path| is_task_file(path));
+        source.lose_many(format!("tasks in {folder}/"), left.len());
     }
 
     source.items.sort_by_cached_key(|item| natural(&item.id));
     // The prefix can be renamed, after which old edges still say `task-208` for `BACK-208`.
-    let number = |id: &str| {
-        id.rsplit('-')
-            .next()
-            .unwrap_or(id)
-            .trim_start_matches('0')
-            .to_owned()
-    };
-
-    let ids: foldhash::HashMap<String, String> = source
-        .items
-        .iter()
-        .rev()
-        .map(|i| (number(&i.id), i.id.clone()))
-        .collect();
+    let number = |id: &str| regex!(r"^(.*-)?0*").replace(id, "").into_owned();
+    let by_number = |item: &Item| (number(&item.id), item.id.clone());
+    let ids: foldhash::HashMap<_, _> = source.items.iter().rev().map(by_number).collect();
+    let mend = |id: &mut String| *id = ids.get(&number(id)).unwrap_or(id).clone();
     for item in &mut source.items {
-        let parent = if let Some(Parent::Id(id)) = &mut item.parent {
-            Some(id)
-        } else {
-            None
-        };
-
-        for id in item.waits_for.iter_mut().chain(parent) {
-            *id = ids.get(&number(id)).unwrap_or(id).clone();
+        item.waits_for.iter_mut().for_each(mend);
+        if let Some(Parent::Id(id)) = &mut item.parent {
+            mend(id);
         }
     }
 

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, priority};
+use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, prefix, priority};
 use crate::util::clock;
-use crate::util::error::{Error, Result};
+use crate::util::error::Result;
 use crate::util::json::{self, prose};
+
+const CARRIED: &str =
+    "id title description design notes status priority acceptance_criteria dependencies";
 
 pub fn read(text: &str) -> Result<Source> {
     let mut issues = match json::parse(text) {
@@ -15,10 +18,8 @@ pub fn read(text: &str) -> Result<Source> {
 
     // The file is sorted by id as text, which says nothing of the plan.
     issues.sort_by_cached_key(|issue| {
-        (
-            prose(&issue["created_at"]).parse::<jiff::Timestamp>().ok(),
-            natural(&prose(&issue["id"])),
-        )
+        let created = prose(&issue["created_at"]).parse::<jiff::Timestamp>().ok();
+        (created, natural(&prose(&issue["id"])))
     });
     let ids: foldhash::HashSet<String> = issues.iter().map(|issue| prose(&issue["id"])).collect();
     let mut source = Source::default();
@@ -29,19 +30,14 @@ pub fn read(text: &str) -> Result<Source> {
         }
 
         let id = prose(&issue["id"]);
+        let above = id.rsplit_once('.').map(|(above, _)| above.to_owned());
         let mut item = Item {
             title: prose(&issue["title"]),
             description: paragraphs(issue, &["description", "design", "notes"]),
             state: prose(&issue["status"]),
             priority: priority(&format!("{0} p{0}", prose(&issue["priority"]))),
-            group: id
-                .rsplit_once('-')
-                .map_or("", |(prefix, _)| prefix)
-                .to_owned(),
-            parent: id
-                .rsplit_once('.')
-                .filter(|(parent, _)| ids.contains(*parent))
-                .map(|(parent, _)| Parent::Id(parent.into())),
+            group: prefix(&id),
+            parent: above.filter(|id| ids.contains(id)).map(Parent::Id),
             criteria: criteria(&prose(&issue["acceptance_criteria"])),
             set_aside: deferral(issue),
             container: issue["issue_type"] == "epic",
@@ -51,10 +47,8 @@ pub fn read(text: &str) -> Result<Source> {
 
         for edge in elements(&issue["dependencies"]) {
             let other = prose(edge.get("depends_on_id").unwrap_or(&edge["id"]));
-            match prose(edge.get("type").unwrap_or(&edge["dependency_type"]))
-                .replace('_', "-")
-                .as_str()
-            {
+            let kind = prose(edge.get("type").unwrap_or(&edge["dependency_type"]));
+            match kind.replace('_', "-").as_str() {
                 // `blocks` too means that this issue waits for the other.
                 "blocks" | "blocked-by" | "depends-on" | "waits-for" | "" => {
                     item.waits_for.push(other)
@@ -64,20 +58,7 @@ pub fn read(text: &str) -> Result<Source> {
             }
         }
 
-        source.lose_fields(
-            issue,
-            &[
-                "id",
-                "title",
-                "description",
-                "design",
-                "notes",
-                "status",
-                "priority",
-                "acceptance_criteria",
-                "dependencies",
-            ],
-        );
+        source.lose_fields(issue, CARRIED);
         source.items.push(item);
     }
 
@@ -90,19 +71,14 @@ fn deferral(issue: &Value) -> Option<String> {
 }
 
 fn lines(text: &str) -> Result<Vec<Value>> {
-    let parse = |(line, number): (&str, usize)| {
-        json::parse(line).map_err(|error| {
-            let own_line = |place: &str| place.replacen("line 1", &format!("line {number}"), 1);
-            Error {
-                cause: own_line(&error.cause),
-                ..error
-            }
-        })
-    };
-
-    text.lines()
-        .zip(1..)
-        .filter(|(line, _)| !json::plain(line).trim().is_empty())
-        .map(parse)
-        .collect()
+    let mut issues = Vec::new();
+    for (line, number) in text.lines().zip(1..) {
+        if !json::plain(line).trim().is_empty() {
+            issues.push(json::parse(line).map_err(|mut error| {
+                error.cause = error.cause.replacen("line 1", &format!("line {number}"), 1);
+                error
+            })?);
+        }
+    }
+    Ok(issues)
 }

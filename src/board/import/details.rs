@@ -38,9 +38,8 @@ impl Label {
             (commands, Self::Commands),
             (regex!(r"(?i)^expect"), Self::Expected),
         ];
-        let kind = kinds
-            .iter()
-            .find(|(words, _)| words.is_match(found[1].trim()));
+        let name = found[1].trim();
+        let kind = kinds.iter().find(|(words, _)| words.is_match(name));
         let rest = found.get(2).map_or("", |rest| rest.as_str().trim());
         Some((kind.map_or(Self::Other, |(_, label)| *label), rest))
     }
@@ -100,17 +99,14 @@ impl<'a> Reader<'a> {
     fn line(&mut self, line: &'a str, always: Option<Label>) {
         let bullet = regex!(r"^(?:[-*+]|\d+[.)])\s+(\[.\]\s+)?").captures(line);
         let said = &line[bullet.as_ref().map_or(0, |bullet| bullet[0].len())..];
-        let has_box = bullet
-            .as_ref()
-            .is_some_and(|bullet| bullet.get(1).is_some());
+        let has_box = bullet.as_ref().is_some_and(|it| it.get(1).is_some());
         let is_step = regex!(r"(?i)^\W*step \d").is_match(said);
         let label = Label::of(said).filter(|_| always.is_none());
 
         let begins_list = label.is_some_and(|(kind, rest)| kind != Label::Other && rest.is_empty());
         let is_listed = bullet.is_some() && !is_step && !begins_list;
-        let list = self
-            .under
-            .filter(|under| is_listed && !(has_box && *under == Label::Files));
+        let goes_on = is_listed && !(has_box && self.under == Some(Label::Files));
+        let list = self.under.filter(|_| goes_on);
         if is_step || (has_box && list.is_none()) || line.starts_with('#') {
             self.step = said;
             self.unjudged = self.commands.len();
@@ -249,15 +245,10 @@ fn paths(said: &str) -> Vec<String> {
     };
 
     let is_path = regex!(r"^[^\s:]*(/|\.\w+$|file$|^LICENSE$)[^\s:]*$");
-    pieces
-        .into_iter()
-        .map(|piece| {
-            regex!(r"(:|#L)\d[\d,L-]*$")
-                .replace(piece, "")
-                .replace('\\', "/")
-        })
-        .filter(|piece| is_path.is_match(piece))
-        .collect()
+    let lines = regex!(r"(:|#L)\d[\d,L-]*$");
+    let tidy = |piece: &str| lines.replace(piece, "").replace('\\', "/");
+    let paths = pieces.into_iter().map(tidy);
+    paths.filter(|piece| is_path.is_match(piece)).collect()
 }
 
 #[cfg(test)]

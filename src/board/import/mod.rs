@@ -17,7 +17,7 @@ mod taskmaster;
 mod todo;
 mod wording;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -82,6 +82,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// Work that was given up stays off the board.
+    fn is_live(&self) -> bool {
+        status(&self.state).is_some()
+    }
+
     /// Work that will not be done now holds nothing up. Work that is only stuck does.
     fn is_left_for_later(&self) -> bool {
         let is_stuck = regex!(r"(?i)^(blocked|on.?hold|paused)$").is_match(&self.state);
@@ -100,6 +105,7 @@ pub struct Source {
     items: Vec<Item>,
     /// What could not be carried, and how often.
     lost: BTreeMap<String, usize>,
+    lost_fields: BTreeSet<String>,
 }
 
 impl Source {
@@ -113,15 +119,19 @@ impl Source {
         }
     }
 
-    /// Records each field of `record` that has a value and is not among the `carried`.
-    fn lose_fields(&mut self, record: &Value, carried: &[&str]) {
-        let fields = record
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !json::strings(value).is_empty());
-        for (field, _) in fields.filter(|(field, _)| !carried.contains(&field.as_str())) {
-            self.lose(format!("{FIELD}{field}"));
+    /// The commands that the gate can use. The others are recorded as lost.
+    fn checks_among(&mut self, mut all: Vec<String>) -> Vec<String> {
+        let others = all.extract_if(.., |command| !commands::is_check(command));
+        self.lose_many(NO_CHECKS, others.count());
+        all
+    }
+
+    /// Records each field of `record` that has a value and is not among the words of `carried`.
+    fn lose_fields(&mut self, record: &Value, carried: &str) {
+        for (field, value) in record.as_object().into_iter().flatten() {
+            if !json::strings(value).is_empty() && !carried.split(' ').any(|own| own == field) {
+                self.lost_fields.insert(field.clone());
+            }
         }
     }
 
@@ -142,58 +152,61 @@ impl Source {
     }
 }
 
-const FIELD: &str = "field ";
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Outcome {
+    /// The ids of the new tasks.
+    pub added: Vec<String>,
+    pub done: usize,
+    pub dependencies: usize,
+    /// How many were on the board already.
+    pub present: usize,
+    /// What was changed or left behind on the way.
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    /// Adds a note with `names` in place of its `{}`, unless there are none.
+    fn note(&mut self, note: &str, names: impl IntoIterator<Item: AsRef<str>>) {
+        let names = text::join_limited(names, 12);
+        if !names.is_empty() {
+            self.notes.push(note.replace("{}", &names));
+        }
+    }
+}
+
 const NO_CHECKS: &str = "commands that are expected to fail, or are part of the work";
 
 /// Reads `path`, which is a file, the folder of a format, or a project that holds one of those.
 /// `root` is the top of the repository whose board is to get the tasks.
 pub fn read(path: &Path, format: Option<Format>, root: &Path) -> Result<(Format, Source)> {
-    let path = &if path.is_dir() {
-        within(path, format)?
-    } else {
-        path.to_owned()
+    let (found, path) = match path.is_dir() {
+        true => within(path, format)?,
+        false => (None, path.to_owned()),
     };
-
-    let read = || {
-        if path.is_dir() {
-            let is_todo =
-                format.map_or_else(|| todo::is_folder(path), |format| format == Format::Todo);
-            return Ok(if is_todo {
-                (Format::Todo, todo::read(path)?)
-            } else {
-                (Format::Backlog, backlog::read(path)?)
-            });
-        }
-
-        let text = files::read(path)?;
-        let format = format.map_or_else(|| detect(path, &text), Ok)?;
-        let source = match format {
-            Format::Beads => beads::read(&text),
-            Format::Taskmaster => json::parse(&text).map(|value| taskmaster::read(&value)),
-            Format::Prd => json::parse(&text).map(|value| prd::read(&value)),
-            Format::Github => json::parse(&text).map(|value| github::read(&value)),
-            Format::Checklist => Ok(checklist::read(&text, &origin(path, root))),
-            Format::Ralphy => ralphy::read(&text),
-            Format::Todo => todo::read(path),
-            Format::Backlog => backlog::read(path),
-        };
-
-        Ok((
-            format,
-            source.map_err(|error| error.within(files::shown(path)))?,
-        ))
+    let text = match path.is_dir() {
+        true => String::new(),
+        false => files::read(&path)?,
     };
+    let format = format.or(found).map_or_else(|| detect(&path, &text), Ok)?;
 
-    match read()? {
-        (_, Source { items, .. }) if items.is_empty() => Err(shapeless(
-            format!("found no task in {}", files::shown(path)),
-            path,
-        )),
-        (format, mut source) => {
-            source.make_paths_relative(root);
-            Ok((format, source))
-        }
+    let source = match format {
+        Format::Beads => beads::read(&text),
+        Format::Taskmaster => json::parse(&text).map(|value| taskmaster::read(&value)),
+        Format::Prd => json::parse(&text).map(|value| prd::read(&value)),
+        Format::Github => json::parse(&text).map(|value| github::read(&value)),
+        Format::Checklist => Ok(checklist::read(&text, &origin(&path, root))),
+        Format::Ralphy => ralphy::read(&text),
+        Format::Todo => Ok(todo::read(&path)?),
+        Format::Backlog => Ok(backlog::read(&path)?),
+    };
+    let shown = files::shown(&path);
+    let mut source = source.map_err(|error| error.within(&shown))?;
+    if source.items.is_empty() {
+        return Err(shapeless(format!("found no task in {shown}"), &path));
     }
+
+    source.make_paths_relative(root);
+    Ok((format, source))
 }
 
 fn origin(path: &Path, root: &Path) -> checklist::Origin {
@@ -212,10 +225,6 @@ fn origin(path: &Path, root: &Path) -> checklist::Origin {
 const NAME_THE_FORMAT: &str = "check the path, or name the format: \
     --from beads|taskmaster|prd|todo|checklist|backlog|github|ralphy";
 
-fn unknown(cause: String) -> Error {
-    Error::new(cause).hint(NAME_THE_FORMAT)
-}
-
 /// For a file that may well be a plan, though of no shape that we know.
 fn shapeless(cause: String, path: &Path) -> Error {
     let file = if path.is_file() {
@@ -232,123 +241,85 @@ fn shapeless(cause: String, path: &Path) -> Error {
         .hint(NAME_THE_FORMAT)
 }
 
-fn within(folder: &Path, wanted: Option<Format>) -> Result<PathBuf> {
-    std::fs::read_dir(folder).to("read", folder)?;
-    let places: [(Format, &[&str]); 7] = [
-        (Format::Todo, &[".", "todo"]),
-        (Format::Backlog, &["backlog", ".backlog", "."]),
-        (Format::Beads, &["issues.jsonl", ".beads/issues.jsonl"]),
-        (
-            Format::Taskmaster,
-            &[
-                "tasks.json",
-                "tasks/tasks.json",
-                ".taskmaster/tasks/tasks.json",
-            ],
-        ),
-        (
-            Format::Prd,
-            &["prd.json", "scripts/ralph/prd.json", "feature_list.json"],
-        ),
-        (Format::Ralphy, &["tasks.yaml", "tasks.yml"]),
-        (
-            Format::Checklist,
-            &[
-                "fix_plan.md",
-                ".ralph/fix_plan.md",
-                "IMPLEMENTATION_PLAN.md",
-                "tasks.md",
-            ],
-        ),
+/// The plan that a folder holds, and its format if the plan is a folder too.
+fn within(folder: &Path, wanted: Option<Format>) -> Result<(Option<Format>, PathBuf)> {
+    const TASK_MASTER: &str = "tasks.json tasks/tasks.json .taskmaster/tasks/tasks.json";
+    const PRD: &str = "prd.json scripts/ralph/prd.json feature_list.json";
+    const MARKDOWN: &str = "fix_plan.md .ralph/fix_plan.md IMPLEMENTATION_PLAN.md tasks.md";
+    let mut places = vec![
+        (Format::Todo, ". todo"),
+        (Format::Backlog, "backlog .backlog ."),
+        (Format::Beads, "issues.jsonl .beads/issues.jsonl"),
+        (Format::Taskmaster, TASK_MASTER),
+        (Format::Prd, PRD),
+        (Format::Ralphy, "tasks.yaml tasks.yml"),
+        (Format::Checklist, MARKDOWN),
     ];
-    let holds = |format: Format, path: &Path| match format {
-        Format::Todo => todo::is_folder(path),
-        Format::Backlog => backlog::is_folder(path),
-        _ => path.is_file(),
-    };
+    places.retain(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
 
-    let mut places = places
-        .into_iter()
-        .filter(|(format, _)| wanted.is_none_or(|wanted| wanted == *format));
-    let found = places.find_map(|(format, names)| {
-        names
-            .iter()
-            .map(|name| folder.join(name))
-            .find(|p| holds(format, p))
-    });
-    let found = found.map(|path| path.components().collect());
-    found.ok_or_else(|| {
-        unknown(format!(
-            "found no plan of a known format in {}",
-            files::shown(folder)
-        ))
-    })
+    std::fs::read_dir(folder).to("read", folder)?;
+    for (format, names) in places {
+        let holds = |path: &PathBuf| match format {
+            Format::Todo => todo::is_folder(path),
+            Format::Backlog => backlog::is_folder(path),
+            _ => path.is_file(),
+        };
+        if let Some(path) = names.split(' ').map(|name| folder.join(name)).find(holds) {
+            return Ok((path.is_dir().then_some(format), path.components().collect()));
+        }
+    }
+
+    let folder = files::shown(folder);
+    Err(Error::new(format!("found no plan of a known format in {folder}")).hint(NAME_THE_FORMAT))
 }
 
 fn detect(path: &Path, text: &str) -> Result<Format> {
     let name = files::name_of(path).to_lowercase();
     let plain = json::plain(text);
-    if todo::state_of(&name).is_some() {
-        return Ok(Format::Todo);
-    }
-    let begins_as_yaml = regex!(r"\A(\s*(#.*|---)\n)*\s*tasks:").is_match(text);
-    if name.ends_with(".yaml")
-        || name.ends_with(".yml")
-        || (begins_as_yaml && !name.ends_with(".md"))
-    {
-        return Ok(Format::Ralphy);
-    }
-    if name.ends_with(".md")
-        || !(name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain))
-    {
-        return Ok(if backlog::is_task(text) {
-            Format::Backlog
-        } else {
-            Format::Checklist
-        });
+    let is_markdown = name.ends_with(".md");
+    let begins_as_yaml = regex!(r"\A(\s*(#.*|---)\n)*\s*tasks:").is_match(text) && !is_markdown;
+    let is_json = name.contains(".json") || regex!(r"^\s*(\{|\[\s*[{\]])").is_match(&plain);
+    let first_line = plain.trim_start().lines().next().unwrap_or_default();
+    let first_line: Value = serde_json::from_str(first_line).unwrap_or_default();
+    let is_issue = first_line.get("id").and(first_line.get("title")).is_some();
+
+    match &*name {
+        name if todo::state_of(name).is_some() => return Ok(Format::Todo),
+        name if regex!(r"\.ya?ml$").is_match(name) || begins_as_yaml => return Ok(Format::Ralphy),
+        _ if backlog::is_task(text) => return Ok(Format::Backlog),
+        _ if is_markdown || !is_json => return Ok(Format::Checklist),
+        name if name.ends_with(".jsonl") || is_issue => return Ok(Format::Beads),
+        _ => {}
     }
 
-    let first_line = plain
-        .trim_start()
-        .lines()
-        .next()
-        .and_then(|line| serde_json::from_str::<Value>(line).ok());
-    if name.ends_with(".jsonl")
-        || first_line.is_some_and(|line| line.get("id").and(line.get("title")).is_some())
-    {
-        return Ok(Format::Beads);
-    }
-
-    let value = json::parse(text).map_err(|error| error.within(files::shown(path)))?;
+    let shown = files::shown(path);
+    let value = json::parse(text).map_err(|error| error.within(&shown))?;
+    let cause = format!("{shown} is JSON, but of no known format");
     match &value[0] {
         first if first.get("number").is_some() => Ok(Format::Github),
         first if first.get("issue_type").is_some() => Ok(Format::Beads),
         _ if ralphy::is_one(&value) => Ok(Format::Ralphy),
         _ if prd::is_one(&value) => Ok(Format::Prd),
         _ if taskmaster::is_one(&value) => Ok(Format::Taskmaster),
-        _ => Err(shapeless(
-            format!("{} is JSON, but of no known format", files::shown(path)),
-            path,
-        )),
+        _ => Err(shapeless(cause, path)),
     }
 }
 
 /// Our status for another tool's word. Work that was given up has none.
 fn status(state: &str) -> Option<Status> {
-    Some(
-        match state.to_lowercase().replace([' ', '-', '_'], "").as_str() {
-            "done" | "closed" | "completed" | "complete" | "merged" | "true" | "passing"
-            | "passed" | "implemented" | "finished" | "verified" | "resolved" => Status::Done,
-            "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => {
-                Status::InProgress
-            }
-            "blocked" | "deferred" | "onhold" | "skipped" | "skip" | "optional" | "future"
-            | "outofscope" | "postponed" | "paused" | "icebox" => Status::Blocked,
-            "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" | "wontfix"
-            | "abandoned" | "dropped" | "obsolete" | "superseded" | "duplicate" => return None,
-            _ => Status::Todo,
-        },
-    )
+    let word = state.to_lowercase().replace([' ', '-', '_'], "");
+    match word.as_str() {
+        "done" | "closed" | "completed" | "complete" | "merged" | "true" | "passing" | "passed"
+        | "implemented" | "finished" | "verified" | "resolved" => Some(Status::Done),
+        "inprogress" | "processing" | "doing" | "review" | "inreview" | "hooked" => {
+            Some(Status::InProgress)
+        }
+        "blocked" | "deferred" | "onhold" | "skipped" | "skip" | "optional" | "future"
+        | "outofscope" | "postponed" | "paused" | "icebox" => Some(Status::Blocked),
+        "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" | "wontfix" | "abandoned"
+        | "dropped" | "obsolete" | "superseded" | "duplicate" => None,
+        _ => Some(Status::Todo),
+    }
 }
 
 /// Our priority for a word, a label or `P0` to `P4`.
@@ -368,29 +339,34 @@ fn elements(value: &Value) -> &[Value] {
 
 /// The text of several fields, a paragraph each.
 fn paragraphs(record: &Value, fields: &[&str]) -> String {
-    let parts = fields
-        .iter()
-        .map(|field| json::prose(&record[field]).trim().to_owned());
-    parts
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let text = |field: &&str| json::prose(&record[field]).trim().to_owned();
+    let mut parts: Vec<String> = fields.iter().map(text).collect();
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+/// `BACK`, of `BACK-12`.
+fn prefix(id: &str) -> String {
+    let (prefix, _) = id.rsplit_once('-').unwrap_or_default();
+    prefix.to_owned()
 }
 
 /// The items of a Markdown list, or the text itself when it has none.
 fn criteria(text: &str) -> Vec<String> {
-    let items = markdown::items(text);
-    let tidy = |item: &str| text::line(&regex!(r"^#\d+\s+").replace(item, ""));
-    let lines = if items.is_empty() {
-        vec![markdown::without_comments(text)]
-    } else {
-        items.into_iter().map(|i| i.text).collect()
-    };
-    lines
-        .iter()
-        .map(|line| tidy(line))
-        .filter(|line| !line.is_empty())
-        .collect()
+    let mut lines: Vec<String> = markdown::items(text).into_iter().map(|i| i.text).collect();
+    if lines.is_empty() {
+        lines.push(markdown::without_comments(text));
+    }
+
+    let tidy = |item: &String| text::line(&regex!(r"^#\d+\s+").replace(item, ""));
+    lines.iter().map(tidy).filter(|it| !it.is_empty()).collect()
+}
+
+/// What the boxes of a task's text say: its criteria, when it has no section for them.
+fn boxes(text: &str) -> Vec<String> {
+    let mut items = markdown::items(text);
+    items.retain(|item| item.checked.is_some());
+    items.iter().map(|item| text::line(&item.text)).collect()
 }
 
 /// The criteria of a Markdown document, and the rest of it. Subsections belong to their section.
@@ -399,16 +375,12 @@ fn take_criteria(document: &str) -> (Vec<String>, String) {
     let mut rest = String::new();
     let mut inside = None;
     for section in markdown::sections(document) {
-        let begins =
-            (section.is("acceptance") || section.is("success criteria")) && section.level > 1;
-        inside = inside
-            .filter(|level| section.level > *level)
-            .or(begins.then_some(section.level));
+        let is_named = section.is("acceptance") || section.is("success criteria");
+        let begins = (is_named && section.level > 1).then_some(section.level);
+        inside = inside.filter(|level| section.level > *level).or(begins);
         match inside {
             Some(_) => found.extend(criteria(section.body)),
-            None if section.heading.eq_ignore_ascii_case("description") => {
-                rest.push_str(section.body)
-            }
+            None if section.heading.eq_ignore_ascii_case("description") => rest += section.body,
             None => rest.push_str(section.whole),
         }
     }
@@ -418,18 +390,12 @@ fn take_criteria(document: &str) -> (Vec<String>, String) {
 
 /// A key that puts `4.2` before `4.10`.
 fn natural(text: &str) -> String {
-    regex!(r"\d+")
-        .replace_all(&text.to_lowercase(), |digits: &regex_lite::Captures<'_>| {
-            format!("{:0>12}", &digits[0])
-        })
-        .into_owned()
+    let pad = |digits: &regex_lite::Captures<'_>| format!("{:0>12}", &digits[0]);
+    regex!(r"\d+").replace_all(text, pad).to_lowercase()
 }
 
 /// A name as an id or a group can hold it.
 fn slug(name: &str) -> String {
-    let words: Vec<&str> = name
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .filter(|w| !w.is_empty())
-        .collect();
+    let words: Vec<&str> = regex!(r"\w+").find_iter(name).map(|w| w.as_str()).collect();
     words.join("-").to_uppercase()
 }

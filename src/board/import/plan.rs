@@ -1,41 +1,29 @@
 //! Turns imported items into tasks: distinct ids, flat dependencies, and nothing that the board has
 //! already.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
 use serde_json::Value;
 
 use super::links::Links;
-use super::{FIELD, Item, Source, checklist, slug, status};
+use super::{Item, Outcome, Source, checklist, slug, status};
 use crate::board::add::{Numbering, complete};
 use crate::board::schema::Schema;
 use crate::board::{Board, Status, Task};
 use crate::util::error::Result;
 use crate::util::{json, text};
 
-#[derive(Debug, Default, Serialize)]
-pub struct Outcome {
-    /// The ids of the new tasks.
-    pub added: Vec<String>,
-    pub done: usize,
-    pub dependencies: usize,
-    /// How many were on the board already.
-    pub present: usize,
-    /// What was changed or left behind on the way.
-    pub notes: Vec<String>,
-}
-
-pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome> {
-    let Source { items, mut lost } = source;
+pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Outcome> {
+    let items = std::mem::take(&mut source.items);
     let mut outcome = Outcome::default();
-    let own_states: Vec<Option<Status>> = items.iter().map(|item| status(&item.state)).collect();
-    outcome.notes.extend(unknown_states(&items));
+    let states = items.iter().map(|item| &item.state);
+    let unknown: BTreeSet<_> = states.filter(|state| is_unknown(state)).collect();
+    outcome.note("unknown states were taken as todo: {}", unknown);
 
-    let links = Links::of(&items, &own_states, &mut outcome.notes);
-    let ids = identify(board, schema, &items, &own_states, &mut outcome);
-    let waits = links.flatten(&items, &mut outcome.notes);
+    let links = Links::of(&items, &mut outcome);
+    let ids = identify(board, schema, &items, &mut outcome);
+    let waits = links.flatten(&items, &mut outcome);
     let parents: HashSet<usize> = links.parents.iter().flatten().copied().collect();
 
     let mut tasks = Vec::new();
@@ -45,16 +33,14 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
         let (id, is_new) = &ids[at];
         let ancestors: Vec<&Item> = links.ancestors(at).map(|above| &items[above]).collect();
         let Some((state, mut hold)) = standing(item, &ancestors) else {
-            *lost
-                .entry(format!("items in the state `{}`", item.state))
-                .or_default() += 1;
+            source.lose(format!("items in the state `{}`", item.state));
             continue;
         };
         if !is_new {
             continue;
         }
 
-        if state == Status::Done && own_states[at] != Some(Status::Done) {
+        if state == Status::Done && status(&item.state) != Some(Status::Done) {
             closed.push(id);
         }
         if hold.is_some() {
@@ -65,14 +51,12 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
             hold = Some("an epic with no children: split it, or unblock it".to_owned());
         }
 
-        let priority = item
-            .priority
-            .or(ancestors.iter().find_map(|above| above.priority));
+        let inherited = ancestors.iter().find_map(|above| above.priority);
         let group = Some(slug(&item.group)).filter(|group| !group.is_empty());
         let depends_on = waits[at].iter().map(|other| ids[*other].0.as_str());
         let fields: [(&str, Value); 9] = [
             ("description", item.description.trim().into()),
-            ("priority", priority.into()),
+            ("priority", item.priority.or(inherited).into()),
             ("group_id", group.unwrap_or("TASK".into()).into()),
             ("depends_on", depends_on.collect()),
             ("blocked_by", Vec::from_iter(hold).into()),
@@ -104,20 +88,15 @@ pub fn add(board: &mut Board, schema: &Schema, source: Source) -> Result<Outcome
         tasks.push(task);
     }
 
-    if !held.is_empty() {
-        outcome.notes.push(format!(
-            "blocked, as optional, deferred or held in the plan: {}; \
-             `workboard edit unblock ID` frees one",
-            text::join_limited(held, 12)
-        ));
+    let note = "blocked, as optional, deferred or held in the plan: {}; \
+        `workboard edit unblock ID` frees one";
+    outcome.note(note, held);
+    let note = "open in the plan, but taken as done with a finished parent: {}";
+    outcome.note(note, closed);
+    for (what, times) in source.lost {
+        outcome.notes.push(format!("not carried: {what} ({times})"));
     }
-    if !closed.is_empty() {
-        outcome.notes.push(format!(
-            "open in the plan, but taken as done with a finished parent: {}",
-            text::join_limited(closed, 12)
-        ));
-    }
-    outcome.notes.extend(losses(&lost));
+    outcome.note("not carried: the fields {}", source.lost_fields);
 
     board.insert(board.rows().len(), &tasks)?;
     Ok(outcome)
@@ -141,83 +120,40 @@ fn standing(item: &Item, ancestors: &[&Item]) -> Option<(Status, Option<String>)
 
     for above in ancestors {
         let title = text::fit(&title_of(above), 60);
-        if above.set_aside.is_some() {
-            return blocked(format!("it is part of \"{title}\", which is set aside"));
-        }
-        if matches!(status(&above.state), None | Some(Status::Blocked)) {
-            return blocked(format!(
-                "it is part of \"{title}\", which was `{}`",
-                above.state
-            ));
-        }
+        let why = match status(&above.state) {
+            _ if above.set_aside.is_some() => "is set aside".to_owned(),
+            None | Some(Status::Blocked) => format!("was `{}`", above.state),
+            _ => continue,
+        };
+        return blocked(format!("it is part of \"{title}\", which {why}"));
     }
     Some((own, None))
 }
 
-fn unknown_states(items: &[Item]) -> Option<String> {
+fn is_unknown(state: &str) -> bool {
     let known = text::regex!(
         r"(?i)^(|open|pending|to.?do|false|backlog|new|not.?started|planned|ready|failing|failed)$"
     );
-    let is_odd = |state: &&String| status(state) == Some(Status::Todo) && !known.is_match(state);
-    let odd: BTreeSet<&String> = items
-        .iter()
-        .map(|item| &item.state)
-        .filter(is_odd)
-        .collect();
-
-    let listed = text::join_limited(&odd, 8);
-    (!odd.is_empty()).then(|| format!("unknown states were taken as todo: {listed}"))
-}
-
-fn losses(lost: &BTreeMap<String, usize>) -> Vec<String> {
-    let mut notes = Vec::new();
-    let mut fields = Vec::new();
-    for (what, times) in lost {
-        match what.strip_prefix(FIELD) {
-            Some(field) => fields.push(field),
-            None => notes.push(format!("not carried: {what} ({times})")),
-        }
-    }
-
-    if !fields.is_empty() {
-        notes.push(format!(
-            "not carried: the fields {}",
-            text::join_limited(fields, 20)
-        ));
-    }
-    notes
+    status(state) == Some(Status::Todo) && !known.is_match(state)
 }
 
 fn distinct(entries: &[String]) -> Value {
     let mut seen = HashSet::default();
-    entries
-        .iter()
-        .filter(|entry| seen.insert(*entry))
-        .cloned()
-        .collect()
+    let first = entries.iter().filter(|entry| seen.insert(*entry));
+    first.cloned().collect()
 }
 
 fn title_of(item: &Item) -> String {
-    let titles = [
-        text::line(&item.title),
-        text::fit(&item.description, 100),
-        text::line(&item.id),
-        "Untitled".to_owned(),
-    ];
-    titles
-        .into_iter()
-        .find(|title| !title.is_empty())
-        .unwrap_or_default()
+    let opening = text::fit(&item.description, 100);
+    let titles = [text::line(&item.title), opening, text::line(&item.id)];
+    let title = titles.into_iter().find(|title| !title.is_empty());
+    title.unwrap_or("Untitled".to_owned())
 }
 
 fn is_of_another_feature(item: &Item, docs: &[String]) -> bool {
     let is_plan = |doc: &&String| doc.ends_with(checklist::SPEC_KIT);
-    let plans = item
-        .docs
-        .iter()
-        .find(is_plan)
-        .zip(docs.iter().find(is_plan));
-    plans.is_some_and(|(own, other)| own != other)
+    let [own, other] = [&item.docs, docs].map(|docs| docs.iter().find(is_plan));
+    own.is_some() && other.is_some() && own != other
 }
 
 /// Each item's id on the board, and whether it is new there. A task counts as the item when it has
@@ -227,12 +163,10 @@ fn identify(
     board: &Board,
     schema: &Schema,
     items: &[Item],
-    states: &[Option<Status>],
     outcome: &mut Outcome,
 ) -> Vec<(String, bool)> {
-    let pattern = schema.field("id")["pattern"]
-        .as_str()
-        .and_then(|pattern| regex_lite::Regex::new(pattern).ok());
+    let pattern = schema.field("id")["pattern"].as_str();
+    let pattern = pattern.and_then(|pattern| regex_lite::Regex::new(pattern).ok());
     let fitted = |item: &Item| match text::line(&item.id).replace(' ', "-") {
         id if id.is_empty() || pattern.as_ref().is_none_or(|pattern| pattern.is_match(&id)) => id,
         id if id.starts_with(|c: char| c.is_ascii_alphabetic()) => slug(&id),
@@ -242,88 +176,55 @@ fn identify(
     let wanted: Vec<String> = items.iter().map(fitted).collect();
     let mut by_title: HashMap<String, Vec<&str>> = HashMap::default();
     for (at, row) in board.rows().iter().enumerate() {
-        by_title
-            .entry(board.label(at, "title").into_owned())
-            .or_default()
-            .push(&row.id);
+        let title = board.label(at, "title").into_owned();
+        by_title.entry(title).or_default().push(&row.id);
     }
 
     let on_board = || board.rows().iter().map(|row| row.id.as_str());
     let mut numbering = Numbering::new(on_board().chain(wanted.iter().map(String::as_str)));
-    let mut taken = on_board()
-        .map(str::to_lowercase)
-        .collect::<HashSet<String>>();
+    let mut taken: HashSet<String> = on_board().map(str::to_lowercase).collect();
     let mut renamed = Vec::new();
-    let identify = |((item, id), state): ((&Item, &String), &Option<Status>)| {
-        if state.is_none() {
-            return (String::new(), false);
-        }
-
+    let mut ids = Vec::new();
+    for (item, id) in items.iter().zip(&wanted) {
         let twins = by_title.entry(title_of(item)).or_default();
-        let docs_of = |id: &str| {
-            board
-                .get(id)
-                .map(|task| task.list("docs"))
-                .unwrap_or_default()
-        };
-        let has_its_id = |twin: &&str| {
-            twin.starts_with(id.as_str()) && !is_of_another_feature(item, &docs_of(twin))
-        };
-        let is_renumbered = |twin: &&str| !item.docs.is_empty() && docs_of(twin) == item.docs;
-        let twin = twins
-            .iter()
-            .position(has_its_id)
-            .or_else(|| twins.iter().position(is_renumbered))
-            .map(|at| twins.remove(at).to_owned());
-        let reworded = || {
-            board.get(id).ok().filter(|t| {
-                let has_its_text = t.text("description") == item.description.trim();
-                has_its_text
-                    && !item.description.is_empty()
-                    && !is_of_another_feature(item, &t.list("docs"))
-            })
-        };
-
-        let last_piece = || {
-            (1..)
-                .map(|nth| format!("{id}_{nth}"))
-                .take_while(|piece| board.find(piece).is_some())
-                .last()
-        };
-
-        if let Some(present) = twin.or_else(|| {
-            board
-                .find(id)
-                .map_or_else(last_piece, |_| reworded().map(|task| task.id()))
-        }) {
+        if !item.is_live() {
+            ids.push((String::new(), false));
+        } else if let Some(present) = present(board, item, id, twins) {
             outcome.present += 1;
-            return (present, false);
+            ids.push((present, false));
+        } else if id.is_empty() {
+            ids.push((numbering.after("PLAN-00"), true));
+        } else {
+            let mut free = id.clone();
+            while !taken.insert(free.to_lowercase()) {
+                free = numbering.after(&format!("{id}-1"));
+            }
+            renamed.extend((free != *id).then(|| format!("{id} → {free}")));
+            ids.push((free, true));
         }
+    }
 
-        if id.is_empty() {
-            return (numbering.after("PLAN-00"), true);
-        }
-
-        let mut free = id.clone();
-        while !taken.insert(free.to_lowercase()) {
-            free = numbering.after(&format!("{id}-1"));
-        }
-
-        renamed.extend((free != *id).then(|| format!("{id} → {free}")));
-        (free, true)
-    };
-
-    let ids = items
-        .iter()
-        .zip(&wanted)
-        .zip(states)
-        .map(identify)
-        .collect();
-    outcome.notes.extend((!renamed.is_empty()).then(|| {
-        format!(
-            "repeated ids were made distinct: {}",
-            text::join_limited(&renamed, 8)
-        )
-    }));
+    outcome.note("repeated ids were made distinct: {}", renamed);
     ids
+}
+
+/// The task that an item is already, though it was renumbered, reworded or split since. `twins` are
+/// the tasks with its title that no other item has claimed.
+fn present(board: &Board, item: &Item, id: &str, twins: &mut Vec<&str>) -> Option<String> {
+    let docs_of = |id: &str| board.get(id).map_or(Vec::new(), |task| task.list("docs"));
+    let is_own = |id: &str| !is_of_another_feature(item, &docs_of(id));
+    let has_its_id = |twin: &&str| twin.starts_with(id) && is_own(twin);
+    let is_renumbered = |twin: &&str| !item.docs.is_empty() && docs_of(twin) == item.docs;
+    let twin = twins.iter().position(has_its_id);
+    if let Some(at) = twin.or_else(|| twins.iter().position(is_renumbered)) {
+        return Some(twins.remove(at).to_owned());
+    }
+
+    if board.find(id).is_none() {
+        let pieces = (1..).map(|nth| format!("{id}_{nth}"));
+        return pieces.take_while(|id| board.find(id).is_some()).last();
+    }
+    let task = board.get(id).ok()?;
+    let has_its_text = task.text("description") == item.description.trim();
+    (has_its_text && !item.description.is_empty() && is_own(id)).then(|| task.id())
 }

@@ -3,61 +3,30 @@
 use serde_json::Value;
 
 use super::sequence::Sequence;
-use super::{Item, NO_CHECKS, Source, commands, elements, paragraphs, priority, status, wording};
+use super::{Item, Source, elements, paragraphs, priority, status, wording};
 use crate::board::Status;
 use crate::util::json::{prose, strings};
 
 // The names under which files hold each thing.
-const LIST: &[&str] = &[
-    "userStories",
-    "user_stories",
-    "stories",
-    "features",
-    "tasks",
-];
-const TITLE: &[&str] = &["title", "name"];
+const LIST: &str = "userStories user_stories stories features tasks";
+const TITLE: &str = "title name";
 const TEXT: &[&str] = &["description", "notes", "details"];
-const PASSES: &[&str] = &["passes", "completed", "complete", "done"];
-const SET_ASIDE: &[&str] = &["skip", "skipped", "optional", "deferred"];
-const WAITS: &[&str] = &["dependsOn", "depends_on", "dependencies"];
-const CRITERIA: &[&str] = &[
-    "acceptanceCriteria",
-    "acceptance_criteria",
-    "acceptance",
-    "doneCriteria",
-    "verification",
-    "steps",
-];
-const COMMANDS: &[&str] = &[
-    "verifyCommand",
-    "verifyCommands",
-    "verify_command",
-    "testCommand",
-    "test_command",
-];
-const OTHERS: &[&str] = &[
-    "id",
-    "status",
-    "blocked",
-    "priority",
-    "category",
-    "files",
-    "parallel_group",
-];
+const PASSES: &str = "passes completed complete done";
+const SET_ASIDE: &str = "skip skipped optional deferred";
+const WAITS: &str = "dependsOn depends_on dependencies";
+const CRITERIA: &str =
+    "acceptanceCriteria acceptance_criteria acceptance doneCriteria verification steps";
+const COMMANDS: &str = "verifyCommand verifyCommands verify_command testCommand test_command";
+const OTHERS: &str = "id status blocked priority category files parallel_group";
 
-fn first<'a>(record: &'a Value, names: &[&str]) -> &'a Value {
-    names
-        .iter()
-        .find_map(|name| record.get(*name).filter(|value| !value.is_null()))
-        .unwrap_or(&Value::Null)
+fn first<'a>(record: &'a Value, names: &str) -> &'a Value {
+    let mut values = names.split(' ').map(|name| &record[name]);
+    values.find(|it| !it.is_null()).unwrap_or(&Value::Null)
 }
 
 fn stories(file: &Value) -> &[Value] {
-    elements(if file.is_array() {
-        file
-    } else {
-        first(file, LIST)
-    })
+    file.as_array()
+        .map_or(elements(first(file, LIST)), |all| all)
 }
 
 pub fn is_one(file: &Value) -> bool {
@@ -80,47 +49,31 @@ pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
     let (mut stories, others): (Vec<&Value>, Vec<&Value>) =
         stories(file).iter().partition(|story| story.is_object());
-    for _ in others {
-        source.lose("entries that are not objects");
-    }
+    source.lose_many("entries that are not objects", others.len());
 
     // A number is a rank, not a level: it is the only statement of order.
-    stories.sort_by_key(|story| {
-        prose(&story["priority"])
-            .parse::<f64>()
-            .map_or(i64::MAX, |rank| (rank * 1000.0) as i64)
-    });
+    let rank = |story: &Value| prose(&story["priority"]).parse::<f64>();
+    stories.sort_by_key(|story| rank(story).map_or(i64::MAX, |rank| (rank * 1000.0) as i64));
 
-    let carried = [
-        TITLE, TEXT, PASSES, SET_ASIDE, WAITS, CRITERIA, COMMANDS, OTHERS,
-    ]
-    .concat();
+    let carried = [TITLE, PASSES, SET_ASIDE, WAITS, CRITERIA, COMMANDS, OTHERS];
+    let carried = [&carried, TEXT].concat().join(" ");
     for story in &stories {
         let mut item = item(story);
-        for command in [story, file]
-            .iter()
-            .flat_map(|of| strings(first(of, COMMANDS)))
-        {
-            if commands::is_check(&command) {
-                item.commands.push(command);
-            } else {
-                source.lose(NO_CHECKS);
-            }
-        }
-
+        let stated = [story, file].map(|of| strings(first(of, COMMANDS)));
+        item.commands = source.checks_among(stated.concat());
         source.items.push(item);
         source.lose_fields(story, &carried);
     }
 
     order_groups(&stories, &mut source.items);
-    source.lose_fields(file, &[LIST, COMMANDS].concat());
+    source.lose_fields(file, &[LIST, COMMANDS].join(" "));
     source
 }
 
 fn item(story: &Value) -> Item {
     let id = prose(&story["id"]);
     let series = id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
-    let mark = SET_ASIDE.iter().find(|name| story[**name] == true);
+    let mark = SET_ASIDE.split(' ').find(|name| story[*name] == true);
 
     let title = prose(first(story, TITLE));
     let is_for_later =

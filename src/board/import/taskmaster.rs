@@ -5,16 +5,16 @@ use serde_json::Value;
 use super::{Item, Parent, Source, elements, paragraphs, priority, slug};
 use crate::util::json::{prose, strings};
 
+const CARRIED: &str = "id title description details status priority dependencies testStrategy \
+    acceptanceCriteria subtasks parentId";
+
 fn tags(file: &Value) -> Vec<(&str, &[Value])> {
-    let tagged = file
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(tag, body)| (tag.as_str(), elements(&body["tasks"])));
-    let tags = [("TM", elements(file.get("tasks").unwrap_or(file)))]
-        .into_iter()
-        .chain(tagged);
-    tags.filter(|(_, tasks)| !tasks.is_empty()).collect()
+    let mut tags = vec![("TM", elements(file.get("tasks").unwrap_or(file)))];
+    for (tag, body) in file.as_object().into_iter().flatten() {
+        tags.push((tag, elements(&body["tasks"])));
+    }
+    tags.retain(|(_, tasks)| !tasks.is_empty());
+    tags
 }
 
 pub fn is_one(file: &Value) -> bool {
@@ -28,11 +28,9 @@ pub fn is_one(file: &Value) -> bool {
 pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
     for (tag, tasks) in tags(file) {
-        let tag = Some(slug(tag))
-            .filter(|tag| !tag.is_empty())
-            .unwrap_or("TM".into());
+        let tag = Some(slug(tag)).filter(|tag| !tag.is_empty());
         for task in tasks {
-            add(&mut source, &tag, task, None);
+            add(&mut source, tag.as_deref().unwrap_or("TM"), task, None);
         }
     }
     source
@@ -44,53 +42,31 @@ fn add(source: &mut Source, tag: &str, task: &Value, parent: Option<(usize, &str
     let number = |given: &str| match parent {
         Some((_, above, siblings)) if !given.contains('.') => {
             let dotted = format!("{above}.{given}");
-            let is_sibling = siblings
-                .iter()
-                .any(|sibling| [given, &dotted].contains(&prose(&sibling["id"]).as_str()));
+            let mut ids = siblings.iter().map(|sibling| prose(&sibling["id"]));
+            let is_sibling = ids.any(|id| id == given || id == dotted);
             if is_sibling { dotted } else { given.to_owned() }
         }
         _ => given.to_owned(),
     };
 
     let own = number(&prose(&task["id"]));
+    let id = |given: &String| format!("{tag}-{}", number(given));
+    let criteria = ["acceptanceCriteria", "testStrategy"].map(|field| strings(&task[field]));
     let at = source.items.len();
     source.items.push(Item {
-        id: if own.is_empty() {
-            String::new()
-        } else {
-            format!("{tag}-{own}")
-        },
+        id: strings(&task["id"]).first().map(id).unwrap_or_default(),
         title: prose(&task["title"]),
         description: paragraphs(task, &["description", "details"]),
         state: prose(&task["status"]),
         priority: priority(&prose(&task["priority"])),
         group: tag.to_owned(),
-        waits_for: strings(&task["dependencies"])
-            .iter()
-            .map(|other| format!("{tag}-{}", number(other)))
-            .collect(),
+        waits_for: strings(&task["dependencies"]).iter().map(id).collect(),
         parent: parent.map(|(at, ..)| Parent::Item(at)),
-        criteria: [
-            strings(&task["acceptanceCriteria"]),
-            strings(&task["testStrategy"]),
-        ]
-        .concat(),
+        criteria: criteria.concat(),
         ..Item::default()
     });
-    let carried = &[
-        "id",
-        "title",
-        "description",
-        "details",
-        "status",
-        "priority",
-        "dependencies",
-        "testStrategy",
-        "acceptanceCriteria",
-        "subtasks",
-        "parentId",
-    ];
-    source.lose_fields(task, carried);
+    source.lose_fields(task, CARRIED);
+
     let subtasks = elements(&task["subtasks"]);
     for subtask in subtasks {
         add(source, tag, subtask, Some((at, &own, subtasks)));
