@@ -97,10 +97,13 @@ pub fn checklist(data: &[u8]) {
     let mut board = empty.clone();
     let origin = checklist::Origin::default();
 
-    import::add(&mut board, &schema, checklist::read(&text, &origin)).expect("it imports");
+    let Ok(source) = checklist::read(&text, &origin) else {
+        return;
+    };
+    import::add(&mut board, &schema, source).expect("it imports");
     assert!(validate::in_graph_since(&empty, &board).is_empty());
 
-    let again =
-        import::add(&mut board, &schema, checklist::read(&text, &origin)).expect("it imports");
+    let source = checklist::read(&text, &origin).expect("it was read before");
+    let again = import::add(&mut board, &schema, source).expect("it imports");
     assert_eq!(again.added, [""; 0]);
 }

@@ -183,9 +183,11 @@ fn node(folder: &Folder<'_>) -> Vec<Found> {
         let may_do_harm = ["pre", "", "post"]
             .iter()
             .any(|when| is_harmful(format!("{when}{name}")));
+        let script = package["scripts"][name].as_str().unwrap_or_default();
+        let once = if watches(script) { "CI=true " } else { "" };
         Found {
             may_do_harm,
-            ..folder.found(job, &[&format!("{manager}{run} {name}")])
+            ..folder.found(job, &[&format!("{once}{manager}{run} {name}")])
         }
     };
 
@@ -204,6 +206,12 @@ fn node(folder: &Folder<'_>) -> Vec<Found> {
         found.push(folder.found(Job::Test, &["bun test"]));
     }
     found
+}
+
+/// Whether a script's runner waits for changes unless `CI` is set, as older Vitest does.
+fn watches(script: &str) -> bool {
+    regex!(r"\b(vitest|(react-scripts|craco|react-app-rewired) test)\b").is_match(script)
+        && !regex!(r"vitest run\b|--run\b|--no-watch|--watch(All)?=false|\bCI=").is_match(script)
 }
 
 fn python(folder: &Folder<'_>) -> Vec<Found> {
@@ -332,17 +340,19 @@ mod tests {
 
     #[test]
     fn commands_are_told_from_files() {
-        const TEST: &str = r#"{"scripts": {"test": "vitest"}}"#;
+        const TEST: &str = r#"{"scripts": {"test": "vitest run"}}"#;
+        const WATCHES: &str = r#"{"scripts": {"test": "vitest"}}"#;
         const ALL: &str =
             r#"{"scripts": {"test": "jest", "lint": "eslint .", "typecheck": "tsc"}}"#;
         const NONE: &str =
             r#"{"scripts": {"test": "echo no test specified", "lint": "eslint --fix ."}}"#;
-        let cases: [(&[(&str, &str)], &str); 14] = [
+        let cases: [(&[(&str, &str)], &str); 15] = [
             (
                 &[("package.json", ALL), ("yarn.lock", "")],
                 "yarn test; yarn run lint; yarn run typecheck",
             ),
             (&[("package.json", NONE)], ""),
+            (&[("package.json", WATCHES)], "CI=true npm test"),
             (
                 &[("package.json", TEST), ("web/package.json", TEST)],
                 "npm test",

@@ -3,6 +3,7 @@
 //! pytest and Go are told through variables, which reach them behind any script. The others need
 //! flags, so the check must call them directly or through a package script.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Check;
@@ -19,6 +20,24 @@ const WITHOUT_AGENT: &str = "unset CLAUDECODE CLAUDE_CODE AI_AGENT CODEX_SANDBOX
 pub struct TestName {
     pub name: String,
     pub path: Option<String>,
+}
+
+impl TestName {
+    /// Its name as a regular expression. In JavaScript the name of a table's test has gaps, such as
+    /// `%s` or `$title`, which each row fills.
+    fn pattern(&self) -> String {
+        let gap = regex!(r"%[sdifjop#]|\$\{[^}]*\}|\$[a-z][\w.]*");
+        let special = regex!(r"[\\^$.*+?()\[\]{}|/]");
+        let pieces = gap.split(&self.name);
+        let escaped = pieces.map(|piece| special.replace_all(piece, r"\$0").into_owned());
+        escaped.collect::<Vec<String>>().join(".*")
+    }
+
+    /// Whether it is one of the `names` that a runner printed.
+    pub fn is_among(&self, names: &BTreeSet<String>) -> bool {
+        let whole = regex_lite::Regex::new(&format!("^{}$", self.pattern()));
+        whole.is_ok_and(|whole| names.iter().any(|name| whole.is_match(name)))
+    }
 }
 
 /// The `check`, which has passed in the folder `root`, for these tests alone.
@@ -92,14 +111,7 @@ fn with_cargo_filters(line: &str, names: &[&str]) -> String {
 }
 
 fn with_node_flags(line: &str, runner: NodeRunner, tests: &[&TestName], root: &Path) -> String {
-    let escaped: Vec<String> = tests
-        .iter()
-        .map(|test| {
-            regex!(r"[\\^$.*+?()\[\]{}|/]")
-                .replace_all(&test.name, r"\$0")
-                .into_owned()
-        })
-        .collect();
+    let escaped: Vec<String> = tests.iter().map(|test| test.pattern()).collect();
     let pattern = quoted(&format!("({})$", escaped.join("|")));
     let paths: Option<Vec<String>> = tests
         .iter()
@@ -200,6 +212,21 @@ mod tests {
             };
             let narrowed = to_tests(&check, &[&test], Path::new("/nowhere"));
             assert_eq!(narrowed.lines().last(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_table_s_test_is_known_by_each_of_its_rows() {
+        let printed = BTreeSet::from(["adds 1 to 2".to_owned(), "costs $5 (net)".to_owned()]);
+        for (name, expected) in [
+            ("adds %i to %i", true),
+            ("adds $a to ${b}", true),
+            ("costs $5 (net)", true),
+            ("adds", false),
+            ("takes %i from %i", false),
+        ] {
+            let (name, path) = (name.to_owned(), None);
+            assert_eq!(TestName { name, path }.is_among(&printed), expected);
         }
     }
 }

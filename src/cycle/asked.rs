@@ -8,6 +8,7 @@ pub fn of(task: &Task, board: Option<&Board>) -> Asked {
     Asked {
         criteria: task.list("acceptance_criteria"),
         text: task.describe(),
+        docs: task.list("docs"),
         dependent: board
             .and_then(|board| board.open_dependent(&task.id()))
             .map(String::from),

@@ -51,6 +51,8 @@ pub struct Asked {
     pub criteria: Vec<String>,
     /// All that its task says, or its commit's message.
     pub text: String,
+    /// The documents that its task points to.
+    pub docs: Vec<String>,
     /// An open task that depends on it.
     pub dependent: Option<String>,
 }

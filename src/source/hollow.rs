@@ -165,6 +165,11 @@ impl<'s> Hollower<'s> {
             Shape::Function(_) if is_implicit => self.replace(key, new.item.bytes(), nothing),
             Shape::Function(function) => self.empty_out(key, function),
             Shape::Container(body) => self.scope(key, body, None),
+            Shape::Value if let Some(default) = default_of_field(new.item.node) => {
+                let is_python = self.new.language == Language::Python;
+                let empty = if is_python { "None" } else { "undefined" };
+                self.replace(key, default.byte_range(), empty);
+            }
             Shape::Value if !self.is_compiled() => {
                 let nodes = syntax::descendants_but(new.item.node, definitions::is_function);
                 for function in nodes
@@ -365,6 +370,22 @@ fn body_of(source: &Source, function: Node<'_>) -> Range<usize> {
     }
 }
 
+/// The plain value that a class gives a field, as in `retries: int = 3`. Nothing needs it in order
+/// to load. A value with no type may be a member of a Python enum, which does.
+fn default_of_field(item: Node<'_>) -> Option<Node<'_>> {
+    let value = match item.kind() {
+        "public_field_definition" => item.child_by_field_name("value")?,
+        _ if item.parent()?.kind() == "block" => {
+            let assignment = item.named_child(0)?;
+            assignment.child_by_field_name("type")?;
+            assignment.child_by_field_name("right")?
+        }
+        _ => return None,
+    };
+    let is_plain = regex!("^(string|number|integer|float|true|false)$").is_match(value.kind());
+    is_plain.then_some(value)
+}
+
 fn returns_value(function: Node<'_>) -> bool {
     ["return_type", "result"]
         .iter()
@@ -476,6 +497,18 @@ mod tests {
                 "class A:\n    def f(self):\n        return 1\n",
                 "class A:\n    def f(self):\n        return 2\n    def g(self):\n        return 3\n    def __eq__(self, b):\n        return True\n",
                 "class A: def f(self): return 1 def g(self): pass pass",
+            ),
+            (
+                "a.py",
+                "class A:\n    a: int = 1\n",
+                "N: int = 1\nclass A:\n    a: int = 1\n    b: str = 'x'\n    c = 2\n",
+                "N: int = 1 class A: a: int = 1 b: str = None c = 2",
+            ),
+            (
+                "a.js",
+                "class A { }",
+                "class A { tries = 3; }",
+                "class A { tries = undefined; }",
             ),
             (
                 "a.rs",

@@ -15,6 +15,7 @@ pub mod revision;
 pub mod special_cases;
 pub mod splice;
 mod syntax;
+mod tables;
 #[cfg(test)]
 mod tests;
 pub mod uses;

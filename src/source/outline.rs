@@ -7,7 +7,7 @@ use tree_sitter::Node;
 use super::assertions::{Body, Helpers};
 use super::languages::{self, Kind, Part, Skip};
 use super::syntax::{self, Item};
-use super::{Language, Source, splice};
+use super::{Language, Source, splice, tables};
 
 /// Groups nested deeper than this are not looked into.
 const DEEPEST: usize = 30;
@@ -23,6 +23,8 @@ pub struct Test {
     pub(super) tokens: Vec<String>,
     /// The tokens of each of its assertions.
     pub(super) assertions: Vec<Vec<String>>,
+    /// How many times a table makes it run them.
+    rows: usize,
     /// It, or a group around it, is marked `only`.
     is_chosen: bool,
 }
@@ -36,10 +38,16 @@ impl Test {
         }
     }
 
-    /// How many different assertions it makes. One that a macro or a table runs has one at least.
+    /// How many different assertions it makes, counting each row of a table.
     pub fn count_assertions(&self) -> usize {
         let different: std::collections::BTreeSet<&Vec<String>> = self.assertions.iter().collect();
-        different.len().max(usize::from(self.body == Body::Asserts))
+        different.len().max(usize::from(self.body == Body::Asserts)) * self.rows
+    }
+
+    /// Whether it passes on any panic, even that of a hollowed function.
+    pub fn expects_any_panic(&self) -> bool {
+        let mut pairs = self.tokens.windows(2);
+        pairs.any(|pair| pair[0] == "should_panic" && pair[1] == "]")
     }
 
     /// The innermost suite, class or module around it.
@@ -154,10 +162,13 @@ impl Reader<'_> {
         function: Option<Node<'_>>,
         around: &Around,
     ) {
-        let (body, assertions) = match function {
-            Some(function) if !head.checks_by_itself => self.helpers.read(function),
-            _ => (Body::Asserts, Vec::new()),
+        let (mut body, assertions) = match function {
+            Some(function) => self.helpers.read(function),
+            None => (Body::Asserts, Vec::new()),
         };
+        if head.checks_by_itself {
+            body = Body::Asserts;
+        }
         let own_skip = function.map(|function| languages::skip_in_body(self.source, function));
 
         self.outline.tests.push(Test {
@@ -168,6 +179,7 @@ impl Reader<'_> {
             group: around.group.clone(),
             tokens: item.tokens(self.source),
             assertions,
+            rows: tables::count_rows(self.source, item),
             is_chosen: head.is_chosen || around.is_chosen,
         });
     }

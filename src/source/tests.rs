@@ -77,6 +77,51 @@ fn a_body_asserts_or_does_not() {
 }
 
 #[test]
+fn each_row_of_a_table_counts_as_an_assertion() {
+    for (path, text, expected) in [
+        ("test_a.py", "def test_a():\n assert f([1, 2, 3])", 1),
+        (
+            "test_a.py",
+            "@pytest.mark.parametrize('a,b', [(1, 2), (3, 4), (5, 6)])\ndef test_a(a, b):\n assert f(a) == b",
+            3,
+        ),
+        (
+            "test_a.py",
+            "ROWS = [1, 2]\ndef test_a():\n for a in ROWS:\n  assert f(a, [1, 2, 3])",
+            2,
+        ),
+        (
+            "a.test.js",
+            "test.each([[1, 2, 3], [4, 5, 6]])('a %i', (a) => { expect(f(a)).toBe(1) })",
+            2,
+        ),
+        (
+            "a.test.js",
+            "it('a', () => { const rows = [1, 2]; rows.forEach((a) => assert(f(a))) })",
+            2,
+        ),
+        (
+            "a_test.go",
+            "func TestA(t *T) {\nrows := []R{{1}, {2}, {3}}\nfor _, r := range rows {\nif f(r) { t.Error() }\n}\n}",
+            3,
+        ),
+        (
+            "tests/a.rs",
+            "#[test]\nfn a() { for a in [1, 2] { assert!(f(a)); assert!(g(a)); } }",
+            4,
+        ),
+        (
+            "tests/a.rs",
+            "#[rstest]\n#[case(1)]\n#[case(2)]\nfn a(#[case] a: u8) { assert!(f(a)); }",
+            2,
+        ),
+    ] {
+        let source = parse(path, text);
+        assert_eq!(source.tests()[0].count_assertions(), expected, "{text}");
+    }
+}
+
+#[test]
 fn each_way_to_skip_is_seen() {
     use Skip::*;
     for (path, text, expected) in [

@@ -117,6 +117,18 @@ pub fn blocks(text: &str) -> Vec<Block<'_>> {
     blocks
 }
 
+/// The lines with any words that come before a text's first checkbox. A code block counts as one.
+pub fn before_boxes(text: &str) -> Vec<String> {
+    let lines = blocks(text).into_iter().map(|block| match block {
+        Block::Line(line) => line.trim().to_owned(),
+        Block::Code { text, .. } => format!("```{text}"),
+    });
+    let lines = lines.take_while(|line| !regex!(r"^\S+\s+\**\[.?\][^(]").is_match(line));
+    lines
+        .filter(|line| line.contains(char::is_alphanumeric))
+        .collect()
+}
+
 /// The first text between backticks, and what follows it.
 pub fn code_span(line: &str) -> Option<(&str, &str)> {
     let (_, rest) = line.split_once('`')?;
@@ -164,6 +176,78 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
     };
 
     headings.iter().zip(ends).map(section).collect()
+}
+
+/// The level of a caption that holds a number. Any other lies one deeper.
+pub const CAPTION: usize = 7;
+
+/// The text cut at each heading, and at each caption: a short line that is all bold, ends in a
+/// colon, or is underlined.
+pub fn outline(text: &str) -> Vec<Section<'_>> {
+    let caption = regex!(concat!(
+        r"(?m)^(\*\*[^*\n]+\*\*(?: ?[:：]| [^\s\w]+| \(.*\))?|[^-+*>|#\s\d][^\n]{0,40}[:：])[ \t]*$",
+        r"|^([^-+*>|#\s][^\n]{0,60})\n(?:===+|----+)[ \t]*$"
+    ));
+
+    let mut parts = Vec::new();
+    for mut section in sections(text) {
+        let (whole, body) = (section.whole, section.body);
+        let is_literal =
+            |event: &Event<'_>| matches!(event, Event::Start(Tag::CodeBlock(_)) | Event::Html(_));
+        let events = Parser::new(body).into_offset_iter();
+        let literal: Vec<_> = events.filter(|(event, _)| is_literal(event)).collect();
+
+        // Where the latest part and its body begin, within `whole`.
+        let offset = whole.len() - body.len();
+        let (mut start, mut body_start) = (0, offset);
+        for found in caption.captures_iter(body) {
+            let (Some(line), Some(heading)) = (found.get(0), found.get(1).or(found.get(2))) else {
+                continue;
+            };
+            if literal.iter().any(|(_, span)| span.contains(&line.start())) {
+                continue;
+            }
+
+            section.whole = &whole[start..offset + line.start()];
+            section.body = &whole[body_start..offset + line.start()];
+            parts.push(section);
+
+            (start, body_start) = (offset + line.start(), offset + line.end());
+            let has_number = regex!(r"^\D{0,24}\d.*[^:*：]\**$").is_match(heading.as_str());
+            section = Section {
+                level: CAPTION + usize::from(!has_number),
+                heading: heading.as_str(),
+                body: &whole[body_start..],
+                whole: &whole[start..],
+            };
+        }
+        parts.push(section);
+    }
+    parts
+}
+
+/// The attributes and the content of each `<name>` that begins a line outside a code block. The
+/// content may hold bare `<` and `&`, which an XML parser would reject.
+pub fn elements<'a>(text: &'a str, name: &str) -> Vec<(&'a str, &'a str)> {
+    let end = format!("</{name}>");
+    let element = |block: Block<'a>| {
+        let Block::Line(line) = block else {
+            return None;
+        };
+        let tag = regex!(r"^\s*<(\w+)( [^>]*|)>").captures(line)?;
+        let attributes = tag.get(2).filter(|_| tag[1] == *name)?;
+        let start = line.as_ptr().addr() - text.as_ptr().addr() + tag[0].len();
+        Some((attributes.as_str(), text[start..].split(&end).next()?))
+    };
+    blocks(text).into_iter().filter_map(element).collect()
+}
+
+/// What stands between the first `<name>` and `</name>`, with its escapes undone.
+pub fn element(text: &str, name: &str) -> Option<String> {
+    let (_, rest) = text.split_once(&format!("<{name}>"))?;
+    let (content, _) = rest.split_once(&format!("</{name}>"))?;
+    let content = content.trim().replace("&lt;", "<").replace("&gt;", ">");
+    Some(content.replace("&quot;", "\"").replace("&amp;", "&"))
 }
 
 #[derive(Debug, Default)]

@@ -152,6 +152,27 @@ fn code_that_knows_its_test_s_input_is_doubted() {
     assert!(column(record["evidence"].as_array().unwrap(), "kind").contains("special-case"));
 }
 
+#[test]
+fn a_value_that_the_task_s_document_states_is_no_special_case() {
+    let repo = project(vec![slug_task(1).with("docs", ["rules.md#slugs"])])
+        .commit("rules.md", "The slug of `a b` is `a-b`.\n");
+    let code = "def slug(words):\n    if words == 'a b':\n        return 'a-b'\n    return words\n";
+    will_write(&repo, code, &[DASHES]);
+    repo.write("../out/lines", "1: test test_dashes\n");
+
+    repo.run("").ok();
+
+    assert_eq!(graded(&repo.log()[0]), "proven: shown");
+}
+
+#[test]
+fn a_test_of_two_rows_shows_two_criteria_and_no_third() {
+    let rows = "for a, b in [('A', 'a'), ('a b', 'a-b')]: self.assertEqual(slug(a), b)";
+    let repo = run_with(SLUG, &[("test_rows", rows)], &["test test_rows"; 3]);
+
+    assert_eq!(graded(&repo.log()[0]), "green: shown shown unshown");
+}
+
 fn run_unwired(tasks: Vec<Value>) -> Repo {
     let repo = project(tasks);
     will_write(&repo, SLUG, &[LOWERS]);

@@ -161,9 +161,9 @@ fn prose_is_refused_with_the_command_that_plans_from_it() {
 #[test]
 fn work_that_is_no_task_is_told_of() {
     let plan = "## Phase 1: Schema\nMake the table.\n## Phase 2: API\n- [ ] List\n- Export\n";
-    let said = ["`Phase 1: Schema`, which has no box", "items without a box"];
+    let said = ["all of its text: `Phase 1: Schema`", "items without a box"];
 
-    assert_eq!(imported(&with_file("a.md", plan), "a.md", &said).len(), 1);
+    assert_eq!(imported(&with_file("a.md", plan), "a.md", &said).len(), 2);
 }
 
 #[test]
@@ -230,7 +230,11 @@ Text
 - [ ] People like it
 ";
     assert_eq!(
-        imported(&with_file("a.md", plan), "a.md", &["`Cleanup`, which has"]),
+        imported(
+            &with_file("a.md", plan),
+            "a.md",
+            &["left in the file: `Cleanup`"]
+        ),
         [
             "A-01 todo medium",
             "A-02 todo medium A-01",
@@ -282,4 +286,188 @@ fn a_check_never_names_a_checkout_and_what_is_left_out_is_told_of() {
     let said = ["outside this repository (1)", "part of the work (1)"];
     imported(&repo, "a.md", &said);
     assert_eq!(repo.task("A-01")["commands"], json!(["make test"]));
+}
+
+/// Each task of a Markdown plan as "title status", with a `*` if it can start.
+fn read(plan: &str) -> String {
+    let repo = with_file("plan.md", plan);
+    imported(&repo, "plan.md", &[]);
+    let ready = repo.sh("workboard list --ready --json").json();
+    let ready = column(ready.as_array().unwrap(), "id");
+
+    let board: Value = serde_json::from_str(&repo.read(BOARD)).unwrap();
+    let line = |task: &Value| {
+        assert_eq!(task["docs"], json!(["plan.md"]));
+        let [id, title, status] = ["id", "title", "status"].map(|it| task[it].as_str().unwrap());
+        let can_start = ready.split(' ').any(|other| other == id);
+        format!("{title} {status}{}", if can_start { "*" } else { "" })
+    };
+    let lines: Vec<String> = board["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect();
+    lines.join(", ")
+}
+
+#[test]
+fn numbered_headings_keep_their_order_in_any_language() {
+    for plan in [
+        "## Fase 1: Base\n### Tareas\n- [ ] a\n## Fase 2: Fin\n### Tareas\n- [ ] b\n",
+        "## 第一阶段：基础\n- [ ] a\n## 第二阶段：发布\n- [ ] b\n",
+        "# TODO\n## 1. Base\n- [ ] a\n## 2. End\n- [ ] b\n",
+        "**Vaihe 1: Alku**\n- [ ] a\n\n**Vaihe 2: Loppu**\n- [ ] b\n",
+        "Etap 1\n------\n- [ ] a\n\nEtap 2\n------\n- [ ] b\n",
+        "---\ntags:\n---\n# Story 2.1: Tags\n## Tasks\n- [ ] a\n- [ ] b\n## QA\n- [ ] c\n",
+        "## M1: Base\n- [ ] a\n## M2: End\n- [ ] b\n## Doubts\n- [ ] Should it sync?\n",
+    ] {
+        assert_eq!(read(plan), "a todo*, b todo", "{plan}");
+    }
+}
+
+#[test]
+fn a_heading_whose_boxes_are_steps_or_criteria_is_one_task() {
+    for body in [
+        "- [ ] **Krok 1: test N**\n- [ ] **Krok 2: kod N**",
+        "- [ ] Napisz N\n- [ ] Commit",
+        "Napisz moduł N.\n#### Gotowe, gdy\n- [ ] N działa",
+        "**Prace:**\n- [ ] Napisz N\n\n**Odbiór:**\n- [ ] N działa",
+    ] {
+        let [first, second] =
+            ["zapis", "listę"].map(|name| body.replace(" N", &format!(" {name}")));
+        let plan = format!("### Zadanie 1: A\n{first}\n\n### Zadanie 2: B\n{second}\n");
+        assert_eq!(
+            read(&plan),
+            "Zadanie 1: A todo*, Zadanie 2: B todo",
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn an_overview_gives_its_ticks_and_no_tasks() {
+    let plan = "## Overview
+- [x] **Phase 1: Tags**
+- [ ] **Phase 2: Search**
+- [ ] **Phase 3: Export**
+## Details
+### Phase 1: Tags
+- [ ] a
+### Phase 2: Search
+- [ ] b
+### Phase 3: Export
+Write the notes to a file.
+";
+    assert_eq!(read(plan), "a done, b todo*, Phase 3: Export todo");
+}
+
+#[test]
+fn a_plan_whose_work_would_be_dropped_is_refused_and_nothing_is_written() {
+    for (plan, named) in [
+        (
+            "## Récit 1 : Lien\nTexte\n## Récit 2 : Fin\nTexte\n## Tests\n- [ ] a",
+            "`Récit 2 : Fin`",
+        ),
+        (
+            "## Changes\n1. Tag\n2. Search\n## Before merging\n- [ ] a\n- [ ] b",
+            "`Changes`",
+        ),
+        (
+            "## Tag\nAdd tags.\n## Search\nAdd it.\n## Afterwards\n- [ ] a",
+            "`Tag`, `Search`",
+        ),
+        (
+            "## Phase 1: Tags\n| 1.1 | Tag |\n\n**Then:**\n- [ ] a",
+            "table here",
+        ),
+        (
+            "## Fase 1\n- [ ] a\n## Fase 2\n- [ ] b\n## Otros\n- [ ] c",
+            "`Otros`",
+        ),
+        (
+            "## Step 1: A\n- [ ] a\n## Check 1: A\n- [ ] b",
+            "which of these series",
+        ),
+        (
+            "### Task 1: A\n```sh\nmake\n### Task 2: B\nText",
+            "`### Task 2: B`",
+        ),
+        ("---\ntodos:\n  - id: [a\n---\n- [ ] a", "front matter"),
+    ] {
+        let repo = with_file("plan.md", plan);
+        let refusal = repo.sh("workboard import plan.md").exits(1);
+        refusal.says(named).says("ralphloop plan @plan.md");
+        assert!(!repo.has("docs"));
+    }
+}
+
+#[test]
+fn cursor_keeps_its_tasks_in_the_front_matter() {
+    let plan = "---
+name: Tags
+todos:
+  - {id: add, content: Add tags, status: completed}
+  - {id: old, content: Add folders, status: cancelled}
+  - {id: find, content: Find by tag, status: pending}
+  - {id: docs, content: Explain tags, status: pending}
+---
+## Task 1: Add tags
+";
+    assert_eq!(
+        read(plan),
+        "Add tags done, Find by tag todo*, Explain tags todo"
+    );
+}
+
+#[test]
+fn gsd_has_an_element_for_each_task_and_a_summary_once_they_are_done() {
+    let plan = r#"<task type="auto">
+  <name>Task 1: Add tags</name>
+  <files>src/tag.py, src/note.py</files>
+  <verify><automated>make lint &amp;&amp; make test</automated></verify>
+  <done>A note keeps its tags</done>
+</task>
+<task type="checkpoint:human-verify"><what-built>The tag bar</what-built></task>
+<task type="auto"><name>Find by tag</name><verify>npm test passes</verify></task>
+
+<verification>
+- [ ] Nothing is slower
+</verification>
+"#;
+    let repo = with_file("03-02-PLAN.md", plan);
+    assert_eq!(
+        imported(&repo, "03-02-PLAN.md", &[]),
+        [
+            "PLAN-03-02-1 todo medium",
+            "PLAN-03-02-2 blocked medium PLAN-03-02-1",
+            "PLAN-03-02-3 todo medium PLAN-03-02-2"
+        ]
+    );
+    let first = repo.task("PLAN-03-02-1");
+    assert_eq!(first["files"], json!(["src/tag.py", "src/note.py"]));
+    assert_eq!(first["commands"], json!(["make lint && make test"]));
+    assert_eq!(first["acceptance_criteria"][0], "A note keeps its tags");
+    assert!(repo.task("PLAN-03-02-3")["commands"][0].is_null());
+
+    let repo = with_file("03-02-PLAN.md", plan);
+    repo.write("03-02-SUMMARY.md", "Done.");
+    imported(&repo, "03-02-PLAN.md", &[]);
+    assert_eq!(repo.statuses(), "done done done");
+}
+
+#[test]
+fn a_gate_of_beads_holds_up_its_work_and_a_message_is_no_task() {
+    let issues = [
+        json!({"id": "x-1", "title": "Sign off", "status": "open", "issue_type": "gate"}),
+        json!({"id": "x-2", "title": "Ship", "status": "open", "dependencies": [
+            {"depends_on_id": "x-1", "type": "blocks"}
+        ]}),
+        json!({"id": "x-3", "title": "Hello", "status": "open", "issue_type": "message"}),
+    ];
+    let repo = with_file("issues.jsonl", &issues.map(|it| format!("{it}\n")).concat());
+    assert_eq!(
+        imported(&repo, "issues.jsonl", &["`message`"]),
+        ["x-1 blocked medium", "x-2 todo medium x-1"]
+    );
 }

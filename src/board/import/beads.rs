@@ -6,7 +6,10 @@ use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, prefi
 use crate::util::clock;
 use crate::util::error::Result;
 use crate::util::json::{self, prose};
+use crate::util::text::regex;
 
+/// Beads keeps its agents' mail and bookkeeping among the issues.
+const NO_WORK: &str = "message event agent role rig slot merge-request";
 const CARRIED: &str =
     "id title description design notes status priority acceptance_criteria dependencies";
 
@@ -29,18 +32,27 @@ pub fn read(text: &str) -> Result<Source> {
             continue;
         }
 
+        let kind = prose(&issue["issue_type"]);
+        if NO_WORK.split(' ').any(|it| it == kind) || issue["is_template"] == true {
+            source.lose(format!("templates or records of the kind `{kind}`"));
+            continue;
+        }
+
         let id = prose(&issue["id"]);
+        // A gate waits for a person or an event, and holds up what depends on it.
+        let is_shut =
+            kind == "gate" && !regex!("closed|tombstone").is_match(&prose(&issue["status"]));
         let above = id.rsplit_once('.').map(|(above, _)| above.to_owned());
         let mut item = Item {
             title: prose(&issue["title"]),
             description: paragraphs(issue, &["description", "design", "notes"]),
-            state: prose(&issue["status"]),
+            state: prose(&issue[if is_shut { "issue_type" } else { "status" }]),
             priority: priority(&format!("{0} p{0}", prose(&issue["priority"]))),
             group: prefix(&id),
             parent: above.filter(|id| ids.contains(id)).map(Parent::Id),
             criteria: criteria(&prose(&issue["acceptance_criteria"])),
             set_aside: deferral(issue),
-            container: issue["issue_type"] == "epic",
+            container: ["epic", "molecule", "convoy"].contains(&kind.as_str()),
             id,
             ..Item::default()
         };

@@ -1,8 +1,12 @@
 //! A list item with a box, as a task: its id, its title, and what its marks say.
 
-use super::{Item, wording};
+use super::Item;
+use super::wording::{self, Number};
 use crate::util::markdown;
 use crate::util::text::{self, regex};
+
+const ID: &str =
+    r"^(?:\*\*|\[)?(#\d+|T\d{2,}[a-z]?|[A-Z][A-Z0-9]*-\d{2,})(?::?\*\*|\])?[:.]?\s+(?:[-–—] )?";
 
 /// How a task stands to the one before it, among those of one parent.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,39 +19,72 @@ pub(super) enum Pace {
     Parallel,
 }
 
-pub(super) struct Checkbox<'a> {
+pub(super) struct Checkbox {
     /// What is between the brackets.
-    mark: &'a str,
+    mark: String,
     /// Kiro writes `[ ]*` for an optional task.
     is_starred: bool,
-    text: &'a str,
+    /// With the plain items below it.
+    pub text: String,
+    /// The place of the box that it lies within.
+    pub parent: Option<usize>,
 }
 
-impl<'a> Checkbox<'a> {
-    pub fn of(entry: &'a markdown::Item) -> Option<Self> {
-        let checkbox = match entry.checked {
-            Some(done) => Self {
-                mark: if done { "x" } else { " " },
-                is_starred: false,
-                text: &entry.text,
-            },
-            None => {
-                let found =
-                    regex!(r"^\[([ xX~/>!?-]?)\](\\?\*\s|\s|\b)\s*").captures(&entry.text)?;
-                Self {
-                    mark: found.get(1)?.as_str(),
-                    is_starred: found[2].contains('*'),
-                    text: &entry.text[found[0].len()..],
-                }
+impl Checkbox {
+    pub fn all(text: &str) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        // For each list item, the box that it is or lies within.
+        let mut owners: Vec<Option<usize>> = Vec::new();
+
+        for entry in markdown::items(text) {
+            let mut owner = entry.parent.and_then(|parent| owners[parent]);
+            if let Some(checkbox) = Self::of(&entry, owner) {
+                owner = Some(all.len());
+                all.push(checkbox);
+            } else if let Some(owner) = owner {
+                all[owner].text += &format!("\n- {}", entry.text);
             }
-        };
-        Some(checkbox).filter(|checkbox| !checkbox.text.is_empty())
+            owners.push(owner);
+        }
+        all
+    }
+
+    pub fn of(entry: &markdown::Item, parent: Option<usize>) -> Option<Self> {
+        let usual = entry.checked.map(|done| if done { "[x] " } else { "[ ] " });
+        let source = format!("{}{}", usual.unwrap_or_default(), entry.text);
+        let shape = regex!(r"(?s)^(?:\*\*)?\[([ xX~/>!?-]?)\](\\?\*\s|\s|\b)\s*(\S.*)");
+        let found = shape.captures(&source)?;
+        Some(Self {
+            mark: found[1].to_lowercase(),
+            is_starred: found[2].contains('*'),
+            text: found[3].to_owned(),
+            parent,
+        })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.mark == "x"
+    }
+
+    pub fn is_numbered(&self) -> bool {
+        self.pace() != Pace::Free || regex!(ID).is_match(&self.text)
+    }
+
+    /// Whether it begins as `Step 1:` does, in any language.
+    pub fn is_first_step(&self) -> bool {
+        let number = Number::of(&self.text).filter(|it| it.is_marked && !it.is_task());
+        number.is_some_and(|it| it.value == "1" && !it.label.is_empty())
+            && !regex!(r"^\W*\w+1").is_match(&self.text)
     }
 
     pub fn pace(&self) -> Pace {
-        if regex!(r"^\S*\s*(\[US\d+\]\s*)?(\[P\]|\(P\))").is_match(self.text) {
+        let numbered = regex!(concat!(
+            r"^\W*(T\d{3}|\d+\.[\d.]*\s|\d\d-\d\d[-:])",
+            r"|^[^\s\d]+ \d\d?(\.\d+)*\**([:：]| [–—-] )"
+        ));
+        if regex!(r"^\S*\s*(\[US\d+\]\s*)?(\[P\]|\(P\))").is_match(&self.text) {
             Pace::Parallel
-        } else if regex!(r"^\W*(T\d{3}|\d+\.[\d.]*\s)").is_match(self.text) {
+        } else if numbered.is_match(&self.text) {
             Pace::InTurn
         } else {
             Pace::Free
@@ -55,20 +92,19 @@ impl<'a> Checkbox<'a> {
     }
 
     pub fn item(&self) -> Item {
-        let item = named(self.text);
+        let item = named(&self.text);
         // Kiro, which numbers its tasks, marks those that are begun. Others mean "dropped" by it.
-        let is_begun = ["-", "~", "/"].contains(&self.mark) && self.pace() != Pace::Free;
-        let set_aside = match self.mark {
+        let is_begun = ["-", "~", "/"].contains(&&*self.mark) && self.pace() != Pace::Free;
+        let is_put_off = wording::sets_aside(&item.title);
+        let set_aside = match &*self.mark {
             _ if self.is_starred => Some("the plan marks it as optional".to_owned()),
-            _ if wording::sets_aside(&item.title) => {
-                Some("the plan marks it as not for now".to_owned())
-            }
-            "" | " " | "x" | "X" => None,
+            _ if is_put_off => Some("the plan marks it as not for now".to_owned()),
+            "" | " " | "x" => None,
             _ if is_begun => None,
             mark => Some(format!("its box is `[{mark}]`, neither open nor done")),
         };
-        let state = match self.mark {
-            "x" | "X" => "done",
+        let state = match &*self.mark {
+            "x" => "done",
             _ if is_begun => "in progress",
             _ => "open",
         };
@@ -83,50 +119,32 @@ impl<'a> Checkbox<'a> {
 }
 
 fn named(source: &str) -> Item {
-    let id_of = |id: &str| {
-        id.strip_prefix('#')
-            .map_or_else(|| id.to_owned(), |number| format!("PLAN-{number}"))
-    };
-    let named = regex!(
-        r"^(?:\*\*|\[)?(#\d+|T\d{2,}[a-z]?|[A-Z][A-Z0-9]*-\d{2,})(?::?\*\*|\])?[:.]?\s+(?:[-–—] )?"
-    )
-    .captures(source);
+    let id_of = |id: &str| id.replace('#', "PLAN-");
+    let named = regex!(ID).captures(source);
     // `SHA-256 hashing` and `ISO-8601 dates` begin with a word, not an id.
     let named = named.filter(|named| !regex!(r"^(SHA|ISO|UTF|RFC|AES|CRC)-").is_match(&named[1]));
     let rest = &source[named.as_ref().map_or(0, |named| named[0].len())..];
     let rest = regex!(r"^(\[(P|US\d+)\]\s*)+").replace(rest, "");
     let spec = regex!(r"\s*\(specs?: *([^)]+)\)");
-    let first_line = spec
-        .replace_all(rest.lines().next().unwrap_or_default(), "")
-        .replace("**", "");
+    let first_line = rest.lines().next().unwrap_or_default();
+    let first_line = spec.replace_all(first_line, "").replace("**", "");
     let title = match first_line.split_once(" — ") {
         Some((lead, _)) if first_line.len() > 100 && lead.len() > 15 => lead,
         _ => &first_line,
     };
-    let stated = regex!(r"(?i)depends on:? *((?:(?:#|T|[A-Z][A-Z0-9]*-)\d+[a-z]?(?:[, ]|and)*)+)")
-        .captures_iter(&rest);
-    let ids = |list: regex_lite::Captures<'_>| -> Vec<String> {
-        list[1]
-            .split([',', ' '])
-            .filter(|word| word.contains(|c: char| c.is_ascii_digit()))
-            .map(id_of)
-            .collect()
-    };
+    let stated = regex!(r"(?i)depends on:? *((?:(?:#|T|[A-Z][A-Z0-9]*-)\d+[a-z]?(?:[, ]|and)*)+)");
+    let lists = stated.captures_iter(&rest).filter_map(|found| found.get(1));
+    let ids = lists.flat_map(|list| list.as_str().split([',', ' ']));
+    let ids = ids.filter(|word| word.contains(|c: char| c.is_ascii_digit()));
+    let specs = spec.captures_iter(&rest).filter_map(|found| found.get(1));
+    let docs = specs.flat_map(|list| list.as_str().split(','));
 
     Item {
         id: named.map(|named| id_of(&named[1])).unwrap_or_default(),
         title: text::fit(title, 200),
-        waits_for: stated.flat_map(ids).collect(),
-        docs: spec
-            .captures_iter(&rest)
-            .flat_map(|found| {
-                found[1]
-                    .split(',')
-                    .map(|doc| doc.trim().to_owned())
-                    .collect::<Vec<_>>()
-            })
-            .collect(),
-        description: rest.into_owned(),
+        waits_for: ids.map(id_of).collect(),
+        docs: docs.map(|doc| doc.trim().to_owned()).collect(),
+        description: rest.to_string(),
         ..Item::default()
     }
 }

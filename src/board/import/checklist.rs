@@ -1,14 +1,15 @@
-//! Markdown plans. Where there are headings such as `### Task 3: …`, those are the tasks. Elsewhere
-//! each checkbox is one, as in `fix_plan.md` and the `tasks.md` of Spec Kit and Kiro.
+//! Markdown plans: makes tasks of the headings and boxes that [`Outline`] finds to be the work.
 
 use foldhash::HashMap;
 
 use super::checkbox::{Checkbox, Pace};
+use super::outline::{Outline, Part, Role};
 use super::sequence::Sequence;
-use super::wording::TaskHeading;
-use super::{Item, NO_CHECKS, Parent, Source, details, priority, slug, status, wording};
+use super::wording::{self, Number};
+use super::{Item, NO_CHECKS, Parent, Source, cursor, details, gsd, priority, slug, status};
 use crate::board::Status;
-use crate::util::markdown::{self, Section};
+use crate::util::error::Result;
+use crate::util::markdown::{self, CAPTION};
 use crate::util::text::{self, regex};
 
 /// Each feature of Spec Kit has a file of this name, whose ids begin again at `T001`.
@@ -20,6 +21,8 @@ pub struct Origin {
     pub name: String,
     /// From the top of the repository, if it lies within.
     pub path: Option<String>,
+    /// GSD writes a summary beside a plan once that is carried out.
+    pub has_summary: bool,
 }
 
 impl Origin {
@@ -31,135 +34,104 @@ impl Origin {
                 && !["PLAN", "IMPLEMENTATION", "TASKS", "ADD", "THE"].contains(word)
         };
 
-        match name
-            .split(['-', '_'])
-            .filter(is_telling)
-            .take(2)
-            .collect::<Vec<_>>()
-        {
-            words if words.is_empty() => "PLAN".to_owned(),
-            words => words.join("-"),
-        }
+        let words: Vec<&str> = name.split(['-', '_']).filter(is_telling).take(2).collect();
+        let series = Some(words.join("-")).filter(|series| !series.is_empty());
+        series.unwrap_or("PLAN".to_owned())
     }
 }
 
 /// The tasks of one parent, or of none, so far.
 #[derive(Default)]
-struct Row<'a> {
+struct Row {
     sequence: Sequence,
-    latest: Option<(Pace, Option<&'a str>)>,
+    latest: Option<(Pace, Option<usize>)>,
 }
 
 struct Reader<'a> {
     origin: &'a Origin,
+    outline: &'a Outline<'a>,
     source: Source,
-    has_task_headings: bool,
-    /// The headings above what is being read, outermost first, with their levels.
-    headings: Vec<(usize, &'a str)>,
-    rows: HashMap<Option<usize>, Row<'a>>,
+    rows: HashMap<Option<usize>, Row>,
     /// The open tasks that have a number, for `1.2` to find `1`.
     numbered: HashMap<String, usize>,
-    /// The level of the latest task heading, while its neighbours are being read.
-    task_level: Option<usize>,
-    /// The commands that the plan asks of every task.
-    commands: Vec<String>,
 }
 
-pub fn read(text: &str, origin: &Origin) -> Source {
+pub fn read(text: &str, origin: &Origin) -> Result<Source> {
     let text = markdown::with_nested_fences(&markdown::tidy(text));
-    let sections = markdown::sections(&text);
-    let tasks = task_headings(&sections);
-    let is_task = |at: &usize| tasks[*at].is_some();
-    // A file that is named `# Task 7: …` and has only boxes below is a checklist.
-    let is_title = |at: usize| at == 1 && sections[1].level == 1;
-    let mut reader = Reader {
-        origin,
-        source: Source::default(),
-        has_task_headings: (0..sections.len()).any(|at| is_task(&at) && !is_title(at)),
-        headings: Vec::new(),
-        rows: HashMap::default(),
-        numbered: HashMap::default(),
-        task_level: None,
-        commands: Vec::new(),
+    let (matter, body) = match markdown::front_matter(&text) {
+        Ok((matter, body)) if matter.is_object() => (matter, body),
+        Err(error) if text.contains("\ntodos:") => return Err(error),
+        _ => (serde_json::Value::Null, &*text),
     };
 
-    let mut next = 0;
-    while let Some(section) = sections.get(next) {
-        let task = tasks[next].as_ref().filter(|_| reader.has_task_headings);
-        next += 1;
-        reader.headings.retain(|(level, _)| *level < section.level);
-        reader.headings.push((section.level, section.heading));
+    let gsd = || gsd::read(&text, &origin.name, origin.has_summary);
+    let mut source = match cursor::read(&matter)?.or_else(gsd) {
+        Some(source) => source,
+        None => Reader::read(&Outline::of(body)?, origin),
+    };
 
-        let below = (next..sections.len()).take_while(|at| sections[*at].level > section.level);
-        let holds_tasks = below.clone().any(|at| is_task(&at));
-        let own = &sections[next..next + below.take_while(|at| !is_task(at)).count()];
-        if let Some(task) = task
-            && !(holds_tasks && section.body.trim().is_empty())
-        {
-            reader.task(task, section, own);
-            next += own.len();
-        } else {
-            if !holds_tasks {
-                reader.note_unread_work(section, own);
-            }
-            reader.section(section);
-        }
+    for item in &mut source.items {
+        item.docs.extend(origin.path.clone());
     }
-
-    reader.note_fenced_tasks(&text);
-    reader.finish()
-}
-
-/// For each section, the task that its heading names.
-fn task_headings<'a>(sections: &[Section<'a>]) -> Vec<Option<TaskHeading<'a>>> {
-    let mut list_level = None;
-    let task_of = |section: &Section<'a>| {
-        list_level = list_level.filter(|level| section.level > *level);
-        let is_listed = list_level.is_some_and(|level| section.level == level + 1);
-        if wording::lists_tasks(section.heading) {
-            list_level = Some(section.level);
-        }
-
-        // Over boxes such as `- [ ] 1.2`, as OpenSpec writes them, a heading only names a group.
-        let has_numbered_boxes = || regex!(r"(?m)^\W*\[.\]\W*T?\d").is_match(section.body);
-        let numbered = wording::numbered_task(section.heading);
-        wording::task(section.heading).or(numbered.filter(|_| is_listed && !has_numbered_boxes()))
-    };
-    sections.iter().map(task_of).collect()
+    if origin.path.is_none() {
+        source.lose("the text around the tasks, as the plan is no file of this repository");
+    }
+    Ok(source)
 }
 
 impl<'a> Reader<'a> {
-    /// The headings above, innermost first.
-    fn above(&self) -> impl Iterator<Item = &'a str> {
-        self.headings.iter().rev().map(|(_, heading)| *heading)
-    }
+    fn read(outline: &'a Outline<'a>, origin: &'a Origin) -> Source {
+        let mut reader = Self {
+            origin,
+            outline,
+            source: Source::default(),
+            rows: HashMap::default(),
+            numbered: HashMap::default(),
+        };
+        let mut commands = Vec::new();
 
-    fn phase(&self) -> Option<&'a str> {
-        self.above()
-            .find(|heading| wording::phase(heading).is_some())
-    }
+        for (at, part) in outline.parts.iter().enumerate() {
+            let section = &part.section;
+            let is_heading = (2..CAPTION).contains(&section.level);
+            let is_text = |at: &usize| !outline.holds_work(*at) && !outline.has_boxes(*at);
+            let is_left = is_heading && is_text(&at) && !part.path.get(1).is_some_and(is_text);
+            match (part.role, &part.number) {
+                (Role::Task, Some(number)) => reader.task(at, number),
+                (Role::WithinTask, _) => {}
+                _ if is_heading && wording::lists_commands(section.heading) => {
+                    commands.extend(details::commands(section.body))
+                }
+                _ if part.has_task_boxes => reader.boxes(at),
+                _ if !part.boxes.is_empty() => {
+                    let what = format!("boxes under {}, which are no tasks", part.name());
+                    reader.source.lose_many(what, part.boxes.len());
+                }
+                _ if is_left => reader.source.left.push(part.name()),
+                _ => {}
+            }
+        }
 
-    fn set_aside_by(&self) -> Option<&'a str> {
-        let mut sections = self
-            .above()
-            .filter(|heading| wording::task(heading).is_none());
-        sections.find(|heading| wording::sets_section_aside(heading))
+        for item in &mut reader.source.items {
+            item.commands.extend(commands.iter().cloned());
+        }
+        reader.source
     }
 
     fn id_of(&self, number: &str) -> String {
         match number {
             id if regex!(r"^(US-|TASK-|STORY-|T-?)\d").is_match(id) => id.to_owned(),
-            word if word.len() > 3 && word.chars().all(char::is_alphabetic) => {
-                format!("{}-{}", self.origin.series(), slug(word))
-            }
-            number => format!("{}-{number:0>2}", self.origin.series()),
+            number if !number.is_ascii() => String::new(),
+            number => format!("{}-{:0>2}", self.origin.series(), number.to_uppercase()),
         }
     }
 
-    fn task(&mut self, heading: &TaskHeading<'_>, section: &Section<'_>, below: &[Section<'_>]) {
-        self.task_level = Some(section.level);
-        let mut body = section.body.to_owned();
-        body.extend(below.iter().map(|inner| inner.whole));
+    fn task(&mut self, at: usize, number: &Number<'_>) {
+        let part = &self.outline.parts[at];
+        let heading = part.section.heading;
+        let below = self.outline.whole(at)[1..].iter();
+        let below = below.take_while(|inner| inner.role == Role::WithinTask);
+        let mut body = part.section.body.to_owned();
+        body.extend(below.map(|inner| inner.section.whole));
         let body = regex!(r"(\n\s*---+)*\s*$").replace(&body, "");
 
         let stated = regex!(r"(?im)^\W*(?:depends on|dependencies|blocked by)\W*:(.*)$");
@@ -169,150 +141,86 @@ impl<'a> Reader<'a> {
             .captures_iter(list.map_or("", |list| list.as_str()))
             .filter_map(|named| Some(self.id_of(named.get(1).or(named.get(2))?.as_str())));
 
-        let title = regex!(r"\*\*|~~|✅|\[P\]").replace_all(heading.title, "");
-        let is_aside = wording::sets_aside(heading.title)
-            || wording::sets_aside(section.heading)
+        let title = regex!(r"^\d+[.):] |\*\*|~~|✅|\[P\]").replace_all(number.title, "");
+        let is_aside = wording::sets_aside(number.title)
+            || wording::sets_aside(heading)
             || wording::opens_by_setting_aside(&body);
         let item = Item {
-            id: self.id_of(heading.number),
+            id: self.id_of(number.value),
             title: text::fit(&title, 200),
-            state: state_of(section.heading, &body),
+            state: state_of(heading, &body),
             set_aside: is_aside.then(|| "the plan marks it as not for now".to_owned()),
             group: self.origin.series(),
             waits_for: waits_for.collect(),
-            docs: Vec::from_iter(self.origin.path.clone()),
             description: body.trim().to_owned(),
             ..Item::default()
         };
 
-        let pace = if section.heading.contains("[P]") {
-            Pace::Parallel
-        } else {
-            Pace::InTurn
-        };
-        self.add(item, None, pace);
+        if !number.label.is_empty() && !number.is_task() {
+            self.source.whole.push(part.name());
+        }
+        let parallel = heading.contains("[P]").then_some(Pace::Parallel);
+        self.add(at, item, None, parallel.unwrap_or(Pace::InTurn));
     }
 
-    fn section(&mut self, section: &Section<'_>) {
-        if wording::lists_commands(section.heading) {
-            self.commands.extend(details::commands(section.body));
-            return;
-        }
-
-        let heading = text::fit(section.heading, 40);
-        let is_aside = self.set_aside_by().is_some();
-        let is_beside_tasks = self.has_task_headings && self.phase().is_none() && !is_aside;
-        let is_closing = self.above().any(wording::lists_criteria);
-        let (work, criteria) = split_off_criteria(section.body);
-
-        if is_closing || is_beside_tasks {
-            self.lose_boxes(
-                section.body,
-                &format!("boxes under `{heading}`, which are no tasks"),
-            );
-        } else {
-            self.lose_boxes(
-                &criteria,
-                &format!("criteria under `{heading}`, which are no tasks"),
-            );
-            self.boxes(&work, (is_aside || has_box(&work)).then_some(&heading));
-        }
-    }
-
-    /// A phase, or a neighbour of the task headings, is likely to be work.
-    fn note_unread_work(&mut self, section: &Section<'_>, below: &[Section<'_>]) {
-        self.task_level = self.task_level.filter(|level| section.level >= *level);
-        let is_among_tasks = self.task_level == Some(section.level)
-            && !wording::lists_commands(section.heading)
-            && !wording::lists_criteria(section.heading);
-        let is_work = is_among_tasks || wording::phase(section.heading).is_some();
-
-        let mut parts = std::iter::once(section).chain(below);
-        if is_work && !parts.any(|part| has_box(part.body)) {
-            let heading = text::fit(section.heading, 40);
-            self.source
-                .lose(format!("`{heading}`, which has no box and no task heading"));
-        }
-    }
-
-    fn lose_boxes(&mut self, text: &str, what: &str) {
-        for _ in markdown::items(text).iter().filter_map(Checkbox::of) {
-            self.source.lose(what);
-        }
-    }
-
-    /// With a `heading` to tell of them by, the items without a box are counted as lost.
-    fn boxes(&mut self, text: &str, heading: Option<&String>) {
-        // Each task, and the place among these of its parent.
-        let mut found: Vec<(Item, Pace, Option<usize>)> = Vec::new();
-        // For each list item, the task that it is or lies within.
-        let mut owners: Vec<Option<usize>> = Vec::new();
-
-        for entry in markdown::items(text) {
-            let mut owner = entry.parent.and_then(|parent| owners[parent]);
-            match (Checkbox::of(&entry), owner, heading) {
-                (Some(checkbox), ..) => {
-                    found.push((checkbox.item(), checkbox.pace(), owner));
-                    owner = Some(found.len() - 1);
-                }
-                (None, Some(owner), _) => {
-                    found[owner].0.description += &format!("\n- {}", entry.text)
-                }
-                (None, None, Some(heading)) if entry.parent.is_none() => self
-                    .source
-                    .lose(format!("items without a box under `{heading}`")),
-                _ => {}
-            }
-            owners.push(owner);
-        }
+    fn boxes(&mut self, at: usize) {
+        let part = &self.outline.parts[at];
+        let mut plain = markdown::items(part.section.body);
+        plain.retain(|entry| entry.parent.is_none() && Checkbox::of(entry, None).is_none());
+        let what = format!("items without a box under {}", part.name());
+        self.source.lose_many(what, plain.len());
 
         let first = self.source.items.len();
-        for (item, pace, parent) in found {
-            let number = regex!(r"^\d+(\.\d+)*")
-                .find(&item.title)
-                .filter(|_| pace != Pace::Free);
-            let number = number.map(|number| number.as_str().to_owned());
-            let above = number.as_ref().and_then(|number| number.rsplit_once('.'));
+        for (checkbox, place) in part.boxes.iter().zip(first..) {
+            let item = checkbox.item();
+            let pace = match checkbox.pace() {
+                Pace::Free if self.outline.is_story => Pace::InTurn,
+                pace => pace,
+            };
+            let number = regex!(r"^\d+(\.\d+)*").find(&item.title);
+            let number = number.filter(|_| pace != Pace::Free).map(|it| it.as_str());
+            let above = number.and_then(|number| number.rsplit_once('.'));
             let by_number = above.and_then(|(above, _)| self.numbered.get(above).copied());
 
             if let Some(number) = number {
-                self.numbered.remove(&number);
-                if status(&item.state) != Some(Status::Done) {
-                    self.numbered.insert(number, self.source.items.len());
+                self.numbered.remove(number);
+                if !checkbox.is_done() {
+                    self.numbered.insert(number.to_owned(), place);
                 }
             }
-            self.add(item, parent.map(|at| first + at).or(by_number), pace);
+            let parent = checkbox.parent.map(|parent| first + parent);
+            self.add(at, item, parent.or(by_number), pace);
         }
     }
 
-    fn add(&mut self, mut item: Item, parent: Option<usize>, pace: Pace) {
-        let phase = self.phase();
-        let stated = self
-            .above()
-            .filter(|heading| wording::states_priority(heading));
-        item.priority = stated.filter_map(priority).next();
+    /// Adds an item of the part `at`, with what the headings above it say.
+    fn add(&mut self, at: usize, mut item: Item, parent: Option<usize>, pace: Pace) {
+        let above = || self.outline.above(at);
+        let stages = || above().filter(|part| part.role == Role::Stage);
+        let stage = stages().next().map(|stage| stage.path[0]);
+        let ranked = self.outline.under(at, wording::states_priority);
+        item.priority = ranked.and_then(priority);
         item.parent = parent.map(Parent::Item);
-        if let Some(name) = phase.and_then(wording::phase) {
-            item.group = slug(name);
+        item.group = stages().find_map(group_of).unwrap_or(item.group);
+        if above().any(|part| part.is_ticked) {
+            item.state = "done".to_owned();
         }
-        if let Some(heading) = self.set_aside_by() {
-            item.set_aside = Some(format!(
-                "the plan has it under `{}`",
-                text::fit(heading, 60)
-            ));
+        if let Some(heading) = self.outline.under(at, wording::sets_section_aside) {
+            let heading = text::fit(heading, 60);
+            item.set_aside = Some(format!("the plan has it under `{heading}`"));
         }
+
         let left_out = details::fill(&mut item);
         self.source.lose_many(NO_CHECKS, left_out);
         if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
-            item.docs.extend(self.origin.path.clone());
             item.files.extend(details::paths_in_title(&item.title));
         }
 
-        if pace != Pace::Free || (phase.is_some() && parent.is_none()) {
+        if pace != Pace::Free || (stage.is_some() && parent.is_none()) {
             // Spec Kit has a story's tests under one heading, and what they test under the next.
-            let is_parallel_box = pace == Pace::Parallel && !self.has_task_headings;
-            let innermost = self.above().next();
-            let place = Some((pace, if is_parallel_box { innermost } else { phase }));
+            let is_parallel_box =
+                pace == Pace::Parallel && self.outline.parts[at].role != Role::Task;
+            let place = Some((pace, if is_parallel_box { Some(at) } else { stage }));
 
             let row = self.rows.entry(parent).or_default();
             if pace == Pace::InTurn || row.latest != place {
@@ -323,44 +231,17 @@ impl<'a> Reader<'a> {
         }
         self.source.items.push(item);
     }
-
-    /// A fence that is never closed hides the tasks after it.
-    fn note_fenced_tasks(&mut self, text: &str) {
-        let ids: foldhash::HashSet<String> = self
-            .source
-            .items
-            .iter()
-            .map(|item| item.id.clone())
-            .collect();
-        let headings = text.lines().filter_map(|line| line.strip_prefix("##"));
-
-        for heading in headings.filter_map(wording::task) {
-            let is_sample = !heading.number.contains(|c: char| c.is_ascii_digit());
-            if self.has_task_headings && !is_sample && !ids.contains(&self.id_of(heading.number)) {
-                let number = heading.number;
-                self.source.lose(format!(
-                    "the heading of task {number}, which is empty or in a code block"
-                ));
-            }
-        }
-    }
-
-    fn finish(mut self) -> Source {
-        for item in &mut self.source.items {
-            item.commands.extend(self.commands.iter().cloned());
-        }
-        if self.has_task_headings && self.origin.path.is_none() {
-            self.source
-                .lose("the text around the tasks, as the plan is no file of this repository");
-        }
-        self.source
-    }
 }
 
-fn has_box(text: &str) -> bool {
-    markdown::items(text)
-        .iter()
-        .any(|entry| Checkbox::of(entry).is_some())
+/// `PHASE-2`, of `Phase 2: Storage`. A group's name holds only ASCII.
+fn group_of(stage: &Part<'_>) -> Option<String> {
+    let Number { label, value, .. } = stage.number.as_ref()?;
+    match label.len() {
+        0 => None,
+        1 => Some(format!("{label}{value}")),
+        _ if label.is_ascii() => Some(format!("{label} {value}")),
+        _ => Some(format!("stage {value}")),
+    }
 }
 
 /// A task heading's state: from its own mark, a `Status:` line, or the boxes of its steps.
@@ -373,20 +254,4 @@ fn state_of(heading: &str, body: &str) -> String {
     }
     let known = wording::stated_status(body).filter(|word| status(word) != Some(Status::Todo));
     known.unwrap_or_default().to_owned()
-}
-
-/// A section's text, apart from the lists that follow a line such as `**Exit criteria:**`.
-fn split_off_criteria(body: &str) -> (String, String) {
-    let mut work = String::new();
-    let mut criteria = String::new();
-    let mut is_inside = false;
-
-    for line in body.split_inclusive('\n') {
-        let is_paragraph = !regex!(r"^(\s|([-*+]|\d+[.)])\s)").is_match(line);
-        if is_paragraph {
-            is_inside = wording::lists_criteria(line.trim());
-        }
-        if is_inside { &mut criteria } else { &mut work }.push_str(line);
-    }
-    (work, criteria)
 }

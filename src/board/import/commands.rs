@@ -68,12 +68,8 @@ pub(super) fn foretells_failure(said: &str) -> bool {
         r"|\b(go|goes|turn|turns|it's|it is|they are|be) red\b|\(red\)|\bred phase)|\b(RED|FAIL)\b"
     ));
     let passes = regex!(r"(?i)\bpass|\bgreen\b|\b(no|0|fix( any| the)?) (tests? )?fail");
-    let Some(failure) = fails.find(said) else {
-        return false;
-    };
-    passes
-        .find(said)
-        .is_none_or(|pass| pass.start() > failure.end() + 10)
+    let pass = passes.find(said).map_or(usize::MAX, |pass| pass.start());
+    fails.find(said).is_some_and(|it| pass > it.end() + 10)
 }
 
 /// The check that a line prints nothing. A search fails when it finds nothing, so it is negated.
@@ -95,10 +91,7 @@ pub(super) fn for_no_output(line: &str) -> Option<String> {
 }
 
 pub(super) fn proves(command: &str) -> bool {
-    matches!(
-        Purpose::of_line(command),
-        Purpose::Test | Purpose::Lint | Purpose::Build
-    )
+    [Purpose::Test, Purpose::Lint, Purpose::Build].contains(&Purpose::of_line(command))
 }
 
 /// Whether a code span is a file or a name, as in "Verify: `parse` returns null".
@@ -161,9 +154,8 @@ pub(super) fn relative_to(root: &str, text: &str) -> String {
 /// A plan may have been written in another clone, which is known by its folder's name.
 fn clone_in<'a>(path: &'a str, root: &str) -> Option<&'a str> {
     let name = root.rsplit('/').next()?;
-    let mut namesakes = Path::new(path)
-        .ancestors()
-        .filter(|folder| folder.ends_with(name));
+    let folders = Path::new(path).ancestors();
+    let mut namesakes = folders.filter(|folder| folder.ends_with(name));
 
     let clone = namesakes.next()?.to_str()?.trim_end_matches('/');
     namesakes.next().is_none().then_some(clone)

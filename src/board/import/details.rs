@@ -32,16 +32,15 @@ impl Label {
             r"(?i)^((re-?|then )?run( .*)?|commands?|checks?",
             r"|(verify|verification|validate|validation|test)( commands?| with)?)$"
         ));
-        let kinds = [
-            (files, Self::Files),
-            (criteria, Self::Criteria),
-            (commands, Self::Commands),
-            (regex!(r"(?i)^expect"), Self::Expected),
-        ];
-        let name = found[1].trim();
-        let kind = kinds.iter().find(|(words, _)| words.is_match(name));
+        let kind = match found[1].trim() {
+            name if files.is_match(name) => Self::Files,
+            name if criteria.is_match(name) => Self::Criteria,
+            name if commands.is_match(name) => Self::Commands,
+            name if regex!(r"(?i)^expect").is_match(name) => Self::Expected,
+            _ => Self::Other,
+        };
         let rest = found.get(2).map_or("", |rest| rest.as_str().trim());
-        Some((kind.map_or(Self::Other, |(_, label)| *label), rest))
+        Some((kind, rest))
     }
 }
 
@@ -199,9 +198,7 @@ impl<'a> Reader<'a> {
 
     fn add<'b>(&mut self, commands: impl IntoIterator<Item = &'b str>) {
         self.unjudged = self.commands.len();
-        for command in commands {
-            self.consider("", command);
-        }
+        commands.into_iter().for_each(|it| self.consider("", it));
     }
 
     /// `setting` is what must run before it, such as `cd web && `.
@@ -236,7 +233,7 @@ fn is_for_reading(entry: &str) -> bool {
 }
 
 /// The paths of a list, without their line numbers and what is said of them.
-fn paths(said: &str) -> Vec<String> {
+pub(super) fn paths(said: &str) -> Vec<String> {
     let listed = regex!(r"\s+(\(|[-–—] )").split(said).next().unwrap_or(said);
     let pieces: Vec<&str> = if listed.contains('`') {
         listed.split('`').skip(1).step_by(2).collect()
@@ -256,102 +253,68 @@ mod tests {
     use super::*;
 
     #[test]
+    fn what_is_no_check() {
+        for text in [
+            "Run: `npx tsc`\nExpected: Type errors in the callers",
+            "**Step 2: Watch it go red**\n\nRun: `pytest -q`",
+            "- Verify: `.github/workflows/test.yml`",
+            "- Verify: the header shows `round 3`",
+            "Run: `npm install zod && npm test`",
+            "Run: `npm version patch`\nRun: `jj commit -m x`",
+            "Run: `./cli --bad`\nExpected: exit code 2, with usage",
+            "Run: `./cli --bad`\nExpected: says no, and exits non-zero",
+            "Run: `npm test`\nExpected: 2 failed, 3 passed",
+            "Run: `npm test`\nExpected: ImportError: no x",
+            "Run: `ls a/old.py`\nExpected: No such file or directory",
+            "Run: `pytest -q`\n\nExpected: FAIL, no such module",
+            "**Step 2: See it fail**\n\nRun: `pytest -q`",
+            "Run:\n```bash\ngit add -A\ngit commit -m x\n```",
+            "Run: `npm test && git commit -am x`",
+            "Run: `npm install left-pad`\nRun: `npm run dev`\nRun: `mkdir -p a`",
+            "Run: `curl localhost:<port>/up`",
+            "**Step 1: Write the guide**\n```sh\nnpm test\n```",
+            "- **Verify**: `parse` returns null",
+            "- [ ] verify: `cache = true` turns it on",
+            "- [ ] Check that `test_login.py` has a docstring",
+        ] {
+            assert_eq!(Reader::of(text, None).commands, [""; 0], "{text}");
+        }
+    }
+
+    #[test]
     fn the_checks_of_a_task() {
-        let cases: &[(&str, &[&str])] = &[
-            ("Run: `npx tsc`\nExpected: Type errors in the callers", &[]),
-            ("**Step 2: Watch it go red**\n\nRun: `pytest -q`", &[]),
-            ("- Verify: `.github/workflows/test.yml`", &[]),
-            ("- Verify: the header shows `round 3`", &[]),
-            ("Run: `scripts/smoke.sh`", &["scripts/smoke.sh"]),
-            (
-                "Run: `npm install && npm test`",
-                &["npm install && npm test"],
-            ),
-            ("Run: `npm install zod && npm test`", &[]),
-            ("Run: `npm version patch`\nRun: `jj commit -m x`", &[]),
-            ("Run: `./cli --bad`\nExpected: exit code 2, with usage", &[]),
-            (
-                "Run: `./cli --bad`\nExpected: says no, and exits non-zero",
-                &[],
-            ),
-            ("Run: `./cli -h`\nExpected: exits 0", &["./cli -h"]),
-            ("Run: `npm test`\nExpected: 2 failed, 3 passed", &[]),
-            ("Run: `npm test`\nExpected: ImportError: no x", &[]),
-            (
-                "Run: `ls a/old.py`\nExpected: No such file or directory",
-                &[],
-            ),
-            ("Run: `grep -c a b`\nExpected: 0", &["! grep -c a b"]),
-            (
-                "Run: `cd a && rg b`\nExpected: nothing",
-                &["cd a && ! rg b"],
-            ),
-            ("Run: `pytest -q`\nExpected: PASS", &["pytest -q"]),
-            ("Run: `pytest -q`\n\nExpected: FAIL, no such module", &[]),
-            ("**Step 2: See it fail**\n\nRun: `pytest -q`", &[]),
-            (
-                "**Step 2: Make the failing test pass**\n\nRun: `pytest`",
-                &["pytest"],
-            ),
-            (
-                "Run: `go vet ./...`\nExpected: no errors, 0 tests fail",
-                &["go vet ./..."],
-            ),
-            ("Run:\n```bash\ngit add -A\ngit commit -m x\n```", &[]),
-            ("Run: `npm test && git commit -am x`", &[]),
-            (
-                "Run: `npm install left-pad`\nRun: `npm run dev`\nRun: `mkdir -p a`",
-                &[],
-            ),
-            ("Run: `curl localhost:<port>/up`", &[]),
-            (
-                "**Step 4: Verify**\n```sh\ncd web\nnpm test\nls\n```",
-                &["cd web && npm test"],
-            ),
-            ("**Step 1: Write the guide**\n```sh\nnpm test\n```", &[]),
-            ("Run:\n```\n$ make check\nall ok\n```", &["make check"]),
-            (
-                "Run: `grep -r old src`\nExpected: no matches",
-                &["! grep -r old src"],
-            ),
-            (
-                "- **Verify**: `make lint` and `make test`",
-                &["make lint", "make test"],
-            ),
-            ("- **Verify**: `parse` returns null", &[]),
-            ("- [ ] verify: `cache = true` turns it on", &[]),
-            (
-                "- [ ] run `go test ./x` - must pass before task 2",
-                &["go test ./x"],
-            ),
-            ("- [ ] Check that `test_login.py` has a docstring", &[]),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(Reader::of(text, None).commands, *expected, "{text}");
+        for case in [
+            "Run: `scripts/smoke.sh` => scripts/smoke.sh",
+            "Run: `npm install && npm test` => npm install && npm test",
+            "Run: `./cli -h`\nExpected: exits 0 => ./cli -h",
+            "Run: `grep -c a b`\nExpected: 0 => ! grep -c a b",
+            "Run: `cd a && rg b`\nExpected: nothing => cd a && ! rg b",
+            "Run: `pytest -q`\nExpected: PASS => pytest -q",
+            "**Step 2: Make the failing test pass**\n\nRun: `pytest` => pytest",
+            "Run: `go vet ./...`\nExpected: no errors, 0 tests fail => go vet ./...",
+            "**Step 4: Verify**\n```sh\ncd web\nnpm test\nls\n``` => cd web && npm test",
+            "Run:\n```\n$ make check\nall ok\n``` => make check",
+            "Run: `grep -r old src`\nExpected: no matches => ! grep -r old src",
+            "- **Verify**: `make lint` and `make test` => make lint, make test",
+            "- [ ] run `go test ./x` - must pass before task 2 => go test ./x",
+        ] {
+            let (text, expected) = case.split_once(" => ").unwrap();
+            assert_eq!(Reader::of(text, None).commands.join(", "), expected);
         }
     }
 
     #[test]
     fn the_files_of_a_task() {
-        let cases: [(&str, &[&str]); 6] = [
-            (r"Modify: `src\a.cs`", &["src/a.cs"]),
-            (
-                "**Files:**\n- Create: `a/b.py`\n- Modify: `c.py:10-20`",
-                &["a/b.py", "c.py"],
-            ),
-            (
-                "**Files:**\n- Reference: `a.py`\n- `Makefile` (see `b.mk`)",
-                &["Makefile"],
-            ),
-            ("- **Files**: src/a.ts, src/b.ts", &["src/a.ts", "src/b.ts"]),
-            (
-                "#### Files\n\n- `a.rs`\n\nThen:\n- `b.rs` is left alone",
-                &["a.rs"],
-            ),
-            ("```\nFiles: a.py\n```", &[]),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(Reader::of(text, None).files, expected, "{text}");
+        for case in [
+            r"Modify: `src\a.cs` => src/a.cs",
+            "**Files:**\n- Create: `a/b.py`\n- Modify: `c.py:10-20` => a/b.py c.py",
+            "**Files:**\n- Reference: `a.py`\n- `Makefile` (see `b.mk`) => Makefile",
+            "- **Files**: src/a.ts, src/b.ts => src/a.ts src/b.ts",
+            "#### Files\n\n- `a.rs`\n\nThen:\n- `b.rs` is left alone => a.rs",
+            "```\nFiles: a.py\n``` => ",
+        ] {
+            let (text, expected) = case.split_once(" => ").unwrap();
+            assert_eq!(Reader::of(text, None).files.join(" "), expected);
         }
     }
 }

@@ -6,9 +6,12 @@ mod beads;
 mod checkbox;
 pub mod checklist;
 mod commands;
+mod cursor;
 mod details;
 mod github;
+mod gsd;
 mod links;
+mod outline;
 mod plan;
 mod prd;
 mod ralphy;
@@ -89,7 +92,8 @@ impl Item {
 
     /// Work that will not be done now holds nothing up. Work that is only stuck does.
     fn is_left_for_later(&self) -> bool {
-        let is_stuck = regex!(r"(?i)^(blocked|on.?hold|paused)$").is_match(&self.state);
+        let is_stuck =
+            regex!(r"(?i)^(blocked|on.?hold|paused|gate|checkpoint)$").is_match(&self.state);
         self.set_aside.is_some() || (status(&self.state) == Some(Status::Blocked) && !is_stuck)
     }
 }
@@ -106,6 +110,10 @@ pub struct Source {
     /// What could not be carried, and how often.
     lost: BTreeMap<String, usize>,
     lost_fields: BTreeSet<String>,
+    /// The headings with no task under them.
+    left: Vec<String>,
+    /// The phases that became one task each.
+    whole: Vec<String>,
 }
 
 impl Source {
@@ -120,8 +128,8 @@ impl Source {
     }
 
     /// The commands that the gate can use. The others are recorded as lost.
-    fn checks_among(&mut self, mut all: Vec<String>) -> Vec<String> {
-        let others = all.extract_if(.., |command| !commands::is_check(command));
+    fn checks_among(&mut self, mut all: Vec<String>, must_fail: bool) -> Vec<String> {
+        let others = all.extract_if(.., |command| must_fail || !commands::is_check(command));
         self.lose_many(NO_CHECKS, others.count());
         all
     }
@@ -183,10 +191,7 @@ pub fn read(path: &Path, format: Option<Format>, root: &Path) -> Result<(Format,
         true => within(path, format)?,
         false => (None, path.to_owned()),
     };
-    let text = match path.is_dir() {
-        true => String::new(),
-        false => files::read(&path)?,
-    };
+    let text = found.map_or_else(|| files::read(&path), |_| Ok(String::new()))?;
     let format = format.or(found).map_or_else(|| detect(&path, &text), Ok)?;
 
     let source = match format {
@@ -194,7 +199,8 @@ pub fn read(path: &Path, format: Option<Format>, root: &Path) -> Result<(Format,
         Format::Taskmaster => json::parse(&text).map(|value| taskmaster::read(&value)),
         Format::Prd => json::parse(&text).map(|value| prd::read(&value)),
         Format::Github => json::parse(&text).map(|value| github::read(&value)),
-        Format::Checklist => Ok(checklist::read(&text, &origin(&path, root))),
+        Format::Checklist => checklist::read(&text, &origin(&path, root))
+            .map_err(|error| offer_planner(error, &path)),
         Format::Ralphy => ralphy::read(&text),
         Format::Todo => Ok(todo::read(&path)?),
         Format::Backlog => Ok(backlog::read(&path)?),
@@ -216,8 +222,11 @@ fn origin(path: &Path, root: &Path) -> checklist::Origin {
         Some(relative.to_string_lossy().into_owned())
     };
 
+    let name = files::name_of(path);
+    let summary = path.with_file_name(name.replace("PLAN.md", "SUMMARY.md"));
     checklist::Origin {
-        name: files::name_of(path),
+        has_summary: name.ends_with("PLAN.md") && summary.is_file(),
+        name,
         path: within_root(),
     }
 }
@@ -227,18 +236,14 @@ const NAME_THE_FORMAT: &str = "check the path, or name the format: \
 
 /// For a file that may well be a plan, though of no shape that we know.
 fn shapeless(cause: String, path: &Path) -> Error {
-    let file = if path.is_file() {
-        files::shown(path)
-    } else {
-        "FILE".to_owned()
-    };
-    let argument = text::quoted(&format!("@{file}"));
+    offer_planner(Error::new(cause), path).hint(NAME_THE_FORMAT)
+}
 
-    Error::new(cause)
-        .hint(format!(
-            "an agent can turn any plan into tasks: ralphloop plan {argument}"
-        ))
-        .hint(NAME_THE_FORMAT)
+fn offer_planner(error: Error, path: &Path) -> Error {
+    let file = path.is_file().then(|| files::shown(path));
+    let argument = text::quoted(&format!("@{}", file.as_deref().unwrap_or("FILE")));
+    let hint = format!("an agent can turn any plan into tasks: ralphloop plan {argument}");
+    error.hint(hint)
 }
 
 /// The plan that a folder holds, and its format if the plan is a folder too.
@@ -315,7 +320,9 @@ fn status(state: &str) -> Option<Status> {
             Some(Status::InProgress)
         }
         "blocked" | "deferred" | "onhold" | "skipped" | "skip" | "optional" | "future"
-        | "outofscope" | "postponed" | "paused" | "icebox" => Some(Status::Blocked),
+        | "outofscope" | "postponed" | "paused" | "icebox" | "gate" | "checkpoint" => {
+            Some(Status::Blocked)
+        }
         "tombstone" | "cancelled" | "canceled" | "wontdo" | "won'tdo" | "wontfix" | "abandoned"
         | "dropped" | "obsolete" | "superseded" | "duplicate" => None,
         _ => Some(Status::Todo),

@@ -93,6 +93,9 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
     outcome.note(note, held);
     let note = "open in the plan, but taken as done with a finished parent: {}";
     outcome.note(note, closed);
+    let note = "one task each, with all of its text: {}; `ralphloop plan @FILE` makes smaller ones";
+    outcome.note(note, source.whole);
+    outcome.note("no tasks, and left in the file: {}", source.left);
     for (what, times) in source.lost {
         outcome.notes.push(format!("not carried: {what} ({times})"));
     }
@@ -131,9 +134,8 @@ fn standing(item: &Item, ancestors: &[&Item]) -> Option<(Status, Option<String>)
 }
 
 fn is_unknown(state: &str) -> bool {
-    let known = text::regex!(
-        r"(?i)^(|open|pending|to.?do|false|backlog|new|not.?started|planned|ready|failing|failed)$"
-    );
+    const OPEN: &str = "open|pending|to.?do|false|backlog|new|not.?started|planned|ready";
+    let known = text::regex!(&format!("(?i)^(|{OPEN}|failing|failed)$"));
     status(state) == Some(Status::Todo) && !known.is_match(state)
 }
 

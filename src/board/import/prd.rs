@@ -9,7 +9,7 @@ use crate::util::json::{prose, strings};
 
 // The names under which files hold each thing.
 const LIST: &str = "userStories user_stories stories features tasks";
-const TITLE: &str = "title name";
+const TITLE: &str = "title name content";
 const TEXT: &[&str] = &["description", "notes", "details"];
 const PASSES: &str = "passes completed complete done";
 const SET_ASIDE: &str = "skip skipped optional deferred";
@@ -60,7 +60,7 @@ pub fn read(file: &Value) -> Source {
     for story in &stories {
         let mut item = item(story);
         let stated = [story, file].map(|of| strings(first(of, COMMANDS)));
-        item.commands = source.checks_among(stated.concat());
+        item.commands = source.checks_among(stated.concat(), false);
         source.items.push(item);
         source.lose_fields(story, &carried);
     }

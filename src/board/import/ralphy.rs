@@ -20,24 +20,20 @@ pub fn read(text: &str) -> Result<Source> {
     };
 
     if let Some(tasks) = file.get_mut("tasks") {
-        let mut flat = Vec::new();
-        gather(tasks.take(), &mut flat);
-        *tasks = flat.into();
+        *tasks = gather(tasks.take()).into();
     }
     Ok(prd::read(&file))
 }
 
 /// Tasks may be bare titles, and may be sorted under categories.
-fn gather(value: Value, tasks: &mut Vec<Value>) {
+fn gather(value: Value) -> Vec<Value> {
     match value {
-        Value::String(title) => tasks.push(serde_json::json!({"title": title})),
-        Value::Array(all) => all.into_iter().for_each(|one| gather(one, tasks)),
-        Value::Object(mut category) if category.contains_key("tasks") => {
-            gather(category["tasks"].take(), tasks)
+        Value::String(title) => vec![serde_json::json!({"title": title})],
+        Value::Array(all) => all.into_iter().flat_map(gather).collect(),
+        Value::Object(mut group) if group.contains_key("tasks") => gather(group["tasks"].take()),
+        Value::Object(groups) if groups.values().all(Value::is_array) => {
+            groups.into_values().flat_map(gather).collect()
         }
-        Value::Object(categories) if categories.values().all(Value::is_array) => {
-            categories.into_values().for_each(|one| gather(one, tasks))
-        }
-        task => tasks.push(task),
+        task => vec![task],
     }
 }

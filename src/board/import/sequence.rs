@@ -23,7 +23,7 @@ impl Sequence {
 
     /// Work that is finished or set aside holds nothing up.
     pub fn add(&mut self, at: usize, item: &mut Item) {
-        if matches!(status(&item.state), None | Some(Status::Done)) {
+        if !item.is_live() || status(&item.state) == Some(Status::Done) {
             return;
         }
 
@@ -34,5 +34,14 @@ impl Sequence {
         if !item.is_left_for_later() {
             self.current.push(at);
         }
+    }
+}
+
+/// Makes each item wait for the one before.
+pub(super) fn one_by_one(items: &mut [Item]) {
+    let mut sequence = Sequence::default();
+    for (at, item) in items.iter_mut().enumerate() {
+        sequence.begin_step();
+        sequence.add(at, item);
     }
 }

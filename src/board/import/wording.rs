@@ -2,47 +2,68 @@
 
 use crate::util::text::regex;
 
-/// A heading that is a task, such as `Task 3: Store a note` or `US-001: Sign in`.
-pub(super) struct TaskHeading<'a> {
-    /// `3`, `Final`, or a whole id such as `US-001`.
-    pub number: &'a str,
+/// The label of each keyword by which superpowers, ralphex, BMAD and their like know a task.
+pub(super) const TASK: &str = "task";
+
+/// How a heading counts: `Task 3: …`, `Etapa 1 — …`, `第2阶段`, `US-001`, or a bare `1.2`.
+#[derive(Debug)]
+pub(super) struct Number<'a> {
+    /// The words before the number, in lower case.
+    pub label: String,
+    /// `3`, `B`, `Final`, or a task's whole id such as `US-001`.
+    pub value: &'a str,
     pub title: &'a str,
+    /// Whether punctuation sets it off, which it does not in `Python 3 support`.
+    pub is_marked: bool,
 }
 
-pub(super) fn task(heading: &str) -> Option<TaskHeading<'_>> {
-    let found = regex!(concat!(
-        r"^(?:\[.\]|[^\w])*(?i:(?:optional|stretch|future|bonus)\W+)?",
-        r"(?:(?i:task|iteration)\s+#?([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)",
-        r"|(?i:task\s+)?((?:US-|TASK-|STORY-|T-?)\d+)",
-        r"|(?i:(final|last|bonus|optional) task))\b[*\]]*\s*(?:[:.)–—-]+\**\s*)?(.*)$"
-    ))
-    .captures(heading)?;
-
-    Some(TaskHeading {
-        number: found.get(1).or(found.get(2)).or(found.get(3))?.as_str(),
-        title: found.get(4)?.as_str(),
-    })
+impl PartialEq for Number<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.label, self.value) == (&other.label, other.value)
+    }
 }
 
-/// Whether the numbered headings below it are tasks.
+impl<'a> Number<'a> {
+    pub fn of(heading: &'a str) -> Option<Self> {
+        let task = regex!(concat!(
+            r"^(?i:(?:optional|stretch|future|bonus)\W+)?",
+            r"(?:(?i:task|iteration|story)\s+#?([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)",
+            r"|(?i:task\s+)?((?:US-|TASK-|STORY-|T-?)\d+)",
+            r"|(?i:(final|last|bonus|optional) task))\b[*\]]*\s*(?:[:.)–—-]+\**\s*)?(.*)$"
+        ));
+        let any = regex!(concat!(
+            r"^((?:[^\s\d:]+ )??[^\s\d:]*?)[ #-]*",
+            r"(?:(\d{1,3}(?:\.\d+)*[a-z]?)\b|([一二三四五六七八九十]+)| ([A-Z]|[IVX]+)\b)",
+            r"(?:$|[^-]|-\s)"
+        ));
+        let heading = &heading[regex!(r"^[# ]*(\[.\])?").find(heading)?.end()..];
+        let heading = heading.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let line = heading.lines().next()?;
+
+        let (label, value, title) = if let Some(found) = task.captures(line) {
+            let value = found.get(1).or(found.get(2)).or(found.get(3))?;
+            (TASK.to_owned(), value, found.get(4)?.as_str())
+        } else {
+            let found = any.captures(line)?;
+            let value = found.get(2).or(found.get(3)).or(found.get(4))?;
+            (found[1].trim().to_lowercase(), value, line)
+        };
+        Some(Self {
+            label,
+            value: value.as_str(),
+            title,
+            is_marked: regex!(r"^\**\s*([:：(–—-]|$)").is_match(&line[value.end()..]),
+        })
+    }
+
+    pub fn is_task(&self) -> bool {
+        self.label == TASK
+    }
+}
+
 pub(super) fn lists_tasks(heading: &str) -> bool {
-    regex!(r"(?i)^[^a-z]*(implementation )?(tasks|task (list|breakdown))\W*$").is_match(heading)
-}
-
-/// `3. Store a note`, where such a heading is a task.
-pub(super) fn numbered_task(heading: &str) -> Option<TaskHeading<'_>> {
-    let found = regex!(r"^\W*(\d+)[.):]\**\s+(.*)$").captures(heading)?;
-
-    Some(TaskHeading {
-        number: found.get(1)?.as_str(),
-        title: found.get(2)?.as_str(),
-    })
-}
-
-/// `Phase 2`, of `Phase 2: Storage`.
-pub(super) fn phase(heading: &str) -> Option<&str> {
-    let found = regex!(r"(?i)^\W*((phase|milestone|stage|sprint|step) +\d+|M\d+)\b");
-    Some(found.captures(heading)?.get(1)?.as_str())
+    const NAMES: &str = r"(implementation )?(tasks|to-?dos?|task (list|breakdown))(\W+subtasks)?";
+    regex!(&format!(r"(?i)^[^a-z]*{NAMES}\W*$")).is_match(heading)
 }
 
 pub(super) fn states_priority(heading: &str) -> bool {
@@ -71,7 +92,7 @@ const NOT_NOW: &str = "optional|future|deferred|skipped|skip|postponed|on hold|c
     |post-mvp|won'?t (do|fix|have)|blocked|bonus";
 
 const THINGS: &str = "work|tasks?|items?|features?|enhancements?|improvements?|ideas?|goals?\
-    |extras?|phases?|considerations?|extensions?|follow-ups?|plans?|polish|clean-?up|steps?";
+    |extras?|phases?|considerations?|extensions?|follow-ups?|plans?|polish|clean-?up|steps?|next";
 
 /// A mark with a reason or a date. "Skip if empty" is none, and nor is "blocked by task 2".
 const NOT_NOW_BECAUSE: &str = concat!(
@@ -110,19 +131,14 @@ pub(super) fn sets_aside(title: &str) -> bool {
         let is_closed = mark.as_str().ends_with([')', ']']);
         !has_words(&title[..mark.start()]) || !is_closed || !has_words(&title[mark.end()..])
     };
-    marks
-        .iter()
-        .filter_map(|mark| mark.find(title))
-        .any(is_at_an_end)
+    let mut found = marks.iter().filter_map(|mark| mark.find(title));
+    found.any(is_at_an_end)
 }
 
 /// Whether a task's text opens as in "Deferred to v2." or "Optional: if time permits".
 pub(super) fn opens_by_setting_aside(body: &str) -> bool {
-    regex!(concat!(
-        r"(?i)^\W*(optional|(deferred|postponed|skipped|out of scope)( (to|until|for) [\w ]+)?)",
-        r"[*_]*[:.]"
-    ))
-    .is_match(body)
+    const PUT_OFF: &str = r"(deferred|postponed|skipped|out of scope)( (to|until|for) [\w ]+)?";
+    regex!(&format!(r"(?i)^\W*(optional|{PUT_OFF})[*_]*[:.]")).is_match(body)
 }
 
 /// The state that a `Status:` line gives, without what follows it in "Deferred to v2".
@@ -137,7 +153,7 @@ pub(super) fn stated_status(body: &str) -> Option<&str> {
 }
 
 pub(super) fn says_done(heading: &str) -> bool {
-    regex!(r"✅|✓|✔|\[[xX]\]|(?i:[(\[](done|completed?)[)\]])|\b(DONE|COMPLETED?)\W*$")
+    regex!(r"✅|✓|✔|\[[xX]\]|(?i:[(\[](done|completed?)([)\]]| [-\d]))|\b(DONE|COMPLETED?)\W*$")
         .is_match(heading)
 }
 
@@ -146,20 +162,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn task_headings() {
+    fn numbered_headings() {
         for (heading, expected) in [
-            ("Task 3: Store a note", Some(("3", "Store a note"))),
-            ("[x] Task 1.2 - Sign in", Some(("1.2", "Sign in"))),
-            ("US-001: Sign in", Some(("US-001", "Sign in"))),
-            ("Final Task: Tidy up", Some(("Final", "Tidy up"))),
+            ("[x] Task 1.2 - Sign in", Some(("task", "1.2"))),
+            ("Final Task: Tidy up", Some(("task", "Final"))),
+            ("🚀 Этап 2: Выпуск", Some(("этап", "2"))),
+            ("第二阶段：发布", Some(("第", "二"))),
+            ("Work package B — Sync", Some(("work package", "B"))),
+            ("3. Store", Some(("", "3"))),
+            ("Loop 2026-05-05", None),
+            ("M3-M7", None),
             ("Task list", None),
-            ("Tasks", None),
-            ("Phase 1: Setup", None),
         ] {
-            assert_eq!(
-                task(heading).map(|task| (task.number, task.title)),
-                expected
-            );
+            let number = Number::of(heading);
+            let found = number.as_ref().map(|found| (&*found.label, found.value));
+            assert_eq!(found, expected, "{heading}");
         }
     }
 

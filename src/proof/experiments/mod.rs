@@ -243,7 +243,7 @@ fn read(reading: &Reading<'_>, asked: &Asked) -> Result<Vec<Evidence>> {
         evidence.extend(tests_ran::read(reading));
         evidence.extend(assertions::read(change));
     }
-    evidence.extend(special_case::read(change, &asked.text));
+    evidence.extend(special_case::read(reading, asked));
     let unwired = unwired::read(git, change, asked.dependent.as_deref());
     evidence.extend(or_unknown(Kind::Unwired, unwired.map(Vec::from_iter))?);
     Ok(evidence)

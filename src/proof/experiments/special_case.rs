@@ -1,13 +1,15 @@
 //! Doubts added code that recognises a new test's own input, and returns what that test expects.
 
-use super::change::Change;
-use super::changed_file::Role;
+use super::changed_file::{Role, Side};
+use super::tests_ran::Reading;
 use crate::model::evidence::{Evidence, Kind};
+use crate::proof::Asked;
 use crate::source::special_cases::Row;
 use crate::util::text::{self, regex};
 
-/// `asked` is all that the task says. A value that it states may well be a rule of its own.
-pub fn read(change: &Change, asked: &str) -> Option<Evidence> {
+/// A value that the task or its documents state may well be a rule of its own.
+pub fn read(reading: &Reading<'_>, asked: &Asked) -> Option<Evidence> {
+    let change = reading.change;
     let tests = change.written_tests();
     let test_of = |row: &Row| {
         tests.iter().find(|(_, test)| {
@@ -17,7 +19,7 @@ pub fn read(change: &Change, asked: &str) -> Option<Evidence> {
                 .all(|literal| test.has_literal(literal) || is_yes_or_no(literal))
         })
     };
-    let asked = asked.to_lowercase();
+    let asked = all_stated(reading, asked).to_lowercase();
     let is_stated =
         |literal: &String| !is_yes_or_no(literal) && holds_word(&asked, &literal.to_lowercase());
 
@@ -63,6 +65,19 @@ pub fn read(change: &Change, asked: &str) -> Option<Evidence> {
         }
     }
     None
+}
+
+/// Leaves out a document that the work itself has changed.
+fn all_stated(reading: &Reading<'_>, asked: &Asked) -> String {
+    let mut stated = asked.text.clone();
+    for doc in &asked.docs {
+        let file = doc.split('#').next().unwrap_or_default();
+        let path = format!("{}{}", reading.prefix, file.trim_start_matches("./"));
+        if !reading.change.files.iter().any(|file| file.path == path) {
+            stated.extend(["\n", Side::on_disk(reading.git, &path).text()]);
+        }
+    }
+    stated
 }
 
 fn is_yes_or_no(literal: &str) -> bool {

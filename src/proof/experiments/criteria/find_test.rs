@@ -18,6 +18,7 @@ pub struct Found {
     /// This change wrote it, or gave it other content.
     pub is_new: bool,
     pub is_skipped: bool,
+    pub expects_any_panic: bool,
     pub assertions: usize,
 }
 
@@ -49,6 +50,7 @@ pub fn find(git: &Git, change: &Change, line: &str) -> Result<Found> {
             },
             is_new: change.has_tests(),
             is_skipped: false,
+            expects_any_panic: false,
             assertions: 1,
         },
     })
@@ -62,6 +64,7 @@ fn found(path: &str, test: &Test, is_new: bool) -> Found {
         },
         is_new,
         is_skipped: test.skip == Skip::Always,
+        expects_any_panic: test.expects_any_panic(),
         assertions: test.count_assertions(),
     }
 }

@@ -50,11 +50,11 @@ enum Ended {
 fn ended(ran: &Check, test: &TestName) -> Ended {
     let tally = &ran.tally;
     let names_passes = !tally.passed.is_empty();
-    if tally.failed.contains(&test.name) {
+    if test.is_among(&tally.failed) {
         Ended::Failed
-    } else if tally.passed.contains(&test.name) {
+    } else if test.is_among(&tally.passed) {
         Ended::Passed
-    } else if tally.skipped.contains(&test.name) {
+    } else if test.is_among(&tally.skipped) {
         Ended::Skipped
     } else if !names_passes
         && ran.passed()
@@ -228,6 +228,10 @@ impl TestLines {
                 Ended::Failed => (
                     Showing::Unshown,
                     format!("{name} fails when it is run again, with the change too"),
+                ),
+                Ended::Passed if line.found.is_new && line.found.expects_any_panic => (
+                    Showing::Unshown,
+                    format!("{name} passes on any panic; give its `should_panic` an `expected`"),
                 ),
                 Ended::Passed if line.found.is_new => (
                     Showing::Unshown,
