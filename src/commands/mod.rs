@@ -12,6 +12,7 @@ pub mod editor;
 pub mod forecast;
 pub mod grade;
 pub mod init;
+pub mod landed;
 mod landing;
 pub mod look;
 pub mod needs;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::report::Landed;
+use super::landed::Landed;
 use crate::board::Board;
 use crate::journal::branch_board;
 use crate::journal::control::Control;

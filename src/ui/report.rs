@@ -1,7 +1,8 @@
 //! The report as text and as Markdown.
 
 use super::{BOLD, DIM, narrate, paint};
-use crate::commands::report::{Landed, Report};
+use crate::commands::landed::Landed;
+use crate::commands::report::Report;
 use crate::commands::scores::Score;
 use crate::git;
 use crate::model::criteria::{self, Criterion, THE_CHECKS};

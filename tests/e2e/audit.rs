@@ -76,7 +76,7 @@ fn workboard_refuses_a_worker_outright_and_allows_the_rest() {
     );
     assert_eq!(
         (repo.statuses(), repo.git("status --porcelain")),
-        ("done todo todo".into(), "".into())
+        ("done todo blocked".into(), "".into())
     );
 }
 

@@ -53,7 +53,7 @@ fn an_earlier_branch_keeps_its_questions_and_its_tasks_can_be_undone() {
     let question = "On the branch night, B is blocked: Which database?";
     repo.report().says(question);
     repo.sh("ralphloop ack B").ok().says(question);
-    repo.report().never_says("Which database?");
+    repo.report().says("Needs you\n  nothing");
 
     repo.sh("ralphloop show A")
         .ok()

@@ -11,7 +11,7 @@ fn gated(ids: &str) -> Repo {
 fn a_detached_loop_is_followed_paused_resumed_and_stopped() {
     let repo = gated("A B C");
     repo.sh("ralphloop say 'Mind the tabs'").ok();
-    repo.run("--detach").ok().says("ralphloop wait");
+    repo.run("--detach").ok().says("the loop is running");
     repo.await_signal("began-A");
     repo.sh("ralphloop wait --timeout 0")
         .ok()

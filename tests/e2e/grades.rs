@@ -117,7 +117,8 @@ fn a_kill_during_an_experiment_loses_nothing_and_costs_no_worker() {
         running.send(Signal::KILL);
         assert_eq!(repo.read("changed.txt"), "old");
         repo.sh("ralphloop status")
-            .says("the next run settles what it left");
+            .says("the monitor was killed")
+            .says("its work is kept");
 
         repo.run(mode).ok().says("A accepted: proven");
         assert_eq!(repo.launches(), "A");

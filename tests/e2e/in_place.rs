@@ -14,7 +14,7 @@ fn the_flag_or_the_setting_chooses_the_checkout() {
         ("", "", false),
         ("", "--in-place", true),
         ("in_place = true", "", true),
-        ("in_place = true", "--in-place=false", false),
+        ("in_place = true", "--no-in-place", false),
     ] {
         let repo = Repo::of("A").config(setting).worker(NOTES_ITS_PLACE);
         let ran = repo.run(flag).ok();

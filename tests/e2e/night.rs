@@ -133,7 +133,7 @@ fn a_long_journal_is_read_from_its_saved_fold_unless_that_is_of_another() {
     let one_run = std::fs::read_to_string(&journal).unwrap();
     std::fs::write(&journal, one_run.repeat(60)).unwrap();
     assert_eq!(repo.status()["accepted"], 1);
-    assert!(repo.state_file("history-4.json").exists());
+    assert!(repo.state_file("history-5.json").exists());
 
     repo.run("").ok();
     assert_eq!(repo.status()["task"], "B");

@@ -148,7 +148,7 @@ fn a_plan_sets_the_test_command_or_says_that_it_cannot() {
     let plan = "ralphloop plan 'An idea' --yes --agent-cmd worker";
     let planner = "workboard edit add --title New --criteria Seen --command 'test -f new'";
     let repo = || Repo::of("A").worker(planner);
-    repo().sh(plan).ok().says("cannot be told yet");
+    repo().sh(plan).ok().says("found no check");
 
     for (before, after) in [
         ("", "[checks]\nalways = [\"make test\"]\n"),
@@ -159,6 +159,7 @@ fn a_plan_sets_the_test_command_or_says_that_it_cannot() {
         ("checks.always = []\n", "checks.always = []\n"),
     ] {
         let repo = repo()
+            .program("make", "true")
             .commit("Makefile", "test:\n")
             .commit("ralphloop.toml", before);
         repo.sh(plan).ok();

@@ -130,7 +130,7 @@ fn the_sandbox_confines_worker_and_checks_or_nothing_runs() {
         repo.run("--sandbox tasks:1").ok();
         assert_eq!(
             (repo.landed(), repo.read("escaped.txt"), repo.statuses()),
-            ("A".into(), "".into(), "done todo".into())
+            ("A".into(), "".into(), "done blocked".into())
         );
     }
     let repo = Repo::of("A").program("bwrap", "echo 'no namespaces' >&2; exit 1");

@@ -72,6 +72,10 @@ fn every_quoted_command_works() {
         if line.starts_with("ralphloop undo") {
             repo.run("iterations:1").ok();
         }
+        if line.starts_with("ralphloop grade") {
+            repo.write("ralphloop.toml", "checks.always = ['true']\n");
+            repo.write("README.md", "Changed\n");
+        }
         // Without a terminal, planning needs `--yes`; and `wait` would take its whole timeout.
         let line = line
             .replace("--timeout 100", "--timeout 0")

@@ -108,7 +108,7 @@ fn undo_takes_out_the_change_alone_and_the_reason_reaches_the_next_worker() {
         .says(" Own\n");
 
     assert_eq!(repo.git("rev-parse HEAD~"), before);
-    assert_eq!(repo.statuses(), "todo done done todo");
+    assert_eq!(repo.statuses(), "todo done done blocked");
     assert!(!repo.has("A.txt") && !repo.has("own") && repo.has("B.txt"));
     assert_eq!(repo.git("status --porcelain"), "?? draft");
     repo.report().says("undone by");

@@ -82,9 +82,9 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         .stdout;
     let order = [
         "(a.test.js:1)",
-        "B is blocked",
-        "vercel deploy",
         "deletes the test file",
+        "vercel deploy",
+        "B is blocked",
         "Landed",
     ]
     .map(|words| {
