@@ -464,10 +464,37 @@ fn a_gate_of_beads_holds_up_its_work_and_a_message_is_no_task() {
             {"depends_on_id": "x-1", "type": "blocks"}
         ]}),
         json!({"id": "x-3", "title": "Hello", "status": "open", "issue_type": "message"}),
+        json!({"id": "x-4", "title": "Patrol", "status": "open", "ephemeral": true}),
     ];
     let repo = with_file("issues.jsonl", &issues.map(|it| format!("{it}\n")).concat());
     assert_eq!(
         imported(&repo, "issues.jsonl", &["`message`"]),
         ["x-1 blocked medium", "x-2 todo medium x-1"]
+    );
+}
+
+#[test]
+fn a_task_gets_the_criteria_that_it_cites() {
+    let plan = "# Story 1.2: Tags\n\n## Acceptance Criteria\n1. Saved\n2. Shown\n3. Found\n\n\
+                ## Tasks\n- [ ] Store (AC: 1)\n- [ ] List (AC: 2-3)\n";
+    let repo = with_file("1.2.story.md", plan);
+    imported(&repo, "1.2.story.md", &[]);
+
+    let criteria = repo.task("PLAN-02")["acceptance_criteria"].clone();
+    assert_eq!(criteria, json!(["Shown", "Found"]));
+}
+
+#[test]
+fn numbered_boxes_after_a_phase_s_criteria_are_still_tasks() {
+    let phase = |n| {
+        format!(
+            "## Phase {n}: Part\n\n**Acceptance Criteria**:\n- It works\n\n- [ ] T00{n} Make it\n\n"
+        )
+    };
+    let repo = with_file("tasks.md", &(phase(1) + &phase(2)));
+
+    assert_eq!(
+        imported(&repo, "tasks.md", &[]),
+        ["T001 todo medium", "T002 todo medium T001"]
     );
 }

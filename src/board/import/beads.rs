@@ -8,8 +8,9 @@ use crate::util::error::Result;
 use crate::util::json::{self, prose};
 use crate::util::text::regex;
 
-/// Beads keeps its agents' mail and bookkeeping among the issues.
-const NO_WORK: &str = "message event agent role rig slot merge-request";
+/// Beads keeps its agents' mail and bookkeeping among the issues, under these kinds and marks.
+const NO_WORK: &str =
+    "message event agent role rig slot merge-request is_template ephemeral pinned";
 const CARRIED: &str =
     "id title description design notes status priority acceptance_criteria dependencies";
 
@@ -33,8 +34,9 @@ pub fn read(text: &str) -> Result<Source> {
         }
 
         let kind = prose(&issue["issue_type"]);
-        if NO_WORK.split(' ').any(|it| it == kind) || issue["is_template"] == true {
-            source.lose(format!("templates or records of the kind `{kind}`"));
+        let is_marked = |mark: &str| issue[mark] == true || issue["status"] == mark;
+        if NO_WORK.split(' ').any(|it| it == kind || is_marked(it)) {
+            source.lose(format!("records that are no work, of the kind `{kind}`"));
             continue;
         }
 

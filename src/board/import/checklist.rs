@@ -6,7 +6,7 @@ use super::checkbox::{Checkbox, Pace};
 use super::outline::{Outline, Part, Role};
 use super::sequence::Sequence;
 use super::wording::{self, Number};
-use super::{Item, NO_CHECKS, Parent, Source, cursor, details, gsd, priority, slug, status};
+use super::{Item, NO_CHECKS, Parent, Source, details, gsd, prd, priority, slug, status};
 use crate::board::Status;
 use crate::util::error::Result;
 use crate::util::markdown::{self, CAPTION};
@@ -65,7 +65,7 @@ pub fn read(text: &str, origin: &Origin) -> Result<Source> {
     };
 
     let gsd = || gsd::read(&text, &origin.name, origin.has_summary);
-    let mut source = match cursor::read(&matter)?.or_else(gsd) {
+    let mut source = match prd::read_cursor(&matter)?.or_else(gsd) {
         Some(source) => source,
         None => Reader::read(&Outline::of(body)?, origin),
     };
@@ -193,6 +193,22 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// BMAD numbers a story's criteria, and a task cites them as in `(AC: 2, 4-6)`.
+    fn cited_criteria(&self, title: &str) -> Option<Vec<String>> {
+        let cited = regex!(r"\(ACs?\b[^)]*\)").find(title)?.as_str();
+        let is_list = |part: &&Part<'_>| wording::lists_criteria(part.section.heading);
+        let mut all = markdown::items(self.outline.parts.iter().find(is_list)?.section.body);
+        all.retain(|entry| entry.parent.is_none());
+
+        let mut criteria = Vec::new();
+        for range in regex!(r"(\d+)(?:[-–](\d+))?").captures_iter(cited) {
+            let first: usize = range[1].parse().ok()?;
+            let last: usize = range.get(2).or(range.get(1))?.as_str().parse().ok()?;
+            criteria.extend(all.get(first.checked_sub(1)?..last)?);
+        }
+        Some(criteria.iter().map(|it| text::line(&it.text)).collect())
+    }
+
     /// Adds an item of the part `at`, with what the headings above it say.
     fn add(&mut self, at: usize, mut item: Item, parent: Option<usize>, pace: Pace) {
         let above = || self.outline.above(at);
@@ -212,6 +228,7 @@ impl<'a> Reader<'a> {
 
         let left_out = details::fill(&mut item);
         self.source.lose_many(NO_CHECKS, left_out);
+        item.criteria = self.cited_criteria(&item.title).unwrap_or(item.criteria);
         if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
             item.files.extend(details::paths_in_title(&item.title));
         }

@@ -34,14 +34,19 @@ impl Expected {
 
     /// Of the words around a command, which may speak of other things too.
     pub fn of_remark(remark: &str) -> Self {
-        let fails = regex!(r"(?i)^\W*(expected\W*)?(fail(s|ure)?|red|(compil\w+ )?error)\b");
+        let fails = regex!(concat!(
+            r"(?i)^\W*(expected\W*)?(fail(s|ure)?|red|(compil\w+ )?error)\b",
+            r"|\bexit(s|ed)?( with)?( an?)?( exit)?( code| status)?\W+([1-9]|non-?zero)",
+            r"|\bnon-?zero (exit|status)|\b[1-9]\d* (tests? )?fail(s|ed|ing|ures?)\b",
+            r"|^\W*([a-z]+(error|exception)\b|no such file|cannot find|undefined\b|command not found)",
+        ));
         let finds_nothing = regex!(concat!(
             r"(?i)\b((no|zero|0) (\w+ )?(output|match|result|hit|occurrence|reference|line|file)",
-            r"|nothing|empty)|^\W*(0|none)\W*$"
+            r"|nothing|empty)|^\W*(0|none)\W*($|\()"
         ));
         let has_exception = regex!(r"(?i)\b(only|except|outside|other than|apart from|besides)\b");
 
-        if fails.is_match(remark) || tells_of_an_error(remark) || foretells_failure(remark) {
+        if fails.is_match(remark) || foretells_failure(remark) {
             Self::Failure
         } else if finds_nothing.is_match(remark) && !has_exception.is_match(remark) {
             Self::NoOutput
@@ -49,16 +54,6 @@ impl Expected {
             Self::Success
         }
     }
-}
-
-/// What only a command that fails would show.
-fn tells_of_an_error(expected: &str) -> bool {
-    regex!(concat!(
-        r"(?i)\bexit(s|ed)?( with)?( an?)?( exit)?( code| status)?\W+([1-9]|non-?zero)",
-        r"|\bnon-?zero (exit|status)|\b[1-9]\d* (tests? )?fail(s|ed|ing|ures?)\b",
-        r"|^\W*([a-z]+(error|exception)\b|no such file|cannot find|undefined\b|command not found)",
-    ))
-    .is_match(expected)
 }
 
 pub(super) fn foretells_failure(said: &str) -> bool {
@@ -112,13 +107,10 @@ pub(super) fn is_check(line: &str) -> bool {
         return false;
     };
     let before_does_work = before.iter().any(|one| does_work(one) && !prepares(one));
+    let is_no_command = is_setting || flaws::is_prose(line) || shlex::split(line).is_none();
+    let is_work = does_work(last) || before_does_work;
 
-    !(does_work(last)
-        || before_does_work
-        || is_unfinished
-        || is_setting
-        || flaws::is_prose(line)
-        || flaws::cannot_fail(line))
+    !(is_unfinished || is_no_command || is_work || flaws::cannot_fail(line))
 }
 
 fn does_work(command: &str) -> bool {
@@ -161,11 +153,15 @@ fn clone_in<'a>(path: &'a str, root: &str) -> Option<&'a str> {
     namesakes.next().is_none().then_some(clone)
 }
 
-/// Whether a command names a folder of its author's.
+/// Whether a command names a folder of its author's, or a variable that only their shell has.
 pub(super) fn leaves_repository(command: &str) -> bool {
-    let is_absolute = regex!(r#"(^|\bcd +["']?)(/|~/|[A-Z]:[\\/])|\s["']?/(Users|home)/\w"#);
+    let is_absolute =
+        regex!(r#"(^|\bcd +["']?)(/|~/)|(^|[\s=])["']?(/(Users|home)/\w|[A-Z]:[\\/])"#);
     let is_shared = regex!(r"^(cd +)?/(tmp|usr|bin|opt)\b");
-    is_absolute.is_match(command) && !is_shared.is_match(command)
+    let mut variables = regex!(r"\$(?:PWD|HOME|PATH|NF|([A-Z]\w+))").captures_iter(command);
+    let is_unset = |name: regex_lite::Match<'_>| !command.contains(&format!("{}=", name.as_str()));
+    variables.any(|found| found.get(1).is_some_and(is_unset))
+        || (is_absolute.is_match(command) && !is_shared.is_match(command))
 }
 
 #[cfg(test)]
@@ -213,6 +209,8 @@ mod tests {
             ("/usr/bin/make", Some("/usr/bin/make")),
             ("grep /home/ a.txt", Some("grep /home/ a.txt")),
             ("cd /home/a/apple && make", None),
+            ("export AT=/Users/b/c && make", None),
+            ("cd \"$WORK\" && make", None),
             ("cd ~/app && make", Some("make")),
             ("pytest /Users/b/app/tests", Some("pytest tests")),
             ("pytest /Users/b/app/app/tests", None),

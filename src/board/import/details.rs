@@ -20,7 +20,8 @@ impl Label {
     /// The label that a line begins with, and the rest of the line.
     fn of(line: &str) -> Option<(Self, &str)> {
         let heading = regex!(r"^#+\s+([A-Za-z][A-Za-z /]*)()$");
-        let labelled = regex!(r"^[#*_\s]*([A-Za-z][A-Za-z /()-]{0,40}?)[*_]*(?::[*_]*|\*\*$)(.*)$");
+        let labelled =
+            regex!(r"(?i)^[#*_\s]*([a-z][a-z /()-]{0,40}?)[*_]*(?: \(.*\))?(?::[*_]*|\*\*$)(.*)$");
         let found = heading.captures(line).or_else(|| labelled.captures(line))?;
 
         let files = regex!(concat!(
@@ -143,10 +144,11 @@ impl<'a> Reader<'a> {
         }
 
         // "Verify: the header shows `round 3`" names no command.
-        let is_quoted = regex!(r"(?i)^[^`]*\b(shows?|says|reads|prints|is|has|contains)\b");
-        let is_quoted = is_quoted.is_match(said);
+        let is_quoted = !regex!(r"(?i)^\W*`|^[^`]*\b(run|execute)\b").is_match(said);
         commands.retain(|span| !is_name(span) && (proves(span) || !is_quoted));
         commands.retain(|span| !span.starts_with(['"', '\'']));
+        let names_folder = regex!(r"\b(in|from) (the )?\S+ (directory|folder)").is_match(rest);
+        commands.retain(|_| !names_folder || regex!("root|project|repo").is_match(rest));
         self.add(commands);
         self.expect(Expected::of_remark(rest));
     }
@@ -258,7 +260,8 @@ mod tests {
             "Run: `npx tsc`\nExpected: Type errors in the callers",
             "**Step 2: Watch it go red**\n\nRun: `pytest -q`",
             "- Verify: `.github/workflows/test.yml`",
-            "- Verify: the header shows `round 3`",
+            "Verify: `make test` works in the web folder",
+            "- Verify: look for a `typeof window` guard",
             "Run: `npm install zod && npm test`",
             "Run: `npm version patch`\nRun: `jj commit -m x`",
             "Run: `./cli --bad`\nExpected: exit code 2, with usage",

@@ -40,6 +40,8 @@ pub(super) fn read(text: &str, name: &str, has_summary: bool) -> Option<Source> 
     if regex!(r"(?m)^depends_on:\s*(- |\[\s*[^\]\s])").is_match(text) {
         source.lose("its `depends_on`, which names plans to finish first");
     }
+    let closing = regex!(r"(?m)^<(verification|success_criteria)>").find_iter(text);
+    source.left = closing.map(|tag| format!("`{}`", tag.as_str())).collect();
     sequence::one_by_one(&mut source.items);
     Some(source).filter(|source| !source.items.is_empty())
 }

@@ -6,7 +6,6 @@ mod beads;
 mod checkbox;
 pub mod checklist;
 mod commands;
-mod cursor;
 mod details;
 mod github;
 mod gsd;
@@ -156,7 +155,7 @@ impl Source {
             let leaves = |command: &mut String| commands::leaves_repository(command);
             elsewhere += item.commands.extract_if(.., leaves).count();
         }
-        self.lose_many("commands with a path outside this repository", elsewhere);
+        self.lose_many("commands that need their author's machine", elsewhere);
     }
 }
 

@@ -153,10 +153,11 @@ impl<'a> Outline<'a> {
 
     /// Whether a part has boxes that may be tasks, and are not all questions.
     fn is_list(&self, at: usize) -> bool {
-        let Part { role, boxes, .. } = &self.parts[at];
-        matches!(role, Role::Text | Role::Stage)
-            && !boxes.iter().all(|one| one.text.ends_with(['?', '？']))
-            && self.under(at, wording::lists_criteria).is_none()
+        let part = &self.parts[at];
+        let follow_criteria = part.has_ids() && part.lead().iter().any(|it| it.starts_with("- "));
+        matches!(part.role, Role::Text | Role::Stage)
+            && !part.boxes.iter().all(|one| one.text.ends_with(['?', '？']))
+            && (follow_criteria || self.under(at, wording::lists_criteria).is_none())
     }
 
     fn make_task(&mut self, at: usize) {

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::links::Links;
-use super::{Item, Outcome, Source, checklist, slug, status};
+use super::{Item, Outcome, Source, checklist::SPEC_KIT, slug, status};
 use crate::board::add::{Numbering, complete};
 use crate::board::schema::Schema;
 use crate::board::{Board, Status, Task};
@@ -152,12 +152,6 @@ fn title_of(item: &Item) -> String {
     title.unwrap_or("Untitled".to_owned())
 }
 
-fn is_of_another_feature(item: &Item, docs: &[String]) -> bool {
-    let is_plan = |doc: &&String| doc.ends_with(checklist::SPEC_KIT);
-    let [own, other] = [&item.docs, docs].map(|docs| docs.iter().find(is_plan));
-    own.is_some() && other.is_some() && own != other
-}
-
 /// Each item's id on the board, and whether it is new there. A task counts as the item when it has
 /// the item's title and an id that began as the item's, so a source that starts its numbering again
 /// is not mistaken for one.
@@ -214,7 +208,9 @@ fn identify(
 /// the tasks with its title that no other item has claimed.
 fn present(board: &Board, item: &Item, id: &str, twins: &mut Vec<&str>) -> Option<String> {
     let docs_of = |id: &str| board.get(id).map_or(Vec::new(), |task| task.list("docs"));
-    let is_own = |id: &str| !is_of_another_feature(item, &docs_of(id));
+    let feature = |docs: Vec<String>| docs.into_iter().find(|doc| doc.ends_with(SPEC_KIT));
+    let features = |id: &str| feature(item.docs.clone()).zip(feature(docs_of(id)));
+    let is_own = |id: &str| features(id).is_none_or(|(own, other)| own == other);
     let has_its_id = |twin: &&str| twin.starts_with(id) && is_own(twin);
     let is_renumbered = |twin: &&str| !item.docs.is_empty() && docs_of(twin) == item.docs;
     let twin = twins.iter().position(has_its_id);

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::sequence::Sequence;
+use super::sequence::{self, Sequence};
 use super::{Item, Source, elements, paragraphs, priority, status, wording};
 use crate::board::Status;
+use crate::util::error::{Error, Result};
 use crate::util::json::{prose, strings};
 
 // The names under which files hold each thing.
@@ -27,6 +28,19 @@ fn first<'a>(record: &'a Value, names: &str) -> &'a Value {
 fn stories(file: &Value) -> &[Value] {
     file.as_array()
         .map_or(elements(first(file, LIST)), |all| all)
+}
+
+/// Cursor's plans list their tasks in the front matter. Returns `None` if it has no such list.
+pub(super) fn read_cursor(matter: &Value) -> Result<Option<Source>> {
+    if !elements(&matter["todos"]).iter().all(Value::is_object) {
+        return Err(Error::new("a todo in its front matter has no `content`"));
+    }
+
+    let mut source = read(&matter["todos"]);
+    if source.items.iter().all(|item| item.waits_for.is_empty()) {
+        sequence::one_by_one(&mut source.items);
+    }
+    Ok(Some(source).filter(|source| !source.items.is_empty()))
 }
 
 pub fn is_one(file: &Value) -> bool {
