@@ -59,7 +59,7 @@ pub struct Board {
 
 impl Clone for Board {
     fn clone(&self) -> Self {
-        let mut text = String::with_capacity(self.text.len() + files::ROOM_FOR_EDIT);
+        let mut text = String::from_utf8(files::buffer_for(self.text.len())).expect("it is empty");
         text.push_str(&self.text);
         Self {
             text,

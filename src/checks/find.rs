@@ -51,9 +51,7 @@ pub fn all(root: &Path, place: Place<'_>) -> Vec<Found> {
         r"(?i)\.|^(docs?|examples?|samples?|bench\w*|fuzz|tests?|e2e|fixtures|templates|vendor|third.party|node_modules|venv|env|target|build|dist)$"
     );
     let parts = top.names.iter().filter(|name| !is_no_part.is_match(name));
-    let parts: Vec<Folder<'_>> = parts
-        .map(|name| Folder::open(root, place, format!("{name}/")))
-        .collect();
+    let parts: Vec<Folder<'_>> = parts.map(|name| top.within(name)).collect();
 
     let toolchains: [Toolchain; 4] = [node, python, go, one_command];
     let mut found = Vec::new();
@@ -105,6 +103,10 @@ impl<'a> Folder<'a> {
             path,
             names,
         }
+    }
+
+    fn within(&self, name: &str) -> Self {
+        Self::open(self.root, self.place, format!("{}{name}/", self.path))
     }
 
     /// Whether it has any of these `names`, which spaces separate.
@@ -217,7 +219,14 @@ fn watches(script: &str) -> bool {
 fn python(folder: &Folder<'_>) -> Vec<Found> {
     const SETTINGS: &str =
         "pyproject.toml setup.py setup.cfg tox.ini requirements.txt requirements-dev.txt";
-    if !folder.has(SETTINGS) && !folder.has("pytest.ini manage.py") {
+    let is_test = |name: &String| regex!(r"^test_.*\.py$|_test\.py$").is_match(name);
+    let holds_tests =
+        |name: &&str| folder.has(name) && folder.within(name).names.iter().any(is_test);
+    let test_folder = ["tests", "test"].into_iter().find(holds_tests);
+    let is_marked = folder.has(SETTINGS) || folder.has("pytest.ini manage.py");
+    // Loose files in an unmarked folder may be someone's scripts.
+    let has_loose_tests = folder.names.iter().any(is_test) && (is_marked || folder.path.is_empty());
+    if !is_marked && !has_loose_tests && test_folder.is_none() {
         return Vec::new();
     }
     let settings = folder.read(SETTINGS);
@@ -225,10 +234,7 @@ fn python(folder: &Folder<'_>) -> Vec<Found> {
     let module = |name: &str| format!("{python} -m {name}");
 
     let uses_pytest = settings.contains("pytest") || folder.has("pytest.ini conftest.py");
-    let has_tests = folder
-        .names
-        .iter()
-        .any(|name| regex!(r"^tests?($|_.*\.py$)|_test\.py$").is_match(name));
+    let has_tests = has_loose_tests || folder.has("tests test");
     let (pytest, django) = (module("pytest"), format!("{python} manage.py test"));
 
     let mut found = Vec::new();
@@ -237,7 +243,9 @@ fn python(folder: &Folder<'_>) -> Vec<Found> {
         (true, false) => found.push(folder.found(Job::Test, &[&pytest])),
         (false, true) => found.push(folder.found(Job::Test, &[&django])),
         (false, false) if has_tests => {
-            found.push(folder.found(Job::Test, &[&pytest, &module("unittest")]))
+            let discover = format!("unittest discover -s {}", test_folder.unwrap_or("tests"));
+            let ways = [&*pytest, &module("unittest"), &module(&discover)];
+            found.push(folder.found(Job::Test, &ways))
         }
         (false, false) => {}
     }
@@ -346,7 +354,7 @@ mod tests {
             r#"{"scripts": {"test": "jest", "lint": "eslint .", "typecheck": "tsc"}}"#;
         const NONE: &str =
             r#"{"scripts": {"test": "echo no test specified", "lint": "eslint --fix ."}}"#;
-        let cases: [(&[(&str, &str)], &str); 15] = [
+        let cases: [(&[(&str, &str)], &str); 17] = [
             (
                 &[("package.json", ALL), ("yarn.lock", "")],
                 "yarn test; yarn run lint; yarn run typecheck",
@@ -386,6 +394,11 @@ mod tests {
                 "uv run python -m pytest; uv run python -m ruff check --no-fix",
             ),
             (&[("requirements.txt", "flask")], ""),
+            (
+                &[("api/tests/test_a.py", "")],
+                "cd api && python3 -m pytest",
+            ),
+            (&[("scripts/test_login.py", ""), ("tests/a.js", "")], ""),
             (
                 &[("Cargo.toml", "[workspace]"), ("core/Cargo.toml", "")],
                 "cargo test --workspace",

@@ -4,6 +4,7 @@
 //! script, a package script. So `python seed_users.py` is manual and `cargo test migrate` is a
 //! test. The manual publishes the rule.
 
+use super::shell;
 use super::words::{
     INTERPRETERS, SCRIPT_RUNNERS, TARGET_RUNNERS, container_command, has, positional, program,
     unwrapped,
@@ -73,7 +74,7 @@ const WORDS: [(&str, &[&str]); 5] = [
     ),
 ];
 /// Programs that are manual whatever their arguments.
-const PROGRAMS: [(&str, &[&str]); 3] = [
+const PROGRAMS: [(&str, &[&str]); 5] = [
     (
         REMOTE,
         &[
@@ -97,6 +98,7 @@ const PROGRAMS: [(&str, &[&str]); 3] = [
             "kubectl",
             "ansible-playbook",
             "ngrok",
+            "rclone",
         ],
     ),
     (
@@ -113,6 +115,8 @@ const PROGRAMS: [(&str, &[&str]); 3] = [
         ],
     ),
     (MIGRATES, &["flyway", "liquibase"]),
+    (DEPLOYS, &["gh-pages", "surge"]),
+    (DELETES, &["rimraf"]),
 ];
 const DATABASE_CLIENTS: &[&str] = &[
     "psql",
@@ -218,7 +222,9 @@ pub(super) fn named(name: &str) -> Option<&'static str> {
     const BUILD_KINDS: &[&str] = &["dev", "server", "preview", "release", "storybook"];
 
     let is_among_tests = regex!(r"(^|/)(tests?|__tests__|spec|e2e)/").is_match(name);
-    let name = program(name).to_lowercase();
+    let name = regex!(r"([a-z])([A-Z])")
+        .replace_all(&program(name), "$1-$2")
+        .to_lowercase();
     let stem = regex!(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|go|exs)$").replace(&name, "");
     let parts: Vec<&str> = stem.split(['_', '-', ':', '.']).collect();
     let first = *parts.first()?;
@@ -229,11 +235,16 @@ pub(super) fn named(name: &str) -> Option<&'static str> {
     let says_test = has(TESTING, first) || has(TESTING, last);
     let is_test = (says_test && !has(&parts, "and")) || (is_among_tests && !has(&parts, "seed"));
 
+    let is_build = last == "build" || has(&["build", "assemble", "bundle", "compile"], first);
+    // In `deploy:test` the last word may as well be the place that it deploys to.
+    let may_name_place = name.ends_with(":test") && !has(TESTING, first);
+
     let counts = |part: &str| match part {
         "watch" => true,
+        _ if may_name_place => look_up(&WORDS, part) != Some(SERVES),
         _ if is_test => false,
         "up" => parts.len() == 1,
-        _ => !(has(&[first, last], "build") && has(BUILD_KINDS, part)),
+        _ => !(is_build && has(BUILD_KINDS, part)),
     };
 
     let by_word = parts
@@ -311,7 +322,7 @@ fn watches(arguments: &[String]) -> bool {
 }
 
 /// The targets of a tool that runs several in turn, as `make test deploy` does.
-pub(super) fn targets(words: &[String]) -> Vec<&str> {
+fn targets(words: &[String]) -> Vec<&str> {
     let Some((first, rest)) = words.split_first() else {
         return Vec::new();
     };
@@ -329,6 +340,7 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
         Some(("down" | "stop" | "kill" | "restart" | "pause", _)) => return Some(STOPS),
         Some(("exec" | "run", [service])) => return named(service),
         Some(("exec" | "run", [_, command @ ..])) => return simple(unwrapped(command)),
+        Some((_, rest)) if rest.iter().any(|word| word == "--push") => return Some(DEPLOYS),
         Some((verb, rest)) => {
             let object = rest
                 .first()
@@ -399,13 +411,20 @@ pub(super) fn simple(words: &[String]) -> Option<&'static str> {
         {
             Some(DEPLOYS)
         }
+        "terragrunt" | "serverless" | "sls" if flag(&["apply", "remove"]) => Some(DEPLOYS),
         "supabase" | "pm2" | "systemctl" | "minikube" if has(&["stop", "restart"], first) => {
             Some(STOPS)
         }
         "vite" | "next" if first.is_empty() && !flag(&["--version"]) => Some(SERVES),
         "flask" | "flutter" if flag(&["run"]) => Some(SERVES),
         "rails" if first == "s" => Some(SERVES),
+        "mix" if first == "do" => arguments.iter().find_map(|task| named(task)),
         "mix" => named(first),
+        "tox" if flag(&["-e"]) => after("-e")?.first()?.split(',').find_map(named),
+        "concurrently" => arguments
+            .iter()
+            .flat_map(|line| shell::all(line.trim_start_matches("npm:")))
+            .find_map(|command| simple(unwrapped(&command.words))),
         "cargo" if has(&["run", "r"], first) => {
             let own = [after("--bin"), after("--example"), after("--")];
             own.into_iter()

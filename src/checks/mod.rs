@@ -12,6 +12,8 @@ pub mod shell;
 pub mod tally;
 pub mod words;
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -124,6 +126,15 @@ pub fn plan(commands: &[String], settings: &Checks) -> Vec<PlannedCheck> {
         checks.push(check);
     }
     checks
+}
+
+/// The programs that the `planned` checks call by name, and that are not installed.
+pub fn missing_programs(planned: &[PlannedCheck], root: &Path) -> BTreeSet<String> {
+    let to_run = planned.iter().filter(|check| check.will_run());
+    let called = to_run.flat_map(|check| flaws::needed_programs(&check.command));
+    let mut programs: BTreeSet<String> = called.collect();
+    programs.retain(|name| crate::process::find(name, root).is_none());
+    programs
 }
 
 /// Refuses a command that holds both a check and a manual part. It is `whose`.

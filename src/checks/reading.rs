@@ -91,13 +91,23 @@ fn holds_check(line: &str) -> bool {
             name == "grep" && !matches!(why_manual(line, &shell::all(line)), Some(REMOTE | SERVES));
         let is_own_step = (judges_pipe || !command.is_after_pipe) && command.script().is_none();
 
-        let targets = manual::targets(unwrapped(&command.words));
-        let has_checking_target = targets.into_iter().any(|target| {
-            manual::named(target).is_none() && Purpose::of_line(target) != Purpose::Other
-        });
-        has_checking_target
-            || (is_own_step && !is_neutral && why_manual(line, &with_substitutions).is_none())
+        match why_manual(line, &with_substitutions) {
+            None => is_own_step && !is_neutral,
+            Some(REMOTE) => false,
+            Some(_) => also_names_check(arguments),
+        }
     })
+}
+
+/// Whether a manual command also names something that judges, as `make seed check` does.
+fn also_names_check(arguments: &[String]) -> bool {
+    let judges = |word: &String| {
+        let is_name = regex!(r"^[\w: -]+$").is_match(word);
+        let is_check = [Purpose::Test, Purpose::Lint].contains(&Purpose::of_line(word));
+        is_name && (is_check || has(&["test", "check", "verify"], word))
+    };
+    let mut words = positional(arguments).into_iter().map(|at| &arguments[at]);
+    words.any(judges) && !arguments.iter().any(|word| word.contains("watch"))
 }
 
 /// Whether a command deletes files of the worktree alone, or a temporary folder of its own line's.
@@ -127,7 +137,8 @@ fn deletes_only_inside(line: &str, command: &Simple) -> bool {
     };
     let operands = arguments.iter().filter(|word| !word.starts_with('-'));
     let paths: Vec<&String> = match &*program(first) {
-        "rm" | "rmdir" | "unlink" | "truncate" => operands.collect(),
+        "rm" | "rmdir" | "unlink" | "truncate" | "rimraf" => operands.collect(),
+        "npx" if arguments.first().is_some_and(|tool| tool == "rimraf") => operands.collect(),
         "find" => arguments
             .iter()
             .take_while(|word| !word.starts_with('-'))
@@ -236,7 +247,12 @@ mod tests {
             "mytool --id <task id>",
             "yarn seed",
             "curl $URL",
-            "npm run test-and-deploy",
+            "npm run deployProd",
+            "./gradlew publishToMavenCentral",
+            "docker buildx build --push -t app .",
+            "tox -e release",
+            "npx gh-pages -d dist",
+            "npx rimraf ~/data",
             "alembic upgrade head",
             "pg_restore x",
             "timeout 5 npm run preview",
@@ -265,6 +281,9 @@ mod tests {
             "pytest tests/test_seed.py -k delete",
             "npm test -- deploy",
             "npm run test:run",
+            "npm run server:test",
+            "./gradlew testDebugUnitTest assembleRelease",
+            "npx rimraf dist && npm test",
             "npm run db:generate",
             "npm run build:dev",
             "python tests/test_migrate.py",
@@ -330,6 +349,15 @@ mod tests {
             "npm run db:migrate && npm test",
             "npm run build; npm run deploy",
             "make test deploy",
+            "make seed check",
+            "npm run test-and-deploy",
+            "npm run deploy:test",
+            "mvn -B verify deploy",
+            "sbt test publish",
+            "mix do ecto.reset + test",
+            "bundle exec rails db:migrate test",
+            "docker compose up --exit-code-from tests",
+            "npx concurrently 'npm run deploy' 'npm test'",
             "npx turbo run test deploy",
             "python3 cli.py import x.csv | grep '3 rows'",
             "rm -rf /srv/uploads && test -f a.txt",

@@ -65,6 +65,7 @@ pub const TARGET_RUNNERS: &[&str] = &[
     "gradlew",
     "mvn",
     "mvnw",
+    "sbt",
     "run-s",
     "run-p",
     "npm-run-all",

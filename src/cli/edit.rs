@@ -65,12 +65,15 @@ fn describe(edits: &[Edit], tasks: &[Task], draft: &Draft) -> String {
 
 fn line(task: &Task, draft: &Draft) -> String {
     let id = task.id();
-    let what = match (draft.before.status_of(&id), draft.after.status_of(&id)) {
-        (None, _) => "added",
-        (_, None) => "deleted",
-        _ if draft.changes.is_empty() => "unchanged",
-        (Some(before), Some(after)) if before != after => after.as_str(),
-        _ => "changed",
+    let change = draft.changes.iter().find(|change| change.id == id);
+    let status = |task: &Option<Task>| task.as_ref().map(Task::status);
+    let statuses = change.map(|change| (status(&change.before), status(&change.after)));
+    let what = match &statuses {
+        None => "unchanged",
+        Some((None, _)) => "added",
+        Some((_, None)) => "deleted",
+        Some((before, Some(after))) if before.as_ref() != Some(after) => after.as_str(),
+        Some(_) => "changed",
     };
 
     text::fit(&format!("{id} {what}: {}", task.title()), 160)

@@ -238,7 +238,7 @@ pub fn refuse_clashes(settings: &Settings) -> Result<()> {
     if settings.in_place && is_parallel {
         let cause = "working in place takes one job on the checked-out branch";
         return Err(Error::needs_person(cause)
-            .hint("leave out `jobs:`, `--branch` and `--shared`, or pass `--in-place=false`"));
+            .hint("leave out `jobs:`, `--branch` and `--shared`, or pass `--no-in-place`"));
     }
     if settings.agent_picks && is_parallel {
         return refuse("--pick agent works with one job on the checked-out branch");

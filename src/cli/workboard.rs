@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
 use super::help::{self, Groups, task_ids};
 use super::{Context, Global, Reply, edit, edit_args, inspect, mcp, parsed, query, setup};
@@ -208,8 +208,17 @@ const GROUPS: &Groups = &[
     ("Setting up", "skills merge schema completions man"),
 ];
 
+/// Workers call `query` all day, and building the other commands would take a fifth of its time.
 pub fn bare() -> clap::Command {
-    Cli::command()
+    if std::env::args_os()
+        .nth(1)
+        .is_none_or(|first| first != "query")
+    {
+        return Cli::command();
+    }
+    let query = query::Query::augment_subcommands(clap::Command::new("query"));
+    Global::augment_args(clap::Command::new("workboard"))
+        .subcommand(query.subcommand_required(true))
 }
 
 pub fn command() -> clap::Command {

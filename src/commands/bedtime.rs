@@ -1,9 +1,10 @@
 //! `--detach`: starts the loop apart from the terminal, and stays until the night is sure to run.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::show::Transcript;
 use crate::agent::Format;
@@ -14,11 +15,16 @@ use crate::journal::event;
 use crate::model::stop::{Phase, State};
 use crate::process::{self, Process, TICK};
 use crate::run::preflight;
-use crate::util::clock;
 use crate::util::error::{IoContext, Result, exit};
 
 /// An agent that is not signed in, or has no such model, has said so by then.
 const TIME_FOR_AGENT_TO_REFUSE: Duration = Duration::from_secs(10);
+
+/// A command that prints no events has failed by then, if it cannot start.
+const TIME_FOR_COMMAND_TO_FAIL: Duration = Duration::from_secs(2);
+
+/// By its transcript, when each worker was first seen.
+type Launches = BTreeMap<PathBuf, Instant>;
 
 pub enum Detached {
     Running {
@@ -50,10 +56,12 @@ pub fn detach(store: &Store, args: &[String], show: impl Fn(&str)) -> Result<Det
         .to("start the loop with its output in", &output)?;
     let mut printed = BufReader::new(File::open(&output).to("read", &output)?);
 
+    let mut launches = Launches::new();
     loop {
         let ended = child.try_wait().to("wait for", "the loop")?;
         let phase = control.phase()?;
-        let is_sure = control.journal.history.runs > earlier_runs && is_under_way(&control, &phase);
+        let is_sure = control.journal.history.runs > earlier_runs
+            && is_under_way(&control, &phase, &mut launches);
         printed
             .by_ref()
             .lines()
@@ -78,7 +86,7 @@ pub fn detach(store: &Store, args: &[String], show: impl Fn(&str)) -> Result<Det
 }
 
 /// Whether a worker is at work, or the loop waits for something that will come.
-fn is_under_way(control: &Control, phase: &Phase) -> bool {
+fn is_under_way(control: &Control, phase: &Phase, launches: &mut Launches) -> bool {
     let history = &control.journal.history;
     if phase.state != State::Running {
         return phase.is_live();
@@ -86,14 +94,24 @@ fn is_under_way(control: &Control, phase: &Phase) -> bool {
     let is_past_its_worker = |open: &event::Checkpoint| {
         open.step != event::Step::Worker && open.record.transcript.is_some()
     };
-    history.open.values().any(is_past_its_worker) || Transcript::live(control).iter().any(has_begun)
+    let workers = Transcript::live(control);
+    history.open.values().any(is_past_its_worker)
+        || workers.iter().any(|worker| has_begun(worker, launches))
 }
 
 /// Only an agent that prints events shows its first action.
-fn has_begun(worker: &Transcript) -> bool {
-    let mut has_acted = matches!(worker.format, Format::Text) && worker.path.exists();
+fn has_begun(worker: &Transcript, launches: &mut Launches) -> bool {
+    if !worker.path.exists() {
+        return false;
+    }
+    let mut has_acted = false;
     Steps::of(&worker.path, worker.format)
         .catch_up(&mut |step| has_acted |= matches!(step, Step::Did(_)));
-    let waited = clock::seconds_between(worker.record.started_at, clock::now());
-    has_acted || (worker.path.exists() && waited > TIME_FOR_AGENT_TO_REFUSE.as_secs_f64())
+
+    let patience = match worker.format {
+        Format::Text => TIME_FOR_COMMAND_TO_FAIL,
+        _ => TIME_FOR_AGENT_TO_REFUSE,
+    };
+    let launched = launches.entry(worker.path.clone());
+    has_acted || launched.or_insert_with(Instant::now).elapsed() > patience
 }

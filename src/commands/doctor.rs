@@ -1,6 +1,5 @@
 //! `ralphloop doctor`: finds what would stop a run, without spending a worker.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +9,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::board::store::Store;
 use crate::board::{Board, lint, query, validate};
-use crate::checks::{self, flaws};
+use crate::checks;
 use crate::config::{self, Config};
 use crate::git::Git;
 use crate::journal::reporter::Reporter;
@@ -18,7 +17,7 @@ use crate::journal::state::StateFolder;
 use crate::model::crew::Crew;
 use crate::model::record::Notice;
 use crate::model::settings::Settings;
-use crate::process::{self, Process, signals};
+use crate::process::{Process, signals};
 use crate::run::preflight;
 use crate::skills::{Skill, install};
 use crate::util::error::{Error, IoContext, Result};
@@ -204,13 +203,7 @@ fn programs(board: &Board, config: &Config, root: &Path) -> Result<String> {
         .flat_map(|task| task.list("commands"))
         .collect();
 
-    let mut missing: BTreeSet<String> = checks::plan(&commands, &config.checks)
-        .iter()
-        .filter(|check| check.will_run())
-        .flat_map(|check| flaws::needed_programs(&check.command))
-        .collect();
-    missing.retain(|name| process::find(name, root).is_none());
-
+    let missing = checks::missing_programs(&checks::plan(&commands, &config.checks), root);
     if missing.is_empty() {
         return Ok("those that the checks call are installed".to_owned());
     }

@@ -158,6 +158,7 @@ fn of_commit(git: &Git, commit: &str) -> Result<Subject> {
         title: message.lines().next().unwrap_or_default().to_owned(),
         asked: Asked {
             text: message,
+            is_history: true,
             ..Asked::default()
         },
         ..Subject::default()

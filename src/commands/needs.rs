@@ -286,7 +286,9 @@ pub fn ack(control: &mut Control, id: &str) -> Result<String> {
         .iter()
         .map(|need| format!("ticked off: {}", text::fit(&need.what, 200)))
         .collect();
-    if lines.is_empty() {
+    if task == RUN {
+        lines.push("the runs so far count as read".to_owned());
+    } else if lines.is_empty() {
         lines.push(format!("{} needs nothing from you", text::line(&task)));
     }
     Ok(lines.join("\n"))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::landed::Landed;
-use crate::board::Board;
+use crate::board::{Board, query};
 use crate::journal::branch_board;
 use crate::journal::control::Control;
 use crate::journal::event::Start;
@@ -47,13 +47,18 @@ impl Opening {
         let how_to_merge =
             |branch: &&str| branch_board::how_to_merge(&control.git, &control.store.path, branch);
         let mut next: Vec<String> = branches.iter().flatten().filter_map(how_to_merge).collect();
-        let is_complete = run
-            .stop
-            .as_ref()
-            .is_some_and(|stop| stop.kind == StopReason::PromptIsComplete);
+        let stopped_for =
+            |kind: StopReason| run.stop.as_ref().is_some_and(|stop| stop.kind == kind);
+        let is_complete = stopped_for(StopReason::PromptIsComplete);
         let has_work_left =
             !is_complete && board.is_none_or(|board| board.unfinished().next().is_some());
+        let is_stuck = |board: &Board| {
+            let stats = query::stats(board);
+            stats.startable + stats.by_status["in_progress"] == 0 && stats.by_status["blocked"] > 0
+        };
+        let is_stuck = board.is_some_and(is_stuck);
         if !phase.is_live() && (has_work_left || run.stop.is_none()) {
+            next.extend(is_stuck.then(|| "unblock a task under \"Needs you\"".to_owned()));
             next.extend(run.start.iter().map(|start| start.how_to_go_on(None)));
         }
 
@@ -80,11 +85,21 @@ impl Opening {
         );
 
         let ending = match &phase.reason {
-            Some(reason) if !phase.is_live() => format!(
-                "The loop stopped at {}: {}.",
-                clock::shown(ended),
-                text::fit(reason, 200)
-            ),
+            Some(reason) if !phase.is_live() => {
+                let why = match is_stuck && stopped_for(StopReason::NothingIsStartable) {
+                    true => "every task that is left is blocked, or waits for one that is",
+                    false => &text::fit(reason, 200),
+                };
+                let full_stop = if why.ends_with(['…', '?', '.']) {
+                    ""
+                } else {
+                    "."
+                };
+                format!(
+                    "The loop stopped at {}: {why}{full_stop}",
+                    clock::shown(ended)
+                )
+            }
             _ => format!("The loop is {phase}."),
         };
         Self {

@@ -1,5 +1,7 @@
 //! `--dry-run`: what a run would do, found without changing anything.
 
+use std::collections::BTreeSet;
+
 use super::forecast::{Forecast, forecast};
 use crate::agent::Launch;
 use crate::agent::permissions::{Permissions, Project};
@@ -38,6 +40,8 @@ pub struct PlannedTask {
     pub id: String,
     pub title: String,
     pub checks: Vec<PlannedCheck>,
+    /// The programs that those call, and that are not on the PATH.
+    pub missing: BTreeSet<String>,
     /// A position among the run's agents.
     pub agent: usize,
 }
@@ -129,11 +133,13 @@ fn plan_tasks(store: &Store, settings: &Settings) -> Result<PlannedWork> {
     let mut reachable = Vec::new();
     for at in order {
         let task = board.task(at)?;
+        let checks = checks::plan(&task.list("commands"), &settings.checks);
         reachable.push(PlannedTask {
             id: task.id(),
             title: task.title(),
             agent: settings.crew.agent_for(&task),
-            checks: checks::plan(&task.list("commands"), &settings.checks),
+            missing: checks::missing_programs(&checks, store.root()),
+            checks,
         });
     }
 

@@ -9,6 +9,7 @@ pub fn of(task: &Task, board: Option<&Board>) -> Asked {
         criteria: task.list("acceptance_criteria"),
         text: task.describe(),
         docs: task.list("docs"),
+        is_history: false,
         dependent: board
             .and_then(|board| board.open_dependent(&task.id()))
             .map(String::from),

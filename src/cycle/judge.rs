@@ -32,7 +32,10 @@ pub fn of_ending(finished: &Finished) -> Unopposed {
         }
         (_, _, Some(failure)) => failed(format!("the agent failed: {}", failure.message)),
         (Ending::Exited(0) | Ending::Dismissed, ..) => return Ok(()),
-        (ending, ..) => failed(format!("the worker {ending}")),
+        (ending, ..) => match finished.stderr.trim().lines().next_back() {
+            Some(said) => failed(format!("the worker {ending}: {}", text::fit(said, 120))),
+            None => failed(format!("the worker {ending}")),
+        },
     };
     Err(judgement.into())
 }

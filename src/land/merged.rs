@@ -1,7 +1,5 @@
 //! Tells whether the person has taken a run's own branch into theirs, in whatever way.
 
-use std::collections::BTreeSet;
-
 use crate::board::{Board, Status};
 use crate::git::Git;
 use crate::util::error::Result;
@@ -48,15 +46,21 @@ pub fn is_merged(git: &Git, board: Option<&str>, tip: &str, head: &str) -> Resul
 /// A squash may be edited before it is committed. It still finishes the same tasks, and changes some
 /// of the same files.
 fn has_its_tasks(git: &Git, board: &str, base: &str, tip: &str, head: &str) -> Result<bool> {
-    let done_at = |commit: &str| -> BTreeSet<String> {
-        let board = git
-            .read_file(commit, board)
-            .and_then(Board::from_bytes)
-            .unwrap_or_else(|_| Board::empty());
-        let done = board.rows().iter().filter(|row| row.status == Status::Done);
-        done.map(|row| row.id.clone()).collect()
+    let board_at = |commit: &str| {
+        let board = git.read_file(commit, board).and_then(Board::from_bytes);
+        board.unwrap_or_else(|_| Board::empty())
     };
-    let finished = &done_at(tip) - &done_at(base);
+    let (before, after) = (board_at(base), board_at(tip));
+    let is_done = |board: &Board, id: &str| board.status_of(id) == Some(&Status::Done);
+    let mut finished: Vec<&str> = after.rows().iter().map(|row| &*row.id).collect();
+    finished.retain(|id| is_done(&after, id) && !is_done(&before, id));
+
+    // The person may have blocked or deleted a task whose work they took out of the squash.
+    let settles_them = |commit: &&String| {
+        let theirs = board_at(commit);
+        let is_settled = |id: &&str| theirs.status_of(id) != before.status_of(id);
+        finished.iter().any(|id| is_done(&theirs, id)) && finished.iter().all(is_settled)
+    };
     let mut files = git.changed_between(Some(base), tip)?;
     files.remove(board);
 
@@ -69,10 +73,7 @@ fn has_its_tasks(git: &Git, board: &str, base: &str, tip: &str, head: &str) -> R
         "--",
         &format!(":(literal){board}"),
     ])?;
-    let squash = commits
-        .iter()
-        .take(MOST_COMMITS)
-        .find(|commit| !finished.is_empty() && finished.is_subset(&done_at(commit)));
+    let squash = commits.iter().take(MOST_COMMITS).find(settles_them);
     match squash {
         Some(squash) => {
             Ok(files.is_empty() || !files.is_disjoint(&git.changed_between(Some(base), squash)?))

@@ -176,6 +176,11 @@ pub fn is_made_by_tools(path: &str) -> bool {
     is_litter(path) || dependency_folder(path).is_some() || path.contains(".egg-info/")
 }
 
+/// Whether it is a tool's own record, which unlike a log or an object file is never a fixture.
+pub fn is_tool_state(path: &str) -> bool {
+    regex!(r"(^|/)\.(coverage|eslintcache|DS_Store)$|\.tsbuildinfo$|\.egg-info/").is_match(path)
+}
+
 pub fn is_agent_file(path: &str) -> bool {
     let of_copilot = regex!(r"^\.github/(copilot|instructions|skills|agents|hooks)");
     of_copilot.is_match(path) || path.split('/').any(|part| AGENT_FILES.contains(&part))

@@ -68,6 +68,9 @@ pub fn in_env_file(text: &str) -> Vec<Secret> {
         }));
     }
 
+    let keys: Vec<Secret> = secrets.iter().flat_map(keys_within).collect();
+    secrets.extend(keys);
+
     let decoded = secrets.iter().filter_map(|secret| {
         let value = percent_decode_str(&secret.value)
             .decode_utf8()
@@ -80,6 +83,18 @@ pub fn in_env_file(text: &str) -> Vec<Secret> {
     });
     let decoded: Vec<Secret> = decoded.collect();
     [secrets, decoded].concat()
+}
+
+/// A key may be repeated without what stands around it, as in `Bearer KEY`, a list or a URL.
+fn keys_within(secret: &Secret) -> Vec<Secret> {
+    let pieces = secret.value.split([' ', ',', '?', '&', '=']);
+    let is_part = |piece: &&str| *piece != secret.value.trim_end_matches('=');
+    let is_key = |piece: &&str| piece.len() >= SHORTEST && looks_random(piece);
+    let key = |piece: &str| Secret {
+        name: secret.name.clone(),
+        value: piece.to_owned(),
+    };
+    pieces.filter(is_part).filter(is_key).map(key).collect()
 }
 
 /// Whether a variable is named as a key, and its value is not a placeholder or the name of a thing.
@@ -209,6 +224,14 @@ mod tests {
             (
                 "DB=pg://a:Zq8Lm3Xv7R%40t2@db/a",
                 "Zq8Lm3Xv7R%40t2 Zq8Lm3Xv7R@t2",
+            ),
+            (
+                "TOKEN='Bearer q8Zr2mXv91LpT4kW'",
+                "Bearer q8Zr2mXv91LpT4kW q8Zr2mXv91LpT4kW",
+            ),
+            (
+                "API=https://a.example?key=q8Zr2mXv91LpT4kW",
+                "https://a.example?key=q8Zr2mXv91LpT4kW q8Zr2mXv91LpT4kW",
             ),
             ("PASSWORD=short", ""),
             ("# API_KEY is needed for the tests", ""),

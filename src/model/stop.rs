@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::util::error::{Error, exit};
 use crate::util::{clock, text};
 
+/// Cycles without a change, or tasks parked, in a row, after which the cause is probably elsewhere.
+pub const IN_A_ROW: u32 = 3;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {

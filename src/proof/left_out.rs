@@ -31,7 +31,8 @@ pub(super) fn doubts(
             .collect()
     };
 
-    let leftovers = with_reason(|_, reason| reason != Reason::Dependencies);
+    let leftovers =
+        with_reason(|_, reason| !matches!(reason, Reason::Dependencies | Reason::Litter));
     let mut doubts = Vec::new();
     if let Some(check) = check_that_needs(worktree, spec, findings, &leftovers)? {
         let paths = text::join_limited(&leftovers, 5);

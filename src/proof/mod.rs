@@ -53,6 +53,8 @@ pub struct Asked {
     pub text: String,
     /// The documents that its task points to.
     pub docs: Vec<String>,
+    /// It is a commit with no task, so nothing says which old tests it was meant to change.
+    pub is_history: bool,
     /// An open task that depends on it.
     pub dependent: Option<String>,
 }

@@ -5,12 +5,9 @@ use jiff::Timestamp;
 use super::roster::Absence;
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
-use crate::model::stop::Stop;
+use crate::model::stop::{IN_A_ROW, Stop};
 use crate::util::error::exit;
 use crate::util::{clock, text};
-
-/// Cycles without a change, or tasks parked, in a row, after which the cause is probably elsewhere.
-pub const IN_A_ROW: u32 = 3;
 
 const CENT: f64 = 0.01;
 

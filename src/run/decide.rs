@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::budget::{IN_A_ROW, Usage};
+use super::budget::Usage;
 use crate::model::judgement::{Judgement, Limit};
 use crate::model::record::Verdict;
 use crate::model::settings::Limits;
-use crate::model::stop::{Stop, StopReason};
+use crate::model::stop::{IN_A_ROW, Stop, StopReason};
 use crate::util::clock;
 use crate::util::error::exit;
 

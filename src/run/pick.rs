@@ -65,7 +65,7 @@ pub fn next(
             Fitness::LookAgain => continue,
             Fitness::PassBy(error) => {
                 cx.recorder
-                    .say_once(&format!("passed by: {}", text::line(&error.cause)));
+                    .say_once(&format!("left for you: {}", text::line(&error.cause)));
                 return Ok(Pick::Nothing(JobEvent::PassedBy(task.id(), error.into())));
             }
         }
@@ -164,7 +164,7 @@ fn choose(cx: &Context, board: &Board, wanted: &Wanted) -> Result<Option<Task>> 
         for id in select::in_progress(board).filter(is_theirs).take(10) {
             let id = text::line(id);
             cx.recorder.say_once(&format!(
-                "{id} is in progress elsewhere, so it is passed by; `--task {}` adopts it",
+                "{id} is in progress elsewhere, so it is left alone; `--task {}` adopts it",
                 text::quoted(&id)
             ));
         }

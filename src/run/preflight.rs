@@ -128,7 +128,7 @@ pub fn warn_of_unkept_quota(cx: &Context) {
     for agent in agents.filter(|agent| !agent.reports_quota()) {
         let name = agent.shown_name();
         cx.recorder.say_once(&format!(
-            "warning: {name} reports no quota, so that of ralphloop.toml is not kept"
+            "warning: {name} reports no quota, so `quota` and `week` in ralphloop.toml do not limit it"
         ));
     }
 }

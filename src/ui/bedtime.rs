@@ -1,9 +1,12 @@
 //! What a detached night will be, in a few lines.
 
+use std::collections::BTreeSet;
+
 use super::preview;
 use crate::checks::reading::Reading;
 use crate::commands::preview::{PlannedTask, PlannedWork, Preview};
 use crate::model::settings::Settings;
+use crate::model::stop::IN_A_ROW;
 use crate::util::{clock, text};
 
 const MAY_SLEEP: &str = "warning: nothing keeps this machine awake, since `caffeinate` and `systemd-inhibit` are missing or refused; if it sleeps, the loop waits";
@@ -75,6 +78,14 @@ fn tasks(planned: &[PlannedTask], reachable: usize, settings: &Settings) -> Vec<
     if !waiting.is_empty() {
         lines.push(format!("warning: {waiting} will be left alone until you decide on a command; `--dry-run` shows which"));
     }
+    let missing: BTreeSet<&String> = planned.iter().flat_map(|task| &task.missing).collect();
+    if !missing.is_empty() {
+        let tasks = ids(|task| !task.missing.is_empty());
+        let programs = text::line(&text::join_limited(missing, 8));
+        lines.push(format!(
+            "warning: the checks of {tasks} call what is not installed: {programs}"
+        ));
+    }
     let unchecked = ids(PlannedTask::is_unchecked);
     if !unchecked.is_empty() {
         lines.push(format!("warning: no check will run for {unchecked}"));
@@ -88,9 +99,10 @@ fn ending(settings: &Settings) -> String {
     if !limits.watch {
         ends.push("when the work is done".to_owned());
     }
-    if !limits.keep_going {
-        ends.push("at the first task that fails (`--keep-going` goes on)".to_owned());
-    }
+    ends.push(match limits.keep_going {
+        true => format!("when {IN_A_ROW} tasks in a row are parked"),
+        false => "at the first task that fails (`--keep-going` goes on)".to_owned(),
+    });
     ends.extend(
         limits
             .iterations
@@ -118,9 +130,6 @@ fn ending(settings: &Settings) -> String {
                 .week
                 .map(|most| format!("at {}% of your plan's week", most.0)),
         );
-    }
-    if ends.is_empty() {
-        ends.push("when you stop it".to_owned());
     }
     format!("it stops {}", ends.join(", or "))
 }

@@ -66,11 +66,14 @@ impl Report {
 
     pub fn text(&self, width: usize) -> String {
         let item = |line: &str| format!("  {}", text::fit(line, width - 2));
-        let opening = self.opening_lines();
-        let mut lines: Vec<String> = opening
-            .iter()
-            .flat_map(|line| wrap(line, "", width))
-            .collect();
+        let mut lines = Vec::new();
+        for line in self.opening_lines() {
+            // Half of a command must not be there to paste.
+            match line.starts_with("next:") {
+                true => lines.push(line),
+                false => lines.extend(wrap(&line, "", width)),
+            }
+        }
 
         lines.push(paint("\nNeeds you", BOLD));
         if self.needs.is_empty() {

@@ -20,6 +20,8 @@ use crate::util::{clock, text};
 use crate::workspace::location;
 
 const MOST_OPEN_CYCLES: usize = 4;
+/// Enough for the longest line that says how to go on.
+const WHOLE_COMMAND: usize = 240;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn short(text: &str, bytes: usize) -> String {
@@ -98,7 +100,7 @@ pub fn text(control: &mut Control, ask_remote: bool) -> Result<String> {
     lines.extend(claims(control, &phase, ask_remote).iter().map(claim_line));
 
     for next in control.journal.history.next_steps(&phase).iter().take(2) {
-        lines.push(format!("next: {}", short(next, 140)));
+        lines.push(format!("next: {}", short(next, WHOLE_COMMAND)));
     }
     if phase.state == State::Idle {
         lines.push("next: `ralphloop start-task iterations:3`".to_owned());
@@ -253,7 +255,10 @@ pub fn news(control: &Control, records: &[Record], phase: &Phase) -> String {
         lines.push(format!("stopped ({}): {reason}", phase.state));
 
         if let Some(next) = control.journal.history.next_steps(phase).first() {
-            lines.push(format!("next: {}", short(next, 120)));
+            lines.push(match next.len() <= 120 {
+                true => format!("next: {}", text::line(next)),
+                false => "next: `ralphloop report`".to_owned(),
+            });
         }
     } else if phase.state != State::Running {
         lines.push(phase.to_string());

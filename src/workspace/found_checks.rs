@@ -54,7 +54,7 @@ fn failure_of(worktree: &Worktree, work: &Work, command: &str) -> Result<Option<
     let ran = outputs::check_aside(worktree, work, &planned)?;
     // unittest passes when it finds no test, which it does where they are written for pytest.
     let finds_none =
-        command.ends_with("unittest") && ran.iter().any(|check| check.tally.ran_none());
+        command.contains("-m unittest") && ran.iter().any(|check| check.tally.ran_none());
     Ok(match checks::failure(&ran) {
         Some((_, output)) => Some(format!(
             "it fails today: {}",

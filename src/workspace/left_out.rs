@@ -29,6 +29,8 @@ pub enum Reason {
     Secret,
     Large,
     Dependencies,
+    /// A cache or the like, which nobody need hear of.
+    Litter,
     Repository,
     Ignored,
     EmptyFolder,
@@ -73,7 +75,13 @@ pub fn sort_out(
             new.retain(|path| !path.starts_with(&folder) || named.contains(path));
         }
         if new.len() < before {
-            left_out.insert(folder, Reason::Dependencies);
+            let is_installed = kinds::is_package_folder(&folder);
+            let reason = if is_installed {
+                Reason::Dependencies
+            } else {
+                Reason::Litter
+            };
+            left_out.insert(folder, reason);
         }
     }
 
@@ -90,6 +98,9 @@ fn reason_against(worktree: &Worktree, path: &String, is_named: bool) -> Result<
     let git = &worktree.git;
     if path.ends_with('/') {
         return Ok(Some(Reason::Repository));
+    }
+    if kinds::is_tool_state(path) && !is_named {
+        return Ok(Some(Reason::Litter));
     }
     if is_secret(worktree, path) {
         let is_wanted = is_named && git.ignored_among([path])?.is_empty();

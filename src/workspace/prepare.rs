@@ -141,7 +141,7 @@ fn open_files(worktree: &Worktree) -> Result<()> {
         .outside
         .left_out
         .values()
-        .any(|reason| *reason != Reason::Dependencies)
+        .any(|reason| !matches!(reason, Reason::Dependencies | Reason::Litter))
     {
         clean(worktree)?;
     }
@@ -296,8 +296,8 @@ fn keep_leftovers(worktree: &Worktree, status: &Status, named: &Paths) -> Result
 
     let tool_folders = survey::untracked_tool_folders(worktree, status);
     let is_leftover = |path: &&String| {
-        let is_tools =
-            kinds::is_litter(path) || folders_of(path).any(|folder| tool_folders.contains(folder));
+        let is_tools = kinds::is_made_by_tools(path)
+            || folders_of(path).any(|folder| tool_folders.contains(folder));
         !is_tools && !worktree.copies().holds(path) && !worktree.was_output(path)
     };
     paths.extend(status.untracked.iter().filter(is_leftover).cloned());

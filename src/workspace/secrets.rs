@@ -26,7 +26,9 @@ pub fn learn(checkout: &Worktree, status: &Status) -> Result<()> {
     let ignored = survey::of(checkout, status).into_keys();
     let names = ignored.chain(status.untracked.iter().chain(&status.hidden).cloned());
     let is_wanted = |name: &String| {
-        kinds::is_env_file(name) || name.ends_with(".envrc") || secret_values::is_login_file(name)
+        let is_env =
+            kinds::is_env_file(name) || name.ends_with(".envrc") || name.contains(".envs/");
+        is_env || secret_values::is_login_file(name)
     };
 
     let mut paths: Vec<PathBuf> = names

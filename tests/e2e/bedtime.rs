@@ -31,6 +31,58 @@ fn detach_exits_as_the_run_would_if_the_agent_is_not_signed_in() {
 }
 
 #[test]
+fn detach_exits_as_the_run_would_if_the_agent_s_command_fails_at_once() {
+    let repo = Repo::of("A").worker("echo 'No such account' >&2; exit 1");
+
+    let ran = repo.run("--detach");
+
+    ran.exits(1)
+        .says("exited 1: No such account")
+        .never_says("is running");
+}
+
+#[test]
+fn detach_warns_of_a_program_that_a_later_task_lacks() {
+    let lacking = task("B").with("commands", ["no-such-tool check"]);
+    let repo = Repo::new([task("A"), lacking]).worker(WAITS);
+
+    repo.run("tasks:2 --keep-going --detach")
+        .ok()
+        .says("the checks of B call what is not installed: no-such-tool")
+        .says("3 tasks in a row are parked");
+
+    repo.sh("ralphloop stop --now").ok();
+    repo.sh("ralphloop wait");
+}
+
+#[test]
+fn what_tools_leave_about_neither_lands_nor_needs_anyone() {
+    let repo = Repo::of("A").worker(
+        "mkdir __pycache__ a.egg-info; touch __pycache__/a.pyc a.egg-info/PKG-INFO .coverage
+         work; ok",
+    );
+
+    repo.run("").ok();
+
+    assert_eq!(repo.tree("HEAD"), "A.txt docs/workboard.json");
+    repo.report().says("Needs you\n  nothing");
+}
+
+#[test]
+fn the_command_that_goes_on_is_never_cut_or_broken() {
+    let repo = Repo::of("A B").worker("blocked 'Which key?'");
+    let branch = "night-".repeat(15) + "end";
+    repo.run(&format!("--keep-going --branch {branch}"))
+        .exits(3);
+
+    let report = repo.sh("COLUMNS=60 ralphloop report").ok().stdout;
+
+    assert!(report.contains("unblock a task"), "{report}");
+    let line = report.lines().find(|line| line.contains("to go on"));
+    assert!(line.is_some_and(|line| line.contains(&branch) && line.ends_with('`')));
+}
+
+#[test]
 fn detach_says_what_the_night_will_be() {
     let repo =
         Repo::new([task("A"), task("B").with("commands", json!([])), task("C")]).worker(WAITS);

@@ -254,6 +254,23 @@ fn grade_takes_a_task_with_its_lines_or_each_commit_of_a_range() {
 }
 
 #[test]
+fn grade_doubts_a_commit_that_drops_an_old_test_but_not_one_that_updates_it() {
+    let updated = ("test_greets", "self.assertEqual(greet('A'), 'Hello A')");
+    let other = ("test_other", "self.assertEqual(greet('B'), 'Hello B')");
+    for (test, expected) in [(updated, "proven"), (other, "doubtful")] {
+        let repo = project(vec![]);
+        repo.write("text.py", BEFORE.replace("Hi", "Hello"));
+        repo.write("test_old.py", tests(&[test]));
+        let grade = "ralphloop grade --json --check 'python3 -m unittest'";
+        assert_eq!(repo.sh(grade).json()["grade"], "doubtful");
+
+        repo.sh("git commit -qam Greet").ok();
+
+        assert_eq!(repo.sh(&format!("{grade} HEAD")).json()["grade"], expected);
+    }
+}
+
+#[test]
 fn grade_says_why_it_cannot() {
     let repo = Repo::empty().commit("notes.txt", "one");
     repo.at("../home")

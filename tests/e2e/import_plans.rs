@@ -283,7 +283,7 @@ fn a_check_never_names_a_checkout_and_what_is_left_out_is_told_of() {
     let runs = commands.map(|command| format!("Run: `{command}`\n"));
     repo.write("a.md", format!("### Task 1: Store\n{}", runs.concat()));
 
-    let said = ["outside this repository (1)", "part of the work (1)"];
+    let said = ["their author's machine (1)", "part of the work (1)"];
     imported(&repo, "a.md", &said);
     assert_eq!(repo.task("A-01")["commands"], json!(["make test"]));
 }

@@ -178,6 +178,20 @@ fn a_squashed_and_edited_branch_goes_on_from_the_person_s_head() {
 }
 
 #[test]
+fn work_that_the_person_took_out_of_a_squash_stays_out() {
+    let repo = Repo::of("A B C");
+    repo.run("--branch night tasks:2").ok();
+    repo.sh("git merge -q --squash night; git rm -qf B.txt
+             workboard edit set B status todo; workboard edit block B 'Not wanted'
+             git commit -qam 'Only A'")
+        .ok();
+
+    repo.run("--branch night tasks:1");
+
+    assert_eq!(repo.tree("night"), "A.txt C.txt docs/workboard.json");
+}
+
+#[test]
 fn a_check_that_is_added_while_the_hooks_run_counts() {
     let repo = Repo::of("A").hook("pre-commit", "signal committing; await added");
     let running = repo.start("");

@@ -92,7 +92,10 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
             .unwrap_or_else(|| panic!("{words}: {text}"))
     });
     assert!(
-        order.is_sorted() && text.lines().all(|line| line.chars().count() <= 50),
+        order.is_sorted()
+            && text
+                .lines()
+                .all(|line| line.starts_with("next:") || line.chars().count() <= 50),
         "{text}"
     );
     repo.sh("ralphloop report --markdown")

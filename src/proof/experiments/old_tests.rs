@@ -70,8 +70,14 @@ pub fn run(
         }
         if ran.failed() {
             let doubts = doubts(change, &suspects, check, &ran);
+            let asks_less = |suspect: &Suspect<'_>| suspect.asks_less(&new_tests);
+            let is_meant = trials.spec.asked.is_history && !suspects.iter().any(asks_less);
+            let tell = |what: &String| match is_meant {
+                true => KIND.unknown(what),
+                false => KIND.doubt(what),
+            };
             if !doubts.is_empty() {
-                return Ok(doubts.iter().map(|doubt| KIND.doubt(doubt)).collect());
+                return Ok(doubts.iter().map(tell).collect());
             }
             found = KIND.unknown(format!(
                 "{} fails with {files} as before, but no weakened test is seen to be the cause",
@@ -110,6 +116,15 @@ impl<'c> Suspect<'c> {
 
     fn put_back(&self) -> (String, Version) {
         (self.file.path.clone(), self.version.clone())
+    }
+
+    /// Whether it drops a test or an assertion, rather than expecting something else.
+    fn asks_less(&self, new_tests: &Tests<'_>) -> bool {
+        let is_weaker = |(old, fate): &(&Test, Fate)| {
+            let has_fewer = |new: &&Test| new.count_assertions() < old.count_assertions();
+            *fate == Fate::Skipped || new_tests.named(&old.name).iter().all(has_fewer)
+        };
+        self.is_setup() || self.file.is_deleted || self.altered.iter().any(is_weaker)
     }
 
     fn is_setup(&self) -> bool {
