@@ -30,6 +30,8 @@ const QUIET: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy)]
 pub enum Patience<'a> {
     Full,
+    /// As long, for a visit that is made again. Only a route that is for looks gets a picture.
+    ToConfirm,
     /// A good deal longer than the same step needed on this visit.
     AsFor(&'a Seen),
 }
@@ -158,6 +160,9 @@ impl<'c> Tab<'c> {
         }
         if self.traffic.obstacle.is_none() {
             self.observe(route, &mut seen)?;
+            if route.is_for_looks || !matches!(patience, Patience::ToConfirm) {
+                self.depict(route, &mut seen)?;
+            }
         }
 
         let traffic = &mut self.traffic;
@@ -385,13 +390,17 @@ impl<'c> Tab<'c> {
                 self.width
             ));
         }
+        Ok(())
+    }
 
+    /// Takes the page's text by role, and its picture.
+    fn depict(&mut self, route: &Route, seen: &mut Seen) -> Result<()> {
         seen.outline = outline::of(&self.ask("Accessibility.getFullAXTree", json!({}))?);
         let is_bare = route
             .steps
             .iter()
             .all(|step| matches!(step, Step::Width(_)));
-        let height = page["height"]
+        let height = self.run("measure", &json!([]))?["height"]
             .as_u64()
             .filter(|height| is_bare && *height > HEIGHT.into());
         self.take_picture(height, route.is_for_looks, seen)

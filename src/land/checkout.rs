@@ -10,6 +10,7 @@ use crate::git::upstream::Upstream;
 use crate::model::judgement::{NotLanded, halt};
 use crate::model::work::Work;
 use crate::util::error::{Error, Result};
+use crate::util::sync::both;
 use crate::util::text;
 use crate::workspace::{Worktree, board, progress, uncommitted};
 
@@ -147,9 +148,10 @@ impl CheckedOutBranch {
     /// overwrite an edit that skip-worktree hides.
     fn plan_move(&self, commit: &str, parent: Option<&CommitId>, taken: &[Entry]) -> Result<Move> {
         let git = &self.checkout.git;
-        let changes = git.diff(parent.map(|parent| &**parent), commit)?;
+        let diff = || git.diff(parent.map(|parent| &**parent), commit);
+        let (changes, status) = both(diff, || git.status());
+        let (changes, status) = (changes?, status?);
         let paths = paths_of(&changes);
-        let status = git.status()?;
         let in_the_way = uncommitted::in_the_way(&self.checkout, &status, &paths);
         let mut own_files = changes.clone();
         own_files.retain(|entry| {

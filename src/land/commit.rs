@@ -10,6 +10,7 @@ use crate::git::{CommitId, Paths};
 use crate::model::work::Work;
 use crate::proof::Checked;
 use crate::util::error::{Error, Result, exit};
+use crate::util::sync::both;
 use crate::util::text::{self, regex};
 use crate::workspace::commit::{Subject, commit_index};
 use crate::workspace::{Worktree, outputs, secrets, uncommitted};
@@ -91,13 +92,15 @@ pub fn has_own_changes(worktree: &Worktree, work: &Work) -> Result<bool> {
 /// Compares the new head with the work, and mends any difference.
 fn verify(worktree: &Worktree, work: &Work, message: &Message, hooks: Hooks) -> Result<Attempt> {
     let git = &worktree.git;
-    let mut head = inspect_head(worktree, work, &message.trailer)?;
+    let inspect = || inspect_head(worktree, work, &message.trailer);
+    let (head, status) = both(inspect, || worktree.status());
+    let mut head = head?;
     let checked = worktree.changes(work)?;
     let strays = strays(&checked, &head.changes, |path| worktree.is_ours(path));
 
     if hooks == Hooks::MayRewrite {
         let own = paths_of(&checked);
-        let mut rewritten = &worktree.status()?.unstaged & &own;
+        let mut rewritten = &status?.unstaged & &own;
         rewritten.retain(|path| git.has_on_disk(path));
         let staged = hooks_own(worktree, &head.changes, &strays)?;
 

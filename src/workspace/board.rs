@@ -42,7 +42,11 @@ pub fn rebase(worktree: &Worktree, id: &str, latest: &Board, edited: &Board) -> 
 
 /// Makes in `latest` the edits that gave a worktree's `edited` board.
 pub fn carry_edits(worktree: &Worktree, edited: &Board, latest: &mut Board) -> Result<()> {
-    let outcome = merge::merge(&base(&worktree.state).load()?, latest, edited)?;
+    let base = base(&worktree.state);
+    if holds(&base, edited) {
+        return Ok(());
+    }
+    let outcome = merge::merge(&base.load()?, latest, edited)?;
     for line in outcome.conflicts.iter().chain(&outcome.notes) {
         worktree.say(&format!("board: {}", text::line(line)));
     }
@@ -92,11 +96,18 @@ fn as_seen_for(worktree: &Worktree, id: &str, latest: &Board) -> Result<Board> {
     Ok(board)
 }
 
+/// A file that is right already is left alone, or git would read all of it again.
 fn write(worktree: &Worktree, base_board: &Board, board: &Board) -> Result<()> {
-    files::write(&worktree.store.path, board.text(), board.encoding)?;
-    files::write(
-        &base(&worktree.state).path,
-        base_board.text(),
-        base_board.encoding,
-    )
+    let base = base(&worktree.state);
+    for (store, board) in [(&worktree.store, board), (&base, base_board)] {
+        if !holds(store, board) {
+            files::write(&store.path, board.text(), board.encoding)?;
+        }
+    }
+    Ok(())
+}
+
+fn holds(store: &Store, board: &Board) -> bool {
+    let stored = files::read_encoded(&store.path);
+    stored.is_ok_and(|(text, encoding)| text == board.text() && encoding == board.encoding)
 }

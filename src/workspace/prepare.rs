@@ -17,6 +17,7 @@ use crate::model::kinds;
 use crate::model::work::{TaskWork, Work};
 use crate::util::error::{Error, IoContext, Result, exit};
 use crate::util::mirror::{Listing, Version};
+use crate::util::sync::both;
 use crate::util::{clock, text};
 
 /// It exists while a worktree holds exactly its head, so that any change there is a person's.
@@ -70,14 +71,18 @@ pub fn start(worktree: &Worktree, start: Start<'_>) -> Result<Work> {
 
     let mut wanted = to_copy::for_worktrees(checkout, &status)?.wanted;
     copies::drop_unwanted(worktree, &mut wanted)?;
-    check_out_commit(worktree, start)?;
+    let (checked_out, empty_folders) = both(
+        || check_out_commit(worktree, start),
+        || checkout.git.empty_untracked_folders(),
+    );
+    checked_out?;
     submodules::check_out(worktree, goes_on)?;
     if copies::refresh(worktree, &wanted, goes_on)? {
         let _ = fs::remove_file(worktree.state.file(SET_UP));
     }
     hide_as_in_checkout(worktree, &status)?;
     // git shows no empty folder, but a program may need it to exist.
-    for folder in checkout.git.empty_untracked_folders()? {
+    for folder in empty_folders? {
         let _ = fs::create_dir_all(worktree.git.path(&folder));
     }
 

@@ -16,6 +16,7 @@ use crate::model::evidence::{Evidence, Kind};
 use crate::proof::Failure;
 use crate::source::names;
 use crate::util::error::{Error, Result, exit};
+use crate::util::sync::both;
 use crate::util::text;
 
 /// After this long, no further line of an earlier task's is begun.
@@ -63,8 +64,10 @@ pub fn run(trials: &mut Trials<'_>, change: &Change, criteria: &mut [Criterion])
 
     trials.reset()?;
     trials.worktree.doing("opening its pages");
-    let started = Browser::start(app, &trials.spec.exec)
-        .map(|browser| (browser, trials.serve(app, &Trial::new())));
+    let exec = &trials.spec.exec;
+    let serve = || trials.serve(app, &Trial::new());
+    let (server, browser) = both(serve, || Browser::start(app, exec));
+    let started = browser.map(|browser| (browser, server));
     let error = match started {
         Ok((mut browser, Ok(server))) => {
             let mut pages = visit_with_change(&mut browser, server, routes)?;
@@ -202,7 +205,7 @@ fn compare(
     if pages.iter().any(Page::differs) {
         let server = trials.serve(app, &Trial::new())?;
         for page in pages.iter_mut().filter(|page| page.differs()) {
-            page.again = Some(browser.visit(&server, &page.route, Patience::Full)?);
+            page.again = Some(browser.visit(&server, &page.route, Patience::ToConfirm)?);
         }
     }
     Ok(())
