@@ -38,11 +38,8 @@ fn app(ids: &str, criteria: usize, settings: &str) -> Option<Repo> {
         // Not `eprintln!`, whose output a passing test does not show.
         let test = std::thread::current();
         let name = test.name().unwrap_or_default();
-        writeln!(
-            std::io::stderr(),
-            "left out, since there is no Chromium: {name}"
-        )
-        .unwrap();
+        let line = format!("left out, since there is no Chromium: {name}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
         return None;
     };
 
