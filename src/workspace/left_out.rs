@@ -75,7 +75,9 @@ pub fn sort_out(
             new.retain(|path| !path.starts_with(&folder) || named.contains(path));
         }
         if new.len() < before {
-            let is_installed = kinds::is_package_folder(&folder);
+            let marker = format!("{folder}{}", survey::VIRTUAL_ENV_MARKER);
+            let is_installed =
+                kinds::is_package_folder(&folder) || status.untracked.contains(&marker);
             let reason = if is_installed {
                 Reason::Dependencies
             } else {

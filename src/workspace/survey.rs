@@ -14,7 +14,7 @@ use crate::model::kinds;
 const MOST_FILES_IN_A_FOLDER: usize = 50_000;
 
 /// Tools put these in the folders that they fill, whatever those are called.
-const VIRTUAL_ENV_MARKER: &str = "pyvenv.cfg";
+pub(super) const VIRTUAL_ENV_MARKER: &str = "pyvenv.cfg";
 const CACHE_MARKER: &str = "CACHEDIR.TAG";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
