@@ -96,11 +96,13 @@ fn with_remedy(error: Error) -> Result<String> {
         return Err(error);
     }
     let (cause, output) = error.cause.split_once('\n').unwrap_or((&error.cause, ""));
-    Ok(format!(
-        "no page was opened: {cause}; {}. {}",
-        error.hints.join("; "),
-        text::tail(&text::line(output), 150)
-    ))
+    // The end of a server's output is often only a stack trace.
+    let said = match output.lines().rfind(|line| line.contains("Error")) {
+        Some(line) => text::fit(line, 150),
+        None => text::tail(&text::line(output), 150),
+    };
+    let remedy = error.hints.join("; ");
+    Ok(format!("no page was opened: {cause}; {remedy}. {said}"))
 }
 
 fn leave_unopened(criteria: &mut [Criterion], routes: &[(Occasion, Route)], why: &str) {
