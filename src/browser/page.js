@@ -100,6 +100,21 @@
     return isReached && !control.disabled ? { x, y } : null;
   }
 
+  const clips = (element) => element && /hidden|clip/.test(getComputedStyle(element).overflowX);
+
+  // A page that clips may keep a drawer or an ornament beyond its edge. Only text in the normal
+  // flow counts as cut off, and not within a box that scrolls or clips by itself.
+  const isCutOff = (element) => {
+    if (element.getBoundingClientRect().right <= innerWidth + 1) return false;
+    if (!isLaidOut(element) || !(element.innerText ?? '').trim()) return false;
+    for (let one = element; one && one !== document.body; one = one.parentElement) {
+      const { position, transform, translate, overflowX } = getComputedStyle(one);
+      const isMoved = /absolute|fixed/.test(position) || transform !== 'none' || translate !== 'none';
+      if (isMoved || overflowX !== 'visible') return false;
+    }
+    return true;
+  };
+
   window.__ralphloop = {
     see: (text) => Boolean(firstOnScreen(bearing(text))),
     not: (text) => !firstOnScreen(bearing(text)),
@@ -144,11 +159,9 @@
     measure: () => ({
       path: location.pathname,
       height: document.documentElement.scrollHeight,
-      isTooWide:
-        document.documentElement.scrollWidth > innerWidth + 1 &&
-        ![document.documentElement, document.body].some(
-          (element) => element && /hidden|clip/.test(getComputedStyle(element).overflowX),
-        ),
+      isTooWide: [document.documentElement, document.body].some(clips)
+        ? [...elements()].some(isCutOff)
+        : document.documentElement.scrollWidth > innerWidth + 1,
       isBlank: ![...elements()].some(
         (one) => isLaidOut(one) && (one.matches(PICTURES) || (one.innerText ?? '').trim()),
       ),

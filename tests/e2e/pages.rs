@@ -128,6 +128,22 @@ fn a_page_that_will_not_hold_still_is_not_called_changed() {
 }
 
 #[test]
+fn a_page_that_clips_is_doubted_for_text_that_is_cut_off_and_not_for_a_drawer() {
+    let Some(repo) = app("A B", 1, "") else {
+        return;
+    };
+    let drawer = "<style>html { overflow-x: hidden }</style><p>Home\
+                  <nav style='position: absolute; left: 100%; width: 300px'>Menu</nav>";
+
+    let record = cycle(&repo, drawer, &[r#"page /; see "Home""#]);
+    assert_eq!(graded(&record), "proven: shown");
+
+    let wide = format!("{drawer}<p style='width: 3000px'>Wide");
+    let record = cycle(&repo, &wide, &[r#"page /; see "Wide""#]);
+    assert!(doubts(&record).contains("wider than"));
+}
+
+#[test]
 fn what_is_newly_wrong_with_a_page_is_a_doubt_and_what_was_wrong_before_is_none() {
     let Some(repo) = app("A B", 1, "") else {
         return;
