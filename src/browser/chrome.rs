@@ -125,6 +125,8 @@ impl Browser {
         match visit()? {
             // A dev server reloads the page once it has bundled what that imports.
             seen if seen.was_reloaded => visit(),
+            // While it compiles for the first visit, it may also serve a half-written script.
+            seen if seen.faults.iter().any(|it| it.contains("SyntaxError")) => visit(),
             seen => Ok(seen),
         }
     }
