@@ -20,6 +20,6 @@ pub type Slot = u32;
 
 pub const CHECKOUT: Slot = 0;
 
-/// Those of `workboard look` and `ralphloop grade`. No run uses or removes these.
+/// Those of `workboard look` and `ralphloop grade`. No worker gets these.
 pub const LOOKING: Slot = 9998;
 pub const GRADING: Slot = 9999;

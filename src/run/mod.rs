@@ -32,14 +32,14 @@ use crate::journal::branch_board::BranchBoard;
 use crate::journal::event::{Event, Start};
 use crate::journal::reporter::{Reporter, UiEvent};
 use crate::journal::state::StateFolder;
-use crate::model::CHECKOUT;
 use crate::model::record::Verdict;
 use crate::model::settings::{Delivery, Settings};
 use crate::model::stop::Stop;
+use crate::model::{CHECKOUT, LOOKING};
 use crate::process::{awake, signals};
 use crate::util::error::{Result, exit};
-use crate::workspace::prepare;
-use crate::workspace::{Worktree, guard, location, secrets};
+use crate::workspace::scratch::Scratch;
+use crate::workspace::{Worktree, guard, location, prepare, secrets};
 
 const IN_PLACE: &str =
     "working in place: whatever changes in your checkout during a task is that task's";
@@ -196,6 +196,9 @@ fn tidy_up(cx: &Context) -> Result<()> {
         let worktree = cx.worktree(slot)?;
         prepare::empty(&worktree)?;
         location::remove(&worktree)?;
+    }
+    if location::top(&cx.checkout, LOOKING).is_dir() {
+        location::remove(&Scratch::open(&cx.checkout, LOOKING)?.worktree)?;
     }
     Ok(())
 }

@@ -297,6 +297,19 @@ fn look_shows_a_person_their_uncommitted_page_as_text() {
 }
 
 #[test]
+fn the_worktree_of_a_persons_look_goes_when_every_task_is_done() {
+    let Some(repo) = app("A", 1, "") else { return };
+    let repo = repo.worker("work; ok");
+    let worktrees = "ls -A ~/.local/state/ralphloop/worktrees";
+
+    repo.sh("workboard look /").ok();
+    repo.sh(worktrees).ok().says("my-project");
+
+    repo.run("").ok();
+    repo.sh(worktrees).ok().never_says("my-project");
+}
+
+#[test]
 fn with_no_app_nothing_is_served_and_the_prompt_is_silent() {
     let repo = Repo::of("A").worker("work; ok EVIDENCE: '1: page /'");
 

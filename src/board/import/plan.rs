@@ -1,5 +1,4 @@
-//! Turns imported items into tasks: distinct ids, flat dependencies, and nothing that the board has
-//! already.
+//! Turns imported items into new tasks, with distinct ids and flat dependencies.
 
 use std::collections::BTreeSet;
 
