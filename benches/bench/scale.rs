@@ -93,12 +93,12 @@ fn huge_diff() {
     let watch = r#"ralphloop show A >"$OUT/shown" &
         while peak=$(grep VmHWM /proc/$!/status); do echo "$peak" >"$OUT/peak"; done"#;
     repo.sh(watch);
-    let shown = repo.out.join("shown").metadata().unwrap().len() as f64 / 1e6;
+    assert!(repo.noted("shown").contains("3.csv"));
     let kilobytes = repo
         .noted("peak")
         .replace(|c: char| !c.is_ascii_digit(), "");
     let peak = kilobytes.parse::<f64>().expect("kilobytes") / 1000.0;
-    println!("| `show` of a diff of {shown:.0} MB | a peak of {peak:.0} MB |");
+    println!("| `show` of a task that added 144 MB | a peak of {peak:.0} MB |");
 }
 
 /// A's gate runs again while A has the turn to land, and goes on until C's worker has begun.

@@ -108,7 +108,11 @@ pub(super) fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()>
         .iter()
         .map(|task| (&*task.commit, task.base.as_deref()))
         .collect();
-    let commits = Commits::of(&control.git, &pairs)?;
+    let mut commits = Commits::of(&control.git, &pairs)?;
+    // The board is nobody's work. It is in every commit, so comparing it would take most of the time.
+    if let Some(board) = control.git.name(&control.store.path) {
+        commits.exclude(&board);
+    }
     let changed = commits.files(&[])?;
     let deleted = commits.files(&["--diff-filter=D"])?;
 
@@ -125,15 +129,8 @@ pub(super) fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()>
         }
     })?;
 
-    let board = control.git.name(&control.store.path);
-    let is_work = |path: &String| Some(path) != board.as_ref();
     for task in landed {
-        for file in changed
-            .get(&task.commit)
-            .into_iter()
-            .flatten()
-            .filter(|file| is_work(&file.path))
-        {
+        for file in changed.get(&task.commit).into_iter().flatten() {
             task.files += 1;
             task.insertions += file.insertions;
             task.deletions += file.deletions;
@@ -142,7 +139,7 @@ pub(super) fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()>
             .get(&task.commit)
             .into_iter()
             .flatten()
-            .filter(|(path, count)| **count > 0 && is_work(path));
+            .filter(|(_, count)| **count > 0);
         task.flags
             .extend(added.map(|(path, _)| format!("adds a skip marker in {path}")));
         let tests = deleted

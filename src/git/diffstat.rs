@@ -17,6 +17,8 @@ pub struct FileStat {
 pub struct Commits<'a> {
     git: &'a Git,
     lines: Vec<String>,
+    /// Pathspecs of the files that git is not to read.
+    exclusions: Vec<String>,
 }
 
 fn is_commit_id(text: &str) -> bool {
@@ -44,16 +46,21 @@ impl<'a> Commits<'a> {
                 None => lines.push((*commit).to_owned()),
             }
         }
-        Ok(Self { git, lines })
+        Ok(Self {
+            git,
+            lines,
+            exclusions: Vec::new(),
+        })
+    }
+
+    pub fn exclude(&mut self, path: &str) {
+        self.exclusions.push(format!(":(exclude,literal){path}"));
     }
 
     fn diff(&self, settings: &[&str], options: &[&str]) -> Call<'a> {
-        let args = [
-            settings,
-            &["diff-tree", "--stdin", "-r", "-M", "--root"],
-            options,
-        ]
-        .concat();
+        let command = ["diff-tree", "--stdin", "-r", "-M", "--root"];
+        let mut args = [settings, &command, options, &["--"]].concat();
+        args.extend(self.exclusions.iter().map(String::as_str));
         let lines: Vec<&str> = self.lines.iter().map(String::as_str).collect();
         self.git.call(&args).feed_lines(&lines)
     }
