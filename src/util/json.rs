@@ -320,3 +320,8 @@ pub fn store(path: &std::path::Path, value: &impl serde::Serialize) -> Result<()
     let json = serde_json::to_string(value).expect("our own types are JSON");
     super::files::write(path, &json, super::files::Encoding::Utf8)
 }
+
+/// The elements of an array. Any other value has none.
+pub fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

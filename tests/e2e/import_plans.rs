@@ -327,6 +327,21 @@ fn numbered_headings_keep_their_order_in_any_language() {
 }
 
 #[test]
+fn a_phase_that_lists_nothing_beside_numbered_boxes_is_no_task() {
+    let plan = "## Phase 1: Setup\nNone is needed.\n## Phase 2: Form\n- [ ] T001 a\n- [ ] T002 b\n";
+    assert_eq!(read(plan), "a todo*, b todo");
+
+    let said = ["left in the file: `Phase 1: Setup`"];
+    imported(&with_file("plan.md", plan), "plan.md", &said);
+}
+
+#[test]
+fn a_line_that_stands_twice_is_one_task_in_its_furthest_state() {
+    let plan = "- [x] 1. a\n- [ ] 1. a\n  - Details\n- [ ] 2. b\n";
+    assert_eq!(read(plan), "1. a done, 2. b todo*");
+}
+
+#[test]
 fn a_heading_whose_boxes_are_steps_or_criteria_is_one_task() {
     for body in [
         "- [ ] **Krok 1: test N**\n- [ ] **Krok 2: kod N**",

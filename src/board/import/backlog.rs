@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> Result<Source> {
         if matter.get("id").is_none() {
             let name = files::name_of(&file);
             if !name.eq_ignore_ascii_case("readme.md") {
-                source.lose(format!("{name}, which has no id"));
+                source.lose(format!("{name}, which has no id"), 1);
             }
             continue;
         }
@@ -74,7 +74,7 @@ pub fn read(path: &Path) -> Result<Source> {
     for folder in ["drafts", "archive/tasks"] {
         let mut left = files::entries(&path.join(folder));
         left.retain(|path| is_task_file(path));
-        source.lose_many(format!("tasks in {folder}/"), left.len());
+        source.lose(format!("tasks in {folder}/"), left.len());
     }
 
     source.items.sort_by_cached_key(|item| natural(&item.id));

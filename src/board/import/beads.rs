@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Item, Parent, Source, criteria, elements, natural, paragraphs, prefix, priority};
+use super::{Item, Parent, Source, criteria, natural, paragraphs, prefix, priority};
 use crate::util::clock;
 use crate::util::error::Result;
-use crate::util::json::{self, prose};
+use crate::util::json::{self, elements, prose};
 use crate::util::text::regex;
 
 /// Beads keeps its agents' mail and bookkeeping among the issues, under these kinds and marks.
@@ -29,14 +29,14 @@ pub fn read(text: &str) -> Result<Source> {
     let mut source = Source::default();
     for issue in &issues {
         if issue.get("status").and(issue.get("id")).is_none() {
-            source.lose("lines that are not issues");
+            source.lose("lines that are not issues", 1);
             continue;
         }
 
         let kind = prose(&issue["issue_type"]);
         let is_marked = |mark: &str| issue[mark] == true || issue["status"] == mark;
         if NO_WORK.split(' ').any(|it| it == kind || is_marked(it)) {
-            source.lose(format!("records that are no work, of the kind `{kind}`"));
+            source.lose(format!("records that are no work, of the kind `{kind}`"), 1);
             continue;
         }
 
@@ -68,7 +68,7 @@ pub fn read(text: &str) -> Result<Source> {
                     item.waits_for.push(other)
                 }
                 "parent-child" => item.parent = Some(Parent::Id(other)),
-                kind => source.lose(format!("`{kind}` links")),
+                kind => source.lose(format!("`{kind}` links"), 1),
             }
         }
 

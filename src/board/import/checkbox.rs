@@ -38,7 +38,12 @@ impl Checkbox {
 
         for entry in markdown::items(text) {
             let mut owner = entry.parent.and_then(|parent| owners[parent]);
-            if let Some(checkbox) = Self::of(&entry, owner) {
+            if let Some(mut checkbox) = Self::of(&entry, owner) {
+                // Kiro may tick a copy of a line, and leave the line itself open.
+                let is_copy = |last: &Self| last.text == checkbox.text && last.parent == owner;
+                if let Some(copy) = all.pop_if(|last| last.is_numbered() && is_copy(last)) {
+                    checkbox.mark = checkbox.mark.max(copy.mark);
+                }
                 owner = Some(all.len());
                 all.push(checkbox);
             } else if let Some(owner) = owner {
@@ -95,10 +100,9 @@ impl Checkbox {
         let item = named(&self.text);
         // Kiro, which numbers its tasks, marks those that are begun. Others mean "dropped" by it.
         let is_begun = ["-", "~", "/"].contains(&&*self.mark) && self.pace() != Pace::Free;
-        let is_put_off = wording::sets_aside(&item.title);
         let set_aside = match &*self.mark {
             _ if self.is_starred => Some("the plan marks it as optional".to_owned()),
-            _ if is_put_off => Some("the plan marks it as not for now".to_owned()),
+            _ if wording::sets_aside(&item.title) => Some(wording::PUT_OFF.to_owned()),
             "" | " " | "x" => None,
             _ if is_begun => None,
             mark => Some(format!("its box is `[{mark}]`, neither open nor done")),

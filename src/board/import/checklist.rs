@@ -74,7 +74,10 @@ pub fn read(text: &str, origin: &Origin) -> Result<Source> {
         item.docs.extend(origin.path.clone());
     }
     if origin.path.is_none() {
-        source.lose("the text around the tasks, as the plan is no file of this repository");
+        source.lose(
+            "the text around the tasks, as the plan is no file of this repository",
+            1,
+        );
     }
     Ok(source)
 }
@@ -104,7 +107,7 @@ impl<'a> Reader<'a> {
                 _ if part.has_task_boxes => reader.boxes(at),
                 _ if !part.boxes.is_empty() => {
                     let what = format!("boxes under {}, which are no tasks", part.name());
-                    reader.source.lose_many(what, part.boxes.len());
+                    reader.source.lose(what, part.boxes.len());
                 }
                 _ if is_left => reader.source.left.push(part.name()),
                 _ => {}
@@ -149,7 +152,7 @@ impl<'a> Reader<'a> {
             id: self.id_of(number.value),
             title: text::fit(&title, 200),
             state: state_of(heading, &body),
-            set_aside: is_aside.then(|| "the plan marks it as not for now".to_owned()),
+            set_aside: is_aside.then(|| wording::PUT_OFF.to_owned()),
             group: self.origin.series(),
             waits_for: waits_for.collect(),
             description: body.trim().to_owned(),
@@ -168,7 +171,7 @@ impl<'a> Reader<'a> {
         let mut plain = markdown::items(part.section.body);
         plain.retain(|entry| entry.parent.is_none() && Checkbox::of(entry, None).is_none());
         let what = format!("items without a box under {}", part.name());
-        self.source.lose_many(what, plain.len());
+        self.source.lose(what, plain.len());
 
         let first = self.source.items.len();
         for (checkbox, place) in part.boxes.iter().zip(first..) {
@@ -227,7 +230,7 @@ impl<'a> Reader<'a> {
         }
 
         let left_out = details::fill(&mut item);
-        self.source.lose_many(NO_CHECKS, left_out);
+        self.source.lose(NO_CHECKS, left_out);
         item.criteria = self.cited_criteria(&item.title).unwrap_or(item.criteria);
         if self.origin.name == SPEC_KIT && regex!(r"^T\d{3}").is_match(&item.id) {
             item.files.extend(details::paths_in_title(&item.title));

@@ -220,7 +220,9 @@ impl<'a> Reader<'a> {
             Expected::Success => {}
             Expected::Failure => latest.clear(),
             Expected::NoOutput => {
+                // Whether that is said of an earlier search too cannot be told.
                 let last = latest.pop();
+                latest.retain(|line| for_no_output(line).as_ref() == Some(line));
                 latest.extend(last.as_deref().and_then(for_no_output));
             }
         }
@@ -292,6 +294,7 @@ mod tests {
             "Run: `./cli -h`\nExpected: exits 0 => ./cli -h",
             "Run: `grep -c a b`\nExpected: 0 => ! grep -c a b",
             "Run: `cd a && rg b`\nExpected: nothing => cd a && ! rg b",
+            "Run:\n```\nmake\nrg a\nrg b\n```\nExpected: no output => make, ! rg b",
             "Run: `pytest -q`\nExpected: PASS => pytest -q",
             "**Step 2: Make the failing test pass**\n\nRun: `pytest` => pytest",
             "Run: `go vet ./...`\nExpected: no errors, 0 tests fail => go vet ./...",

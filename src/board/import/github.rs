@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Item, Parent, Source, boxes, elements, natural, priority, take_criteria};
-use crate::util::json::prose;
+use super::{Item, Parent, Source, natural, priority, take_criteria_or_boxes};
+use crate::util::json::{elements, prose};
 use crate::util::text::regex;
 
 const CARRIED: &str = "number title body state closed milestone url blockedBy parent";
@@ -27,10 +27,7 @@ fn id(issue: &Value) -> Option<String> {
 
 fn item(issue: &Value) -> Item {
     let body = prose(&issue["body"]).replace("\r\n", "\n");
-    let (mut criteria, description) = take_criteria(&body);
-    if criteria.is_empty() {
-        criteria = boxes(&body);
-    }
+    let (criteria, description) = take_criteria_or_boxes(&body);
 
     let blockers = &issue["blockedBy"];
     let blockers = elements(blockers.get("nodes").unwrap_or(blockers));

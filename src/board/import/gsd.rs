@@ -38,7 +38,7 @@ pub(super) fn read(text: &str, name: &str, has_summary: bool) -> Option<Source> 
     }
 
     if regex!(r"(?m)^depends_on:\s*(- |\[\s*[^\]\s])").is_match(text) {
-        source.lose("its `depends_on`, which names plans to finish first");
+        source.lose("its `depends_on`, which names plans to finish first", 1);
     }
     let closing = regex!(r"(?m)^<(verification|success_criteria)>").find_iter(text);
     source.left = closing.map(|tag| format!("`{}`", tag.as_str())).collect();

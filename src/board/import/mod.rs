@@ -116,20 +116,14 @@ pub struct Source {
 }
 
 impl Source {
-    fn lose(&mut self, what: impl Into<String>) {
-        self.lose_many(what, 1);
-    }
-
-    fn lose_many(&mut self, what: impl Into<String>, count: usize) {
-        if count > 0 {
-            *self.lost.entry(what.into()).or_default() += count;
-        }
+    fn lose(&mut self, what: impl Into<String>, count: usize) {
+        *self.lost.entry(what.into()).or_default() += count;
     }
 
     /// The commands that the gate can use. The others are recorded as lost.
     fn checks_among(&mut self, mut all: Vec<String>, must_fail: bool) -> Vec<String> {
         let others = all.extract_if(.., |command| must_fail || !commands::is_check(command));
-        self.lose_many(NO_CHECKS, others.count());
+        self.lose(NO_CHECKS, others.count());
         all
     }
 
@@ -155,7 +149,7 @@ impl Source {
             let leaves = |command: &mut String| commands::leaves_repository(command);
             elsewhere += item.commands.extract_if(.., leaves).count();
         }
-        self.lose_many("commands that need their author's machine", elsewhere);
+        self.lose("commands that need their author's machine", elsewhere);
     }
 }
 
@@ -339,10 +333,6 @@ fn priority(text: &str) -> Option<&'static str> {
     })
 }
 
-fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// The text of several fields, a paragraph each.
 fn paragraphs(record: &Value, fields: &[&str]) -> String {
     let text = |field: &&str| json::prose(&record[field]).trim().to_owned();
@@ -368,11 +358,13 @@ fn criteria(text: &str) -> Vec<String> {
     lines.iter().map(tidy).filter(|it| !it.is_empty()).collect()
 }
 
-/// What the boxes of a task's text say: its criteria, when it has no section for them.
-fn boxes(text: &str) -> Vec<String> {
-    let mut items = markdown::items(text);
-    items.retain(|item| item.checked.is_some());
-    items.iter().map(|item| text::line(&item.text)).collect()
+/// Like [`take_criteria`], but a document with no section for them has its boxes as criteria.
+fn take_criteria_or_boxes(document: &str) -> (Vec<String>, String) {
+    let (mut criteria, rest) = take_criteria(document);
+    let mut boxes = markdown::items(document);
+    boxes.retain(|item| criteria.is_empty() && item.checked.is_some());
+    criteria.extend(boxes.iter().map(|item| text::line(&item.text)));
+    (criteria, rest)
 }
 
 /// The criteria of a Markdown document, and the rest of it. Subsections belong to their section.

@@ -220,14 +220,19 @@ impl<'a> Outline<'a> {
         let mut lists: BTreeMap<usize, Vec<usize>> = lists.collect();
         lists.retain(|_, lists| !lists.is_empty());
         let has_task_boxes = self.are_tasks(&lists);
+        let has_ids = lists.values().flatten().any(|at| self.parts[*at].has_ids());
 
         for &at in series {
             let is_twin = |other: &usize| self.parts[*other].number == self.parts[at].number;
             let is_retold = !filled.contains(&at) && filled.iter().any(is_twin);
             let is_appendix = is_bare && filled.last() < Some(&at);
+            // Where tasks have ids, a phase that lists nothing has none.
+            let mut lines = self.whole(at).iter().flat_map(Part::lead);
+            let is_empty =
+                has_task_boxes && has_ids && !lines.any(|line| regex!(LISTED).is_match(&line));
             if self.holds_work(at) || (has_task_boxes && lists.contains_key(&at)) {
                 self.parts[at].role = Role::Stage;
-            } else if !is_retold && !is_appendix {
+            } else if !is_retold && !is_appendix && !is_empty {
                 self.make_task(at);
             }
         }

@@ -32,7 +32,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
         let (id, is_new) = &ids[at];
         let ancestors: Vec<&Item> = links.ancestors(at).map(|above| &items[above]).collect();
         let Some((state, mut hold)) = standing(item, &ancestors) else {
-            source.lose(format!("items in the state `{}`", item.state));
+            source.lose(format!("items in the state `{}`", item.state), 1);
             continue;
         };
         if !is_new {
@@ -95,7 +95,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
     let note = "one task each, with all of its text: {}; `ralphloop plan @FILE` makes smaller ones";
     outcome.note(note, source.whole);
     outcome.note("no tasks, and left in the file: {}", source.left);
-    for (what, times) in source.lost {
+    for (what, times) in source.lost.iter().filter(|(_, times)| **times > 0) {
         outcome.notes.push(format!("not carried: {what} ({times})"));
     }
     outcome.note("not carried: the fields {}", source.lost_fields);

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::sequence::{self, Sequence};
-use super::{Item, Source, elements, paragraphs, priority, status, wording};
+use super::{Item, Source, paragraphs, priority, status, wording};
 use crate::board::Status;
 use crate::util::error::{Error, Result};
-use crate::util::json::{prose, strings};
+use crate::util::json::{elements, prose, strings};
 
 // The names under which files hold each thing.
 const LIST: &str = "userStories user_stories stories features tasks";
@@ -63,7 +63,7 @@ pub fn read(file: &Value) -> Source {
     let mut source = Source::default();
     let (mut stories, others): (Vec<&Value>, Vec<&Value>) =
         stories(file).iter().partition(|story| story.is_object());
-    source.lose_many("entries that are not objects", others.len());
+    source.lose("entries that are not objects", others.len());
 
     // A number is a rank, not a level: it is the only statement of order.
     let rank = |story: &Value| prose(&story["priority"]).parse::<f64>();
@@ -94,7 +94,7 @@ fn item(story: &Value) -> Item {
         wording::sets_aside(&title) || wording::sets_section_aside(&prose(&story["priority"]));
     let set_aside = match mark {
         Some(name) => Some(format!("it was marked `{name}` where it came from")),
-        None => is_for_later.then(|| "the plan marks it as not for now".to_owned()),
+        None => is_for_later.then(|| wording::PUT_OFF.to_owned()),
     };
 
     Item {

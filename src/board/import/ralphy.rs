@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Source, elements, prd};
+use super::{Source, prd};
 use crate::util::error::Result;
 use crate::util::{json, markdown};
 
 pub fn is_one(file: &Value) -> bool {
     let is_its = |task: &Value| task["completed"].is_boolean() || !task["parallel_group"].is_null();
-    elements(&file["tasks"]).iter().any(is_its)
+    json::elements(&file["tasks"]).iter().any(is_its)
 }
 
 pub fn read(text: &str) -> Result<Source> {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Item, Parent, Source, elements, paragraphs, priority, slug};
-use crate::util::json::{prose, strings};
+use super::{Item, Parent, Source, paragraphs, priority, slug};
+use crate::util::json::{elements, prose, strings};
 
 const CARRIED: &str = "id title description details status priority dependencies testStrategy \
     acceptanceCriteria subtasks parentId";

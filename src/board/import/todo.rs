@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Item, Source, boxes, natural, priority, slug, take_criteria};
+use super::{Item, Source, natural, priority, slug, take_criteria_or_boxes};
 use crate::util::error::Result;
 use crate::util::files;
 use crate::util::markdown::{self, Section};
@@ -40,7 +40,7 @@ pub fn read(path: &Path) -> Result<Source> {
             (Some(named), _) => named,
             _ if name.starts_with('.') => continue,
             _ => {
-                source.lose(format!("{name}, which has no state in its name"));
+                source.lose(format!("{name}, which has no state in its name"), 1);
                 continue;
             }
         };
@@ -71,10 +71,7 @@ fn item(text: &str, stem: &str, state: &str, stems: &[&str]) -> Item {
     let heading = sections.iter().find(|section| section.level > 0);
     let title = heading.map_or(stem, |section| section.heading);
     let rest = heading.map_or(text.to_owned(), |it| text.replacen(it.whole, it.body, 1));
-    let (mut criteria, description) = take_criteria(&rest);
-    if criteria.is_empty() {
-        criteria = boxes(text);
-    }
+    let (criteria, description) = take_criteria_or_boxes(&rest);
 
     let mut waits_for = Vec::new();
     let stated = sections.iter().filter(|section| section.is("dependenc"));

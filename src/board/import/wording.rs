@@ -4,6 +4,7 @@ use crate::util::text::regex;
 
 /// The label of each keyword by which superpowers, ralphex, BMAD and their like know a task.
 pub(super) const TASK: &str = "task";
+pub(super) const PUT_OFF: &str = "the plan marks it as not for now";
 
 /// How a heading counts: `Task 3: …`, `Etapa 1 — …`, `第2阶段`, `US-001`, or a bare `1.2`.
 #[derive(Debug)]
@@ -137,8 +138,8 @@ pub(super) fn sets_aside(title: &str) -> bool {
 
 /// Whether a task's text opens as in "Deferred to v2." or "Optional: if time permits".
 pub(super) fn opens_by_setting_aside(body: &str) -> bool {
-    const PUT_OFF: &str = r"(deferred|postponed|skipped|out of scope)( (to|until|for) [\w ]+)?";
-    regex!(&format!(r"(?i)^\W*(optional|{PUT_OFF})[*_]*[:.]")).is_match(body)
+    const LATER: &str = r"(deferred|postponed|skipped|out of scope)( (to|until|for) [\w ]+)?";
+    regex!(&format!(r"(?i)^\W*(optional|{LATER})[*_]*[:.]")).is_match(body)
 }
 
 /// The state that a `Status:` line gives, without what follows it in "Deferred to v2".
