@@ -204,12 +204,12 @@ fn merge_objects(
             {
                 Some(mine.max(other).as_str().into())
             }
-            // One side opened it, and the other went on to finish it.
+            // One side opened or began it, and the other went on to finish it.
             (_, Some(mine), Some(other))
                 if field == "status"
                     && [(mine, other), (other, mine)]
                         .into_iter()
-                        .any(is_todo_and_done) =>
+                        .any(is_open_and_done) =>
             {
                 Some("done".into())
             }
@@ -257,8 +257,8 @@ fn merge_objects(
     merged
 }
 
-fn is_todo_and_done((one, other): (&Value, &Value)) -> bool {
-    one == "todo" && other == "done"
+fn is_open_and_done((one, other): (&Value, &Value)) -> bool {
+    (one == "todo" || one == "in_progress") && other == "done"
 }
 
 /// Board order breaks ties between priorities, so a reordering of theirs carries over.

@@ -99,7 +99,10 @@ pub fn undo(context: &Context, id: &str, why: &str) -> Result<Reply> {
 
     let task = text::line(&undone.task);
     let mut said = format!("{task} is undone by {}", git::short(&undone.commit));
-    let mut again = format!("ralphloop start-task --task {}", text::quoted(&task));
+    let mut again = format!(
+        "ralphloop start-task tasks:1 --task {}",
+        text::quoted(&task)
+    );
     if let Some(branch) = &undone.branch {
         said += &format!(" on {branch}");
         again += &format!(" --branch {}", text::quoted(branch));

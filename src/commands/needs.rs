@@ -193,7 +193,11 @@ fn of_run(
     let is_settled = match status {
         Some(Status::Done) => true,
         Some(status) => stop.kind == StopReason::TaskIsBlocked && *status != Status::Blocked,
-        None => stop.kind == StopReason::NothingIsStartable && has_blocked_tasks,
+        // Either the blocked tasks have entries of their own, or the person has freed one.
+        None => {
+            let has_ready_task = board.is_some_and(|board| !board.ready().is_empty());
+            stop.kind == StopReason::NothingIsStartable && (has_blocked_tasks || has_ready_task)
+        }
     };
     if stop.exit == exit::OK || is_settled || history.inbox.is_acked(about) {
         return None;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::landed::Landed;
+use super::needs::Need;
 use crate::board::{Board, query};
 use crate::journal::branch_board;
 use crate::journal::control::Control;
@@ -14,6 +15,7 @@ use crate::model::evidence::Grade;
 use crate::model::record::Record;
 use crate::model::spending::{self, Spending};
 use crate::model::stop::{Phase, State, StopReason};
+use crate::util::error::exit;
 use crate::util::{clock, text};
 
 #[derive(Debug, Default, Serialize)]
@@ -33,6 +35,7 @@ impl Opening {
         starts: &[Start],
         cycles: &[Record],
         landed: &[Landed],
+        needs: &[Need],
     ) -> Self {
         if phase.state == State::Idle {
             return Self {
@@ -57,8 +60,14 @@ impl Opening {
             stats.startable + stats.by_status["in_progress"] == 0 && stats.by_status["blocked"] > 0
         };
         let is_stuck = board.is_some_and(is_stuck);
+        let had_no_task = stopped_for(StopReason::NothingIsStartable);
+        let is_freed = had_no_task && board.is_some_and(|board| !board.ready().is_empty());
+        let exit = run.stop.as_ref().map(|stop| stop.exit);
+        let is_held_up = exit == Some(exit::NEEDS_PERSON) && !is_freed;
         if !phase.is_live() && (has_work_left || run.stop.is_none()) {
-            next.extend(is_stuck.then(|| "unblock a task under \"Needs you\"".to_owned()));
+            if !needs.is_empty() && (is_stuck || is_held_up) {
+                next.push("first see to \"Needs you\", below".to_owned());
+            }
             next.extend(run.start.iter().map(|start| start.how_to_go_on(None)));
         }
 
@@ -86,9 +95,12 @@ impl Opening {
 
         let ending = match &phase.reason {
             Some(reason) if !phase.is_live() => {
-                let why = match is_stuck && stopped_for(StopReason::NothingIsStartable) {
-                    true => "every task that is left is blocked, or waits for one that is",
-                    false => &text::fit(reason, 200),
+                let why = if is_freed {
+                    "no task could start then, though one can now"
+                } else if is_stuck && had_no_task {
+                    "every task that is left is blocked, or waits for one that is"
+                } else {
+                    &text::fit(reason, 200)
                 };
                 let full_stop = if why.ends_with(['…', '?', '.']) {
                     ""
@@ -112,8 +124,14 @@ impl Opening {
 
 /// Such as "3 landed (2 proven, 1 green) on your branch, with 7 of 8 criteria shown or held."
 fn outcome(landed: &[Landed], branches: &BTreeSet<Option<&str>>) -> String {
+    let (undone, landed): (Vec<&Landed>, Vec<&Landed>) =
+        landed.iter().partition(|task| task.undone_by.is_some());
+    let end = match undone.len() {
+        0 => ".".to_owned(),
+        count => format!(", not counting {count} that you undid."),
+    };
     if landed.is_empty() {
-        return "0 landed.".to_owned();
+        return format!("0 landed{end}");
     }
     let count = |grade: Grade| {
         let count = landed.iter().filter(|task| task.grade == grade).count();
@@ -141,12 +159,5 @@ fn outcome(landed: &[Landed], branches: &BTreeSet<Option<&str>>) -> String {
             .sum();
         line += &format!(", with {shown} of {all} criteria shown or held");
     }
-    let undone = landed
-        .iter()
-        .filter(|task| task.undone_by.is_some())
-        .count();
-    if undone > 0 {
-        line += &format!("; {undone} of them since undone");
-    }
-    line + "."
+    line + &end
 }

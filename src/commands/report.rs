@@ -91,7 +91,15 @@ impl Report {
             .collect();
         let board = control.board().ok();
         let mut needs = needs::of(control, &phase, board.as_ref(), &flags);
-        let mut opening = Opening::of(control, &phase, board.as_ref(), &starts, &cycles, &landed);
+        let mut opening = Opening::of(
+            control,
+            &phase,
+            board.as_ref(),
+            &starts,
+            &cycles,
+            &landed,
+            &needs,
+        );
         for need in &mut needs {
             need.next.retain(|line| !opening.next.contains(line));
         }

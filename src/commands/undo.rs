@@ -192,7 +192,11 @@ fn without(checkout: &Worktree, id: &str, landing: &Landing, tip: &str) -> Resul
     let paths = text::join_limited(&merged.conflicts, 5);
     let cause =
         format!("undoing {id} conflicts with later work in {paths}, so nothing was changed");
-    Err(Error::new(cause).hint("undo that work first, or add a task that changes this one's"))
+    let since = format!("{}..{tip}", landing.commit);
+    let later = text::join_limited(git.commits_that_change(&since, &merged.conflicts)?, 5);
+    Err(Error::new(cause)
+        .hint(format!("first undo what came later: {later}"))
+        .hint(format!("or add a task that takes out what {id} did")))
 }
 
 fn require_room(

@@ -178,6 +178,14 @@ impl Git {
             .concat())
     }
 
+    /// The hash and subject of each commit in `range` that changes one of `paths`, latest first.
+    pub fn commits_that_change(&self, range: &str, paths: &Paths) -> Result<Vec<String>> {
+        let mut args = vec!["--literal-pathspecs", "log", "--no-show-signature", "-z"];
+        args.extend(["--format=%h %s", range, "--"]);
+        args.extend(paths.iter().take(100).map(String::as_str));
+        self.call(&args).records()
+    }
+
     pub fn log(&self, args: &[&str]) -> Result<Vec<String>> {
         let log = ["log", "--no-show-signature", "-z"];
         self.call(&[&log, args, &["--"]].concat()).records()

@@ -10,7 +10,7 @@ use crate::util::text;
 use crate::workspace::{Worktree, uncommitted};
 
 pub(super) const MAKE_ROOM: &str =
-    "commit those changes, or move aside what git ignores, then run the loop again";
+    "commit those changes or move them aside, then run the loop again";
 
 /// A move of the person's branch that takes in the remote's commits.
 pub struct Pull {

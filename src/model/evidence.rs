@@ -153,8 +153,8 @@ impl Evidence {
 
     pub fn describe(&self) -> String {
         let result = match self.result {
-            EvidenceResult::Pass => "for",
-            EvidenceResult::Fail => "against",
+            EvidenceResult::Pass => "speaks for it",
+            EvidenceResult::Fail => "speaks against it",
             EvidenceResult::Unknown => "unknown",
         };
         format!("{} ({result}): {}", self.kind, text::line(&self.detail))

@@ -77,9 +77,20 @@ fn the_command_that_goes_on_is_never_cut_or_broken() {
 
     let report = repo.sh("COLUMNS=60 ralphloop report").ok().stdout;
 
-    assert!(report.contains("unblock a task"), "{report}");
+    assert!(report.contains("first see to"), "{report}");
     let line = report.lines().find(|line| line.contains("to go on"));
     assert!(line.is_some_and(|line| line.contains(&branch) && line.ends_with('`')));
+}
+
+#[test]
+fn a_task_that_is_freed_needs_nobody_any_more() {
+    let repo = Repo::of("A").worker("blocked 'Which key?'");
+    repo.run("--keep-going").exits(3);
+
+    repo.sh("workboard edit unblock A").ok();
+
+    let report = repo.report().says("Needs you\n  nothing");
+    report.says("one can now").never_says("first see to");
 }
 
 #[test]

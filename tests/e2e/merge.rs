@@ -51,6 +51,15 @@ fn different_tasks_fields_and_elements_merge_clean() {
 }
 
 #[test]
+fn a_task_that_one_side_began_and_the_other_finished_is_done() {
+    let repo = diverged("set T-01 status in_progress", "done T-01");
+
+    repo.sh("git merge --no-edit side").ok();
+
+    assert_eq!(repo.task("T-01")["status"], "done");
+}
+
+#[test]
 fn the_same_new_id_is_renumbered_on_their_side_with_its_references() {
     let repo = diverged(
         "add --title Ours",

@@ -111,7 +111,8 @@ fn undo_takes_out_the_change_alone_and_the_reason_reaches_the_next_worker() {
     assert_eq!(repo.statuses(), "todo done done blocked");
     assert!(!repo.has("A.txt") && !repo.has("own") && repo.has("B.txt"));
     assert_eq!(repo.git("status --porcelain"), "?? draft");
-    repo.report().says("undone by");
+    let report = repo.report().says("undone by");
+    report.says("not counting 1 that you undid");
     repo.sh("ralphloop undo A").exits(1).says("nothing to undo");
 
     repo.run("tasks:1 --task A").ok();
@@ -125,6 +126,7 @@ fn undo_changes_nothing_if_it_would_conflict_overwrite_or_turn_the_checks_red() 
             "echo more >>A.txt && git commit -qam More",
             "conflicts with later work in A.txt",
         ),
+        ("echo more >>A.txt && git commit -qam More", " More\n"),
         ("echo more >>A.txt", "would overwrite your changes"),
         (
             "echo 'checks.always = \"test -f A.txt\"' >ralphloop.toml",

@@ -235,7 +235,9 @@ impl TestLines {
                 ),
                 Ended::Passed if line.found.is_new => (
                     Showing::Unshown,
-                    format!("{name} is new, and passes without the change too"),
+                    format!(
+                        "{name} is new, and passes without the change too, when new functions are left empty"
+                    ),
                 ),
                 Ended::Passed => (
                     Showing::Held,
