@@ -7,9 +7,9 @@ use super::upstream::{self, Pull};
 use crate::git::CommitId;
 use crate::git::objects::{Entry, paths_of};
 use crate::git::upstream::Upstream;
-use crate::model::judgement::{NotLanded, halt};
+use crate::model::judgement::{Judgement, NotLanded, halt};
 use crate::model::work::Work;
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Result, exit};
 use crate::util::sync::both;
 use crate::util::text;
 use crate::workspace::{Worktree, board, progress, uncommitted};
@@ -91,12 +91,13 @@ impl CheckedOutBranch {
         }
 
         let planned = self.plan_move(commit, parent, publication.taken);
+        let planned = planned.map_err(|error| self.hold_back(error, publication.claim));
         if self.upstream.is_some() {
             publication.require_claim(&checkout.store.load()?)?;
             if self.head().map_err(halt)?.as_ref() != parent {
                 return Ok(Published::TipMoved);
             }
-            let planned = planned.map_err(halt)?;
+            let planned = planned?;
             if let Published::TipMoved = self.push(publication).map_err(halt)? {
                 return Ok(Published::TipMoved);
             }
@@ -126,7 +127,7 @@ impl CheckedOutBranch {
         if self.head().map_err(halt)?.as_ref() != parent {
             return Ok(Published::TipMoved);
         }
-        if let Err(error) = self.fast_forward(commit, parent, &planned.map_err(halt)?) {
+        if let Err(error) = self.fast_forward(commit, parent, &planned?) {
             if self.head().map_err(halt)?.as_ref() != parent {
                 return Ok(Published::TipMoved);
             }
@@ -135,6 +136,15 @@ impl CheckedOutBranch {
         locked.write(&board)?;
         progress::copy(worktree, checkout)?;
         Ok(Published::Landed)
+    }
+
+    /// Files of the person's that are in one task's way need not end a night that is to keep going.
+    fn hold_back(&self, error: Error, task: Option<&str>) -> NotLanded {
+        let can_be_parked = task.is_some() && self.checkout.settings.limits.keep_going;
+        if !can_be_parked || error.exit != exit::NEEDS_PERSON {
+            return halt(error);
+        }
+        Judgement::blocked_until(&error.cause, "commit those changes", task).into()
     }
 
     fn push(&self, publication: &Publication<'_>) -> Result<Published> {

@@ -83,6 +83,25 @@ fn the_command_that_goes_on_is_never_cut_or_broken() {
 }
 
 #[test]
+fn a_file_in_the_way_of_one_task_does_not_end_a_night_that_keeps_going() {
+    let repo = Repo::of("A B")
+        .commit("list", "1\n2\n3\n4\n5\n")
+        .worker("[ $id = B ] || echo 6 >>list; work; ok");
+    repo.write("list", "mine\n2\n3\n4\n5\n");
+
+    repo.run("--keep-going").exits(3);
+
+    assert_eq!(repo.statuses(), "blocked done");
+    assert_eq!(repo.read("list"), "mine\n2\n3\n4\n5\n");
+    repo.report().says("ralphloop accept A");
+
+    repo.sh("git commit -qm Mine list && ralphloop accept A")
+        .ok();
+    assert_eq!(repo.statuses(), "done done");
+    assert_eq!(repo.read("list"), "mine\n2\n3\n4\n5\n6\n");
+}
+
+#[test]
 fn a_task_that_is_freed_needs_nobody_any_more() {
     let repo = Repo::of("A").worker("blocked 'Which key?'");
     repo.run("--keep-going").exits(3);
