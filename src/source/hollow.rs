@@ -126,7 +126,8 @@ impl<'s> Hollower<'s> {
             return;
         }
 
-        // What is gone comes back after whatever stood before it.
+        // What is gone comes back after whatever stood before it. What only tests have now is not gone.
+        let present = definitions::within(self.new, new_parent);
         let mut after = new
             .first()
             .map(|first| first.item.bytes().start..first.item.bytes().start);
@@ -135,7 +136,7 @@ impl<'s> Hollower<'s> {
             if let Some(place) = place {
                 let end = new[place].item.bytes().end;
                 (after, is_first) = (Some(end..end), false);
-            } else if let Some(text) = self.to_bring_back(definition, &new) {
+            } else if let Some(text) = self.to_bring_back(definition, &present) {
                 let indent = " ".repeat(definition.item.node.start_position().column);
                 let text = if is_first {
                     format!("{text}\n{indent}")
@@ -158,11 +159,15 @@ impl<'s> Hollower<'s> {
         };
         // A hollow one would break what the class could do before.
         let is_implicit = regex!(r"^(constructor|__\w+__)$").is_match(&new.name) && is_in_old_scope;
+        let is_member = new.item.node.parent() != Some(self.new.root());
         self.adds_names |= !matches!(new.shape, Shape::Statement);
 
         match new.shape {
             Shape::Statement => self.replace(key, new.item.bytes(), nothing),
             Shape::Function(_) if is_implicit => self.replace(key, new.item.bytes(), nothing),
+            Shape::Value if is_implicit && is_member => {
+                self.replace(key, new.item.bytes(), nothing)
+            }
             Shape::Function(function) => self.empty_out(key, function),
             Shape::Container(body) => self.scope(key, body, None),
             Shape::Value if let Some(default) = default_of_field(new.item.node) => {
@@ -501,8 +506,8 @@ mod tests {
             (
                 "a.py",
                 "class A:\n    a: int = 1\n",
-                "N: int = 1\nclass A:\n    a: int = 1\n    b: str = 'x'\n    c = 2\n",
-                "N: int = 1 class A: a: int = 1 b: str = None c = 2",
+                "N: int = 1\nclass A:\n    a: int = 1\n    b: str = 'x'\n    c = 2\n    __iter__ = c\n__all__ = 1\n",
+                "N: int = 1 class A: a: int = 1 b: str = None c = 2 pass __all__ = 1",
             ),
             (
                 "a.js",
@@ -516,6 +521,12 @@ mod tests {
                 "fn f() -> u8 { 2 }\nfn g() { h() }\n#[test]\nfn t() { g() }",
                 "fn f() -> u8 { #![allow(warnings)] if true { return { 1 }; } 2 } \
                  fn g() { #![allow(warnings)] if true { return; } h() } #[test] fn t() { g() }",
+            ),
+            (
+                "a.rs",
+                "fn f() {}",
+                "#[cfg(test)]\nfn f() {}",
+                "#[cfg(test)] fn f() {}",
             ),
             (
                 "a.go",
