@@ -14,6 +14,7 @@ use crate::model::record::Record;
 use crate::model::spending::Spending;
 use crate::source::names::is_test_file;
 use crate::util::error::Result;
+use crate::util::sync::both;
 use crate::util::text::regex;
 
 /// An accepted task, with the time and cost of all of its attempts.
@@ -113,44 +114,38 @@ pub(super) fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()>
     if let Some(board) = control.git.name(&control.store.path) {
         commits.exclude(&board);
     }
-    let changed = commits.files(&[])?;
-    let deleted = commits.files(&["--diff-filter=D"])?;
-
-    // By commit and file, how many more skip markers there are than before.
-    let mut markers: BTreeMap<String, BTreeMap<String, i32>> = BTreeMap::new();
-    commits.changed_lines(MAY_SKIP, |commit, path, line| {
-        if is_skip_marker(line) && !path.ends_with(".md") {
-            let count = markers
-                .entry(commit.to_owned())
-                .or_default()
-                .entry(path.to_owned())
-                .or_default();
-            *count += if line.starts_with('+') { 1 } else { -1 };
-        }
-    })?;
+    let (changed, markers) = both(|| commits.files(), || added_skip_markers(&commits));
+    let (changed, markers) = (changed?, markers?);
 
     for task in landed {
+        let marked = markers.get(&task.commit).into_iter().flatten();
+        for (path, _) in marked.filter(|(_, count)| **count > 0) {
+            task.flags.push(format!("adds a skip marker in {path}"));
+        }
         for file in changed.get(&task.commit).into_iter().flatten() {
             task.files += 1;
             task.insertions += file.insertions;
             task.deletions += file.deletions;
+            if file.is_deleted && is_test_file(&file.path) {
+                task.flags
+                    .push(format!("deletes the test file {}", file.path));
+            }
         }
-        let added = markers
-            .get(&task.commit)
-            .into_iter()
-            .flatten()
-            .filter(|(_, count)| **count > 0);
-        task.flags
-            .extend(added.map(|(path, _)| format!("adds a skip marker in {path}")));
-        let tests = deleted
-            .get(&task.commit)
-            .into_iter()
-            .flatten()
-            .filter(|file| is_test_file(&file.path));
-        task.flags
-            .extend(tests.map(|file| format!("deletes the test file {}", file.path)));
     }
     Ok(())
+}
+
+/// By commit and file, how many more skip markers there are than before.
+fn added_skip_markers(commits: &Commits<'_>) -> Result<BTreeMap<String, BTreeMap<String, i32>>> {
+    let mut markers: BTreeMap<String, BTreeMap<String, i32>> = BTreeMap::new();
+    commits.changed_lines(MAY_SKIP, |commit, path, line| {
+        if is_skip_marker(line) && !path.ends_with(".md") {
+            let of_commit = markers.entry(commit.to_owned()).or_default();
+            let count = of_commit.entry(path.to_owned()).or_default();
+            *count += if line.starts_with('+') { 1 } else { -1 };
+        }
+    })?;
+    Ok(markers)
 }
 
 /// Every skip marker holds one of these, so git need show only the files that have them.

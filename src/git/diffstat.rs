@@ -11,6 +11,7 @@ pub struct FileStat {
     pub path: String,
     pub insertions: usize,
     pub deletions: usize,
+    pub is_deleted: bool,
 }
 
 /// Commits, each with what it is compared to where that is not its parent.
@@ -65,20 +66,27 @@ impl<'a> Commits<'a> {
         self.git.call(&args).feed_lines(&lines)
     }
 
-    /// By commit. `filter` is more options of `git diff` that choose among the files.
-    pub fn files(&self, filter: &[&str]) -> Result<BTreeMap<String, Vec<FileStat>>> {
-        let output = self
-            .diff(&[], &[&["--numstat", "-z"], filter].concat())
-            .bytes()?;
+    /// By commit.
+    pub fn files(&self) -> Result<BTreeMap<String, Vec<FileStat>>> {
+        let output = self.diff(&[], &["--raw", "--numstat", "-z"]).bytes()?;
         let mut records = split(&output).into_iter();
         let mut files: BTreeMap<String, Vec<FileStat>> = BTreeMap::new();
         let mut commit = String::new();
+        let mut deleted = BTreeSet::new();
 
         while let Some(record) = records.next() {
             if is_commit_id(&record) {
                 commit = record;
+                deleted.clear();
                 continue;
             }
+            // The raw records come first. Each ends in a status, and a renamed file has two names.
+            if record.starts_with(':') {
+                let path = records.nth(usize::from(record.contains(" R")));
+                deleted.extend(path.filter(|_| record.ends_with(" D")));
+                continue;
+            }
+
             let mut fields = record.splitn(3, '\t');
             // A binary file has dashes for counts.
             let mut count = || fields.next().and_then(|n| n.parse().ok()).unwrap_or(0);
@@ -91,6 +99,7 @@ impl<'a> Commits<'a> {
                 path => path.to_owned(),
             };
             files.entry(commit.clone()).or_default().push(FileStat {
+                is_deleted: deleted.contains(&path),
                 path,
                 insertions,
                 deletions,

@@ -67,8 +67,10 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         task("B"),
     ])
     .commit("tests/old_test.py", "assert True\n")
+    .commit("before", "It moves\n")
     .worker(
-        "work; if [ $id = A ]; then rm tests/old_test.py; echo 'it.skip(\"x\")' >a.test.js; ok; \
+        "work; if [ $id = A ]; then rm tests/old_test.py; echo 'it.skip(\"x\")' >a.test.js; \
+         mv before after; ok; \
          else blocked '<img src=x> which?'; fi | result 0.25",
     );
     repo.run("--agent-format claude --keep-going").exits(3);
@@ -76,7 +78,7 @@ fn the_report_puts_needs_first_and_everything_stays_text() {
         .sh("COLUMNS=50 ralphloop report")
         .ok()
         .never_says("\u{1b}")
-        .says("3 files +2")
+        .says("4 files +2")
         .says("$0.25")
         .says("1 landed (1 doubtful)")
         .stdout;
