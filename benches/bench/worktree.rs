@@ -14,7 +14,7 @@ pub fn worktree() {
         repo.sh(&many_files("node_modules", 50_000)).ok();
 
         times[0].push(seconds(|| repo.sh("cp -a node_modules ../copy").ok()));
-        let run = format!("{note_time}; ralphloop start-task --agent-cmd worker");
+        let run = format!("{note_time}; ralphloop start-task iterations:1 --agent-cmd worker");
         for _ in 0..2 {
             seconds(|| repo.sh(&run).ok());
         }
