@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::adapter::{array, string};
+use super::adapter::string;
 use super::event::{AgentEvent, Charge, LONGEST_ACTION, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Permissions, Tool, is_within};
+use crate::util::json::elements;
 use crate::util::{json, text};
 
 const VERSION: u64 = 1;
@@ -227,7 +228,7 @@ impl<'a> Client<'a> {
 
     fn greeted(&mut self, result: &Value) {
         // The other ways open a browser.
-        let mut methods = array(&result["authMethods"])
+        let mut methods = elements(&result["authMethods"])
             .iter()
             .map(|way| string(&way["id"]));
         self.key_method = methods.find(|id| id.contains("api-key")).map(str::to_owned);
@@ -253,7 +254,7 @@ impl<'a> Client<'a> {
     }
 
     fn opened(&mut self, session: &Value) {
-        let mut options = array(&session["configOptions"]).iter();
+        let mut options = elements(&session["configOptions"]).iter();
         let option = options.find(|option| option["category"] == "model");
         self.model_option = option.map(|option| option["id"].clone());
 
@@ -261,7 +262,7 @@ impl<'a> Client<'a> {
         let modes = &session["modes"];
         let is_asking = |mode: &Value| mode["id"] == ASKING_MODE;
         if modes["currentModeId"] != ASKING_MODE
-            && array(&modes["availableModes"]).iter().any(is_asking)
+            && elements(&modes["availableModes"]).iter().any(is_asking)
         {
             let params = json!({"sessionId": self.session, "modeId": ASKING_MODE});
             return self.request(Stage::ChoosingMode, "session/set_mode", params);
@@ -319,7 +320,7 @@ impl<'a> Client<'a> {
         } else {
             "reject_once"
         };
-        let mut options = array(&params["options"]).iter();
+        let mut options = elements(&params["options"]).iter();
         let outcome = match options.find(|option| option["kind"] == wanted) {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
@@ -390,9 +391,9 @@ impl Call {
             }
         }
 
-        let places = array(&news["locations"])
+        let places = elements(&news["locations"])
             .iter()
-            .chain(array(&news["content"]));
+            .chain(elements(&news["content"]));
         let paths = places.filter_map(|place| place["path"].as_str());
         self.paths.extend(paths.map(PathBuf::from));
     }

@@ -107,8 +107,3 @@ impl Invocation {
 pub(super) fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
-
-/// A field that should be an array. Anything else reads as empty.
-pub(super) fn array(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}

@@ -5,12 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::adapter::{Adapter, Invocation, Launch, string};
 use super::checkout::{Checkout, config_path, read_json};
 use super::event::{AgentEvent, Charge, Tokens};
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Rule, Tool};
 use super::quota::{Gauge, Window};
+use crate::util::json::elements;
 use crate::util::{json, text};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -204,7 +205,7 @@ fn read(line: &Value) -> Vec<AgentEvent> {
         }
         ("system", "api_retry") => retry(line),
         ("system", "background_tasks_changed") => {
-            let busy = !array(&line["tasks"]).is_empty();
+            let busy = !elements(&line["tasks"]).is_empty();
             vec![AgentEvent::Background { busy }]
         }
         ("result", _) => result(line),
@@ -254,7 +255,7 @@ fn assistant(line: &Value) -> Vec<AgentEvent> {
         events.push(AgentEvent::Response { id, tokens });
     }
 
-    for part in array(&message["content"]) {
+    for part in elements(&message["content"]) {
         events.push(match string(&part["type"]) {
             "tool_use" => AgentEvent::tool_call(&part["id"], &part["name"], &part["input"]),
             "text" if is_own => AgentEvent::Remark(string(&part["text"]).to_owned()),
@@ -269,7 +270,7 @@ fn tool_results(message: &Value) -> Vec<AgentEvent> {
         let is_error = part["is_error"] == true;
         AgentEvent::tool_result(&part["tool_use_id"], is_error, &part["content"])
     };
-    let parts = array(&message["content"]).iter();
+    let parts = elements(&message["content"]).iter();
     let results = parts.filter(|part| part["type"] == "tool_result");
     results.map(result).collect()
 }
@@ -378,7 +379,7 @@ fn result(line: &Value) -> Vec<AgentEvent> {
         events.push(AgentEvent::Stopped("the model refused".to_owned()));
     }
 
-    for denial in array(&line["permission_denials"]) {
+    for denial in elements(&line["permission_denials"]) {
         let id = &denial["tool_use_id"];
         events.push(AgentEvent::tool_call(
             id,

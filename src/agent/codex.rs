@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::adapter::{Adapter, Invocation, Launch, string};
 use super::checkout::Checkout;
 use super::event::AgentEvent;
 use super::failure::{AgentFailure, Kind};
 use super::permissions::{Mode, Tool};
 use super::rollout;
 use crate::util::files;
+use crate::util::json::elements;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -178,7 +179,7 @@ fn read(line: &Value) -> Vec<AgentEvent> {
 }
 
 fn call(item: &Value) -> AgentEvent {
-    let changes = array(&item["changes"]).iter();
+    let changes = elements(&item["changes"]).iter();
     let paths: Vec<&str> = changes.map(|change| string(&change["path"])).collect();
     let input = json!({
         "command": item["command"],

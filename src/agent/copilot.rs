@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::adapter::{Adapter, Invocation, Launch, array, string};
+use super::adapter::{Adapter, Invocation, Launch, string};
 use super::checkout::{Checkout, config_path, read_json, real};
 use super::event::{AgentEvent, Tokens};
 use super::failure::AgentFailure;
 use super::permissions::{Mode, Rule, Tool};
+use crate::util::json::elements;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "copilot",
@@ -88,7 +89,7 @@ fn headless(launch: &Launch<'_>) -> Invocation {
 fn is_trusted(checkout: &Checkout) -> bool {
     let home = config_path("COPILOT_HOME", ".copilot").unwrap_or_default();
     let config = read_json(&home.join("config.json"));
-    let folders = array(&config["trustedFolders"]).iter();
+    let folders = elements(&config["trustedFolders"]).iter();
     let mut folders = folders
         .map(|folder| real(string(folder)))
         .filter(|folder| folder.is_absolute());

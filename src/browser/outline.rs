@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::util::text;
+use crate::util::{json, text};
 
 /// Things whose name says all that is in them.
 const NAMED_ROLES: &str = "heading button link textbox searchbox combobox checkbox radio switch \
@@ -12,7 +12,7 @@ const NAMED_ROLES: &str = "heading button link textbox searchbox combobox checkb
 const MOST_LINES: usize = 400;
 
 pub fn of(tree: &Value) -> Vec<String> {
-    let nodes = tree["nodes"].as_array().map_or(&[][..], Vec::as_slice);
+    let nodes = json::elements(&tree["nodes"]);
     let by_id: BTreeMap<&str, &Value> = nodes
         .iter()
         .filter_map(|node| Some((node["nodeId"].as_str()?, node)))
@@ -34,7 +34,7 @@ pub fn of(tree: &Value) -> Vec<String> {
         } else if role == "StaticText" && !name.is_empty() {
             lines.push(format!("text \"{name}\""));
         } else {
-            let children = node["childIds"].as_array().into_iter().flatten().rev();
+            let children = json::elements(&node["childIds"]).iter().rev();
             waiting.extend(children.filter_map(|id| by_id.get(id.as_str()?)));
         }
     }

@@ -109,11 +109,9 @@ pub(super) fn read_diffs(control: &Control, landed: &mut [Landed]) -> Result<()>
         .iter()
         .map(|task| (&*task.commit, task.base.as_deref()))
         .collect();
-    let mut commits = Commits::of(&control.git, &pairs)?;
     // The board is nobody's work. It is in every commit, so comparing it would take most of the time.
-    if let Some(board) = control.git.name(&control.store.path) {
-        commits.exclude(&board);
-    }
+    let board = control.git.name(&control.store.path);
+    let commits = Commits::of(&control.git, &pairs, board.as_deref())?;
     let (changed, markers) = both(|| commits.files(), || added_skip_markers(&commits));
     let (changed, markers) = (changed?, markers?);
 

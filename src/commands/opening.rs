@@ -55,13 +55,13 @@ impl Opening {
         let is_complete = stopped_for(StopReason::PromptIsComplete);
         let has_work_left =
             !is_complete && board.is_none_or(|board| board.unfinished().next().is_some());
-        let is_stuck = |board: &Board| {
-            let stats = query::stats(board);
+        let stats = board.map(query::stats);
+        let is_stuck = |stats: &query::Stats| {
             stats.startable + stats.by_status["in_progress"] == 0 && stats.by_status["blocked"] > 0
         };
-        let is_stuck = board.is_some_and(is_stuck);
+        let is_stuck = stats.as_ref().is_some_and(is_stuck);
         let had_no_task = stopped_for(StopReason::NothingIsStartable);
-        let is_freed = had_no_task && board.is_some_and(|board| !board.ready().is_empty());
+        let is_freed = had_no_task && stats.is_some_and(|stats| stats.startable > 0);
         let exit = run.stop.as_ref().map(|stop| stop.exit);
         let is_held_up = exit == Some(exit::NEEDS_PERSON) && !is_freed;
         if !phase.is_live() && (has_work_left || run.stop.is_none()) {

@@ -18,8 +18,8 @@ pub struct FileStat {
 pub struct Commits<'a> {
     git: &'a Git,
     lines: Vec<String>,
-    /// Pathspecs of the files that git is not to read.
-    exclusions: Vec<String>,
+    /// The pathspec of a file that git is not to read.
+    exclusion: Option<String>,
 }
 
 fn is_commit_id(text: &str) -> bool {
@@ -27,8 +27,8 @@ fn is_commit_id(text: &str) -> bool {
 }
 
 impl<'a> Commits<'a> {
-    /// Leaves out those that are gone, as after a rebase.
-    pub fn of(git: &'a Git, pairs: &[(&str, Option<&str>)]) -> Result<Self> {
+    /// Leaves out those that are gone, as after a rebase. The `unread` file is never compared.
+    pub fn of(git: &'a Git, pairs: &[(&str, Option<&str>)], unread: Option<&str>) -> Result<Self> {
         let ids: Vec<&str> = pairs
             .iter()
             .flat_map(|(commit, base)| base.iter().chain([commit]))
@@ -50,18 +50,14 @@ impl<'a> Commits<'a> {
         Ok(Self {
             git,
             lines,
-            exclusions: Vec::new(),
+            exclusion: unread.map(|path| format!(":(exclude,literal){path}")),
         })
-    }
-
-    pub fn exclude(&mut self, path: &str) {
-        self.exclusions.push(format!(":(exclude,literal){path}"));
     }
 
     fn diff(&self, settings: &[&str], options: &[&str]) -> Call<'a> {
         let command = ["diff-tree", "--stdin", "-r", "-M", "--root"];
         let mut args = [settings, &command, options, &["--"]].concat();
-        args.extend(self.exclusions.iter().map(String::as_str));
+        args.extend(self.exclusion.as_deref());
         let lines: Vec<&str> = self.lines.iter().map(String::as_str).collect();
         self.git.call(&args).feed_lines(&lines)
     }

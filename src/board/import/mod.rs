@@ -117,7 +117,9 @@ pub struct Source {
 
 impl Source {
     fn lose(&mut self, what: impl Into<String>, count: usize) {
-        *self.lost.entry(what.into()).or_default() += count;
+        if count > 0 {
+            *self.lost.entry(what.into()).or_default() += count;
+        }
     }
 
     /// The commands that the gate can use. The others are recorded as lost.
@@ -361,9 +363,11 @@ fn criteria(text: &str) -> Vec<String> {
 /// Like [`take_criteria`], but a document with no section for them has its boxes as criteria.
 fn take_criteria_or_boxes(document: &str) -> (Vec<String>, String) {
     let (mut criteria, rest) = take_criteria(document);
-    let mut boxes = markdown::items(document);
-    boxes.retain(|item| criteria.is_empty() && item.checked.is_some());
-    criteria.extend(boxes.iter().map(|item| text::line(&item.text)));
+    if criteria.is_empty() {
+        let mut boxes = markdown::items(document);
+        boxes.retain(|item| item.checked.is_some());
+        criteria.extend(boxes.iter().map(|item| text::line(&item.text)));
+    }
     (criteria, rest)
 }
 

@@ -95,7 +95,7 @@ pub fn add(board: &mut Board, schema: &Schema, mut source: Source) -> Result<Out
     let note = "one task each, with all of its text: {}; `ralphloop plan @FILE` makes smaller ones";
     outcome.note(note, source.whole);
     outcome.note("no tasks, and left in the file: {}", source.left);
-    for (what, times) in source.lost.iter().filter(|(_, times)| **times > 0) {
+    for (what, times) in source.lost {
         outcome.notes.push(format!("not carried: {what} ({times})"));
     }
     outcome.note("not carried: the fields {}", source.lost_fields);
